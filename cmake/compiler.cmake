@@ -1,0 +1,28 @@
+# How all of the project's own code is compiled. No -march and no -ffast-math: one binary serves every CPU of its
+# architecture, and NaN and infinity behave as they do in PyTorch.
+
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_compile_options(-Wall -Wextra -fno-math-errno -ffunction-sections -fdata-sections
+  "$<$<NOT:$<CONFIG:Debug,MinSizeRel>>:-O2>")
+add_link_options("LINKER:$<IF:$<BOOL:${APPLE}>,-dead_strip,--gc-sections>")
+
+set(preheat_sanitizer_options "")
+if(PREHEAT_SANITIZE)
+  # The vptr check needs RTTI, which runtime/ and kernels/ lack.
+  set(preheat_sanitizer_options -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  add_compile_options(${preheat_sanitizer_options} -O1 -g1 -fno-omit-frame-pointer -UNDEBUG)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  find_program(PREHEAT_CCACHE ccache)
+  if(PREHEAT_CCACHE)
+    set(CMAKE_C_COMPILER_LAUNCHER "${PREHEAT_CCACHE}")
+    set(CMAKE_CXX_COMPILER_LAUNCHER "${PREHEAT_CCACHE}")
+  endif()
+endif()

@@ -1,0 +1,59 @@
+# A target for each third-party library. Sources and compiled archives live in a cache that all builds of a user share.
+
+if(NOT "$ENV{PREHEAT_DEPS_DIR}" STREQUAL "")
+  set(default_deps_dir "$ENV{PREHEAT_DEPS_DIR}")
+elseif(IS_ABSOLUTE "$ENV{XDG_CACHE_HOME}")
+  set(default_deps_dir "$ENV{XDG_CACHE_HOME}/preheat-build")
+elseif(IS_DIRECTORY "$ENV{HOME}")
+  set(default_deps_dir "$ENV{HOME}/.cache/preheat-build")
+else()
+  set(default_deps_dir "${PROJECT_BINARY_DIR}/deps")
+endif()
+set(PREHEAT_DEPS_DIR "${default_deps_dir}" CACHE PATH "Where dependencies are downloaded and compiled")
+
+include("${CMAKE_CURRENT_LIST_DIR}/fetch.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/prebuild.cmake")
+
+# preheat_dependency(<name> INCLUDES <folder>... [DEFINITIONS <definition>...] [LIBRARIES <library>...])
+function(preheat_dependency name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "INCLUDES;DEFINITIONS;LIBRARIES")
+  add_library(preheat_${name} INTERFACE)
+  target_include_directories(preheat_${name} SYSTEM INTERFACE ${arg_INCLUDES})
+  target_compile_definitions(preheat_${name} INTERFACE ${arg_DEFINITIONS})
+  target_link_libraries(preheat_${name} INTERFACE ${arg_LIBRARIES})
+endfunction()
+
+find_package(Threads REQUIRED)
+
+foreach(name xnnpack cpuinfo pthreadpool fxdiv flatbuffers xxhash)
+  preheat_fetch(${name})
+endforeach()
+
+preheat_prebuild(xnnpack SOURCES xnnpack cpuinfo pthreadpool fxdiv)
+set(xnnpack_archive "${xnnpack_prefix}/lib/libxnnpack.a")
+set(cpuinfo_archive "${xnnpack_prefix}/lib/libcpuinfo.a")
+preheat_dependency(cpuinfo INCLUDES "${cpuinfo_source}/include" LIBRARIES "${cpuinfo_archive}" Threads::Threads)
+# These definitions change the layout of XNNPACK's structs, so they come from the build of the archive itself.
+file(STRINGS "${xnnpack_prefix}/definitions.txt" xnnpack_definitions)
+preheat_dependency(xnnpack
+  INCLUDES "${xnnpack_source}/include" "${xnnpack_source}/src" "${pthreadpool_source}/include" "${fxdiv_source}/include"
+  DEFINITIONS ${xnnpack_definitions}
+  LIBRARIES "${xnnpack_archive}" preheat_cpuinfo)
+
+preheat_prebuild(flatc HOST SOURCES flatbuffers)
+preheat_dependency(flatbuffers INCLUDES "${flatbuffers_source}/include")
+preheat_dependency(xxhash INCLUDES "${xxhash_source}" DEFINITIONS XXH_INLINE_ALL)
+
+if(PREHEAT_BUILD_CLI)
+  preheat_fetch(cli11)
+  preheat_fetch(json)
+  preheat_dependency(json INCLUDES "${json_source}/include")
+endif()
+
+if(PREHEAT_BUILD_TESTS)
+  preheat_fetch(googletest)
+  preheat_prebuild(googletest SOURCES googletest)
+  preheat_dependency(googletest
+    INCLUDES "${googletest_source}/googletest/include" "${googletest_source}/googlemock/include"
+    LIBRARIES "${googletest_prefix}/lib/libgoogletest.a" Threads::Threads)
+endif()

@@ -1,0 +1,35 @@
+# Headers that the build writes: "schema/NAME_generated.h" for each schema/NAME.fbs, and "prepare/build_id.h".
+
+set(preheat_generated_dir "${PROJECT_BINARY_DIR}/generated")
+set(generated "")
+
+preheat_glob(schemas "schema/*.fbs")
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM name)
+  set(header "${preheat_generated_dir}/schema/${name}_generated.h")
+  add_custom_command(OUTPUT "${header}"
+    COMMAND "${flatc_prefix}/bin/flatc" --cpp --scoped-enums -o "${preheat_generated_dir}/schema" "${schema}"
+    DEPENDS ${schemas} "${flatc_prefix}/bin/flatc"  # A schema may include the others.
+    VERBATIM)
+  list(APPEND generated "${header}")
+endforeach()
+
+set(patterns cmake/*.cmake cmake/CMakeLists.txt schema/*.fbs)
+foreach(folder runtime kernels prepare api platforms/posix)
+  list(APPEND patterns ${folder}/*.cc ${folder}/*.h ${folder}/*.inc)
+endforeach()
+preheat_glob(inputs ${patterns})
+list(JOIN inputs "\n" listing)
+file(CONFIGURE OUTPUT "${preheat_generated_dir}/build_id.inputs" CONTENT "@listing@\n" @ONLY)
+# The stamp moves whenever an input does; the header only when the hash changes.
+add_custom_command(OUTPUT "${preheat_generated_dir}/build_id.stamp"
+  BYPRODUCTS "${preheat_generated_dir}/prepare/build_id.h"
+  COMMAND "${CMAKE_COMMAND}" -DINPUTS=build_id.inputs -DHEADER=prepare/build_id.h
+    -P "${CMAKE_CURRENT_LIST_DIR}/write_build_id.cmake"
+  COMMAND "${CMAKE_COMMAND}" -E touch build_id.stamp
+  WORKING_DIRECTORY "${preheat_generated_dir}"
+  DEPENDS ${inputs} "${preheat_generated_dir}/build_id.inputs"
+  COMMENT "Hashing the sources"
+  VERBATIM)
+
+add_custom_target(preheat_generated DEPENDS ${generated} "${preheat_generated_dir}/build_id.stamp")

@@ -1,0 +1,34 @@
+# Installs the library with the static archives that it needs, so that find_package(preheat) asks for nothing else.
+
+include(CMakePackageConfigHelpers)
+
+set(bundle_dir "${CMAKE_INSTALL_LIBDIR}/preheat")
+foreach(archive "${xnnpack_archive}" "${cpuinfo_archive}")
+  install(FILES "${archive}" DESTINATION "${bundle_dir}")
+  cmake_path(GET archive FILENAME name)
+  cmake_path(ABSOLUTE_PATH bundle_dir BASE_DIRECTORY "$<INSTALL_PREFIX>" OUTPUT_VARIABLE folder)
+  target_link_libraries(preheat INTERFACE "$<INSTALL_INTERFACE:${folder}/${name}>")
+endforeach()
+target_link_libraries(preheat INTERFACE "$<INSTALL_INTERFACE:Threads::Threads>")
+
+install(TARGETS preheat EXPORT preheat)
+install(DIRECTORY api/include/ TYPE INCLUDE)
+if(TARGET preheat_command)
+  install(TARGETS preheat_command)
+endif()
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/preheat")
+install(EXPORT preheat NAMESPACE preheat:: FILE preheat-targets.cmake DESTINATION "${package_dir}")
+write_basic_package_version_file(preheat-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/preheat-config.cmake "${PROJECT_BINARY_DIR}/preheat-config-version.cmake"
+  DESTINATION "${package_dir}")
+
+install(FILES LICENSE TYPE DOC)
+set(bundled xnnpack cpuinfo pthreadpool fxdiv flatbuffers xxhash)
+if(PREHEAT_BUILD_CLI)
+  list(APPEND bundled cli11 json)
+endif()
+foreach(name IN LISTS bundled)
+  file(GLOB licenses LIST_DIRECTORIES false "${${name}_source}/LICENSE*")
+  install(FILES ${licenses} DESTINATION "${CMAKE_INSTALL_DOCDIR}/licenses/${name}")
+endforeach()

@@ -1,0 +1,14 @@
+# One program per file, named after it. Examples see the public headers only.
+preheat_glob(sources "examples/*.c" "examples/*.cc")
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  cmake_path(GET source FILENAME file)
+  string(MAKE_C_IDENTIFIER "example_${file}" target)
+  add_executable(${target} "${source}")
+  target_link_libraries(${target} PRIVATE preheat::preheat)
+  # Programs keep their subfolders, so files in different ones may share a name.
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(RELATIVE_PATH folder)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${folder}")
+endforeach()

@@ -1,0 +1,69 @@
+# Nothing here is built by default: the target `tests` builds all that ctest runs.
+if(NOT PREHEAT_BUILD_CLI)
+  message(FATAL_ERROR "PREHEAT_BUILD_TESTS needs PREHEAT_BUILD_CLI")
+endif()
+add_custom_target(tests)
+if(TARGET preheat_command)
+  add_dependencies(tests preheat_command)
+endif()
+
+# Tests spend their time in the library, so their own code is built for speed of compiling.
+add_compile_options(-O0)
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)  # A precompiled header fits only the flags that it was made with.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+set(binary "${PROJECT_BINARY_DIR}/preheat")
+
+preheat_glob(sources "tests/support/*.cc")
+list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+add_library(preheat_test_support STATIC EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(preheat_test_support PUBLIC preheat preheat_internal preheat_googletest)
+set_property(SOURCE support/paths.cc PROPERTY COMPILE_DEFINITIONS
+  PREHEAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PREHEAT_BINARY="${binary}")
+target_precompile_headers(preheat_test_support PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(preheat_test_support PUBLIC -fpch-preprocess)  # ccache needs it to see the header.
+endif()
+
+# One binary per folder, of all the C++ files in it.
+foreach(folder runtime kernels prepare api platforms tools)
+  preheat_glob(sources "tests/${folder}/*.cc")
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${folder}_tests EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(${folder}_tests PRIVATE preheat_test_support)
+  target_precompile_headers(${folder}_tests REUSE_FROM preheat_test_support)
+  add_dependencies(tests ${folder}_tests)
+  add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
+endforeach()
+
+if(TARGET tools_tests)
+  target_link_libraries(tools_tests PRIVATE preheat_cli)
+  if(TARGET preheat_command)
+    add_dependencies(tools_tests preheat_command)
+  endif()
+endif()
+
+preheat_glob(sources "tests/kernels/xnnpack/*.cc")
+set_source_files_properties(${sources} PROPERTIES
+  COMPILE_DEFINITIONS "$<TARGET_PROPERTY:preheat_xnnpack,INTERFACE_COMPILE_DEFINITIONS>"
+  COMPILE_OPTIONS "-isystem$<JOIN:$<TARGET_PROPERTY:preheat_xnnpack,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-isystem>")
+
+# The Python tests drive the binary, from a virtual environment of their own.
+preheat_glob(python_tests "tests/test_*.py" "tests/*_test.py")
+if(python_tests)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  set(venv "${PROJECT_BINARY_DIR}/venv")
+  add_custom_command(OUTPUT "${venv}/installed.stamp"
+    COMMAND Python3::Interpreter -m venv "${venv}"
+    COMMAND "${venv}/bin/python" -m pip install --quiet -r "${CMAKE_CURRENT_SOURCE_DIR}/requirements.txt"
+    COMMAND "${CMAKE_COMMAND}" -E touch "${venv}/installed.stamp"
+    DEPENDS requirements.txt
+    COMMENT "Installing the Python tests' requirements"
+    VERBATIM)
+  add_custom_target(python_test_environment DEPENDS "${venv}/installed.stamp")
+  add_dependencies(tests python_test_environment)
+  add_test(NAME python COMMAND "${venv}/bin/python" -m pytest -q -p no:cacheprovider tests
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  set_tests_properties(python PROPERTIES ENVIRONMENT "PREHEAT_BINARY=${binary}")
+endif()
