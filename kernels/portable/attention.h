@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+struct AttentionAttributes {
+  double scale;
+  int64_t causal;  // Query i sees keys 0 to first_position + i.
+  int64_t first_position;
+  int64_t zero_masked_rows;  // A query that sees no key gives zeros, not NaN.
+};
+
+#define PREHEAT_ATTENTION_FIELDS "scale:f causal:b first_position zero_masked_rows:b"
+
+// attention(q[B, H, L, D], k[B, G, S, D], v[B, G, S, E], mask?) = softmax(scale q k' + mask) v, of shape [B, H, L, E]
+// and all of one float dtype. Head h reads group h / (H / G). The mask broadcasts to [B, H, L, S].
+extern const Kernel kAttention;
+
+}  // namespace preheat

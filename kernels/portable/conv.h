@@ -1,0 +1,24 @@
+#pragma once
+
+#include "kernels/portable/unary.h"
+#include "kernels/portable/window.h"
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+struct ConvAttributes {
+  Window window;
+  int64_t groups;
+  UnaryAttributes activation;
+  // Input position i then adds to output position i * stride + tap * dilation - pad_before, so padding crops the
+  // output. PyTorch's output padding is taken off pad_after, which may become negative.
+  int64_t transposed;
+};
+
+#define PREHEAT_CONV_FIELDS PREHEAT_WINDOW_FIELDS " groups " PREHEAT_UNARY_FIELDS("activation") " transposed:b"
+
+// conv(x[N, spatial..., C], weight[O, taps..., C / groups], bias[O]?, residual?) = activation(x * weight + bias +
+// residual), with one to three spatial axes and all of one dtype. The residual broadcasts to the result.
+extern const Kernel kConv;
+
+}  // namespace preheat

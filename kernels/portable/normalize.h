@@ -1,0 +1,19 @@
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+struct NormalizeAttributes {
+  int64_t first_axis;  // The statistics cover this axis and all after it.
+  double epsilon;
+  int64_t rms;  // Leaves the mean in.
+};
+
+#define PREHEAT_NORMALIZE_FIELDS "first_axis epsilon:f rms:b"
+
+// normalize(x, scale?, bias?) = (x - mean) / sqrt(variance + epsilon) * scale + bias. The scale and the bias have x's
+// dtype, and broadcast to its shape.
+extern const Kernel kNormalize;
+
+}  // namespace preheat

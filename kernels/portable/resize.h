@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+enum class ResizeMode : int64_t { kNearest, kLinear, kCubic };
+
+struct ResizeAttributes {
+  ResizeMode mode;
+  int64_t height;  // Of the result; 0 if the scales give it.
+  int64_t width;
+  double height_scale;  // Where not 0, it maps positions in place of the ratio of the sizes.
+  double width_scale;
+  int64_t align_corners;
+  int64_t antialias;
+};
+
+#define PREHEAT_RESIZE_FIELDS \
+  "mode:nearest|linear|cubic height width height_scale:f width_scale:f align_corners:b antialias:b"
+
+// Resamples x[N, H, W, C] as PyTorch's interpolate does.
+extern const Kernel kResize;
+
+}  // namespace preheat

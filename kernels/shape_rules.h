@@ -1,0 +1,23 @@
+// Pieces that several kernels' shape rules share.
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+// One result, of input 0's dtype and shape.
+Status InferSame(const Call& call, Results& results);
+
+// Axes in attributes are never negative.
+Status CheckAxis(int64_t axis, int rank);
+
+// Grows `type` to the shape that it and `other` broadcast to.
+Status BroadcastWith(const Call& call, Span<const int64_t> other, TensorType& type);
+
+// Adds a result of the shape that all the inputs broadcast to.
+Status AddBroadcastResult(const Call& call, DType dtype, Results& results);
+
+// Checks that an optional input has this dtype, and broadcasts to this shape.
+Status CheckBroadcastsTo(const Call& call, size_t input, DType dtype, Span<const int64_t> shape);
+
+}  // namespace preheat

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "runtime/tensor.h"
+
+namespace preheat {
+
+// Visits the elements of several tensors in step, as runs that each have one stride for each tensor. The first tensor
+// gives the shape, and the others broadcast to it. Axes that are adjacent in every tensor are merged.
+//
+//   StridedWalk walk({&out, &x});
+//   walk.ForEachRun([&](const int64_t* offsets, int64_t length) { ... out.at(offsets[0]) ... walk.run_stride(1) ... });
+class StridedWalk {
+ public:
+  static constexpr int kMaxTensors = 5;
+  enum class Order { kMemory, kRowMajor };  // Of the first tensor.
+
+  explicit StridedWalk(std::initializer_list<const Tensor*> tensors, Order order = Order::kMemory);
+
+  int64_t element_count() const { return element_count_; }
+  int64_t run_length() const { return sizes_[0]; }
+  int64_t run_stride(int tensor) const { return strides_[0][tensor]; }
+
+  // The merged axes, innermost first. There is at least one.
+  int rank() const { return rank_; }
+  int64_t size(int axis) const { return sizes_[axis]; }
+  int64_t stride(int axis, int tensor) const { return strides_[axis][tensor]; }
+
+  // Calls visit(offsets, length) for the runs that make up elements [begin, end) of the walk, none longer than
+  // `max_length`. Offsets count elements, one for each tensor.
+  template <typename Visit>
+  void ForEachRun(int64_t begin, int64_t end, int64_t max_length, const Visit& visit) const {
+    if (begin >= end) return;
+    Cursor cursor = Seek(begin);
+    for (int64_t left = end - begin; left > 0;) {
+      const int64_t length = std::min({left, max_length, sizes_[0] - cursor.index[0]});
+      visit(static_cast<const int64_t*>(cursor.offsets), length);
+      Advance(cursor, length);
+      left -= length;
+    }
+  }
+  template <typename Visit>
+  void ForEachRun(const Visit& visit) const {
+    ForEachRun(0, element_count_, element_count_, visit);
+  }
+  // Calls visit(offsets) for each of the elements [begin, end).
+  template <typename Visit>
+  void ForEachElement(int64_t begin, int64_t end, const Visit& visit) const {
+    ForEachRun(begin, end, 1, [&](const int64_t* offsets, int64_t /*length*/) { visit(offsets); });
+  }
+
+ private:
+  struct Cursor {
+    int64_t index[kMaxRank];
+    int64_t offsets[kMaxTensors];
+  };
+  Cursor Seek(int64_t element) const;
+  void Advance(Cursor& cursor, int64_t length) const;
+
+  int tensor_count_ = 0;
+  int rank_ = 0;
+  int64_t element_count_ = 0;
+  int64_t sizes_[kMaxRank];
+  int64_t strides_[kMaxRank][kMaxTensors];
+};
+
+}  // namespace preheat

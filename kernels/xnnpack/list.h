@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+// The drivers over XNNPACK's microkernels.
+KernelList FastKernels();
+
+// Changes whenever this CPU would select another microkernel's packing.
+uint64_t KernelFingerprint();
+
+}  // namespace preheat

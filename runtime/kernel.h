@@ -1,0 +1,202 @@
+// The interface between the executor and whatever computes. A kernel is a constant that a Plan finds by name:
+//
+//   constexpr Kernel kNegate = Kernel("negate").Inputs(1).Infer(InferSame).Run(RunNegate).Elementwise();
+//
+// Names and attribute layouts are stored in Plans, and so never change their meaning.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <new>
+
+#include "runtime/attributes.h"
+#include "runtime/span.h"
+#include "runtime/status.h"
+#include "runtime/tensor.h"
+#include "runtime/thread_pool.h"
+
+namespace preheat {
+
+inline constexpr size_t kMaxInputs = 20;
+inline constexpr size_t kMaxOutputs = 8;
+inline constexpr Tensor kAbsent{};
+
+struct Kernel;
+
+// One use of a kernel. Shape rules see only the inputs' dtypes and sizes, and the attributes.
+struct Call {
+  const Kernel* kernel = nullptr;
+  Span<const Tensor> inputs;
+  Span<const Tensor> outputs;  // Never overlap themselves, each other, or an input that the kernel may not overwrite.
+  Span<const int64_t> attribute_words;
+
+  // Set while a graph with dynamic shapes is prepared. The inputs' sizes and bound attributes are then estimates, which
+  // need not fit together, and the rule should give its best upper bound. It runs again on the true sizes.
+  bool sizes_are_bounds = false;
+
+  std::byte* shared_scratch = nullptr;
+  std::byte* worker_scratch = nullptr;  // Worker 0's. The others' follow at `worker_scratch_stride`.
+  int64_t worker_scratch_stride = 0;
+  ThreadPool* pool = nullptr;
+  int workers = 1;
+  uint64_t* random_state = nullptr;  // For kernels that are Random().
+
+  // An absent optional input is not present().
+  const Tensor& input(size_t i) const { return i < inputs.size() ? inputs[i] : kAbsent; }
+  const Tensor& output(size_t i = 0) const { return outputs[i]; }
+  template <typename Attributes>
+  Attributes attributes() const {
+    return ReadAttributes<Attributes>(attribute_words);
+  }
+
+  // Whether two sizes that must be equal are, or may turn out to be.
+  bool Agree(int64_t a, int64_t b) const { return a == b || sizes_are_bounds; }
+
+  // Calls body(index, worker's scratch) for each index in [0, count), in any order and on any worker. A result must not
+  // depend on the number of workers. Handing over costs about a microsecond, so small jobs should be one task.
+  template <typename Body>
+  void ParallelFor(int64_t count, const Body& body) const {
+    if (workers == 1 || count <= 1) {
+      for (int64_t index = 0; index < count; ++index) body(index, worker_scratch);
+      return;
+    }
+    const auto task = [&](int64_t index, int worker) { body(index, worker_scratch + worker * worker_scratch_stride); };
+    pool->Run(
+        count, workers,
+        [](const void* context, int64_t index, int worker) { (*static_cast<decltype(&task)>(context))(index, worker); },
+        &task);
+  }
+};
+
+// What a shape rule gives: the dtype and sizes of each result. The caller checks that they are valid types.
+class Results {
+ public:
+  // Appends a result, whose rank and sizes the rule may go on to edit. At most kMaxOutputs times.
+  TensorType& Add(DType dtype, Span<const int64_t> sizes = {}) {
+    return *new (&storage_.types[count_++]) TensorType(TensorType::Of(dtype, sizes));
+  }
+  size_t size() const { return count_; }
+  TensorType& operator[](size_t i) { return storage_.types[i]; }
+  const TensorType& operator[](size_t i) const { return storage_.types[i]; }
+
+ private:
+  union Storage {  // Left unset until used, since the executor makes one for each dynamic instruction.
+    Storage() {}   // NOLINT(modernize-use-equals-default)
+    TensorType types[kMaxOutputs];
+  } storage_;
+  size_t count_ = 0;
+};
+
+// Where a view's elements lie among those of its input.
+struct ViewLayout {
+  int64_t offset_bytes = 0;
+  int64_t strides[kMaxRank] = {};
+};
+
+// Both parts are aligned to kAlignment, and hold nothing defined when the kernel starts.
+struct Scratch {
+  int64_t shared_bytes = 0;
+  int64_t worker_bytes = 0;
+};
+
+inline constexpr int kAnyAxis = -1;
+
+struct Kernel {
+  // Checks all that `run` relies on (dtypes, ranks, sizes, attributes, the CPU) and adds the results. The required
+  // inputs are present, and every input is a valid type.
+  using InferFunction = Status (*)(const Call&, Results&);
+  // Called only after the shape rule has passed, and not at all if every result is empty. Fails only for what depends
+  // on data, and then before it overwrites an input.
+  using RunFunction = Status (*)(const Call&);
+  // From dtypes, sizes (the outputs' too) and attributes, never strides. Must not grow when a size shrinks, since
+  // memory is planned at the bounds. Use saturating arithmetic where sizes could overflow.
+  using ScratchFunction = Scratch (*)(const Call&);
+  // Lays the one result over input 0. May give false only if input 0 is not row-major.
+  using ViewFunction = bool (*)(const Call&, ViewLayout&);
+  // The axis of an operand (inputs, then outputs) whose stride must be 1, or kAnyAxis. All other strides are free. From
+  // dtypes, ranks and attributes, and from sizes only if they are sure to be static.
+  using UnitAxisFunction = int (*)(const Call&, size_t operand);
+
+  const char* name;
+  const char* attribute_fields = "";  // See attributes.h.
+  uint8_t attribute_words = 0;
+  uint8_t required_inputs = 0;
+  uint8_t max_inputs = 0;
+  InferFunction infer = nullptr;
+  RunFunction run = nullptr;
+  ScratchFunction scratch = nullptr;
+  ViewFunction view = nullptr;
+  UnitAxisFunction unit_axis = nullptr;
+  const Kernel* replaces = nullptr;
+  const void* context = nullptr;
+  uint32_t overwritable_inputs = 0;
+  bool elementwise = false;
+  bool keeps_dim_order = false;
+  bool shape_from_data = false;
+  bool reads_only_shapes = false;
+  bool random = false;
+  bool packs = false;
+
+  explicit constexpr Kernel(const char* kernel_name) : name(kernel_name) {}
+
+  template <typename Struct>
+  constexpr Kernel Attributes(const char* fields) const {
+    return With(&Kernel::attribute_fields, fields).With(&Kernel::attribute_words, uint8_t{WordCount<Struct>()});
+  }
+  constexpr Kernel Inputs(uint8_t required, uint8_t optional = 0) const {
+    return With(&Kernel::required_inputs, required)
+        .With(&Kernel::max_inputs, static_cast<uint8_t>(required + optional));
+  }
+  constexpr Kernel Infer(InferFunction f) const { return With(&Kernel::infer, f); }
+  constexpr Kernel Run(RunFunction f) const { return With(&Kernel::run, f); }
+  constexpr Kernel NeedsScratch(ScratchFunction f) const { return With(&Kernel::scratch, f); }
+  // A view computes nothing, and has no `run`.
+  constexpr Kernel View(ViewFunction f) const { return With(&Kernel::view, f); }
+  constexpr Kernel NeedsUnitAxis(UnitAxisFunction f) const { return With(&Kernel::unit_axis, f); }
+  // A faster stand-in with the same operands and attributes. It is selected wherever its shape rule passes.
+  constexpr Kernel Replaces(const Kernel& primitive) const { return With(&Kernel::replaces, &primitive); }
+  // Output 0 may be this input itself: the same address, element size, sizes and strides.
+  constexpr Kernel MayOverwriteInput(int i) const {
+    return With(&Kernel::overwritable_inputs, overwritable_inputs | uint32_t{1} << i);
+  }
+  // Each output element depends only on the broadcast inputs at its own position.
+  constexpr Kernel Elementwise() const {
+    return With(&Kernel::elementwise, true).With(&Kernel::overwritable_inputs, ~uint32_t{0}).KeepsDimOrder();
+  }
+  // Runs best when output 0 has the dim order of the largest input of its rank.
+  constexpr Kernel KeepsDimOrder() const { return With(&Kernel::keeps_dim_order, true); }
+  // The shape rule reads the inputs' elements, and gives upper bounds while their data is null.
+  constexpr Kernel ShapeFromData() const { return With(&Kernel::shape_from_data, true); }
+  constexpr Kernel ReadsOnlyShapes() const { return With(&Kernel::reads_only_shapes, true); }
+  // Gives another result at each call, so it is neither folded nor merged.
+  constexpr Kernel Random() const { return With(&Kernel::random, true); }
+  // Rearranges weights for another kernel. It defines every byte of its result.
+  constexpr Kernel Packs() const { return With(&Kernel::packs, true); }
+
+ private:
+  template <typename Field>
+  constexpr Kernel With(Field Kernel::*field, Field value) const {
+    Kernel changed = *this;
+    changed.*field = value;
+    return changed;
+  }
+};
+
+using KernelList = Span<const Kernel* const>;
+
+// Checks the number of inputs and attribute words, runs the shape rule, and checks that it gave valid types.
+Status InferResults(const Call& call, Results& results);
+
+// Checks the strides that the kernel needs to be 1.
+Status CheckUnitAxes(const Call& call);
+
+// The kernel's need, with each part rounded up to kAlignment.
+Scratch ScratchOf(const Call& call);
+
+// Points a call at `block`, which has room for the shared part and for each worker's.
+void AssignScratch(Call& call, const Scratch& need, std::byte* block);
+
+// Runs the kernel, unless every result is empty.
+Status RunKernel(const Call& call);
+
+}  // namespace preheat

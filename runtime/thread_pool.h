@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+namespace preheat {
+
+// The threads that one execution may use. The platform supplies them.
+class ThreadPool {
+ public:
+  using Task = void (*)(const void* context, int64_t index, int worker);
+
+  // Calls `task` once for each index in [0, count), on workers [0, max_workers), and returns when all are done. The
+  // calling thread is worker 0.
+  virtual void Run(int64_t count, int max_workers, Task task, const void* context) = 0;
+
+  // The caller included.
+  virtual int worker_count() const = 0;
+
+  // While a call is in progress, idle workers may wait busily for the next Run. Otherwise they sleep.
+  virtual void SetCallInProgress(bool in_progress) = 0;
+
+ protected:
+  ~ThreadPool() = default;
+};
+
+}  // namespace preheat
