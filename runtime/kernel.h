@@ -137,6 +137,16 @@ struct Kernel {
   bool random = false;
   bool packs = false;
 
+ private:
+  // Clang can evaluate this only if it is defined before its callers.
+  template <typename Field>
+  constexpr Kernel With(Field Kernel::*field, Field value) const {
+    Kernel changed = *this;
+    changed.*field = value;
+    return changed;
+  }
+
+ public:
   explicit constexpr Kernel(const char* kernel_name) : name(kernel_name) {}
 
   template <typename Struct>
@@ -172,14 +182,6 @@ struct Kernel {
   constexpr Kernel Random() const { return With(&Kernel::random, true); }
   // Rearranges weights for another kernel. It defines every byte of its result.
   constexpr Kernel Packs() const { return With(&Kernel::packs, true); }
-
- private:
-  template <typename Field>
-  constexpr Kernel With(Field Kernel::*field, Field value) const {
-    Kernel changed = *this;
-    changed.*field = value;
-    return changed;
-  }
 };
 
 using KernelList = Span<const Kernel* const>;
