@@ -1,0 +1,83 @@
+#!/usr/bin/env python3
+"""Runs clang-tidy on the given source files, or on all of them. Headers are linted with the files that include them.
+
+clang-tidy spends most of its time in the standard library's and GoogleTest's headers, so files that share their flags
+are linted as one unit. A unit that does not compile is split, which makes the verdict independent of the grouping.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from compile_commands import ROOT, load_flags
+
+MAX_FILES_PER_UNIT = 16
+# The name that an unindented line declares: the last word before its parameters, value, bases or body.
+DECLARATION = re.compile(r"^(?!namespace|template|static_assert)\w[^\n(={;]*? [*&]*([\w:]+)(?:[(\[]| [={:])", re.M)
+
+
+@dataclass
+class Unit:
+    flags: tuple[str, ...]
+    files: list[Path] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
+
+
+def group(files: list[Path], flags: dict[Path, tuple[str, ...]]) -> list[Unit]:
+    """Puts each file into the first unit that has its flags and none of its names."""
+    units: list[Unit] = []
+    for file in files:
+        names = set(DECLARATION.findall(file.read_text()))
+        for unit in units:
+            if unit.flags == flags[file] and len(unit.files) < MAX_FILES_PER_UNIT and unit.names.isdisjoint(names):
+                break
+        else:
+            unit = Unit(flags[file])
+            units.append(unit)
+        unit.files.append(file)
+        unit.names |= names
+    return units
+
+
+def lint(files: list[Path], flags: tuple[str, ...]) -> str:
+    """Returns clang-tidy's complaints, or nothing."""
+    with tempfile.NamedTemporaryFile("w", suffix=files[0].suffix) as source:
+        source.writelines(f'#include "{file}"\n' for file in files)
+        source.flush()
+        command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", source.name, "--", *flags]
+        result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode == 0:
+        return ""
+    if len(files) > 1 and "[clang-diagnostic-error]" in result.stdout:
+        half = len(files) // 2
+        return lint(files[:half], flags) + lint(files[half:], flags)
+    return result.stdout or f"clang-tidy ended with status {result.returncode}\n{result.stderr}"
+
+
+def main() -> int:
+    flags = load_flags()
+    files = [Path(argument).resolve() for argument in sys.argv[1:]] or list(flags)
+    files = sorted(file for file in files if file.suffix not in (".h", ".hpp"))
+    if not files:
+        sys.exit("Name a source file: headers are linted with the files that include them.")
+    for file in files:
+        if file not in flags:
+            sys.exit(f"{file} is not compiled by the release build.")
+
+    units = group(files, flags)
+    failed = False
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for complaints in pool.map(lambda unit: lint(unit.files, unit.flags), units):
+            print(complaints, end="", flush=True)
+            failed |= bool(complaints)
+    print(f"clang-tidy: {len(files)} files in {len(units)} units, {'FAILED' if failed else 'clean'}")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
