@@ -1,0 +1,1 @@
+"""The models behind the committed cases: one table of recipes for each group."""

@@ -1,0 +1,92 @@
+"""Writes a case: a program file, a sequence of calls, and what eager PyTorch answers to each."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+NORMS = (nn.modules.batchnorm._NormBase, nn.LayerNorm, nn.GroupNorm, nn.RMSNorm, nn.PReLU)
+
+
+@dataclass
+class Call:
+    inputs: Sequence[Any]
+    outputs: Sequence[Any]
+    method: str = "forward"
+
+
+def to_numpy(value: Any) -> Any:
+    """A tensor's values in row-major order, bfloat16 as two opaque bytes. Anything else passes through."""
+    if not isinstance(value, torch.Tensor):
+        return value
+    plain = value.detach().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format)
+    return plain.view(torch.int16).numpy().view("V2") if plain.dtype == torch.bfloat16 else plain.numpy()
+
+
+def in_float64(value: Any) -> Any:
+    """A floating tensor or a module (in place) in double precision. Anything else passes through."""
+    widens = isinstance(value, nn.Module) or (torch.is_tensor(value) and value.is_floating_point())
+    return value.double() if widens else value
+
+
+def disturb(module: nn.Module) -> None:
+    """Replaces the zeros and ones that layers start with, which would hide a dropped scale or shift."""
+    for layer in module.modules():
+        for name, tensor in [*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False)]:
+            if name == "running_var" or (name == "weight" and isinstance(layer, NORMS)):
+                tensor.uniform_(0.4, 1.6)
+            elif name == "running_mean" or (name.endswith("bias") and not tensor.any()):
+                tensor.normal_(0, 0.4)
+
+
+def is_delegated(program: bytes) -> bool:
+    return b"XnnpackBackend" in program
+
+
+def write_case(
+    folder: Path,
+    program: bytes,
+    calls: Sequence[Call],
+    about: str,
+    tolerance: Mapping[str, float],
+    *,
+    model: str = "model.pte",
+    data: Sequence[str] = (),
+) -> None:
+    """`data` names .ptd files that the caller puts in `folder`. case.json comes last: it marks a complete case."""
+    tensors: dict[str, Any] = {}
+
+    def stored(value: Any, key: str) -> Any:
+        if not isinstance(value, torch.Tensor):
+            return value
+        tensors[key] = to_numpy(value)
+        return {"tensor": key}
+
+    described = [
+        {
+            "method": call.method,
+            "inputs": [stored(value, f"call{n}_in{i}") for i, value in enumerate(call.inputs)],
+            "outputs": [stored(value, f"call{n}_out{i}") for i, value in enumerate(call.outputs)],
+        }
+        for n, call in enumerate(calls)
+    ]
+    case = {
+        "about": about,
+        "made_with": f"executorch {version('executorch')}",
+        "model": model,
+        "data": list(data),
+        **tolerance,
+        "calls": described,
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / model).write_bytes(program)
+    np.savez_compressed(folder / "tensors.npz", **tensors)
+    (folder / "case.json").write_text(json.dumps(case) + "\n")

@@ -1,0 +1,1 @@
+"""Preheat side by side with other runtimes."""

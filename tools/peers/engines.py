@@ -1,0 +1,142 @@
+"""How each peer loads and runs a network. An engine imports its runtime only when it is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tools.cases.case import FIXTURES, read_case
+from tools.cases.runners import executorch_bindings
+
+Run = Callable[[], Any]
+Load = Callable[[], Run]
+
+
+@dataclass
+class Job:
+    case: Path
+    inputs: list[Any]
+    threads: int
+    cache: Path
+
+    def peer_file(self, name: str) -> str:
+        return str(self.case.parent / "peers" / self.case.name.removesuffix("_xnnpack") / name)
+
+
+def executorch(job: Job, cached: bool = False) -> Load:
+    import torch
+
+    portable_lib = executorch_bindings()
+    portable_lib._unsafe_reset_threadpool(job.threads)
+    torch.set_num_threads(job.threads)
+    # One tiny model first, so that the binding's own lazy start is not charged to the runtime.
+    tiny = FIXTURES / "basic/mlp_xnnpack"
+    program = portable_lib._load_program(str(tiny / "model.pte"))
+    program.load_method("forward").call([torch.from_numpy(x) for x in read_case(tiny)["calls"][0]["inputs"]])[0].numpy()
+    inputs = [torch.from_numpy(x) for x in job.inputs]
+    options = (
+        {"XnnpackBackend": {"weight_cache_enabled": True, "packed_cache_path": str(job.cache / "packed")}}
+        if cached
+        else {}
+    )
+
+    def load() -> Run:
+        program = portable_lib._load_program(str(job.case / "model.pte"), backend_options=options)
+        method = program.load_method("forward")
+        return lambda: (method.call(inputs)[0].numpy(), program)[0]
+
+    return load
+
+
+def onnxruntime(job: Job) -> Load:
+    import onnxruntime as ort
+
+    ort.disable_telemetry_events()
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = job.threads
+
+    def load() -> Run:
+        session = ort.InferenceSession(job.peer_file("model.onnx"), options, providers=["CPUExecutionProvider"])
+        feed = {spec.name: x for spec, x in zip(session.get_inputs(), job.inputs, strict=True)}
+        return lambda: session.run(None, feed)[0]
+
+    return load
+
+
+def ncnn(job: Job) -> Load:
+    import ncnn
+
+    inputs = [x[0] if x.dtype.kind == "f" else x[0].astype(np.int32) for x in job.inputs]
+
+    def load() -> Run:
+        net = ncnn.Net()
+        net.opt.num_threads = job.threads
+        net.opt.use_vulkan_compute = net.opt.use_bf16_storage = net.opt.use_fp16_storage = (
+            net.opt.use_fp16_arithmetic
+        ) = False
+        if net.load_param(job.peer_file("model.ncnn.param")) or net.load_model(job.peer_file("model.ncnn.bin")):
+            raise RuntimeError("ncnn refused the model")
+
+        def run() -> Any:
+            with net.create_extractor() as extractor:
+                for i, x in enumerate(inputs):
+                    extractor.input(f"in{i}", ncnn.Mat(x).clone())
+                return np.array(extractor.extract("out0")[1])
+
+        return run
+
+    return load
+
+
+def mnn(job: Job) -> Load:
+    import MNN
+    import onnx
+
+    graph = onnx.load(job.peer_file("model.onnx")).graph
+    names = [[value.name for value in side] for side in (graph.input, graph.output)]
+    arrays = [x if x.dtype.kind == "f" else x.astype(np.int32) for x in job.inputs]
+    inputs = [
+        MNN.expr.const(x, list(x.shape), MNN.expr.NCHW, MNN.expr.float if x.dtype.kind == "f" else MNN.expr.int)
+        for x in arrays
+    ]
+
+    def load() -> Run:
+        manager = MNN.nn.create_runtime_manager(({"backend": 0, "precision": "high", "numThread": job.threads},))
+        module = MNN.nn.load_module_from_file(job.peer_file("model.mnn"), *names, runtime_manager=manager)
+        return lambda: np.array(MNN.expr.convert(module.forward(inputs)[0], MNN.expr.NCHW).read())
+
+    return load
+
+
+def litert(job: Job) -> Load:
+    from ai_edge_litert.interpreter import Interpreter
+
+    def load() -> Run:
+        interpreter = Interpreter(job.peer_file("model.tflite"), num_threads=job.threads)
+        interpreter.allocate_tensors()
+        slots = sorted(interpreter.get_input_details(), key=lambda d: d["name"])
+        result = interpreter.get_output_details()[0]["index"]
+
+        def run() -> Any:
+            for slot, x in zip(slots, job.inputs, strict=True):
+                interpreter.set_tensor(slot["index"], x.astype(slot["dtype"], copy=False))
+            interpreter.invoke()
+            return interpreter.get_tensor(result)
+
+        return run
+
+    return load
+
+
+PEERS: dict[str, tuple[str | None, Callable[[Job], Load]]] = {
+    "executorch": (None, executorch),
+    "executorch_cached": (None, lambda job: executorch(job, cached=True)),
+    "onnxruntime": ("model.onnx", onnxruntime),
+    "ncnn": ("model.ncnn.bin", ncnn),
+    "mnn": ("model.mnn", mnn),
+    "litert": ("model.tflite", litert),
+}

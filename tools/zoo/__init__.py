@@ -1,0 +1,1 @@
+"""Real networks, exported as cases."""
