@@ -1,0 +1,64 @@
+"""Every committed case gives eager PyTorch's answers, by every route from a file to a result."""
+
+import os
+import shlex
+import shutil
+
+import pytest
+
+from tools.cases.case import FIXTURES, check_case, find_cases
+from tools.cases.runners import DEFAULT_BINARY, execute, model_arguments, preheat_runner, run_calls
+
+GROUPS = ["basic"]
+
+PREHEAT = shlex.split(os.environ.get("PREHEAT_BINARY", DEFAULT_BINARY))
+CASES = find_cases(FIXTURES / group for group in GROUPS)
+
+every_case = pytest.mark.parametrize("folder", CASES, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
+one_and_two_threads = pytest.mark.parametrize("threads", ["1", "2"])
+
+
+def check(folder, *flags):
+    check_case(folder, preheat_runner(PREHEAT, flags))
+
+
+def inodes(cache):
+    """A Plan is written by renaming, so one that is prepared again has another inode."""
+    return {path: path.stat().st_ino for path in cache.rglob("*") if path.is_file()}
+
+
+def test_every_group_has_cases():
+    assert {folder.parent.name for folder in CASES} == set(GROUPS)
+
+
+@every_case
+@one_and_two_threads
+def test_without_cache(folder, threads):
+    check(folder, "--no-cache", "--threads", threads)
+
+
+@every_case
+@one_and_two_threads
+def test_cold_then_from_the_cache(folder, threads, tmp_path):
+    flags = ["--cache", str(tmp_path), "--threads", threads]
+    check(folder, *flags)
+    written = inodes(tmp_path)
+    assert written
+    check(folder, *flags)
+    assert inodes(tmp_path) == written
+
+
+@every_case
+def test_without_passes(folder):
+    check(folder, "--no-cache", "--disable-pass", "all")
+
+
+@every_case
+def test_saved_plan_needs_no_other_file(folder, tmp_path):
+    def run_from_plan(folder, case):
+        copy, plan = shutil.copytree(folder, tmp_path / "original"), str(tmp_path / "saved.plan")
+        execute([*PREHEAT, "prepare", *model_arguments(copy, case), "--no-cache", "-o", plan])
+        shutil.rmtree(copy)
+        return run_calls([*PREHEAT, "run", plan, "--no-cache"], case)
+
+    check_case(folder, run_from_plan)
