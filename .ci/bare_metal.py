@@ -17,7 +17,7 @@ OPTIONS = ["-O0", "-fno-exceptions", "-fno-rtti", "-Wno-psabi", "-ffunction-sect
 FORBIDDEN = {
     "the heap": r"_?(malloc|calloc|realloc|free|memalign|sbrk)(_r)?|aligned_alloc|posix_memalign|strn?dup"
     r"|operator (new|delete)(\[\])?\((?!.*, void\*\)).*",  # Placement new and delete are fine.
-    "exceptions": r"__cxa_(allocate_exception|throw|rethrow|begin_catch)|std::__throw_.*|__gxx_personality.*|_Unwind_.*",
+    "exceptions": r"__cxa_(allocate_exception|throw|rethrow|begin_catch)|std::__throw_.*|__gxx_person.*|_Unwind_.*",
     "RTTI": r"typeinfo .*|__dynamic_cast",
     "static initializers": r"_GLOBAL__sub_[ID]_.*|__cxa_guard_.*|guard variable .*|(__cxa_|__aeabi_)?atexit",
 }

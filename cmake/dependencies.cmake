@@ -12,6 +12,7 @@ endif()
 set(PREHEAT_DEPS_DIR "${default_deps_dir}" CACHE PATH "Where dependencies are downloaded and compiled")
 
 include("${CMAKE_CURRENT_LIST_DIR}/fetch.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/cpuinfo_binary.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/prebuild.cmake")
 
 # preheat_dependency(<name> INCLUDES <folder>... [DEFINITIONS <definition>...] [LIBRARIES <library>...])
@@ -25,20 +26,29 @@ endfunction()
 
 find_package(Threads REQUIRED)
 
-foreach(name xnnpack cpuinfo pthreadpool fxdiv flatbuffers xxhash)
+foreach(name xnnpack pthreadpool fxdiv flatbuffers xxhash)
   preheat_fetch(${name})
 endforeach()
+if(CMAKE_LIBRARY_ARCHITECTURE STREQUAL "x86_64-linux-gnu")
+  preheat_fetch(cpuinfo OPTIONAL)
+  if(NOT cpuinfo_source)
+    message(WARNING "Using Debian's binary of cpuinfo: programs will need its libcpuinfo.so.0 at run time.")
+    preheat_fetch_cpuinfo_binary()
+  endif()
+else()
+  preheat_fetch(cpuinfo)
+endif()
 
 preheat_prebuild(xnnpack SOURCES xnnpack cpuinfo pthreadpool fxdiv)
-set(xnnpack_archive "${xnnpack_prefix}/lib/libxnnpack.a")
-set(cpuinfo_archive "${xnnpack_prefix}/lib/libcpuinfo.a")
-preheat_dependency(cpuinfo INCLUDES "${cpuinfo_source}/include" LIBRARIES "${cpuinfo_archive}" Threads::Threads)
+set(xnnpack_library "${xnnpack_prefix}/lib/libxnnpack.a")
+file(GLOB cpuinfo_library "${xnnpack_prefix}/lib/libcpuinfo.*")
+preheat_dependency(cpuinfo INCLUDES "${cpuinfo_source}/include" LIBRARIES "${cpuinfo_library}" Threads::Threads)
 # These definitions change the layout of XNNPACK's structs, so they come from the build of the archive itself.
 file(STRINGS "${xnnpack_prefix}/definitions.txt" xnnpack_definitions)
 preheat_dependency(xnnpack
   INCLUDES "${xnnpack_source}/include" "${xnnpack_source}/src" "${pthreadpool_source}/include" "${fxdiv_source}/include"
   DEFINITIONS ${xnnpack_definitions}
-  LIBRARIES "${xnnpack_archive}" preheat_cpuinfo)
+  LIBRARIES "${xnnpack_library}" preheat_cpuinfo)
 
 preheat_prebuild(flatc HOST SOURCES flatbuffers)
 preheat_dependency(flatbuffers INCLUDES "${flatbuffers_source}/include")
