@@ -180,7 +180,7 @@ struct Kernel {
   constexpr Kernel ReadsOnlyShapes() const { return With(&Kernel::reads_only_shapes, true); }
   // Gives another result at each call, so it is neither folded nor merged.
   constexpr Kernel Random() const { return With(&Kernel::random, true); }
-  // Rearranges weights for another kernel. It defines every byte of its result.
+  // Rearranges weights for another kernel. It defines every byte of its result, and never reads past an input.
   constexpr Kernel Packs() const { return With(&Kernel::packs, true); }
 };
 

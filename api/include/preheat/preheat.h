@@ -1,0 +1,281 @@
+/* Preheat runs exported PyTorch models on the CPU.
+ *
+ *   preheat_options options = PREHEAT_OPTIONS_INIT;
+ *   options.cache_dir = "cache";
+ *   preheat_model* model = NULL;
+ *   preheat_execution* execution = NULL;
+ *   const int64_t sizes[] = {1, 3, 224, 224};
+ *   const preheat_value image = preheat_tensor(PREHEAT_F32, 4, sizes, pixels);
+ *   if (preheat_open("model.pte", &options, &model) || preheat_execution_create(model, &execution) ||
+ *       preheat_run(execution, "forward", &image, 1) || preheat_copy_output(execution, 0, scores, sizeof(scores))) {
+ *     fprintf(stderr, "%s\n", preheat_error_message());
+ *   }
+ *   preheat_execution_destroy(execution);
+ *   preheat_close(model);
+ *
+ * A model may be used from any number of threads at once; an execution from one at a time. Unless it says otherwise, a
+ * function keeps no pointer that it is given. A null method name means "forward", or the only method.
+ */
+#ifndef PREHEAT_PREHEAT_H_
+#define PREHEAT_PREHEAT_H_
+
+/* NOLINTBEGIN(modernize-*,readability-identifier-naming) */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define PREHEAT_API __attribute__((visibility("default")))
+#else
+#define PREHEAT_API
+#endif
+
+/* ---- Errors ---- */
+
+typedef enum preheat_status {
+  PREHEAT_OK = 0,
+  PREHEAT_INVALID_ARGUMENT = 1, /* An input or an option is at fault. The model and the execution stay usable. */
+  PREHEAT_INVALID_MODEL = 2,    /* The file is damaged or foreign. */
+  PREHEAT_UNSUPPORTED = 3,      /* The file is sound, but asks for what this build or CPU lacks. */
+  PREHEAT_IO_ERROR = 4,
+  PREHEAT_OUT_OF_MEMORY = 5, /* Also when a block that the caller supplied is too small. */
+  PREHEAT_INTERNAL_ERROR = 6
+} preheat_status;
+
+/* What the last failure on this thread was, in UTF-8. Valid until the thread's next failure. */
+PREHEAT_API const char* preheat_error_message(void);
+
+PREHEAT_API const char* preheat_version(void);
+
+/* ---- Values ---- */
+
+typedef enum preheat_dtype {
+  PREHEAT_NO_DTYPE = 0,
+  PREHEAT_BOOL = 1, /* One byte. */
+  PREHEAT_U8 = 2,
+  PREHEAT_I8 = 3,
+  PREHEAT_I16 = 4,
+  PREHEAT_I32 = 5,
+  PREHEAT_I64 = 6,
+  PREHEAT_F16 = 7,
+  PREHEAT_BF16 = 8,
+  PREHEAT_F32 = 9,
+  PREHEAT_F64 = 10,
+  PREHEAT_U16 = 11,
+  PREHEAT_U32 = 12,
+  PREHEAT_U64 = 13,
+  PREHEAT_C32 = 14, /* Complex numbers, named by their whole width. */
+  PREHEAT_C64 = 15,
+  PREHEAT_C128 = 16
+} preheat_dtype;
+
+PREHEAT_API size_t preheat_dtype_bytes(preheat_dtype dtype);
+PREHEAT_API const char* preheat_dtype_name(preheat_dtype dtype);
+
+typedef enum preheat_kind {
+  PREHEAT_NONE = 0,
+  PREHEAT_TENSOR = 1,
+  PREHEAT_INTEGER = 2,
+  PREHEAT_REAL = 3,
+  PREHEAT_BOOLEAN = 4,
+  PREHEAT_STRING = 5
+} preheat_kind;
+
+/* The alignment of an arena, and how far past its end a buffer must be readable to be used without a copy. */
+#define PREHEAT_ALIGNMENT 64
+#define PREHEAT_PADDING 64
+
+/* An input, an output, or the type of one. Owns nothing. Fields that its kind does not use are zero. */
+typedef struct preheat_value {
+  preheat_kind kind;
+  preheat_dtype dtype;
+  int32_t rank;
+  int32_t dynamic; /* In a type: the sizes are upper bounds. */
+  const int64_t* sizes;
+  const int64_t* strides; /* In elements, and not negative. In an input, null means row-major. */
+  void* data;             /* A tensor's elements, or a string's bytes. Inputs are never written. */
+  size_t bytes;           /* The length of a string. For a tensor, how much is readable at `data`, or 0 if unknown. */
+  int64_t integer;        /* An integer, or a boolean as 0 or 1. */
+  double real;
+} preheat_value;
+
+/* A row-major tensor. */
+PREHEAT_API preheat_value preheat_tensor(preheat_dtype dtype, int32_t rank, const int64_t* sizes, const void* data);
+
+/* ---- Models ---- */
+
+/* An upper bound for one axis of a dynamic input. It lowers the file's bound, or supplies one where the file has none.
+ */
+typedef struct preheat_bound {
+  const char* method;
+  size_t input;
+  int32_t axis;
+  int64_t size;
+} preheat_bound;
+
+/* An operator of the app's own. `arguments` are in the order of its schema: a list of numbers comes as a tensor of rank
+ * 1, and the tensors of a list one after another. All tensors are row-major. Both functions give null for success, or
+ * else a message that stays valid until the call into Preheat returns. They run on the calling thread. */
+typedef struct preheat_custom_operator {
+  const char* name; /* As the file has it, such as "my::blur.out". */
+  /* Writes the `rank` sizes of one result. It sees no tensor's data. Null if the sizes are always the file's. */
+  const char* (*shape)(void* user, const preheat_value* arguments, size_t argument_count, size_t result, int32_t rank,
+                       int64_t* sizes);
+  const char* (*run)(void* user, const preheat_value* arguments, size_t argument_count, const preheat_value* results,
+                     size_t result_count);
+  void* user; /* Must outlive the model and its executions. */
+} preheat_custom_operator;
+
+/* Start from PREHEAT_OPTIONS_INIT. Later versions add fields at the end, where zero keeps the old behaviour. */
+typedef struct preheat_options {
+  size_t struct_bytes;
+  int32_t threads; /* For each execution, the caller's included. 0 picks from the cores that the process may use. */
+  const char* cache_dir; /* Where Plans are kept between starts. Created if missing. Null keeps them in memory. */
+  const char* const* data_paths; /* .ptd files. */
+  size_t data_path_count;
+  const char* const* disabled_passes; /* By name, or "all". */
+  size_t disabled_pass_count;
+  const preheat_bound* bounds;
+  size_t bound_count;
+  const preheat_custom_operator* custom_operators;
+  size_t custom_operator_count;
+  /* Called now and then by the thread that prepares a method, with the part done, and last with 1. */
+  void (*progress)(void* user, double fraction);
+  void* progress_user; /* Must outlive the model and its executions. */
+} preheat_options;
+
+#ifdef __cplusplus
+#define PREHEAT_OPTIONS_INIT            \
+  ([] {                                 \
+    preheat_options zeros = {};         \
+    zeros.struct_bytes = sizeof(zeros); \
+    return zeros;                       \
+  }())
+#else
+#define PREHEAT_OPTIONS_INIT \
+  { .struct_bytes = sizeof(preheat_options) }
+#endif
+
+typedef struct preheat_model preheat_model;
+
+/* Each opens a .pte, a .bpte or a saved Plan, told apart by content. `options` may be null. The file or buffer must not
+ * change while the model or one of its executions lives. */
+PREHEAT_API preheat_status preheat_open(const char* path, const preheat_options* options, preheat_model** model);
+/* For part of a file, such as an asset in an APK. A length of 0 means the rest. The caller may close `descriptor` at
+ * once. */
+PREHEAT_API preheat_status preheat_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
+                                                   const preheat_options* options, preheat_model** model);
+/* Keeps `data`, and uses it in place if it is aligned to PREHEAT_ALIGNMENT. With a cache, each open hashes all of it.
+ */
+PREHEAT_API preheat_status preheat_open_buffer(const void* data, size_t bytes, const preheat_options* options,
+                                               preheat_model** model);
+/* Executions keep their model alive. Null is ignored. */
+PREHEAT_API void preheat_close(preheat_model* model);
+
+/* Owned by the model. The types have no data; their strides are those that Preheat reads and writes without a copy. A
+ * number or string among the inputs is fixed, unless it is `dynamic`: a call must pass that value. */
+typedef struct preheat_method {
+  const char* name;
+  const preheat_value* inputs;
+  size_t input_count;
+  const preheat_value* outputs;
+  size_t output_count;
+} preheat_method;
+
+PREHEAT_API size_t preheat_method_count(const preheat_model* model);
+PREHEAT_API const preheat_method* preheat_method_at(const preheat_model* model, size_t index); /* Null past the end. */
+PREHEAT_API preheat_status preheat_find_method(const preheat_model* model, const char* name,
+                                               const preheat_method** method);
+
+typedef enum preheat_cache_result {
+  PREHEAT_CACHE_OFF = 0,
+  PREHEAT_CACHE_HIT = 1,
+  PREHEAT_CACHE_MISS = 2
+} preheat_cache_result;
+
+/* Owned by the model. */
+typedef struct preheat_plan_info {
+  uint64_t arena_bytes;             /* All the memory that a call of this method works in. */
+  uint64_t arena_lower_bound_bytes; /* The peak of live bytes: no placement could need less. */
+  uint64_t state_bytes;             /* Of all the model's mutable buffers, for each execution. */
+  uint64_t plan_bytes;
+  preheat_cache_result cache;
+  const char* cache_note; /* Why it was no hit, and why the Plan could not be stored, if so. */
+} preheat_plan_info;
+
+/* Prepares a method now, unless the cache has it, rather than at its first call. `info` may be null. */
+PREHEAT_API preheat_status preheat_prepare(preheat_model* model, const char* method, const preheat_plan_info** info);
+
+/* Prepares every method, and writes a Plan that opens without the original files, on a CPU like this one. */
+PREHEAT_API preheat_status preheat_save_plan(preheat_model* model, const char* path);
+
+/* ---- Executions ---- */
+
+/* An arena, a state and threads, for calling any of a model's methods. */
+typedef struct preheat_execution preheat_execution;
+
+PREHEAT_API preheat_status preheat_execution_create(preheat_model* model, preheat_execution** execution);
+PREHEAT_API void preheat_execution_destroy(preheat_execution* execution); /* Null is ignored. */
+
+/* Supplies the arena, which is kept and must be aligned to PREHEAT_ALIGNMENT. Between calls it holds only the outputs,
+ * so executions that take turns can share one. Null goes back to an arena of the library's, and releases any that it
+ * had. */
+PREHEAT_API preheat_status preheat_set_arena(preheat_execution* execution, void* arena, size_t bytes);
+
+/* Does now whatever the first call of a method would: prepares it, and allocates. */
+PREHEAT_API preheat_status preheat_make_ready(preheat_execution* execution, const char* method);
+
+/* Calls a method. An input tensor is used in place if it has the strides of its type, and `bytes` covers it and
+ * PREHEAT_PADDING more; otherwise it is copied. Once the method is ready this allocates nothing, except to set aside an
+ * input that is an output of the last call. */
+PREHEAT_API preheat_status preheat_run(preheat_execution* execution, const char* method, const preheat_value* inputs,
+                                       size_t input_count);
+
+/* An output of the last call, in the strides of its type. Valid until the arena is next used, replaced or released. */
+PREHEAT_API preheat_status preheat_output(const preheat_execution* execution, size_t index, preheat_value* output);
+/* Copies an output tensor of the last call, in row-major order. */
+PREHEAT_API preheat_status preheat_copy_output(const preheat_execution* execution, size_t index, void* data,
+                                               size_t bytes);
+/* Has later calls write an output tensor straight into `data`, which is kept, is aligned for the dtype, and has room
+ * for the tensor at its bounds and PREHEAT_PADDING more. Null undoes this. */
+PREHEAT_API preheat_status preheat_bind_output(preheat_execution* execution, const char* method, size_t index,
+                                               void* data, size_t bytes);
+
+/* Restarts the sequence that random operators draw from. A new execution has seed 0. */
+PREHEAT_API preheat_status preheat_set_seed(preheat_execution* execution, uint64_t seed);
+
+/* ---- State ---- */
+
+PREHEAT_API preheat_status preheat_reset_state(preheat_execution* execution);
+PREHEAT_API size_t preheat_snapshot_bytes(const preheat_execution* execution);
+PREHEAT_API preheat_status preheat_snapshot_state(const preheat_execution* execution, void* snapshot, size_t bytes);
+/* Refuses a damaged snapshot, or one of another model, and then leaves the state as it was. */
+PREHEAT_API preheat_status preheat_restore_state(preheat_execution* execution, const void* snapshot, size_t bytes);
+
+/* ---- Profiling ---- */
+
+/* A node that has just run. Valid during the callback. */
+typedef struct preheat_node {
+  size_t index; /* Within its method. */
+  const char* kernel;
+  const char* origin; /* The file's operator that it came from. */
+  uint64_t nanoseconds;
+  const preheat_value* outputs;
+  /* For each output, a number that means the same tensor whichever passes ran, or -1. */
+  const int32_t* output_ids;
+  size_t output_count;
+} preheat_node;
+
+/* Has later calls report each node, on the calling thread. Null stops it. */
+PREHEAT_API preheat_status preheat_set_observer(preheat_execution* execution,
+                                                void (*observer)(void* user, const preheat_node* node), void* user);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,readability-identifier-naming) */
+
+#endif /* PREHEAT_PREHEAT_H_ */

@@ -1,0 +1,201 @@
+#include "prepare/graph/graph.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "prepare/graph/infer.h"
+
+namespace preheat {
+namespace {
+
+void Unlink(Node& node) {
+  (node.previous != nullptr ? node.previous->next : node.parent->first) = node.next;
+  if (node.next != nullptr) node.next->previous = node.previous;
+  node.parent = nullptr;
+}
+
+void LinkBefore(Node& node, Node& before) {
+  node.parent = before.parent;
+  node.previous = before.previous;
+  node.next = &before;
+  (before.previous != nullptr ? before.previous->next : before.parent->first) = &node;
+  before.previous = &node;
+}
+
+void AddUse(Value* value, Node& user) {
+  if (value != nullptr && !value->constant) value->users.push_back(&user);
+}
+
+void DropUse(Value* value, Node& user) {
+  if (value == nullptr || value->constant) return;
+  *std::find(value->users.rbegin(), value->users.rend(), &user) = value->users.back();
+  value->users.pop_back();
+}
+
+void Collect(const Region& region, std::vector<Node*>& nodes) {
+  for (Node* node = region.first; node != nullptr; node = node->next) {
+    nodes.push_back(node);
+    for (const Region* inner : node->regions) Collect(*inner, nodes);
+  }
+}
+
+}  // namespace
+
+constexpr Kernel kYield("yield");
+constexpr Kernel kCond("cond");
+constexpr Kernel kLoop("loop");
+
+Region* Graph::AddRegion(Node* owner) {
+  Region& region = regions_.emplace_back();
+  region.owner = owner;
+  region.first = region.yield = &nodes_.emplace_back();
+  region.yield->kernel = &kYield;
+  region.yield->parent = &region;
+  if (owner != nullptr) owner->regions.push_back(&region);
+  return &region;
+}
+
+Value* Graph::AddValue(const TensorType& type) {
+  Value& value = values_.emplace_back();
+  value.id = static_cast<int>(values_.size() - 1);
+  value.type = type;
+  return &value;
+}
+
+Value* Graph::AddParameter(Region& region, const TensorType& type) {
+  return region.parameters.emplace_back(AddValue(type));
+}
+
+Node* Graph::AddNode(const Kernel& kernel, const Values& inputs, Node& before) {
+  Node& node = nodes_.emplace_back();
+  node.kernel = &kernel;
+  LinkBefore(node, before);
+  SetInputs(node, inputs);
+  return &node;
+}
+
+Value* Graph::AddOutput(Node& node, const TensorType& type) {
+  Value* value = node.outputs.emplace_back(AddValue(type));
+  value->producer = &node;
+  return value;
+}
+
+Value* Graph::Fold(const Node& node, size_t index) {
+  Node*& lazy = folded_[Signature(node)];
+  if (lazy == nullptr) {
+    lazy = &nodes_.emplace_back();
+    lazy->kernel = node.kernel;
+    lazy->inputs = node.inputs;
+    lazy->attribute_words = node.attribute_words;
+    lazy->bound_words = node.bound_words;
+    lazy->origin = node.origin;
+    for (const Value* output : node.outputs) {
+      Value* constant = AddOutput(*lazy, TensorType::Of(output->type.dtype, output->type.shape()));
+      constant->constant = true;
+      constant->estimate = output->estimate;
+    }
+  }
+  return lazy->outputs[index];
+}
+
+void Graph::SetInputs(Node& node, Values inputs) {
+  for (Value* old : node.inputs) DropUse(old, node);
+  node.inputs = std::move(inputs);
+  for (Value* input : node.inputs) AddUse(input, node);
+}
+
+void Graph::SetInput(Node& node, size_t index, Value* value) {
+  DropUse(node.inputs[index], node);
+  node.inputs[index] = value;
+  AddUse(value, node);
+}
+
+void Graph::Replace(Value& from, Value& to) {
+  if (&from == &to) return;
+  const bool is_new = !to.constant && to.producer != nullptr && to.users.empty();
+  if (is_new && to.source < 0) to.source = from.source;
+  if (is_new && from.pinned) static_cast<void>(Declare(to, from.type));
+  for (Node* user : std::exchange(from.users, {})) {
+    *std::find(user->inputs.begin(), user->inputs.end(), &from) = &to;
+    AddUse(&to, *user);
+  }
+}
+
+void Graph::MoveBefore(Node& node, Node& before) {
+  Unlink(node);
+  LinkBefore(node, before);
+}
+
+void Graph::Erase(Node& node) {
+  for (const Region* region : node.regions) {
+    for (Node* inner : Walk(*region)) {
+      SetInputs(*inner, {});
+      inner->parent = nullptr;
+    }
+  }
+  SetInputs(node, {});
+  Unlink(node);
+}
+
+void Graph::EraseIfUnused(Node& node) {
+  std::vector<Node*> candidates = {&node};
+  while (!candidates.empty()) {
+    Node& candidate = *candidates.back();
+    candidates.pop_back();
+    const auto is_used = [](const Value* value) { return !value->users.empty(); };
+    if (candidate.parent == nullptr || candidate.Is(kYield) ||
+        std::any_of(candidate.outputs.begin(), candidate.outputs.end(), is_used)) {
+      continue;
+    }
+    for (const Value* input : candidate.inputs) {
+      if (input != nullptr && input->producer != nullptr) candidates.push_back(input->producer);
+    }
+    Erase(candidate);
+  }
+}
+
+std::vector<Node*> Walk(const Region& region) {
+  std::vector<Node*> nodes;
+  Collect(region, nodes);
+  return nodes;
+}
+
+Values Captures(const Node& node) {
+  Values captures;
+  std::unordered_set<const Value*> seen;
+  for (const Region* region : node.regions) {
+    for (const Node* inner : Walk(*region)) {
+      seen.insert(inner->parent->parameters.begin(), inner->parent->parameters.end());
+      for (Value* input : inner->inputs) {
+        if (input != nullptr && !input->constant && seen.insert(input).second) captures.push_back(input);
+      }
+      seen.insert(inner->outputs.begin(), inner->outputs.end());
+    }
+  }
+  return captures;
+}
+
+Node* Producer(const Value* value, const Kernel& kernel) {
+  const bool computed = value != nullptr && !value->constant && value->producer != nullptr;
+  return computed && value->producer->Is(kernel) ? value->producer : nullptr;
+}
+
+Node* ExclusiveProducer(const Value* value, const Kernel& kernel) {
+  Node* producer = Producer(value, kernel);
+  return producer != nullptr && value->users.size() == 1 && value->users[0]->parent == producer->parent ? producer
+                                                                                                        : nullptr;
+}
+
+std::vector<int64_t> Signature(const Node& node) {
+  std::vector<int64_t> key = {static_cast<int64_t>(reinterpret_cast<intptr_t>(node.kernel)),
+                              static_cast<int64_t>(node.inputs.size()), static_cast<int64_t>(node.bound_words.size())};
+  for (const Value* input : node.inputs) key.push_back(input != nullptr ? input->id : -1);
+  key.insert(key.end(), node.bound_words.begin(), node.bound_words.end());
+  const size_t first_word = key.size();
+  key.insert(key.end(), node.attribute_words.begin(), node.attribute_words.end());
+  for (const uint32_t word : node.bound_words) key[first_word + word] = 0;
+  while (key.size() > first_word && key.back() == 0) key.pop_back();
+  return key;
+}
+
+}  // namespace preheat

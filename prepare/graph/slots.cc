@@ -1,0 +1,69 @@
+// The Graph's table of slots.
+
+#include <xxhash.h>
+
+#include <algorithm>
+
+#include "kernels/elements.h"
+#include "kernels/local_tensor.h"
+#include "prepare/graph/graph.h"
+
+namespace preheat {
+namespace {
+
+// Hashes the shape and a few pieces of the contents, so that importing reads little of the weights.
+uint64_t SampleKey(const TensorType& type, Bytes bytes) {
+  constexpr size_t kPieceBytes = 256;
+  uint64_t key = XXH3_64bits_withSeed(type.sizes, type.rank * sizeof(int64_t), static_cast<uint64_t>(type.dtype));
+  const size_t piece = std::min(kPieceBytes, bytes.size());
+  for (const size_t start : {size_t{0}, (bytes.size() - piece) / 2, bytes.size() - piece}) {
+    key = XXH3_64bits_withSeed(bytes.data() + start, piece, key);
+  }
+  return key;
+}
+
+bool SameType(const TensorType& a, const TensorType& b) {
+  int64_t strides[kMaxRank];
+  b.GetStrides(strides);
+  return a.dtype == b.dtype && SameShape(a.shape(), b.shape()) && a.HasLayout(strides);
+}
+
+}  // namespace
+
+Value* Graph::FindSlot(const TensorType& type, Bytes bytes, std::string_view name, uint64_t key) {
+  constexpr int kMaxComparisons = 16;  // Keeps a file of many near-equal constants from taking quadratic time.
+  auto [candidate, end] = slots_by_sample_.equal_range(key);
+  for (int i = 0; candidate != end && i < kMaxComparisons; ++candidate, ++i) {
+    Value* value = candidate->second;
+    const Bytes other = value->slot->bytes;
+    if (value->slot->name == name && SameType(value->type, type) &&
+        (bytes.empty() || other.data() == bytes.data() || std::memcmp(other.data(), bytes.data(), bytes.size()) == 0)) {
+      return value;
+    }
+  }
+  return nullptr;
+}
+
+Value* Graph::AddSlot(const TensorType& type, Bytes bytes, std::string_view name) {
+  bytes = bytes.subspan(0, type.ByteSize());
+  const uint64_t key = SampleKey(type, bytes);
+  if (Value* known = FindSlot(type, bytes, name, key)) return known;
+
+  Value* value = AddValue(type);
+  value->constant = true;
+  value->slot = &slots_.emplace_back(Slot{std::string(name), bytes});
+  if (type.rank == 0 && IsReal(type.dtype)) {
+    const LocalTensor scalar(type, const_cast<std::byte*>(bytes.data()));
+    value->estimate = Estimate{Load<int64_t>(scalar), Load<double>(scalar), true};
+  }
+  slots_by_sample_.emplace(key, value);
+  return slot_values_.emplace_back(value);
+}
+
+Value* Graph::AddLiteral(const TensorType& type, const void* data) {
+  const Bytes bytes(static_cast<const std::byte*>(data), type.ByteSize());
+  if (Value* known = FindSlot(type, bytes, {}, SampleKey(type, bytes))) return known;
+  return AddSlot(type, literals_.emplace_back(bytes.begin(), bytes.end()));
+}
+
+}  // namespace preheat

@@ -1,0 +1,32 @@
+#include "prepare/import/operators/list.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace preheat {
+
+const std::vector<const Operator*>& AllOperators() {
+  static const std::vector<const Operator*> kSorted = [] {
+    // clang-format off
+    const std::initializer_list<OperatorTable> tables = {
+    };
+    // clang-format on
+    std::vector<const Operator*> operators;
+    for (const OperatorTable& table : tables) {
+      for (const Operator& op : table) operators.push_back(&op);
+    }
+    std::sort(operators.begin(), operators.end(),
+              [](const Operator* a, const Operator* b) { return std::string_view(a->name) < b->name; });
+    return operators;
+  }();
+  return kSorted;
+}
+
+const Operator* FindOperator(std::string_view name) {
+  const std::vector<const Operator*>& operators = AllOperators();
+  const auto found = std::lower_bound(operators.begin(), operators.end(), name,
+                                      [](const Operator* op, std::string_view wanted) { return op->name < wanted; });
+  return found != operators.end() && (*found)->name == name ? *found : nullptr;
+}
+
+}  // namespace preheat

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "prepare/import/operators/op_call.h"
+
+namespace preheat {
+
+// Each is defined by the file of its name.
+
+// Null if there is no lowering of this name.
+const Operator* FindOperator(std::string_view name);
+
+// Sorted by name.
+const std::vector<const Operator*>& AllOperators();
+
+}  // namespace preheat

@@ -1,0 +1,68 @@
+// Tensors that tests own, and a way to run one kernel on them.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "kernels/local_tensor.h"
+#include "prepare/graph/error.h"
+#include "runtime/kernel.h"
+
+namespace preheat::testing {
+
+using Shape = std::vector<int64_t>;
+
+// Copies share their elements. The default is an absent operand.
+class HostTensor : public LocalTensor {
+ public:
+  HostTensor() = default;
+  // Filled with a poison pattern, which is NaN as a float.
+  explicit HostTensor(const TensorType& type);
+  // From values in row-major order.
+  HostTensor(DType element, const Shape& shape, const std::vector<double>& values);
+
+  static HostTensor Random(DType element, const Shape& shape, std::mt19937& random, double low = -1, double high = 1);
+
+  // The same values in a random dim order with gaps between rows. `unit_axis`, if given, keeps a stride of 1.
+  HostTensor Scrambled(std::mt19937& random, int unit_axis = kAnyAxis) const;
+
+  Shape sizes_vector() const { return {sizes, sizes + rank}; }
+  std::vector<double> Values() const;  // In row-major order.
+
+ private:
+  void AllocateExtent();
+
+  std::shared_ptr<std::byte> storage_;
+};
+
+struct RunOptions {
+  int workers = 1;                   // Tasks then run on one thread, in reverse, with each worker's scratch in turn.
+  std::mt19937* scramble = nullptr;  // Gives every operand and result strides as odd as the kernel allows.
+};
+
+// Checks the call as the executor would, runs it with poisoned scratch, and gives the results.
+Expected<std::vector<HostTensor>> RunWords(const Kernel& kernel, std::vector<HostTensor> inputs,
+                                           Span<const int64_t> words, const RunOptions& options = {});
+
+template <typename Attributes>
+Expected<std::vector<HostTensor>> TryRun(const Kernel& kernel, const std::vector<HostTensor>& inputs,
+                                         const Attributes& attributes, const RunOptions& options = {}) {
+  return RunWords(kernel, inputs, Words<Attributes>(attributes), options);
+}
+
+// The first result. A failure fails the test, and gives an absent tensor.
+HostTensor FirstResult(const Expected<std::vector<HostTensor>>& results);
+
+template <typename Attributes>
+HostTensor RunOne(const Kernel& kernel, const std::vector<HostTensor>& inputs, const Attributes& attributes,
+                  const RunOptions& options = {}) {
+  return FirstResult(TryRun(kernel, inputs, attributes, options));
+}
+
+// The same dtype and shape, NaN in the same places, and otherwise |actual - expected| <= tolerance * (1 + |expected|).
+::testing::AssertionResult Near(const HostTensor& actual, const HostTensor& expected, double tolerance = 0);
+
+}  // namespace preheat::testing
