@@ -1,0 +1,55 @@
+#include "kernels/portable/slice_update.h"
+
+#include "kernels/elements.h"
+#include "kernels/local_tensor.h"
+#include "kernels/shape_rules.h"
+
+namespace preheat {
+namespace {
+
+Status InferSliceUpdate(const Call& call, Results& results) {
+  const Tensor& x = call.input(0);
+  const Tensor& update = call.input(1);
+  const auto slice = call.attributes<SliceUpdateAttributes>();
+  PREHEAT_TRY(CheckAxis(slice.axis, x.rank));
+  if (update.dtype != x.dtype || update.rank != x.rank) return Invalid("the update differs in dtype or rank");
+  results.Add(x.dtype, x.shape());
+  if (call.sizes_are_bounds) return Ok();
+  for (int axis = 0; axis < x.rank; ++axis) {
+    if (axis != slice.axis && update.sizes[axis] != x.sizes[axis]) {
+      return Invalid("axis {} of the update has size {}, not {}", axis, update.sizes[axis], x.sizes[axis]);
+    }
+  }
+  if (slice.step <= 0) return Invalid("the step must be positive, not {}", slice.step);
+  const int64_t count = update.sizes[slice.axis];
+  if (count > 0 && SaturatingAdd(slice.start, SaturatingMultiply(count - 1, slice.step)) >= x.sizes[slice.axis]) {
+    return Invalid("writing {} positions from position {} on is out of range for axis {}, of size {}", count,
+                   slice.start, slice.axis, x.sizes[slice.axis]);
+  }
+  return Ok();
+}
+
+Status RunSliceUpdate(const Call& call) {
+  const Tensor& update = call.input(1);
+  const auto slice = call.attributes<SliceUpdateAttributes>();
+  CopyElements(call.input(0), call.output());
+  const int64_t count = update.sizes[slice.axis];
+  if (count == 0) return Ok();
+  LocalTensor target(call.output());
+  target.Narrow(slice.axis, slice.start, count);
+  if (count > 1) target.own_strides[slice.axis] *= slice.step;
+  CopyElements(update, target);
+  return Ok();
+}
+
+}  // namespace
+
+constexpr Kernel kSliceUpdate = Kernel("slice_update")
+                                    .Attributes<SliceUpdateAttributes>("axis start step")
+                                    .Inputs(2)
+                                    .Infer(InferSliceUpdate)
+                                    .Run(RunSliceUpdate)
+                                    .MayOverwriteInput(0)
+                                    .KeepsDimOrder();
+
+}  // namespace preheat
