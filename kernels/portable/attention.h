@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "runtime/kernel.h"
 
 namespace preheat {
@@ -16,5 +18,12 @@ struct AttentionAttributes {
 // attention(q[B, H, L, D], k[B, G, S, D], v[B, G, S, E], mask?) = softmax(scale q k' + mask) v, of shape [B, H, L, E]
 // and all of one float dtype. Head h reads group h / (H / G). The mask broadcasts to [B, H, L, S].
 extern const Kernel kAttention;
+
+Status InferAttention(const Call& call, Results& results);
+
+// How many of the first `keys` this query sees, for attributes that InferAttention has passed.
+inline int64_t VisibleKeys(const AttentionAttributes& attention, int64_t query, int64_t keys) {
+  return attention.causal != 0 ? std::clamp<int64_t>(attention.first_position + query + 1, 0, keys) : keys;
+}
 
 }  // namespace preheat

@@ -21,4 +21,6 @@ struct ConvAttributes {
 // residual), with one to three spatial axes and all of one dtype. The residual broadcasts to the result.
 extern const Kernel kConv;
 
+Status InferConv(const Call& call, Results& results);
+
 }  // namespace preheat

@@ -1,11 +1,19 @@
 #include "kernels/portable/list.h"
 
+#include "kernels/portable/attention.h"
 #include "kernels/portable/binary.h"
 #include "kernels/portable/concat.h"
+#include "kernels/portable/conv.h"
 #include "kernels/portable/copy.h"
+#include "kernels/portable/grid_sample.h"
+#include "kernels/portable/matmul.h"
+#include "kernels/portable/normalize.h"
 #include "kernels/portable/pad.h"
+#include "kernels/portable/pool.h"
 #include "kernels/portable/reduce.h"
+#include "kernels/portable/resize.h"
 #include "kernels/portable/slice_update.h"
+#include "kernels/portable/softmax.h"
 #include "kernels/portable/stack_row.h"
 #include "kernels/portable/unary.h"
 #include "kernels/portable/views.h"
@@ -16,19 +24,27 @@ namespace {
 
 // clang-format off
 constexpr const Kernel* kKernels[] = {
+    &kAttention,
     &kBinary,
     &kBroadcast,
     &kCast,
     &kConcat,
+    &kConv,
     &kCopy,
+    &kGridSample,
+    &kMatMul,
+    &kNormalize,
     &kPad,
     &kPermute,
+    &kPool,
     &kReduce,
     &kReshape,
+    &kResize,
     &kSelect,
     &kSize,
     &kSlice,
     &kSliceUpdate,
+    &kSoftmax,
     &kStackRow,
     &kUnary,
     &kUnsqueeze,

@@ -13,4 +13,6 @@ struct MatMulAttributes {
 // leading axes of a and b broadcast. The bias is [N], and the residual broadcasts to the result.
 extern const Kernel kMatMul;
 
+Status InferMatMul(const Call& call, Results& results);
+
 }  // namespace preheat

@@ -16,4 +16,6 @@ struct NormalizeAttributes {
 // dtype, and broadcast to its shape.
 extern const Kernel kNormalize;
 
+Status InferNormalize(const Call& call, Results& results);
+
 }  // namespace preheat

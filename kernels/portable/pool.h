@@ -18,11 +18,25 @@ struct PoolAttributes {
   int64_t with_indices;  // A maximum's second result: its i64 row-major position among the spatial axes.
 };
 
-#define PREHEAT_POOL_FIELDS                                                                               \
-  "op:maximum|average size:[3] " PREHEAT_WINDOW_FIELDS " ceil_mode:b count_padding:b divisor adaptive:b " \
-                                                       "with_indices:b"
+#define PREHEAT_POOL_FIELDS                            \
+  "op:maximum|average size:[3] " PREHEAT_WINDOW_FIELDS \
+  " ceil_mode:b count_padding:b divisor adaptive:b "   \
+  "with_indices:b"
 
 // Pools x[N, spatial..., C] over one to three spatial axes.
 extern const Kernel kPool;
+
+Status InferPool(const Call& call, Results& results);
+
+// The input positions that one result position reads along one axis: `count` of them, `step` apart.
+struct PoolSpan {
+  int64_t first;
+  int64_t count;
+  int64_t step;
+  int64_t divisor;  // This axis's factor of an average's count.
+};
+
+// For a call that InferPool has passed. `axis` counts spatial axes.
+PoolSpan PoolSpanAt(const PoolAttributes& pool, int axis, int64_t input_size, int64_t position);
 
 }  // namespace preheat

@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-enum class ResizeMode : int64_t { kNearest, kLinear, kCubic };
+enum class ResizeMode : int64_t { kNearest, kLinear, kCubic, kNearestExact };
 
 struct ResizeAttributes {
   ResizeMode mode;
@@ -17,9 +17,11 @@ struct ResizeAttributes {
 };
 
 #define PREHEAT_RESIZE_FIELDS \
-  "mode:nearest|linear|cubic height width height_scale:f width_scale:f align_corners:b antialias:b"
+  "mode:nearest|linear|cubic|nearest_exact height width height_scale:f width_scale:f align_corners:b antialias:b"
 
-// Resamples x[N, H, W, C] as PyTorch's interpolate does.
+// Resamples x[N, H, W, C] as PyTorch's interpolate does. The modes that blend take floats and u8.
 extern const Kernel kResize;
+
+Status InferResize(const Call& call, Results& results);
 
 }  // namespace preheat

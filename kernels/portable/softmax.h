@@ -14,4 +14,6 @@ struct SoftmaxAttributes {
 
 extern const Kernel kSoftmax;
 
+Status InferSoftmax(const Call& call, Results& results);
+
 }  // namespace preheat

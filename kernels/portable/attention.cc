@@ -1,0 +1,173 @@
+#include "kernels/portable/attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "kernels/local_tensor.h"
+#include "kernels/portable/ranges.h"
+#include "kernels/shape_rules.h"
+
+namespace preheat {
+namespace {
+
+// The attention of one query.
+template <typename Working>
+class Query {
+ public:
+  Query(const Call& call, const AttentionAttributes& attention, int64_t number, std::byte* scratch)
+      : call_(call),
+        attention_(attention),
+        batch_(number / q().sizes[2] / q().sizes[1]),
+        head_(number / q().sizes[2] % q().sizes[1]),
+        position_(number % q().sizes[2]),
+        group_(head_ / (q().sizes[1] / k().sizes[1])),
+        keys_(VisibleKeys(attention, position_, k().sizes[2])),
+        scores_(reinterpret_cast<Working*>(scratch)) {}
+
+  void Attend(const Tensor& mask) {
+    Score();
+    if (mask.present()) AddMask(mask);
+    MixValues(Exponentiate());
+  }
+
+ private:
+  const Tensor& q() const { return call_.input(0); }
+  const Tensor& k() const { return call_.input(1); }
+  const Tensor& v() const { return call_.input(2); }
+
+  int64_t Offset(const Tensor& tensor, int64_t head, int64_t row, int64_t column) const {
+    return batch_ * tensor.strides[0] + head * tensor.strides[1] + row * tensor.strides[2] + column * tensor.strides[3];
+  }
+  void LoadRow(const Tensor& from, int64_t head, int64_t row, int64_t first, int64_t count, Working* to) const {
+    LoadRun(from, Offset(from, head, row, first), from.strides[3], count, to);
+  }
+
+  void Score() {
+    std::fill_n(scores_, keys_, 0);
+    InRuns(q().sizes[3], [&](int64_t first, int64_t count) {
+      Working query[kRunCapacity];
+      Working key[kRunCapacity];
+      LoadRow(q(), head_, position_, first, count, query);
+      for (int64_t s = 0; s < keys_; ++s) {
+        LoadRow(k(), group_, s, first, count, key);
+        Working sum = 0;
+        for (int64_t i = 0; i < count; ++i) sum += query[i] * key[i];
+        scores_[s] += sum * static_cast<Working>(attention_.scale);
+      }
+    });
+  }
+
+  void AddMask(const Tensor& mask) {
+    InRuns(keys_, [&](int64_t first, int64_t count) {
+      Working run[kRunCapacity];
+      LoadRow(mask, head_, position_, first, count, run);
+      for (int64_t i = 0; i < count; ++i) scores_[first + i] += run[i];
+    });
+  }
+
+  // Turns the scores into weights, and gives the factor that makes them add up to 1.
+  Working Exponentiate() {
+    constexpr Working kMasked = -std::numeric_limits<Working>::infinity();
+    Working largest = kMasked;
+    for (int64_t s = 0; s < keys_; ++s) largest = scores_[s] > largest || std::isnan(scores_[s]) ? scores_[s] : largest;
+    if (largest == kMasked) {
+      keys_ = 0;
+      return attention_.zero_masked_rows != 0 || k().sizes[2] == 0 ? 0 : std::numeric_limits<Working>::quiet_NaN();
+    }
+    double sum = 0;
+    for (int64_t s = 0; s < keys_; ++s) {
+      scores_[s] = std::exp(scores_[s] - largest);
+      sum += scores_[s];
+    }
+    return static_cast<Working>(1 / sum);
+  }
+
+  void MixValues(Working factor) const {
+    const Tensor& result = call_.output();
+    InRuns(v().sizes[3], [&](int64_t first, int64_t count) {
+      Working sums[kRunCapacity] = {};
+      Working value[kRunCapacity];
+      for (int64_t s = 0; s < keys_; ++s) {
+        LoadRow(v(), group_, s, first, count, value);
+        for (int64_t i = 0; i < count; ++i) sums[i] += scores_[s] * value[i];
+      }
+      for (int64_t i = 0; i < count; ++i) sums[i] *= factor;
+      StoreRun(sums, count, result, Offset(result, head_, position_, first), result.strides[3]);
+    });
+  }
+
+  const Call& call_;
+  const AttentionAttributes& attention_;
+  int64_t batch_;
+  int64_t head_;
+  int64_t position_;
+  int64_t group_;
+  int64_t keys_;
+  Working* scores_;
+};
+
+Status RunAttention(const Call& call) {
+  const auto attention = call.attributes<AttentionAttributes>();
+  const Tensor& q = call.input(0);
+  const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], call.input(1).sizes[2]};
+  LocalTensor mask(call.input(3));
+  mask.BroadcastTo(scores);
+  ParallelRanges(call, scores[0] * scores[1] * scores[2], scores[3] * q.sizes[3],
+                 [&](int64_t begin, int64_t end, std::byte* scratch) {
+                   for (int64_t number = begin; number < end; ++number) {
+                     q.dtype == DType::kF64 ? Query<double>(call, attention, number, scratch).Attend(mask)
+                                            : Query<float>(call, attention, number, scratch).Attend(mask);
+                   }
+                 });
+  return Ok();
+}
+
+Scratch RowOfScores(const Call& call) {
+  const Tensor& k = call.input(1);
+  return {0, k.sizes[2] * ElementBytes(k.dtype == DType::kF64 ? DType::kF64 : DType::kF32)};
+}
+
+}  // namespace
+
+Status InferAttention(const Call& call, Results& results) {
+  const Tensor& q = call.input(0);
+  const Tensor& k = call.input(1);
+  const Tensor& v = call.input(2);
+  if (q.rank != 4 || k.rank != 4 || v.rank != 4) {
+    return Invalid("queries, keys and values must have rank 4, not {}, {} and {}", q.rank, k.rank, v.rank);
+  }
+  if (!IsFloat(q.dtype) || k.dtype != q.dtype || v.dtype != q.dtype) {
+    return Invalid("queries, keys and values must have one float dtype");
+  }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (!call.Agree(k.sizes[axis], v.sizes[axis])) {
+      return Invalid("keys and values have sizes {} and {} along axis {}", k.sizes[axis], v.sizes[axis], axis);
+    }
+  }
+  for (const int axis : {0, 3}) {
+    if (!call.Agree(q.sizes[axis], k.sizes[axis])) {
+      return Invalid("queries and keys have sizes {} and {} along axis {}", q.sizes[axis], k.sizes[axis], axis);
+    }
+  }
+  if (!call.Agree(k.sizes[1] == 0 ? q.sizes[1] : q.sizes[1] % k.sizes[1], 0)) {
+    return Invalid("{} query heads cannot share {} key heads", q.sizes[1], k.sizes[1]);
+  }
+  const int64_t first_position = call.attributes<AttentionAttributes>().first_position;
+  if (first_position < -kMaxBytes || first_position > kMaxBytes) {
+    return Invalid("the first position, {}, is out of range", first_position);
+  }
+  const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], k.sizes[2]};
+  PREHEAT_TRY(CheckBroadcastsTo(call, 3, q.dtype, scores));
+  results.Add(q.dtype, q.shape()).sizes[3] = v.sizes[3];
+  return Ok();
+}
+
+constexpr Kernel kAttention = Kernel("attention")
+                                  .Attributes<AttentionAttributes>(PREHEAT_ATTENTION_FIELDS)
+                                  .Inputs(3, 1)
+                                  .Infer(InferAttention)
+                                  .NeedsScratch(RowOfScores)
+                                  .Run(RunAttention);
+
+}  // namespace preheat

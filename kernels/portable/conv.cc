@@ -1,0 +1,158 @@
+#include "kernels/portable/conv.h"
+
+#include <algorithm>
+
+#include "kernels/portable/products.h"
+#include "kernels/portable/ranges.h"
+
+namespace preheat {
+namespace {
+
+constexpr int64_t kOutside = -1;
+
+// One call, raised to three spatial axes. A tap is a Pixel of the weight's first filter.
+class Convolution {
+ public:
+  Convolution(const Call& call, const ConvAttributes& conv)
+      : x_(WithThreeSpatialAxes(call.input(0))),
+        weight_(WithThreeSpatialAxes(call.input(1))),
+        result_(WithThreeSpatialAxes(call.output())),
+        residual_(WithThreeSpatialAxes(LocalTensor(call.input(3)).BroadcastTo(call.output().shape()))),
+        epilogue_{result_, call.input(2), residual_, conv.activation},
+        window_(WithThreeSpatialAxes(conv.window, call.input(0).rank - 2)),
+        transposed_(conv.transposed != 0),
+        groups_(conv.groups),
+        taps_(Pixel::CountIn(weight_) / weight_.sizes[0]) {}
+
+  template <typename Working>
+  void Run(const Call& call) const {
+    const int64_t pixels = Pixel::CountIn(result_);
+    if (weight_.size(-1) == 1 && result_.size(-1) == groups_) {
+      return ParallelRanges(call, pixels, SaturatingMultiply(taps_, groups_),
+                            [&](int64_t begin, int64_t end, std::byte*) {
+                              for (int64_t number = begin; number < end; ++number)
+                                RunDepthwise<Working>(Pixel::Numbered(number, result_));
+                            });
+    }
+    const int64_t filters = result_.size(-1) / groups_;
+    const int64_t across = DivideRoundingUp(filters, kProductTile);
+    const int64_t tiles = DivideRoundingUp(pixels, kProductTile) * groups_ * across;
+    ParallelRanges(call, tiles, taps_ * weight_.size(-1) * kProductTile, [&](int64_t begin, int64_t end, std::byte*) {
+      for (int64_t tile = begin; tile < end; ++tile) {
+        const int64_t first_pixel = tile / across / groups_ * kProductTile;
+        const int64_t group = tile / across % groups_;
+        const int64_t filter = tile % across * kProductTile;
+        RunTile<Working>(first_pixel, std::min(kProductTile, pixels - first_pixel), group, group * filters + filter,
+                         std::min(kProductTile, filters - filter));
+      }
+    });
+  }
+
+ private:
+  // The offset of the input pixel that reaches this result pixel through this tap, or kOutside.
+  int64_t SourceOffset(const Pixel& pixel, const Pixel& tap) const {
+    Pixel source{pixel.batch, {}};
+    for (int axis = 0; axis < kMaxSpatialRank; ++axis) {
+      const int64_t shift = tap.at[axis] * window_.dilation[axis] - window_.pad_before[axis];
+      if (transposed_) {
+        if ((pixel.at[axis] - shift) % window_.stride[axis] != 0) return kOutside;
+        source.at[axis] = (pixel.at[axis] - shift) / window_.stride[axis];
+      } else {
+        source.at[axis] = pixel.at[axis] * window_.stride[axis] + shift;
+      }
+      if (source.at[axis] < 0 || source.at[axis] >= x_.sizes[axis + 1]) return kOutside;
+    }
+    return source.OffsetIn(x_);
+  }
+
+  template <typename Working>
+  void RunTile(int64_t first_pixel, int64_t rows, int64_t group, int64_t first_filter, int64_t filters) const {
+    Pixel pixels[kProductTile];
+    for (int64_t row = 0; row < rows; ++row) pixels[row] = Pixel::Numbered(first_pixel + row, result_);
+    const int64_t channels = weight_.size(-1);
+
+    ProductTile<Working> tile;
+    for (int64_t channel = 0; channel < channels; channel += kProductTile) {
+      const int64_t depth = std::min(kProductTile, channels - channel);
+      const int64_t weight_offset = first_filter * weight_.stride(0) + channel * weight_.stride(-1);
+      const int64_t x_offset = (group * channels + channel) * x_.stride(-1);
+      for (int64_t number = 0; number < taps_; ++number) {
+        const Pixel tap = Pixel::Numbered(number, weight_);
+        tile.LoadRight(weight_, weight_offset + tap.OffsetIn(weight_), depth, weight_.stride(-1), filters,
+                       weight_.stride(0));
+        for (int64_t row = 0; row < rows; ++row) {
+          const int64_t source = SourceOffset(pixels[row], tap);
+          if (source != kOutside) tile.AddRow(row, x_, x_offset + source, depth, x_.stride(-1));
+        }
+      }
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      epilogue_.Store(tile.sums[row], first_filter, filters, pixels[row].OffsetIn(result_),
+                      pixels[row].OffsetIn(residual_));
+    }
+  }
+
+  // With one channel and one filter in each group, a tile would hold one useful column. Runs of groups do better.
+  template <typename Working>
+  void RunDepthwise(const Pixel& pixel) const {
+    InRuns(groups_, [&](int64_t first, int64_t count) {
+      Working sums[kRunCapacity] = {};
+      for (int64_t number = 0; number < taps_; ++number) {
+        const Pixel tap = Pixel::Numbered(number, weight_);
+        const int64_t source = SourceOffset(pixel, tap);
+        if (source == kOutside) continue;
+        Working values[kRunCapacity];
+        Working weights[kRunCapacity];
+        LoadRun(x_, source + first * x_.stride(-1), x_.stride(-1), count, values);
+        LoadRun(weight_, tap.OffsetIn(weight_) + first * weight_.stride(0), weight_.stride(0), count, weights);
+        for (int64_t i = 0; i < count; ++i) sums[i] = MultiplyAdd(values[i], weights[i], sums[i]);
+      }
+      epilogue_.Store(sums, first, count, pixel.OffsetIn(result_), pixel.OffsetIn(residual_));
+    });
+  }
+
+  LocalTensor x_;
+  LocalTensor weight_;
+  LocalTensor result_;
+  LocalTensor residual_;
+  Epilogue epilogue_;
+  Window window_;
+  bool transposed_;
+  int64_t groups_;
+  int64_t taps_;
+};
+
+Status RunConv(const Call& call) {
+  const Convolution convolution(call, call.attributes<ConvAttributes>());
+  WithWorkingType(call.output().dtype, [&](auto zero) { convolution.Run<decltype(zero)>(call); });
+  return Ok();
+}
+
+}  // namespace
+
+Status InferConv(const Call& call, Results& results) {
+  const auto conv = call.attributes<ConvAttributes>();
+  const Tensor& x = call.input(0);
+  const Tensor& weight = call.input(1);
+  PREHEAT_TRY(CheckSpatialRank(x));
+  if (weight.rank != x.rank) return Invalid("the weight must have rank {}, not {}", x.rank, weight.rank);
+  if (conv.groups < 1 || !call.Agree(weight.sizes[0] % conv.groups, 0)) {
+    return Invalid("{} filters cannot form {} groups", weight.sizes[0], conv.groups);
+  }
+  if (!call.Agree(x.size(-1), SaturatingMultiply(weight.size(-1), conv.groups))) {
+    return Invalid("the input has {} channels, but the weight expects {} groups of {}", x.size(-1), conv.groups,
+                   weight.size(-1));
+  }
+  TensorType& type = results.Add(x.dtype, x.shape());
+  type.sizes[x.rank - 1] = weight.sizes[0];
+  const WindowFit fit = conv.transposed != 0 ? WindowFit::kTransposed : WindowFit::kFloor;
+  for (int axis = 1; axis < x.rank - 1; ++axis) {
+    PREHEAT_TRY(InferWindowAxis(call, conv.window, axis - 1, x.sizes[axis], weight.sizes[axis], fit, type.sizes[axis]));
+  }
+  return CheckProductOperands(call, conv.activation, type);
+}
+
+constexpr Kernel kConv =
+    Kernel("conv").Attributes<ConvAttributes>(PREHEAT_CONV_FIELDS).Inputs(2, 2).Infer(InferConv).Run(RunConv);
+
+}  // namespace preheat
