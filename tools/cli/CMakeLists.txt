@@ -7,11 +7,10 @@ target_compile_options(preheat_cli11 PRIVATE -w -Os)
 # Everything but main(), so that tests can link it.
 preheat_glob(sources "tools/cli/*.cc")
 list(FILTER sources EXCLUDE REGEX "/tools/cli/main\\.cc$")
-add_library(preheat_cli STATIC ${sources} "${PROJECT_BINARY_DIR}/anchor.cc")
+add_library(preheat_cli STATIC ${sources})
 target_link_libraries(preheat_cli PUBLIC preheat preheat_internal preheat_cli11 preheat_json)
 
-preheat_glob(main "tools/cli/main.cc")
-if(main)
+if(TARGET preheat_api_objects)
   add_executable(preheat_command main.cc)
   target_link_libraries(preheat_command PRIVATE preheat_cli)
   set_target_properties(preheat_command PROPERTIES OUTPUT_NAME preheat RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

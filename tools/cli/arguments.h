@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace preheat::cli {
+
+struct Bound {
+  std::optional<std::string> method;
+  size_t input = 0;
+  int32_t axis = 0;
+  int64_t size = 0;
+};
+
+struct ModelArguments {
+  std::string path;
+  std::vector<std::string> data_paths;
+  int32_t threads = 0;
+  std::string cache_dir;  // Empty for no cache.
+  std::vector<std::string> disabled_passes;
+  std::vector<Bound> bounds;
+};
+
+struct Call {
+  std::optional<std::string> method;
+  std::vector<std::string> inputs;
+  std::optional<std::string> output_dir;
+};
+
+struct Arguments {
+  void (*command)(const Arguments&) = nullptr;
+  ModelArguments model;
+  std::vector<Call> calls = {Call()};  // Only `run` has more than one.
+  uint64_t seed = 0;
+  std::string plan_path;
+  double seconds = 1;
+  bool profile = false;
+  bool graph = false;
+  bool json = false;
+};
+
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Gives nothing if it has printed the help or the version. Throws UsageError.
+std::optional<Arguments> ParseArguments(int argc, const char* const* argv);
+
+// A method's name as the C API takes it.
+inline const char* NameOrNull(const std::optional<std::string>& name) { return name ? name->c_str() : nullptr; }
+
+}  // namespace preheat::cli

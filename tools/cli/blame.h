@@ -1,0 +1,34 @@
+// Finds the pass and the node where an optimized Plan parts from the plain one.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/cli/compare.h"
+#include "tools/cli/value.h"
+
+namespace preheat::cli {
+
+struct NodeOutput {
+  std::string node;  // For a message.
+  int32_t id = -1;   // The same tensor has the same id in every Plan.
+  Value value;
+};
+
+// What one call gave.
+struct Trace {
+  std::vector<Value> outputs;
+  Precision precision;
+  std::vector<NodeOutput> nodes;  // In the order in which they ran, if asked for.
+};
+
+// Calls the method, always on the same inputs, in a Plan made without some passes.
+using Tracer = std::function<Trace(const std::vector<std::string>& disabled_passes, bool keep_nodes)>;
+
+// Gives nothing if `passes` keep the outputs of `plain`. Otherwise it switches them on one after another, and says
+// which is the first to change the outputs or to fail, and which node is then the first to differ.
+std::optional<std::string> Blame(const Trace& plain, const std::vector<std::string>& passes, const Tracer& tracer);
+
+}  // namespace preheat::cli

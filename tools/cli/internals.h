@@ -1,0 +1,21 @@
+// What the command takes from beyond the public API. The library's own headers and <preheat/preheat.hpp> both name an
+// Error, so no other file of the command includes the former.
+#pragma once
+
+#include <preheat/preheat.h>
+
+#include <string>
+#include <vector>
+
+#include "tools/cli/value.h"
+
+namespace preheat::cli {
+
+// In the order in which they run.
+std::vector<std::string> AllPasses();
+
+bool CameFromPlan(const preheat_model* model);
+
+std::string PrintGraph(preheat_model* model, const char* method);
+
+}  // namespace preheat::cli

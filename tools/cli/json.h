@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tools/cli/reports.h"
+#include "tools/cli/value.h"
+
+namespace preheat::cli {
+
+// Gives nothing if `text` is not JSON. Also takes NaN, Infinity and -Infinity, as Python writes them.
+std::optional<Value> ParseLiteral(const std::string& text);
+
+std::string ToJson(const BenchReport& report);
+std::string ToJson(const InspectReport& report);
+
+}  // namespace preheat::cli

@@ -1,0 +1,70 @@
+#include "tools/cli/reports.h"
+
+#include "tools/cli/text.h"
+#include "tools/cli/value.h"
+
+namespace preheat::cli {
+namespace {
+
+std::string Line(const std::string& name, const std::string& value) {
+  return Printf("  %-10s %s\n", name.c_str(), value.c_str());
+}
+
+std::string PlanText(const preheat_plan_info& plan) {
+  const bool noted = plan.cache != PREHEAT_CACHE_OFF && plan.cache_note != nullptr && plan.cache_note[0] != '\0';
+  return Line("arena", BytesText(plan.arena_bytes) + " (lower bound " + BytesText(plan.arena_lower_bound_bytes) + ")") +
+         Line("state", BytesText(plan.state_bytes)) + Line("plan", BytesText(plan.plan_bytes)) +
+         Line("cache", CacheText(plan.cache) + (noted ? " (" + Printable(plan.cache_note) + ")" : ""));
+}
+
+std::string ProfileText(const Profile& profile) {
+  std::string text = Printf("\n%6s %10s %6s  %-28s %-24s %s\n", "node", "ms", "share", "kernel", "output", "origin");
+  for (const NodeTime& node : profile.nodes) {
+    text += Printf("%6zu %10.4f %5.1f%%  %-28s %-24s %s\n", node.index, node.ms, node.share * 100,
+                   Printable(node.kernel).c_str(), node.output_type.c_str(), Printable(node.origin).c_str());
+  }
+  text += Printf("\n%6s %10s %6s  %s\n", "nodes", "ms", "share", "kernel");
+  for (const KernelTime& kernel : profile.kernels) {
+    text += Printf("%6zu %10.4f %5.1f%%  %s\n", kernel.nodes, kernel.ms, kernel.share * 100,
+                   Printable(kernel.kernel).c_str());
+  }
+  return text;
+}
+
+std::string SignatureText(const preheat_method& method) {
+  std::string text;
+  for (size_t i = 0; i < method.input_count; ++i) {
+    const preheat_value& type = method.inputs[i];
+    const bool fixed = type.kind != PREHEAT_TENSOR && type.kind != PREHEAT_NONE && type.dynamic == 0;
+    text += Line(Printf("input %zu", i), TypeText(type) + (fixed ? ", fixed at " + ScalarText(type) : ""));
+  }
+  for (size_t i = 0; i < method.output_count; ++i) text += Line(Printf("output %zu", i), TypeText(method.outputs[i]));
+  return text;
+}
+
+}  // namespace
+
+const char* CacheText(preheat_cache_result result) {
+  return result == PREHEAT_CACHE_HIT ? "hit" : result == PREHEAT_CACHE_MISS ? "miss" : "off";
+}
+
+std::string ToText(const BenchReport& report) {
+  std::string text = "method " + Quoted(report.method) + "\n";
+  text += Line("load", Printf("%.3f ms", report.load_ms));
+  text += Line("first", Printf("%.3f ms, load included", report.first_ms));
+  text += Line("steady", Printf("%.4f ms, the median of %zu calls", report.steady_ms, report.steady_calls));
+  if (report.dirty_mb) text += Line("dirty", Printf("%.2f MiB", *report.dirty_mb));
+  return text + PlanText(report.plan) + (report.profile ? ProfileText(*report.profile) : "");
+}
+
+std::string ToText(const InspectReport& report) {
+  std::string text;
+  for (const MethodReport& entry : report.methods) {
+    text += (text.empty() ? "method " : "\nmethod ") + Quoted(entry.method.name) + "\n" + SignatureText(entry.method);
+    text += entry.plan ? PlanText(*entry.plan) : "  cannot run\n";
+    if (entry.graph) text += "\n" + Printable(*entry.graph);
+  }
+  return text;
+}
+
+}  // namespace preheat::cli

@@ -1,0 +1,61 @@
+// What `bench` and `inspect` found, to be printed as text or as JSON.
+#pragma once
+
+#include <preheat/preheat.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace preheat::cli {
+
+struct NodeTime {
+  size_t index = 0;
+  std::string kernel;
+  std::string origin;
+  std::string output_type;
+  double ms = 0;  // In one call of the method.
+  double share = 0;
+};
+
+struct KernelTime {
+  std::string kernel;
+  size_t nodes = 0;
+  double ms = 0;
+  double share = 0;
+};
+
+struct Profile {
+  std::vector<NodeTime> nodes;      // In the order of the Plan.
+  std::vector<KernelTime> kernels;  // The slowest first.
+};
+
+struct BenchReport {
+  std::string method;
+  preheat_plan_info plan = {};
+  double load_ms = 0;
+  double first_ms = 0;
+  double steady_ms = 0;
+  size_t steady_calls = 0;
+  std::optional<double> dirty_mb;  // Only Linux tells.
+  std::optional<Profile> profile;
+};
+
+struct MethodReport {
+  preheat_method method = {};
+  std::optional<preheat_plan_info> plan;
+  std::string failure;  // Why there is no Plan.
+  std::optional<std::string> graph;
+};
+
+struct InspectReport {
+  std::vector<MethodReport> methods;
+  size_t chosen = 0;
+};
+
+const char* CacheText(preheat_cache_result result);
+
+std::string ToText(const BenchReport& report);
+std::string ToText(const InspectReport& report);
+
+}  // namespace preheat::cli
