@@ -13,6 +13,9 @@ namespace {
 bool IsComparison(BinaryOp op) { return op >= BinaryOp::kEqual && op <= BinaryOp::kLessEqual; }
 bool IsBitwise(BinaryOp op) { return op >= BinaryOp::kAnd && op <= BinaryOp::kShiftRight; }
 bool IsDivision(BinaryOp op) { return op >= BinaryOp::kFloorDivide && op <= BinaryOp::kFmod; }
+bool NeedsFloats(BinaryOp op) {
+  return op == BinaryOp::kDivide || op == BinaryOp::kAtan2 || op == BinaryOp::kPrelu || op == BinaryOp::kHypot;
+}
 
 // Whether a truncating division, which left this remainder, rounded up.
 template <typename T>
@@ -128,6 +131,7 @@ void Combine(BinaryOp op, T* __restrict a, const T* __restrict b, int64_t count)
     switch (op) {
       case BinaryOp::kDivide: return map([](T x, T y) { return x / y; });
       case BinaryOp::kAtan2: return map([](T x, T y) { return std::atan2(x, y); });
+      case BinaryOp::kHypot: return map([](T x, T y) { return std::hypot(x, y); });
       case BinaryOp::kPrelu: return map([](T x, T y) { return x > 0 ? x : x * y; });
       default: return;
     }
@@ -173,16 +177,14 @@ Status InferBinary(const Call& call, Results& results) {
   const BinaryOp op = binary.op;
   const Tensor& a = call.input(0);
   const Tensor& b = call.input(1);
-  if (!InRange(op, BinaryOp::kLessEqual)) return Failure(Code::kUnsupported, "unknown binary operation {}", op);
+  if (!InRange(op, BinaryOp::kHypot)) return Failure(Code::kUnsupported, "unknown binary operation {}", op);
   if (a.dtype != b.dtype && !IsUnroundedNumber(a, b) && !IsUnroundedNumber(b, a)) {
     return Invalid("the operands have different dtypes");
   }
   const DType dtype = IsHalf(b.dtype) ? b.dtype : a.dtype;
   if (!IsReal(dtype)) return Invalid("the operands must have a real dtype");
   if (IsFloat(dtype) && IsBitwise(op)) return Invalid("a bitwise operation needs integers or bool");
-  if (!IsFloat(dtype) && (op == BinaryOp::kDivide || op == BinaryOp::kAtan2 || op == BinaryOp::kPrelu)) {
-    return Invalid("the operation needs a float dtype");
-  }
+  if (!IsFloat(dtype) && NeedsFloats(op)) return Invalid("the operation needs a float dtype");
   const DType result = IsComparison(op) ? DType::kBool : dtype;
   if (binary.activation.op != UnaryOp::kIdentity) {
     if (!IsFloat(result)) return Invalid("only a float result can have an activation");

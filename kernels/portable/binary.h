@@ -29,6 +29,7 @@ enum class BinaryOp : int64_t {
   kNotEqual,
   kLess,
   kLessEqual,
+  kHypot,
 };
 
 struct BinaryAttributes {
@@ -38,7 +39,7 @@ struct BinaryAttributes {
 
 #define PREHEAT_BINARY_FIELDS                                                                                          \
   "op:add|subtract|multiply|divide|minimum|maximum|power|floor_divide|trunc_divide|remainder|fmod|atan2|prelu|and|or|" \
-  "xor|shift_left|shift_right|equal|not_equal|less|less_equal " PREHEAT_UNARY_FIELDS("activation")
+  "xor|shift_left|shift_right|equal|not_equal|less|less_equal|hypot " PREHEAT_UNARY_FIELDS("activation")
 
 // activation(op(a, b)), broadcasting. Both have the result's dtype, except that a half tensor may meet an f32 of rank
 // 0: PyTorch does not round a Python number first.

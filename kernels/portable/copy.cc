@@ -1,6 +1,7 @@
 #include "kernels/portable/copy.h"
 
 #include "kernels/elements.h"
+#include "kernels/portable/complex.h"
 #include "kernels/shape_rules.h"
 
 namespace preheat {
@@ -13,8 +14,14 @@ Status RunCopy(const Call& call) {
 
 Status InferCast(const Call& call, Results& results) {
   const DType dtype = call.attributes<CastAttributes>().dtype;
-  if (!IsReal(dtype) || !IsReal(call.input(0).dtype)) return Invalid("only real dtypes can be converted");
+  if (dtype == DType::kBool && IsComplex(call.input(0).dtype)) return Invalid("complex cannot be converted to bool");
   results.Add(dtype, call.input(0).shape());
+  return Ok();
+}
+
+Status RunCast(const Call& call) {
+  const bool real = IsReal(call.input(0).dtype) && IsReal(call.output().dtype);
+  (real ? CopyElements : ConvertComplex)(call.input(0), call.output());
   return Ok();
 }
 
@@ -32,7 +39,7 @@ Status RunSize(const Call& call) {
 
 constexpr Kernel kCopy = Kernel("copy").Inputs(1).Infer(InferSame).Run(RunCopy).KeepsDimOrder();
 constexpr Kernel kCast =
-    Kernel("cast").Attributes<CastAttributes>("dtype:t").Inputs(1).Infer(InferCast).Run(RunCopy).Elementwise();
+    Kernel("cast").Attributes<CastAttributes>("dtype:t").Inputs(1).Infer(InferCast).Run(RunCast).Elementwise();
 constexpr Kernel kSize =
     Kernel("size").Attributes<AxisAttributes>("axis").Inputs(1).Infer(InferSize).Run(RunSize).ReadsOnlyShapes();
 

@@ -8,7 +8,7 @@ namespace preheat {
 // The input's elements in memory of their own. The two layouts may differ, which makes this the transposing kernel.
 extern const Kernel kCopy;
 
-// Converts between real dtypes.
+// Converts between any dtypes, except from complex to bool.
 struct CastAttributes {
   DType dtype;
 };

@@ -2,6 +2,7 @@
 
 #include "kernels/portable/attention.h"
 #include "kernels/portable/binary.h"
+#include "kernels/portable/complex.h"
 #include "kernels/portable/concat.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/copy.h"
@@ -28,6 +29,7 @@ constexpr const Kernel* kKernels[] = {
     &kBinary,
     &kBroadcast,
     &kCast,
+    &kComplex,
     &kConcat,
     &kConv,
     &kCopy,
@@ -35,6 +37,7 @@ constexpr const Kernel* kKernels[] = {
     &kMatMul,
     &kNormalize,
     &kPad,
+    &kParts,
     &kPermute,
     &kPool,
     &kReduce,

@@ -1,6 +1,7 @@
 #include "prepare/graph/builder.h"
 
 #include "kernels/elements.h"
+#include "kernels/portable/complex.h"
 #include "prepare/graph/infer.h"
 
 namespace preheat {
@@ -11,11 +12,7 @@ Value* AddScalar(Graph& graph, Number number, DType dtype) {
   alignas(int64_t) std::byte element[ElementBytes(DType::kC128)] = {};
   const TensorType type = TensorType::Of(dtype, {});
   // A complex number's real part comes first, and its imaginary part stays zero.
-  const DType part = dtype == DType::kC32    ? DType::kF16
-                     : dtype == DType::kC64  ? DType::kF32
-                     : dtype == DType::kC128 ? DType::kF64
-                                             : dtype;
-  Store(number, Tensor{element, part});
+  Store(number, Tensor{element, PartType(dtype)});
   return graph.AddLiteral(type, element);
 }
 

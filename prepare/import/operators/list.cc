@@ -9,6 +9,14 @@ const std::vector<const Operator*>& AllOperators() {
   static const std::vector<const Operator*> kSorted = [] {
     // clang-format off
     const std::initializer_list<OperatorTable> tables = {
+        ActivationOperators(),
+        ArithmeticOperators(),
+        ComplexOperators(),
+        CopyOperators(),
+        LogicOperators(),
+        MathOperators(),
+        NumberOperators(),
+        ReductionOperators(),
     };
     // clang-format on
     std::vector<const Operator*> operators;

@@ -8,6 +8,14 @@
 namespace preheat {
 
 // Each is defined by the file of its name.
+OperatorTable ActivationOperators();
+OperatorTable ArithmeticOperators();
+OperatorTable ComplexOperators();
+OperatorTable CopyOperators();
+OperatorTable LogicOperators();
+OperatorTable MathOperators();
+OperatorTable NumberOperators();
+OperatorTable ReductionOperators();
 
 // Null if there is no lowering of this name.
 const Operator* FindOperator(std::string_view name);
