@@ -1,6 +1,7 @@
 #include "kernels/portable/list.h"
 
 #include "kernels/portable/attention.h"
+#include "kernels/portable/as_strided.h"
 #include "kernels/portable/binary.h"
 #include "kernels/portable/complex.h"
 #include "kernels/portable/concat.h"
@@ -13,6 +14,12 @@
 #include "kernels/portable/pool.h"
 #include "kernels/portable/reduce.h"
 #include "kernels/portable/resize.h"
+#include "kernels/portable/gather.h"
+#include "kernels/portable/pad.h"
+#include "kernels/portable/positions.h"
+#include "kernels/portable/quantize.h"
+#include "kernels/portable/reduce.h"
+#include "kernels/portable/scatter.h"
 #include "kernels/portable/slice_update.h"
 #include "kernels/portable/softmax.h"
 #include "kernels/portable/stack_row.h"
@@ -30,19 +37,31 @@ constexpr const Kernel* kKernels[] = {
     &kBroadcast,
     &kCast,
     &kComplex,
+    &kAsStrided,
+    &kBinary,
+    &kBroadcast,
+    &kCast,
+    &kChooseQuantization,
     &kConcat,
     &kConv,
     &kCopy,
     &kGridSample,
     &kMatMul,
     &kNormalize,
+    &kDequantize,
+    &kGather,
+    &kIota,
+    &kNonzero,
     &kPad,
     &kParts,
     &kPermute,
     &kPool,
+    &kQuantize,
     &kReduce,
+    &kRepeatInterleave,
     &kReshape,
     &kResize,
+    &kScatter,
     &kSelect,
     &kSize,
     &kSlice,

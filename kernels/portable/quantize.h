@@ -1,0 +1,66 @@
+// Quantized tensors are ordinary integer tensors. Their scales and zero points are operands of the nodes that convert
+// them, and every importer spells a quantized operator in the same way:
+//
+//   static    quantize(clamp(op(dequantize(x), views(dequantize(weight)), dequantize(bias))))
+//   dynamic   scale, zero = choose_quantization(x)
+//             clamp(op(dequantize(quantize(x, scale, zero), scale, zero), views(dequantize(weight)), bias))
+//   table     dequantize(gather(weight, ids), gather(scale, ids), gather(zero, ids))
+//
+// `op` is a float primitive. The clamp is a unary node, and may be missing. A bias may be a float, or missing. `views`
+// are permutes and reshapes, which may also stand between any other two of these nodes. The graph is right as it is,
+// and a pass may replace a pattern with one integer kernel.
+//
+// A scale is any float, and a zero point any real number, 0 if absent. Both broadcast to the real tensor, so their
+// shapes tell per-tensor from per-axis and per-row quantization. With a `group_size`, their last axis counts groups of
+// that many elements instead. A scale that is not positive and finite is an error. Arithmetic is done in f32.
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+// quantize(x, scale, zero_point?) = clamp(round_half_even(x * (1 / scale)) + zero_point, min, max)
+struct QuantizeAttributes {
+  DType dtype;  // An integer type of at most 32 bits, which holds min and max.
+  int64_t min;
+  int64_t max;
+  int64_t group_size;
+};
+extern const Kernel kQuantize;
+
+// dequantize(q, scale, zero_point?) = (q - zero_point) * scale
+struct DequantizeAttributes {
+  DType dtype;  // A float type.
+  int64_t group_size;
+  // If 4 or 2, q is u8 and its last axis packs `columns` fields of that many bits, padded to a whole byte. A field
+  // holds its number plus 8 or 2. If 0, each element of q is one number.
+  int64_t packed_bits;
+  int64_t columns;
+  int64_t high_first;  // A byte's first field is in its highest bits.
+};
+extern const Kernel kDequantize;
+
+// choose_quantization(x) gives the f32 scale and i32 zero point that map the range of x, widened to hold 0, onto
+// [min, max]. There is a pair for each position of the axes before `first_axis`; the other axes get size 1.
+struct ChooseQuantizationAttributes {
+  int64_t first_axis;
+  int64_t min;
+  int64_t max;
+  double least_scale;
+  // The zero point is measured from whichever end of the range loses less to rounding, and not always from the lower.
+  int64_t from_either_end;
+};
+extern const Kernel kChooseQuantization;
+
+Status CheckScales(const Tensor& scales);
+
+// The greatest and least number of an integer type of at most 32 bits.
+constexpr int64_t QuantizedMax(DType dtype) {
+  const bool is_signed = dtype == DType::kI8 || dtype == DType::kI16 || dtype == DType::kI32;
+  return (int64_t{1} << (8 * ElementBytes(dtype) - (is_signed ? 1 : 0))) - 1;
+}
+constexpr int64_t QuantizedMin(DType dtype) {
+  return QuantizedMax(dtype) + 1 - (int64_t{1} << 8 * ElementBytes(dtype));
+}
+
+}  // namespace preheat
