@@ -5,7 +5,8 @@
 #include <limits>
 
 #include "kernels/local_tensor.h"
-#include "kernels/portable/ranges.h"
+#include "kernels/portable/ordering.h"
+#include "kernels/portable/tasks.h"
 #include "kernels/shape_rules.h"
 
 namespace preheat {
@@ -70,7 +71,7 @@ class Query {
   Working Exponentiate() {
     constexpr Working kMasked = -std::numeric_limits<Working>::infinity();
     Working largest = kMasked;
-    for (int64_t s = 0; s < keys_; ++s) largest = scores_[s] > largest || std::isnan(scores_[s]) ? scores_[s] : largest;
+    for (int64_t s = 0; s < keys_; ++s) largest = Maximum(largest, scores_[s]);
     if (largest == kMasked) {
       keys_ = 0;
       return attention_.zero_masked_rows != 0 || k().sizes[2] == 0 ? 0 : std::numeric_limits<Working>::quiet_NaN();
@@ -113,19 +114,29 @@ Status RunAttention(const Call& call) {
   const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], call.input(1).sizes[2]};
   LocalTensor mask(call.input(3));
   mask.BroadcastTo(scores);
-  ParallelRanges(call, scores[0] * scores[1] * scores[2], scores[3] * q.sizes[3],
-                 [&](int64_t begin, int64_t end, std::byte* scratch) {
-                   for (int64_t number = begin; number < end; ++number) {
-                     q.dtype == DType::kF64 ? Query<double>(call, attention, number, scratch).Attend(mask)
-                                            : Query<float>(call, attention, number, scratch).Attend(mask);
-                   }
-                 });
+  ForEachRange(call, scores[0] * scores[1] * scores[2], scores[3] * q.sizes[3],
+               [&](int64_t begin, int64_t end, std::byte* scratch) {
+                 for (int64_t number = begin; number < end; ++number) {
+                   q.dtype == DType::kF64 ? Query<double>(call, attention, number, scratch).Attend(mask)
+                                          : Query<float>(call, attention, number, scratch).Attend(mask);
+                 }
+               });
   return Ok();
 }
 
 Scratch RowOfScores(const Call& call) {
   const Tensor& k = call.input(1);
   return {0, k.sizes[2] * ElementBytes(k.dtype == DType::kF64 ? DType::kF64 : DType::kF32)};
+}
+
+Status CheckPositions(const Call& call) {
+  const auto attention = call.attributes<AttentionAttributes>();
+  const int64_t first = attention.first_position;
+  const int64_t queries = call.input(0).sizes[2];
+  const int64_t keys = call.input(1).sizes[2];
+  if (first < -kMaxBytes || first > kMaxBytes) return Invalid("the first position, {}, is out of range", first);
+  if (attention.cached == 0 || call.Agree(SaturatingAdd(first, queries), keys)) return Ok();
+  return Invalid("{} queries from position {} on are out of range for a cache of {} keys", queries, first, keys);
 }
 
 }  // namespace
@@ -153,10 +164,7 @@ Status InferAttention(const Call& call, Results& results) {
   if (!call.Agree(k.sizes[1] == 0 ? q.sizes[1] : q.sizes[1] % k.sizes[1], 0)) {
     return Invalid("{} query heads cannot share {} key heads", q.sizes[1], k.sizes[1]);
   }
-  const int64_t first_position = call.attributes<AttentionAttributes>().first_position;
-  if (first_position < -kMaxBytes || first_position > kMaxBytes) {
-    return Invalid("the first position, {}, is out of range", first_position);
-  }
+  PREHEAT_TRY(CheckPositions(call));
   const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], k.sizes[2]};
   PREHEAT_TRY(CheckBroadcastsTo(call, 3, q.dtype, scores));
   results.Add(q.dtype, q.shape()).sizes[3] = v.sizes[3];

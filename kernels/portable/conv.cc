@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/portable/products.h"
-#include "kernels/portable/ranges.h"
+#include "kernels/portable/tasks.h"
 
 namespace preheat {
 namespace {
@@ -28,16 +28,16 @@ class Convolution {
   void Run(const Call& call) const {
     const int64_t pixels = Pixel::CountIn(result_);
     if (weight_.size(-1) == 1 && result_.size(-1) == groups_) {
-      return ParallelRanges(call, pixels, SaturatingMultiply(taps_, groups_),
-                            [&](int64_t begin, int64_t end, std::byte*) {
-                              for (int64_t number = begin; number < end; ++number)
-                                RunDepthwise<Working>(Pixel::Numbered(number, result_));
-                            });
+      return ForEachRange(call, pixels, SaturatingMultiply(taps_, groups_),
+                          [&](int64_t begin, int64_t end, std::byte*) {
+                            for (int64_t number = begin; number < end; ++number)
+                              RunDepthwise<Working>(Pixel::Numbered(number, result_));
+                          });
     }
     const int64_t filters = result_.size(-1) / groups_;
     const int64_t across = DivideRoundingUp(filters, kProductTile);
     const int64_t tiles = DivideRoundingUp(pixels, kProductTile) * groups_ * across;
-    ParallelRanges(call, tiles, taps_ * weight_.size(-1) * kProductTile, [&](int64_t begin, int64_t end, std::byte*) {
+    ForEachRange(call, tiles, taps_ * weight_.size(-1) * kProductTile, [&](int64_t begin, int64_t end, std::byte*) {
       for (int64_t tile = begin; tile < end; ++tile) {
         const int64_t first_pixel = tile / across / groups_ * kProductTile;
         const int64_t group = tile / across % groups_;

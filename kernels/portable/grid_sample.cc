@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/portable/ranges.h"
 #include "kernels/portable/resize_axis.h"
+#include "kernels/portable/tasks.h"
 #include "kernels/portable/window.h"
 
 namespace preheat {
@@ -91,7 +91,7 @@ Status RunGridSample(const Call& call) {
   const LocalTensor grid = WithThreeSpatialAxes(call.input(1));
   const LocalTensor result = WithThreeSpatialAxes(call.output());
   const auto sample_pixel = x.dtype == DType::kF64 ? SamplePixel<double> : SamplePixel<float>;
-  ParallelRanges(call, Pixel::CountIn(result), kRunCapacity + x.size(-1), [&](int64_t begin, int64_t end, std::byte*) {
+  ForEachRange(call, Pixel::CountIn(result), kRunCapacity + x.size(-1), [&](int64_t begin, int64_t end, std::byte*) {
     for (int64_t n = begin; n < end; ++n) sample_pixel(sample, x, grid, result, Pixel::Numbered(n, result));
   });
   return Ok();

@@ -4,7 +4,7 @@
 
 #include "kernels/local_tensor.h"
 #include "kernels/portable/products.h"
-#include "kernels/portable/ranges.h"
+#include "kernels/portable/tasks.h"
 #include "kernels/shape_rules.h"
 
 namespace preheat {
@@ -59,13 +59,12 @@ Status RunMatMul(const Call& call) {
   const int64_t matrices = result.ElementCount() / (result.size(-2) * result.size(-1));
   const int64_t down = DivideRoundingUp(result.size(-2), kProductTile);
   const int64_t across = DivideRoundingUp(result.size(-1), kProductTile);
-  ParallelRanges(call, matrices * down * across, a.size(-1) * kProductTile,
-                 [&](int64_t begin, int64_t end, std::byte*) {
-                   for (int64_t tile = begin; tile < end; ++tile) {
-                     multiply(a, call.input(1), epilogue, tile / across / down, tile / across % down * kProductTile,
-                              tile % across * kProductTile);
-                   }
-                 });
+  ForEachRange(call, matrices * down * across, a.size(-1) * kProductTile, [&](int64_t begin, int64_t end, std::byte*) {
+    for (int64_t tile = begin; tile < end; ++tile) {
+      multiply(a, call.input(1), epilogue, tile / across / down, tile / across % down * kProductTile,
+               tile % across * kProductTile);
+    }
+  });
   return Ok();
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kernels/local_tensor.h"
-#include "kernels/portable/ranges.h"
+#include "kernels/portable/tasks.h"
 #include "kernels/shape_rules.h"
 #include "kernels/strided_walk.h"
 
@@ -61,7 +61,7 @@ Status RunNormalize(const Call& call) {
   const auto normalize = call.attributes<NormalizeAttributes>();
   const StridedWalk rows = WalkAxes(call, 0, normalize.first_axis);
   const StridedWalk row = WalkAxes(call, normalize.first_axis, call.output().rank);
-  ParallelRanges(call, rows.element_count(), row.element_count(), [&](int64_t begin, int64_t end, std::byte*) {
+  ForEachRange(call, rows.element_count(), row.element_count(), [&](int64_t begin, int64_t end, std::byte*) {
     rows.ForEachElement(begin, end, [&](const int64_t* starts) { NormalizeRow(call, normalize, row, starts); });
   });
   return Ok();

@@ -1,12 +1,12 @@
 #include "kernels/portable/pool.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <type_traits>
 
-#include "kernels/portable/products.h"
-#include "kernels/portable/ranges.h"
+#include "kernels/portable/ordering.h"
+#include "kernels/portable/tasks.h"
+#include "kernels/portable/wrapping.h"
 
 namespace preheat {
 namespace {
@@ -24,7 +24,7 @@ Working Lowest(DType dtype) {
 
 double Quotient(double sum, int64_t divisor) { return sum / static_cast<double>(divisor); }
 int64_t Quotient(int64_t sum, int64_t divisor) {
-  return divisor == -1 ? MultiplyAdd<int64_t>(sum, -1, 0) : sum / divisor;
+  return divisor == -1 ? WrappingMultiply(sum, divisor) : sum / divisor;
 }
 
 // One call, raised to three spatial axes.
@@ -40,7 +40,7 @@ class Pooling {
   template <typename Working>
   void Run(const Call& call) const {
     const int64_t pixels = Pixel::CountIn(result_);
-    ParallelRanges(call, pixels, x_.size(-1) + x_.ElementCount() / pixels, [&](int64_t begin, int64_t end, std::byte*) {
+    ForEachRange(call, pixels, x_.size(-1) + x_.ElementCount() / pixels, [&](int64_t begin, int64_t end, std::byte*) {
       for (int64_t number = begin; number < end; ++number) {
         const Region region = RegionOf(Pixel::Numbered(number, result_));
         InRuns(x_.size(-1), [&](int64_t first, int64_t count) {
@@ -97,8 +97,8 @@ class Pooling {
     bool started = false;
     ForEachSource<Working>(region, first_channel, count, [&](const Working* values, int64_t position) {
       for (int64_t i = 0; i < count; ++i) {
-        if (started && values[i] <= best[i]) continue;
-        if (started && std::isnan(best[i]) && !std::isnan(values[i])) continue;
+        const bool wins = !started || values[i] > best[i] || IsNan(values[i]);
+        if (!wins) continue;
         best[i] = values[i];
         positions[i] = position;
       }
@@ -112,7 +112,7 @@ class Pooling {
   void Average(const Region& region, int64_t first_channel, int64_t count) const {
     Working sums[kRunCapacity] = {};
     ForEachSource<Working>(region, first_channel, count, [&](const Working* values, int64_t /*position*/) {
-      for (int64_t i = 0; i < count; ++i) sums[i] = MultiplyAdd<Working>(values[i], 1, sums[i]);
+      for (int64_t i = 0; i < count; ++i) sums[i] = WrappingAdd(sums[i], values[i]);
     });
     int64_t taps = 1;
     for (const PoolSpan& span : region.spans) taps *= span.divisor;

@@ -5,17 +5,16 @@
 
 #include "kernels/elements.h"
 #include "kernels/portable/unary.h"
+#include "kernels/portable/wrapping.h"
 #include "runtime/kernel.h"
 
 namespace preheat {
 
 inline constexpr int64_t kProductTile = 16;
 
-// sum + a * b, where integers wrap around.
 template <typename Working>
 Working MultiplyAdd(Working a, Working b, Working sum) {
-  using Wrapping = std::conditional_t<std::is_integral_v<Working>, uint64_t, Working>;
-  return static_cast<Working>(static_cast<Wrapping>(sum) + static_cast<Wrapping>(a) * static_cast<Wrapping>(b));
+  return WrappingAdd(sum, WrappingMultiply(a, b));
 }
 
 // A square of sums, and the block of the right-hand matrix that is being added into them.
@@ -36,7 +35,7 @@ struct ProductTile {
     for (int64_t k = 0; k < depth; ++k) {
       for (int64_t n = 0; n < kProductTile; ++n) partial[n] = MultiplyAdd(left[k], right[k][n], partial[n]);
     }
-    for (int64_t n = 0; n < kProductTile; ++n) sums[row][n] = MultiplyAdd<Working>(partial[n], 1, sums[row][n]);
+    for (int64_t n = 0; n < kProductTile; ++n) sums[row][n] = WrappingAdd(sums[row][n], partial[n]);
   }
 
   Working right[kProductTile][kProductTile] = {};
@@ -65,7 +64,7 @@ struct Epilogue {
     if (!from.present()) return;
     Working run[kRunCapacity];
     LoadRun(from, offset + first_column * from.stride(-1), from.stride(-1), count, run);
-    for (int64_t n = 0; n < count; ++n) sums[n] = MultiplyAdd<Working>(run[n], 1, sums[n]);
+    for (int64_t n = 0; n < count; ++n) sums[n] = WrappingAdd(sums[n], run[n]);
   }
 
   const Tensor& result;

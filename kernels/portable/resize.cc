@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/portable/ranges.h"
 #include "kernels/portable/resize_axis.h"
+#include "kernels/portable/tasks.h"
 
 namespace preheat {
 namespace {
@@ -33,7 +33,7 @@ class Resizing {
   void Run(const Call& call) const {
     const int64_t height = result_.sizes[1];
     const int64_t width = result_.sizes[2];
-    ParallelRanges(call, result_.sizes[0] * height, width * x_.sizes[3], [&](int64_t begin, int64_t end, std::byte*) {
+    ForEachRange(call, result_.sizes[0] * height, width * x_.sizes[3], [&](int64_t begin, int64_t end, std::byte*) {
       for (int64_t line = begin; line < end; ++line) {
         blends_ ? BlendRow(line / height, line % height) : CopyRow(line / height, line % height);
       }

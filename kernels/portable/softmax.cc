@@ -1,11 +1,11 @@
 #include "kernels/portable/softmax.h"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "kernels/local_tensor.h"
-#include "kernels/portable/ranges.h"
+#include "kernels/portable/ordering.h"
+#include "kernels/portable/tasks.h"
 #include "kernels/shape_rules.h"
 #include "kernels/strided_walk.h"
 
@@ -28,7 +28,7 @@ void SoftmaxRow(const SoftmaxAttributes& softmax, const Tensor& x, int64_t x_off
   constexpr Working kMasked = -std::numeric_limits<Working>::infinity();
   Working largest = kMasked;
   for_each_run([&](int64_t /*first*/, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) largest = run[i] > largest || std::isnan(run[i]) ? run[i] : largest;
+    for (int64_t i = 0; i < count; ++i) largest = Maximum(largest, run[i]);
   });
   double sum = 0;
   for_each_run([&](int64_t /*first*/, int64_t count) {
@@ -54,7 +54,7 @@ Status RunSoftmax(const Call& call) {
   const LocalTensor result_rows = LocalTensor(result).Select(softmax.axis, 0);
   const StridedWalk rows({&result_rows, &x_rows});
   const auto run_row = x.dtype == DType::kF64 ? SoftmaxRow<double> : SoftmaxRow<float>;
-  ParallelRanges(call, rows.element_count(), x.sizes[softmax.axis], [&](int64_t begin, int64_t end, std::byte*) {
+  ForEachRange(call, rows.element_count(), x.sizes[softmax.axis], [&](int64_t begin, int64_t end, std::byte*) {
     rows.ForEachElement(begin, end,
                         [&](const int64_t* offsets) { run_row(softmax, x, offsets[1], result, offsets[0]); });
   });

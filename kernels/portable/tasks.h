@@ -28,4 +28,10 @@ void ForEachShortRun(const Call& call, const StridedWalk& walk, const Visit& vis
   });
 }
 
+// Calls body(first, length) for the runs of at most kRunCapacity that make up [0, count), in order.
+template <typename Body>
+void InRuns(int64_t count, const Body& body) {
+  for (int64_t first = 0; first < count; first += kRunCapacity) body(first, std::min(kRunCapacity, count - first));
+}
+
 }  // namespace preheat

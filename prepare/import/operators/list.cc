@@ -11,12 +11,18 @@ const std::vector<const Operator*>& AllOperators() {
     const std::initializer_list<OperatorTable> tables = {
         ActivationOperators(),
         ArithmeticOperators(),
+        AttentionOperators(),
         ComplexOperators(),
+        ConvolutionOperators(),
         CopyOperators(),
         LogicOperators(),
+        MatMulOperators(),
         MathOperators(),
+        NormalizationOperators(),
         NumberOperators(),
+        PoolingOperators(),
         ReductionOperators(),
+        ResamplingOperators(),
     };
     // clang-format on
     std::vector<const Operator*> operators;

@@ -10,12 +10,18 @@ namespace preheat {
 // Each is defined by the file of its name.
 OperatorTable ActivationOperators();
 OperatorTable ArithmeticOperators();
+OperatorTable AttentionOperators();
 OperatorTable ComplexOperators();
+OperatorTable ConvolutionOperators();
 OperatorTable CopyOperators();
 OperatorTable LogicOperators();
+OperatorTable MatMulOperators();
 OperatorTable MathOperators();
+OperatorTable NormalizationOperators();
 OperatorTable NumberOperators();
+OperatorTable PoolingOperators();
 OperatorTable ReductionOperators();
+OperatorTable ResamplingOperators();
 
 // Null if there is no lowering of this name.
 const Operator* FindOperator(std::string_view name);

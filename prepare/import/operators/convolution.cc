@@ -1,0 +1,61 @@
+#include "kernels/portable/conv.h"
+#include "prepare/import/operators/layers.h"
+#include "prepare/import/operators/list.h"
+
+namespace preheat {
+namespace {
+
+// A transposed convolution's [C, O / groups, taps...] as the kernel's [O, taps..., C / groups].
+Value* FiltersFirst(Builder& b, Value* weight, const Dim& groups) {
+  if (groups.Is(1)) return MoveAxis(b, weight, 0, -1);
+  Dims sizes = ShapeOf(b, weight);
+  const Dim channels = Compute(b, BinaryOp::kFloorDivide, sizes[0], groups);
+  const Dim filters = Compute(b, BinaryOp::kMultiply, sizes[1], groups);
+  Dims grouped = sizes;
+  grouped[0] = channels;
+  grouped.insert(grouped.begin(), groups);
+  sizes.erase(sizes.begin());
+  sizes[0] = filters;
+  sizes.push_back(channels);
+  return Reshape(b, ChannelsLast(b, Reshape(b, weight, grouped)), sizes);
+}
+
+// (input, weight, bias?, stride, padding, dilation, transposed, output_padding, groups)
+void LowerConvolution(OpCall& call) {
+  Builder& b = call.b;
+  Value* x = TensorOfRank(call, 0, 3, kMaxSpatialRank + 2);
+  Value* weight = TensorOfRank(call, 1, x->type.rank, x->type.rank);
+  const Dim groups = call.GetDim(8);
+  if (groups.known() && groups.estimate < 1) b.Fail(BadModel("there cannot be {} groups", groups.estimate));
+  if (!b.ok()) return;
+
+  const int spatial_rank = x->type.rank - 2;
+  const bool transposed = call.Bool(6);
+  const Dims stride = SpatialDims(call, 3, spatial_rank);
+  const Dims padding = SpatialDims(call, 4, spatial_rank);
+  const Dims dilation = SpatialDims(call, 5, spatial_rank);
+  const Dims output_padding = transposed ? SpatialDims(call, 7, spatial_rank) : Dims();
+  Bound<ConvAttributes> conv;
+  conv.transposed = transposed ? 1 : 0;
+  conv.Set(conv.groups, groups);
+  for (int axis = 0; axis < spatial_rank; ++axis) {
+    conv.Set(conv.window.stride[axis], stride[axis]);
+    conv.Set(conv.window.dilation[axis], dilation[axis]);
+    conv.Set(conv.window.pad_before[axis], padding[axis]);
+    conv.Set(conv.window.pad_after[axis],
+             transposed ? Compute(b, BinaryOp::kSubtract, padding[axis], output_padding[axis]) : padding[axis]);
+  }
+  weight = transposed ? FiltersFirst(b, weight, groups) : ChannelsLast(b, weight);
+  call.Return(ChannelsFirst(b, b.Add(kConv, {ChannelsLast(b, x), weight, call.OptionalTensor(2)}, conv)));
+}
+
+constexpr Operator kOperators[] = {
+    {"aten::_convolution.out", LowerConvolution},
+    {"aten::convolution.out", LowerConvolution},
+};
+
+}  // namespace
+
+OperatorTable ConvolutionOperators() { return kOperators; }
+
+}  // namespace preheat

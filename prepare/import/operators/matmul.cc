@@ -1,0 +1,88 @@
+// Products of matrices and vectors.
+#include "kernels/portable/matmul.h"
+
+#include "prepare/import/operators/layers.h"
+#include "prepare/import/operators/list.h"
+
+namespace preheat {
+namespace {
+
+// Whether this is one number for each column, the same for all rows.
+bool IsRowBias(const TensorType& addend, const TensorType& right) {
+  return addend.is_static() && addend.rank >= 1 && addend.rank <= right.rank && addend.size(-1) == right.size(-1) &&
+         addend.ElementCount() == addend.size(-1);
+}
+
+// torch.matmul(left, right) + addend, where the addend is null or broadcasts to the product.
+Value* Product(Builder& b, Value* left, Value* right, Value* addend = nullptr) {
+  if (right->type.rank == 1) {
+    if (addend != nullptr) addend = Unsqueeze(b, addend, -1);
+    return Select(b, Product(b, left, Unsqueeze(b, right, 1), addend), -1, 0);
+  }
+  if (left->type.rank == 1) return Select(b, Product(b, Unsqueeze(b, left, 0), right, addend), -2, 0);
+  if (addend != nullptr && IsRowBias(addend->type, right->type)) {
+    return b.Add(kMatMul, {left, right, Reshape(b, addend, {addend->type.size(-1)})}, MatMulAttributes{});
+  }
+  return b.Add(kMatMul, {left, right, nullptr, addend}, MatMulAttributes{});
+}
+
+bool IsKnownToBe(const Value* number, double wanted) {
+  return number->estimate && number->estimate->exact && number->estimate->real == wanted;
+}
+
+// (left, right), computed in the declared dtype.
+void LowerMatMul(OpCall& call) {
+  const DType dtype = call.declared().dtype;
+  Value* left = Cast(call.b, call.Tensor(0), dtype);
+  call.Return(Product(call.b, left, Cast(call.b, call.Tensor(1), dtype)));
+}
+
+// (addend, left, right, beta, alpha) gives beta * addend + alpha * left right. If beta is 0, so is its term, whatever
+// the addend holds.
+void LowerAddMatMul(OpCall& call) {
+  Builder& b = call.b;
+  Value* beta = call.Number(3);
+  Value* alpha = call.Number(4);
+  Value* addend = IsKnownToBe(beta, 0) ? nullptr : call.Tensor(0);
+  if (IsKnownToBe(alpha, 1) && (addend == nullptr || IsKnownToBe(beta, 1))) {
+    return call.Return(Product(b, call.Tensor(1), call.Tensor(2), addend));
+  }
+  const DType dtype = call.declared().dtype;
+  const auto widen = [&](Value* x) { return Cast(b, x, Widened(dtype)); };
+  const auto scale = [&](Value* x, Value* factor) {
+    return IsKnownToBe(factor, 1) ? x : Binary(b, BinaryOp::kMultiply, x, widen(factor));
+  };
+  Value* left = widen(call.Tensor(1));
+  Value* sum = scale(Product(b, left, widen(call.Tensor(2))), alpha);
+  if (addend != nullptr) sum = Binary(b, BinaryOp::kAdd, sum, scale(widen(addend), beta));
+  call.Return(Cast(b, sum, dtype));
+}
+
+// (input, weight, bias?)
+void LowerLinear(OpCall& call) {
+  Value* weight = Transpose(call.b, TensorOfRank(call, 1, 1, 2), 0, -1);
+  call.Return(Product(call.b, call.Tensor(0), weight, call.OptionalTensor(2)));
+}
+
+// clang-format off
+constexpr Operator kOperators[] = {
+    {"aten::_int_mm.out", LowerMatMul},
+    {"aten::addmm.out", LowerAddMatMul},
+    {"aten::addmv.out", LowerAddMatMul},
+    {"aten::baddbmm.out", LowerAddMatMul},
+    {"aten::bmm.dtype_out", LowerMatMul},
+    {"aten::bmm.out", LowerMatMul},
+    {"aten::dot.out", LowerMatMul},
+    {"aten::linear.out", LowerLinear},
+    {"aten::matmul.out", LowerMatMul},
+    {"aten::mm.dtype_out", LowerMatMul},
+    {"aten::mm.out", LowerMatMul},
+    {"aten::mv.out", LowerMatMul},
+};
+// clang-format on
+
+}  // namespace
+
+OperatorTable MatMulOperators() { return kOperators; }
+
+}  // namespace preheat
