@@ -1,0 +1,93 @@
+// The outer layers of .pte, .ptd and .bpte files: headers, a verified flatbuffer, and the segments behind it.
+#pragma once
+
+#include <cstring>
+#include <string_view>
+#include <vector>
+
+#include "prepare/graph/error.h"
+#include "schema/bundled_program_generated.h"
+#include "schema/flat_tensor_generated.h"
+#include "schema/program_generated.h"
+
+namespace preheat::pte {
+
+bool IsProgram(Bytes file);
+bool IsBundle(Bytes file);
+bool IsArchive(Bytes file);
+
+// Flatbuffers leave out what is empty. These read an absent field as such.
+template <typename T>
+const flatbuffers::Vector<T>& Items(const flatbuffers::Vector<T>* vector) {
+  static constexpr flatbuffers::uoffset_t kEmpty[2] = {};
+  return vector != nullptr ? *vector : *reinterpret_cast<const flatbuffers::Vector<T>*>(kEmpty);
+}
+inline std::string_view Text(const flatbuffers::String* text) {
+  return text != nullptr ? std::string_view(text->c_str(), text->size()) : std::string_view();
+}
+inline Bytes BytesOf(const flatbuffers::Vector<uint8_t>* bytes) {
+  return {reinterpret_cast<const std::byte*>(Items(bytes).data()), Items(bytes).size()};
+}
+
+// Null if there is no such item.
+template <typename Table>
+const Table* ItemAt(const flatbuffers::Vector<flatbuffers::Offset<Table>>* tables, uint64_t index) {
+  return index < Items(tables).size() ? tables->Get(static_cast<flatbuffers::uoffset_t>(index)) : nullptr;
+}
+
+// The verifier does not check that items wider than a vector's length field are aligned.
+template <typename Number>
+Number WideItem(const flatbuffers::Vector<Number>& numbers, size_t index) {
+  Number number = 0;
+  std::memcpy(&number, numbers.Data() + index * sizeof(number), sizeof(number));
+  return flatbuffers::EndianScalar(number);
+}
+
+// A flatbuffer may name one long list or string any number of times. Readers count the items that they go through, so
+// that their work stays in proportion to the file.
+class Budget {
+ public:
+  explicit Budget(size_t flatbuffer_bytes) : left_(4 * uint64_t{flatbuffer_bytes} + (1 << 16)) {}
+  Error Spend(size_t items);
+
+ private:
+  uint64_t left_;
+};
+
+// A file's segments, all of which lie within it.
+class Segments {
+ public:
+  using List = flatbuffers::Vector<flatbuffers::Offset<wire::Segment>>;
+
+  static Expected<Segments> Locate(Bytes file, uint64_t base, const List* list);
+
+  // From `offset` to the segment's end.
+  Expected<Bytes> Get(uint32_t index, uint64_t offset = 0) const;
+
+ private:
+  std::vector<Bytes> segments_;
+};
+
+struct ProgramFile {
+  const wire::Program* root;
+  size_t flatbuffer_bytes;
+  Segments segments;
+};
+
+struct ArchiveFile {
+  const flatbuffers::Vector<flatbuffers::Offset<wire::ptd::Entry>>* entries;
+  const flatbuffers::Vector<flatbuffers::Offset<wire::ptd::LegacyTensor>>* legacy_tensors;
+  size_t flatbuffer_bytes;
+  Segments segments;
+};
+
+// Of a .pte, or of the one inside a .bpte.
+Expected<ProgramFile> OpenProgram(Bytes file);
+Expected<ArchiveFile> OpenArchive(Bytes file);
+Expected<const wire::bpte::Bundle*> OpenBundle(Bytes file);
+
+// A valid, static type.
+Expected<TensorType> DecodeType(int8_t scalar_type, const flatbuffers::Vector<int32_t>* sizes,
+                                const flatbuffers::Vector<uint8_t>* dim_order);
+
+}  // namespace preheat::pte

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "prepare/import/pte/aliases.h"
+
+namespace preheat::pte {
+
+// A file may not grow into a larger graph than this, counting all its methods.
+inline constexpr size_t kMaxGraphValues = size_t{1} << 21;
+
+struct AnalyzedMethod {
+  MethodCode code;
+  Block body;
+  Aliases aliases;
+};
+
+// Builds the body of a method that has its ports and its states.
+Error LowerMethod(const AnalyzedMethod& source, const StoredData& data, Graph& graph, Method& method);
+
+}  // namespace preheat::pte

@@ -1,0 +1,53 @@
+#include "prepare/import/pte/ports.h"
+
+#include <algorithm>
+
+namespace preheat::pte {
+namespace {
+
+void SetNumberType(Port& port, DType dtype) {
+  port.kind = dtype == DType::kBool ? PortKind::kBool : IsFloat(dtype) ? PortKind::kDouble : PortKind::kInt;
+  port.type = TensorType::Of(dtype, {});
+}
+
+Port Describe(const Cell& cell, bool varies) {
+  Port port;
+  if (cell.is_tensor()) {
+    port.kind = PortKind::kTensor;
+    port.literal = false;
+    port.type = cell.type;
+  } else if (cell.is_number()) {
+    const bool is_double = cell.kind == Cell::Kind::kDouble;
+    SetNumberType(port, is_double ? DType::kF64 : cell.kind == Cell::Kind::kBool ? DType::kBool : DType::kI64);
+    port.literal = !varies;
+    port.integer = cell.integer;
+    port.real = cell.real;
+  } else if (cell.kind == Cell::Kind::kString) {
+    port.kind = PortKind::kString;
+    port.text = cell.text;
+  }
+  return port;
+}
+
+}  // namespace
+
+void DescribePorts(const MethodCode& code, Method& method) {
+  // Export bakes a number into the graph as a separate literal, and leaves the input unread. One that is read, or that
+  // is passed on as an output, was kept symbolic.
+  const std::set<int> inputs(code.inputs.begin(), code.inputs.end());
+  const std::set<int> outputs(code.outputs.begin(), code.outputs.end());
+  for (const int index : code.inputs) {
+    method.inputs.push_back(Describe(code.cells[index], code.cells[index].read || outputs.count(index) > 0));
+  }
+  for (const int index : code.outputs) {
+    method.outputs.push_back(Describe(code.cells[index], code.cells[index].written || inputs.count(index) > 0));
+  }
+}
+
+void RefinePort(Port& port, const TensorType& computed) {
+  if (port.kind != PortKind::kTensor) return SetNumberType(port, computed.dtype);
+  port.type.dynamism = std::max(port.type.dynamism, computed.dynamism);
+  std::copy(computed.shape().begin(), computed.shape().end(), port.type.sizes);
+}
+
+}  // namespace preheat::pte

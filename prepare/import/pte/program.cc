@@ -1,0 +1,44 @@
+#include "prepare/import/pte/program.h"
+
+#include "prepare/import/pte/ports.h"
+#include "prepare/import/pte/states.h"
+
+namespace preheat::pte {
+namespace {
+
+Error Analyze(const wire::Method& stored, const DecodeContext& context, AnalyzedMethod& method) {
+  PREHEAT_TRY(DecodeMethod(stored, context, method.code));
+  PREHEAT_ASSIGN(method.body, RecoverControlFlow(method.code));
+  PREHEAT_ASSIGN(method.aliases, FindAliases(method.code, method.body));
+  return {};
+}
+
+}  // namespace
+
+Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
+  PREHEAT_ASSIGN(const ProgramFile file, OpenProgram(sources.model));
+  PREHEAT_ASSIGN(const StoredData data, StoredData::Open(file, sources.data_files));
+  if (Items(file.root->methods()).size() == 0) return BadModel("the program has no methods");
+
+  auto graph = std::make_unique<Graph>();
+  Budget budget(file.flatbuffer_bytes);
+  std::vector<AnalyzedMethod> analyzed;
+  std::set<std::string_view> names;
+  for (const wire::Method* stored : *file.root->methods()) {
+    const std::string_view name = Text(stored->name());
+    PREHEAT_TRY(budget.Spend(name.size()));
+    if (!names.insert(name).second) return BadModel("the program has two methods named {}", Quote(name));
+    Method& method = graph->methods.emplace_back();
+    method.name = name;
+    method.failure = Analyze(*stored, {data, sources.custom_operators, budget}, analyzed.emplace_back());
+    DescribePorts(analyzed.back().code, method);
+  }
+  LinkStates(*file.root, analyzed, data, *graph);
+  for (size_t i = 0; i < analyzed.size(); ++i) {
+    Method& method = graph->methods[i];
+    if (method.failure.ok()) method.failure = LowerMethod(analyzed[i], data, *graph, method);
+  }
+  return graph;
+}
+
+}  // namespace preheat::pte

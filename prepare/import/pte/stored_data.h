@@ -1,0 +1,42 @@
+// Finds the bytes that a program refers to, in its own file or in its data files. It reads none of them.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string_view>
+
+#include "prepare/import/import.h"
+#include "prepare/import/pte/container.h"
+
+namespace preheat::pte {
+
+class StoredData {
+ public:
+  // Both arguments outlive the result.
+  static Expected<StoredData> Open(const ProgramFile& program, const std::vector<DataFile>& data_files);
+
+  // The keys of the program and of all data files are one namespace.
+  Expected<Bytes> Find(std::string_view key) const;
+  // The contents of a constant, or the initial ones of a state. `type` is the tensor's.
+  Expected<Bytes> Contents(const wire::Tensor& tensor, const TensorType& type) const;
+  Expected<Bytes> Payload(const wire::Delegate& delegate) const;
+
+ private:
+  struct Entry {
+    Bytes bytes;
+    std::optional<TensorType> type;
+    std::string_view file;
+  };
+
+  explicit StoredData(const ProgramFile& program) : program_(&program) {}
+  Error Add(std::string_view key, const Entry& entry, Budget& budget);
+  Error AddDataFile(const DataFile& file);
+  Expected<Bytes> External(std::string_view key, const TensorType& type) const;
+  Expected<Bytes> Internal(const wire::Tensor& tensor) const;
+
+  const ProgramFile* program_;
+  std::map<std::string_view, Entry> entries_;
+  bool has_data_files_ = false;
+};
+
+}  // namespace preheat::pte
