@@ -46,7 +46,10 @@ void LowerConvolution(OpCall& call) {
              transposed ? Compute(b, BinaryOp::kSubtract, padding[axis], output_padding[axis]) : padding[axis]);
   }
   weight = transposed ? FiltersFirst(b, weight, groups) : ChannelsLast(b, weight);
-  call.Return(ChannelsFirst(b, b.Add(kConv, {ChannelsLast(b, x), weight, call.OptionalTensor(2)}, conv)));
+  const auto convolve = [&](Value* image, Value* filters, Value* bias) {
+    return b.Add(kConv, {image, filters, bias}, conv);
+  };
+  call.Return(ChannelsFirst(b, MultiplyAddParts(b, ChannelsLast(b, x), weight, call.OptionalTensor(2), convolve)));
 }
 
 constexpr Operator kOperators[] = {

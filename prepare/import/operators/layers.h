@@ -1,7 +1,9 @@
 // What the lowerings of neural network layers share.
 #pragma once
 
+#include "prepare/import/operators/complex.h"
 #include "prepare/import/operators/op_call.h"
+#include "prepare/import/operators/promotion.h"
 
 namespace preheat {
 
@@ -9,8 +11,21 @@ namespace preheat {
 inline Value* ChannelsLast(Builder& b, Value* x) { return MoveAxis(b, x, 1, -1); }
 inline Value* ChannelsFirst(Builder& b, Value* x) { return MoveAxis(b, x, -1, 1); }
 
-// The dtype in which PyTorch keeps the intermediate results of one operator.
-constexpr DType Widened(DType dtype) { return IsHalf(dtype) ? DType::kF32 : dtype; }
+// Applies multiply_add(x, y, addend), a real product plus an optional addend, to operands that may be complex.
+template <typename Function>
+Value* MultiplyAddParts(Builder& b, Value* x, Value* y, Value* addend, const Function& multiply_add) {
+  if (!IsComplex(x->type.dtype) || y->type.dtype != x->type.dtype) return multiply_add(x, y, addend);
+  const Parts left = Parts::Of(b, x);
+  const Parts right = Parts::Of(b, y);
+  const Parts added = addend != nullptr ? Parts::Of(b, addend) : Parts{nullptr, nullptr};
+  const auto combine = [&](BinaryOp op, Value* by_real, Value* by_imaginary, Value* part) {
+    Value* first = multiply_add(left.real, by_real, part);
+    return Binary(b, op, first, multiply_add(left.imaginary, by_imaginary, nullptr));
+  };
+  return Parts{combine(BinaryOp::kSubtract, right.real, right.imaginary, added.real),
+               combine(BinaryOp::kAdd, right.imaginary, right.real, added.imaginary)}
+      .Join(b);
+}
 
 // Tensor argument i, which fails the builder unless its rank is in [least, most].
 Value* TensorOfRank(OpCall& call, size_t i, int least, int most);

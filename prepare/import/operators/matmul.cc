@@ -14,20 +14,21 @@ bool IsRowBias(const TensorType& addend, const TensorType& right) {
 }
 
 // torch.matmul(left, right) + addend, where the addend is null or broadcasts to the product.
-Value* Product(Builder& b, Value* left, Value* right, Value* addend = nullptr) {
+Value* RealProduct(Builder& b, Value* left, Value* right, Value* addend) {
   if (right->type.rank == 1) {
     if (addend != nullptr) addend = Unsqueeze(b, addend, -1);
-    return Select(b, Product(b, left, Unsqueeze(b, right, 1), addend), -1, 0);
+    return Select(b, RealProduct(b, left, Unsqueeze(b, right, 1), addend), -1, 0);
   }
-  if (left->type.rank == 1) return Select(b, Product(b, Unsqueeze(b, left, 0), right, addend), -2, 0);
+  if (left->type.rank == 1) return Select(b, RealProduct(b, Unsqueeze(b, left, 0), right, addend), -2, 0);
   if (addend != nullptr && IsRowBias(addend->type, right->type)) {
     return b.Add(kMatMul, {left, right, Reshape(b, addend, {addend->type.size(-1)})}, MatMulAttributes{});
   }
   return b.Add(kMatMul, {left, right, nullptr, addend}, MatMulAttributes{});
 }
 
-bool IsKnownToBe(const Value* number, double wanted) {
-  return number->estimate && number->estimate->exact && number->estimate->real == wanted;
+Value* Product(Builder& b, Value* left, Value* right, Value* addend = nullptr) {
+  return MultiplyAddParts(b, left, right, addend,
+                          [&](Value* x, Value* y, Value* z) { return RealProduct(b, x, y, z); });
 }
 
 // (left, right), computed in the declared dtype.
@@ -41,20 +42,20 @@ void LowerMatMul(OpCall& call) {
 // the addend holds.
 void LowerAddMatMul(OpCall& call) {
   Builder& b = call.b;
-  Value* beta = call.Number(3);
-  Value* alpha = call.Number(4);
-  Value* addend = IsKnownToBe(beta, 0) ? nullptr : call.Tensor(0);
-  if (IsKnownToBe(alpha, 1) && (addend == nullptr || IsKnownToBe(beta, 1))) {
+  const Operand beta = Operand::Of(call, 3);
+  const Operand alpha = Operand::Of(call, 4);
+  Value* addend = beta.Is(0) ? nullptr : call.Tensor(0);
+  if (alpha.Is(1) && (addend == nullptr || beta.Is(1))) {
     return call.Return(Product(b, call.Tensor(1), call.Tensor(2), addend));
   }
   const DType dtype = call.declared().dtype;
-  const auto widen = [&](Value* x) { return Cast(b, x, Widened(dtype)); };
-  const auto scale = [&](Value* x, Value* factor) {
-    return IsKnownToBe(factor, 1) ? x : Binary(b, BinaryOp::kMultiply, x, widen(factor));
+  const auto widen = [&](Value* x) { return Convert(b, x, Widened(dtype)); };
+  const auto scale = [&](Value* x, const Operand& factor) {
+    return factor.Is(1) ? x : ComplexBinary(b, BinaryOp::kMultiply, x, widen(factor.value));
   };
   Value* left = widen(call.Tensor(1));
   Value* sum = scale(Product(b, left, widen(call.Tensor(2))), alpha);
-  if (addend != nullptr) sum = Binary(b, BinaryOp::kAdd, sum, scale(widen(addend), beta));
+  if (addend != nullptr) sum = ComplexBinary(b, BinaryOp::kAdd, sum, scale(widen(addend), beta));
   call.Return(Cast(b, sum, dtype));
 }
 
