@@ -1,5 +1,6 @@
 #include "kernels/portable/list.h"
 
+#include "kernels/portable/accumulate.h"
 #include "kernels/portable/attention.h"
 #include "kernels/portable/as_strided.h"
 #include "kernels/portable/binary.h"
@@ -7,11 +8,14 @@
 #include "kernels/portable/concat.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/copy.h"
+#include "kernels/portable/distance.h"
+#include "kernels/portable/fourier.h"
 #include "kernels/portable/grid_sample.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/normalize.h"
 #include "kernels/portable/pad.h"
 #include "kernels/portable/pool.h"
+#include "kernels/portable/random.h"
 #include "kernels/portable/reduce.h"
 #include "kernels/portable/resize.h"
 #include "kernels/portable/gather.h"
@@ -22,6 +26,7 @@
 #include "kernels/portable/scatter.h"
 #include "kernels/portable/slice_update.h"
 #include "kernels/portable/softmax.h"
+#include "kernels/portable/sort.h"
 #include "kernels/portable/stack_row.h"
 #include "kernels/portable/unary.h"
 #include "kernels/portable/views.h"
@@ -32,6 +37,7 @@ namespace {
 
 // clang-format off
 constexpr const Kernel* kKernels[] = {
+    &kAccumulate,
     &kAttention,
     &kBinary,
     &kBroadcast,
@@ -45,6 +51,9 @@ constexpr const Kernel* kKernels[] = {
     &kConcat,
     &kConv,
     &kCopy,
+    &kDistance,
+    &kExtremum,
+    &kFourier,
     &kGridSample,
     &kMatMul,
     &kNormalize,
@@ -57,16 +66,19 @@ constexpr const Kernel* kKernels[] = {
     &kPermute,
     &kPool,
     &kQuantize,
+    &kRandom,
     &kReduce,
     &kRepeatInterleave,
     &kReshape,
     &kResize,
     &kScatter,
+    &kSearch,
     &kSelect,
     &kSize,
     &kSlice,
     &kSliceUpdate,
     &kSoftmax,
+    &kSort,
     &kStackRow,
     &kUnary,
     &kUnsqueeze,

@@ -15,6 +15,7 @@ const std::vector<const Operator*>& AllOperators() {
         ComplexOperators(),
         ConvolutionOperators(),
         CopyOperators(),
+        FourierOperators(),
         LogicOperators(),
         MatMulOperators(),
         MathOperators(),
@@ -23,6 +24,9 @@ const std::vector<const Operator*>& AllOperators() {
         PoolingOperators(),
         ReductionOperators(),
         ResamplingOperators(),
+        RandomOperators(),
+        ReductionOperators(),
+        SortingOperators(),
     };
     // clang-format on
     std::vector<const Operator*> operators;

@@ -14,6 +14,7 @@ OperatorTable AttentionOperators();
 OperatorTable ComplexOperators();
 OperatorTable ConvolutionOperators();
 OperatorTable CopyOperators();
+OperatorTable FourierOperators();
 OperatorTable LogicOperators();
 OperatorTable MatMulOperators();
 OperatorTable MathOperators();
@@ -22,6 +23,9 @@ OperatorTable NumberOperators();
 OperatorTable PoolingOperators();
 OperatorTable ReductionOperators();
 OperatorTable ResamplingOperators();
+OperatorTable RandomOperators();
+OperatorTable ReductionOperators();
+OperatorTable SortingOperators();
 
 // Null if there is no lowering of this name.
 const Operator* FindOperator(std::string_view name);

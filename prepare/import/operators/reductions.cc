@@ -1,7 +1,8 @@
-// Reductions over any set of axes.
+// Reductions over any set of axes, norms and distances.
 #include <cmath>
 #include <numeric>
 
+#include "kernels/portable/distance.h"
 #include "prepare/import/operators/complex.h"
 #include "prepare/import/operators/list.h"
 #include "prepare/import/operators/promotion.h"
@@ -109,7 +110,17 @@ void LowerVectorNorm(OpCall& call) {
   call.Return(Cast(b, Norm(b, magnitudes, call.Double(1), Along(call, 2, 3)), ResultType(call)));
 }
 
+void LowerDistancesBetween(OpCall& call) {
+  call.Return(call.b.Add(kDistance, {call.Tensor(0), call.Tensor(1)}, DistanceAttributes{call.Double(2)}));
+}
+
+void LowerDistancesWithin(OpCall& call) {
+  call.Return(call.b.Add(kDistance, {call.Tensor(0)}, DistanceAttributes{call.Double(1)}));
+}
+
 constexpr Operator kOperators[] = {
+    {"aten::_cdist_forward.out", LowerDistancesBetween},
+    {"aten::_pdist_forward.out", LowerDistancesWithin},
     {"aten::all.all_out", Quantifier<ReduceOp::kMinimum>},
     {"aten::all.dims_out", Quantifier<ReduceOp::kMinimum>},
     {"aten::all.out", Quantifier<ReduceOp::kMinimum>},

@@ -1,0 +1,51 @@
+#include "kernels/portable/accumulate.h"
+
+#include "kernels/portable/lines.h"
+#include "kernels/portable/wrapping.h"
+#include "kernels/shape_rules.h"
+
+namespace preheat {
+namespace {
+
+Status InferAccumulate(const Call& call, Results& results) {
+  if (!IsReal(call.input(0).dtype)) return Invalid("the operand must have a real dtype");
+  PREHEAT_TRY(CheckAxis(call.attributes<AccumulateAttributes>().axis, call.input(0).rank));
+  return InferSame(call, results);
+}
+
+template <typename T>
+void AccumulateLine(const Line& from, const Line& to, int64_t length, bool multiply) {
+  T total = multiply ? 1 : 0;
+  for (int64_t start = 0; start < length; start += kRunCapacity) {
+    T values[kRunCapacity];
+    const int64_t count = std::min(kRunCapacity, length - start);
+    from.Load(start, count, values);
+    for (int64_t i = 0; i < count; ++i) {
+      values[i] = total = multiply ? WrappingMultiply(total, values[i]) : WrappingAdd(total, values[i]);
+    }
+    to.Store(start, count, values);
+  }
+}
+
+Status RunAccumulate(const Call& call) {
+  const auto attributes = call.attributes<AccumulateAttributes>();
+  const Tensor& in = call.input(0);
+  const auto accumulate = IsFloat(in.dtype) ? AccumulateLine<double> : AccumulateLine<int64_t>;
+  ForEachLine(call, attributes.axis, {&in, &call.output(), &kAbsent, &kAbsent},
+              [&](const Line* lines, std::byte* /*scratch*/) {
+                accumulate(lines[0], lines[1], in.sizes[attributes.axis], attributes.multiply != 0);
+              });
+  return Ok();
+}
+
+}  // namespace
+
+constexpr Kernel kAccumulate = Kernel("accumulate")
+                                   .Attributes<AccumulateAttributes>("axis multiply:b")
+                                   .Inputs(1)
+                                   .Infer(InferAccumulate)
+                                   .Run(RunAccumulate)
+                                   .MayOverwriteInput(0)
+                                   .KeepsDimOrder();
+
+}  // namespace preheat

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+// Stored in Plans: append only.
+enum class Distribution : int64_t {
+  kUniform,  // On [0, 1).
+  kNormal,   // With mean 0 and variance 1.
+};
+
+// Random floats. They depend on the seed and on the draws before, but not on the layout or the number of workers.
+struct RandomAttributes {
+  Distribution distribution;
+  DType dtype;
+  IntList sizes;
+};
+extern const Kernel kRandom;
+
+}  // namespace preheat
