@@ -35,9 +35,6 @@ preheat_add_folder(kernels/xnnpack OPTIONS ${freestanding} LIBRARIES preheat_xnn
 preheat_add_folder(prepare)
 preheat_add_folder(api DEFINITIONS PREHEAT_VERSION="${PROJECT_VERSION}")
 preheat_add_folder(platforms/posix LIBRARIES preheat_cpuinfo)
-# Temporary anchor, so that the library exists before its sources do.
-file(CONFIGURE OUTPUT anchor.cc CONTENT "")
-target_sources(preheat PRIVATE "${PROJECT_BINARY_DIR}/anchor.cc")
 
 if(PREHEAT_BUILD_CLI)
   add_subdirectory(tools/cli)
