@@ -1,15 +1,13 @@
 #include "kernels/portable/gather.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "kernels/elements.h"
+#include "kernels/portable/tasks.h"
 #include "kernels/strided_walk.h"
 
 namespace preheat {
 namespace {
-
-constexpr int64_t kTaskElements = 1 << 15;
 
 Selection SelectionOf(const Call& call) { return {call, call.attributes<Indexing>(), 1}; }
 
@@ -40,9 +38,8 @@ Status RunGather(const Call& call) {
                           : bytes == 8 ? GatherRun<8>
                                        : GatherRun<16>;
   const StridedWalk walk({&out, &base, &offsets});
-  call.ParallelFor(DivideRoundingUp(walk.element_count(), kTaskElements), [&](int64_t task, std::byte* /*scratch*/) {
-    const int64_t end = std::min(walk.element_count(), (task + 1) * kTaskElements);
-    walk.ForEachRun(task * kTaskElements, end, kTaskElements, [&](const int64_t* at, int64_t length) {
+  ForEachRange(call, walk.element_count(), 1, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+    walk.ForEachRun(begin, end, end - begin, [&](const int64_t* at, int64_t length) {
       const int64_t* offset = offsets.as<int64_t>() + at[2];
       if (walk.run_stride(2) != 0) return gather_run(walk, base.at(at[1]), offset, out.at(at[0]), length);
       CopyRun(base.at(at[1] + *offset), walk.run_stride(1), out.at(at[0]), walk.run_stride(0), length, bytes);

@@ -6,13 +6,12 @@
 
 #include "kernels/elements.h"
 #include "kernels/local_tensor.h"
+#include "kernels/portable/tasks.h"
 #include "kernels/shape_rules.h"
 #include "kernels/strided_walk.h"
 
 namespace preheat {
 namespace {
-
-constexpr int64_t kTaskElements = 1 << 14;
 
 bool IsQuantized(DType dtype) { return IsInteger(dtype) && ElementBytes(dtype) <= 4; }
 
@@ -50,15 +49,12 @@ Status ConvertRuns(const Call& call, LocalTensor source, int64_t group_size, con
     for (LocalTensor* parameter : {&scale, &zero_point}) parameter->InsertAxis(parameter->rank);
   }
   const StridedWalk walk({&out, &source, &scale, &zero_point});
-  call.ParallelFor(DivideRoundingUp(walk.element_count(), kTaskElements), [&](int64_t task, std::byte* /*scratch*/) {
-    const int64_t end = std::min(walk.element_count(), (task + 1) * kTaskElements);
-    walk.ForEachRun(task * kTaskElements, end, kRunCapacity, [&](const int64_t* at, int64_t length) {
-      float scales[kRunCapacity];
-      float zero_points[kRunCapacity];
-      LoadRun(scale, at[2], walk.run_stride(2), length, scales);
-      LoadRun(zero_point, at[3], walk.run_stride(3), length, zero_points);
-      convert(at[1], walk.run_stride(1), scales, zero_points, length, at[0], walk.run_stride(0));
-    });
+  ForEachShortRun(call, walk, [&](const int64_t* at, int64_t length) {
+    float scales[kRunCapacity];
+    float zero_points[kRunCapacity];
+    LoadRun(scale, at[2], walk.run_stride(2), length, scales);
+    LoadRun(zero_point, at[3], walk.run_stride(3), length, zero_points);
+    convert(at[1], walk.run_stride(1), scales, zero_points, length, at[0], walk.run_stride(0));
   });
   return Ok();
 }

@@ -1,8 +1,7 @@
 #include "kernels/portable/scatter.h"
 
-#include <type_traits>
-
 #include "kernels/elements.h"
+#include "kernels/portable/wrapping.h"
 #include "kernels/shape_rules.h"
 #include "kernels/strided_walk.h"
 
@@ -36,11 +35,8 @@ Scratch ScatterScratch(const Call& call) { return SelectionOf(call).ScratchNeed(
 
 template <typename Working>
 Working Combine(ScatterOp op, Working old, Working value) {
-  using Wrapping = std::conditional_t<std::is_integral_v<Working>, uint64_t, Working>;
-  const auto a = static_cast<Wrapping>(old);
-  const auto b = static_cast<Wrapping>(value);
-  if (op == ScatterOp::kAdd) return static_cast<Working>(a + b);
-  if (op == ScatterOp::kMultiply) return static_cast<Working>(a * b);
+  if (op == ScatterOp::kAdd) return WrappingAdd(old, value);
+  if (op == ScatterOp::kMultiply) return WrappingMultiply(old, value);
   const bool is_nan = value != value;  // NOLINT(misc-redundant-expression)
   return is_nan || (op == ScatterOp::kMinimum ? value < old : value > old) ? value : old;
 }
