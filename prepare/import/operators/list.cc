@@ -16,6 +16,8 @@ const std::vector<const Operator*>& AllOperators() {
         ConvolutionOperators(),
         CopyOperators(),
         FourierOperators(),
+        CreationOperators(),
+        IndexingOperators(),
         LogicOperators(),
         MatMulOperators(),
         MathOperators(),
@@ -27,6 +29,10 @@ const std::vector<const Operator*>& AllOperators() {
         RandomOperators(),
         ReductionOperators(),
         SortingOperators(),
+        QuantizedOperators(),
+        RearrangingOperators(),
+        ReductionOperators(),
+        ViewOperators(),
     };
     // clang-format on
     std::vector<const Operator*> operators;

@@ -15,6 +15,8 @@ OperatorTable ComplexOperators();
 OperatorTable ConvolutionOperators();
 OperatorTable CopyOperators();
 OperatorTable FourierOperators();
+OperatorTable CreationOperators();
+OperatorTable IndexingOperators();
 OperatorTable LogicOperators();
 OperatorTable MatMulOperators();
 OperatorTable MathOperators();
@@ -26,6 +28,10 @@ OperatorTable ResamplingOperators();
 OperatorTable RandomOperators();
 OperatorTable ReductionOperators();
 OperatorTable SortingOperators();
+OperatorTable QuantizedOperators();
+OperatorTable RearrangingOperators();
+OperatorTable ReductionOperators();
+OperatorTable ViewOperators();
 
 // Null if there is no lowering of this name.
 const Operator* FindOperator(std::string_view name);

@@ -23,6 +23,7 @@ struct Argument {
   Value* value = nullptr;
   std::string text;
   std::vector<Argument> items;
+  Axes dim_order = {};  // How the file stores a tensor, outermost axis first. Empty means row-major.
 };
 
 struct Operator;

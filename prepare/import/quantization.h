@@ -1,0 +1,29 @@
+// Builds the nodes of the patterns that kernels/portable/quantize.h describes.
+#pragma once
+
+#include "kernels/portable/quantize.h"
+#include "prepare/graph/builder.h"
+
+namespace preheat {
+
+// Fails the builder if the scales are a slot and one of them is not positive and finite. Gives them back.
+Value* CheckedScales(Builder& b, Value* scales);
+
+// What maps integers to reals.
+struct Affine {
+  Value* scale;
+  Value* zero_point;  // Null for 0.
+};
+Affine AffineOf(Builder& b, double scale, int64_t zero_point);
+
+inline Value* Quantize(Builder& b, Value* x, const Affine& affine, const QuantizeAttributes& attributes) {
+  return b.Add(kQuantize, {x, affine.scale, affine.zero_point}, attributes);
+}
+inline Value* Dequantize(Builder& b, Value* q, const Affine& affine, DType dtype) {
+  return b.Add(kDequantize, {q, affine.scale, affine.zero_point}, DequantizeAttributes{dtype, 0, 0, 0, 0});
+}
+
+// Chooses int8 parameters for each position of the axes before `first_axis`, as per-token quantization does.
+Affine ChoosePerToken(Builder& b, Value* x, int64_t first_axis);
+
+}  // namespace preheat
