@@ -1,6 +1,11 @@
 #include "kernels/xnnpack/list.h"
 
-#include <iterator>
+#include "kernels/xnnpack/depthwise_conv.h"
+#include "kernels/xnnpack/hardware.h"
+#include "kernels/xnnpack/packed_conv.h"
+#include "kernels/xnnpack/packed_matmul.h"
+#include "kernels/xnnpack/tiled_attention.h"
+#include "kernels/xnnpack/winograd_conv.h"
 
 namespace preheat {
 namespace {
@@ -8,14 +13,25 @@ namespace {
 // Where two replace the same primitive, the first that accepts a node gets it.
 // clang-format off
 constexpr const Kernel* kKernels[] = {
-    nullptr,  // Ends the list.
+    &kDepthwiseConv,
+    &kPackConv,
+    &kPackMatMul,
+    &kPackWinograd,
+    &kPackedConv,
+    &kPackedMatMul,
+    &kTiledAttention,
+    &kWinogradConv2,
+    &kWinogradConv4,
 };
 // clang-format on
 
 }  // namespace
 
-KernelList FastKernels() { return {kKernels, std::size(kKernels) - 1}; }
+KernelList FastKernels() { return kKernels; }
 
-uint64_t KernelFingerprint() { return 0; }
+uint64_t KernelFingerprint() {
+  const Tile& tile = BestMicrokernels().tile;
+  return InstructionSets() << 16 | static_cast<uint64_t>(tile.rows << 8 | tile.columns);
+}
 
 }  // namespace preheat

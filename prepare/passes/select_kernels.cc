@@ -2,6 +2,7 @@
 
 #include "kernels/xnnpack/list.h"
 #include "prepare/graph/infer.h"
+#include "prepare/passes/pack_weights.h"
 
 namespace preheat {
 namespace {
@@ -17,8 +18,11 @@ void SelectStandIn(Node& node) {
 
 }  // namespace
 
-Error SelectKernels(Graph& /*graph*/, Method& method) {
-  for (Node* node : Walk(*method.body)) SelectStandIn(*node);
+Error SelectKernels(Graph& graph, Method& method) {
+  for (Node* node : Walk(*method.body)) {
+    SelectStandIn(*node);
+    PackWeights(graph, *node);
+  }
   return {};
 }
 

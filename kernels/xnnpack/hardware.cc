@@ -1,0 +1,107 @@
+// On x86-64 this file stands in for XNNPACK's hardware-config.c. That one starts cpuinfo, which reads /proc and /sys
+// and executes dozens of CPUIDs, each a trap in a virtual machine: more time than all the rest of a warm start. Three
+// CPUIDs tell all that is needed. XNNPACK's GEMM configs may still ask cpuinfo for the core's model, so whoever uses
+// one of those must call cpuinfo_initialize first.
+#include "kernels/xnnpack/hardware.h"
+
+#include "xnnpack/hardware-config.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#if defined(__linux__)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
+namespace preheat {
+namespace {
+
+struct Leaf {
+  Leaf(unsigned leaf, unsigned subleaf) { __cpuid_count(leaf, subleaf, eax, ebx, ecx, edx); }
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+};
+
+constexpr bool Bit(uint64_t word, int index) { return (word >> index & 1) != 0; }
+
+// Whether the system saves all these parts of the register state.
+bool SystemSaves(const Leaf& basic, uint32_t parts) {
+  if (!Bit(basic.ecx, 27)) return false;
+  uint32_t low = 0;
+  uint32_t high = 0;
+  asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+  return (low & parts) == parts;
+}
+
+bool ObtainAmx() {
+#if defined(__linux__)
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
+xnn_hardware_config Probe() {
+  xnn_hardware_config config{};
+  const auto set = [&](bool& field, uint64_t flag, bool present) {
+    field = present;
+    if (present) config.arch_flags |= flag;
+    return present;
+  };
+  const Leaf basic(1, 0);
+  set(config.use_x86_ssse3, xnn_arch_x86_ssse3, Bit(basic.ecx, 9));
+  set(config.use_x86_sse4_1, xnn_arch_x86_sse4_1, Bit(basic.ecx, 19));
+  if (!set(config.use_x86_avx, xnn_arch_x86_avx, Bit(basic.ecx, 28) && SystemSaves(basic, 0x6))) return config;
+  set(config.use_x86_f16c, xnn_arch_x86_f16c, Bit(basic.ecx, 29));
+  set(config.use_x86_fma3, xnn_arch_x86_fma3, Bit(basic.ecx, 12));
+
+  const Leaf extended(7, 0);  // Every CPU with AVX has leaves up to 13.
+  if (!set(config.use_x86_avx2, xnn_arch_x86_avx2, Bit(extended.ebx, 5))) return config;
+  if (extended.eax >= 1) {
+    const Leaf more(7, 1);
+    set(config.use_x86_avxvnni, xnn_arch_x86_avxvnni, Bit(more.eax, 4));
+    set(config.use_x86_avxvnniint8, xnn_arch_x86_avxvnniint8, Bit(more.edx, 4));
+  }
+  if (!set(config.use_x86_avx512f, xnn_arch_x86_avx512f, Bit(extended.ebx, 16) && SystemSaves(basic, 0xE6)) ||
+      !set(config.use_x86_avx512skx, xnn_arch_x86_avx512skx,
+           Bit(extended.ebx, 17) && Bit(extended.ebx, 30) && Bit(extended.ebx, 31))) {
+    return config;
+  }
+  const bool gfni = Bit(extended.ecx, 8);
+  const bool vnni = set(config.use_x86_avx512vnni, xnn_arch_x86_avx512vnni, Bit(extended.ecx, 11));
+  set(config.use_x86_avx512vbmi, xnn_arch_x86_avx512vbmi, Bit(extended.ecx, 1));
+  set(config.use_x86_avx512vnnigfni, xnn_arch_x86_avx512vnnigfni, vnni && gfni);
+  set(config.use_x86_avx512fp16, xnn_arch_x86_avx512fp16, Bit(extended.edx, 23));
+  set(config.use_x86_avx512amx, xnn_arch_x86_avx512amx, vnni && gfni && Bit(extended.edx, 25) && ObtainAmx());
+  set(config.use_x86_avx256skx, xnn_arch_x86_avx256skx, true);
+  set(config.use_x86_avx256vnni, xnn_arch_x86_avx256vnni, config.use_x86_avxvnni);
+  set(config.use_x86_avx256vnnigfni, xnn_arch_x86_avx256vnnigfni, config.use_x86_avxvnni && gfni);
+  return config;
+}
+
+}  // namespace
+
+bool HasAvx2() {
+  const xnn_hardware_config& config = *xnn_init_hardware_config();
+  return config.use_x86_avx2 && config.use_x86_fma3 && config.use_x86_f16c;
+}
+
+bool HasAvx512() { return HasAvx2() && xnn_init_hardware_config()->use_x86_avx512skx; }
+
+}  // namespace preheat
+
+const xnn_hardware_config* xnn_init_hardware_config() {
+  static const xnn_hardware_config config = preheat::Probe();
+  return &config;
+}
+#endif
+
+namespace preheat {
+
+uint64_t InstructionSets() {
+  const xnn_hardware_config* config = xnn_init_hardware_config();
+  return config != nullptr ? config->arch_flags : 0;
+}
+
+}  // namespace preheat

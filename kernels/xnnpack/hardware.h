@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+namespace preheat {
+
+// A bit for each instruction set that the CPU has and that some microkernel uses.
+uint64_t InstructionSets();
+
+#if defined(__x86_64__)
+// Whether code from files named *_avx2.cc and *_avx512.cc can run.
+bool HasAvx2();
+bool HasAvx512();
+#endif
+
+}  // namespace preheat

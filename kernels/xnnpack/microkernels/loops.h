@@ -1,0 +1,29 @@
+// Builds a set of microkernels for one instruction set, which `Isa` describes:
+//
+//   Vector, kLanes    floats, with the arithmetic operators
+//   kTileRows         how many rows of two vectors fit in the registers, with three to spare
+//   Splat, Load, Store, StoreFirst(to, vector, count), MultiplyAdd(a, b, c), Clamp(x, low, high), Sum
+//
+// `Isa` must be local to its source file. So then is all code made from it, which keeps the linker from giving one
+// file's instructions to another. For the same reason the loops call no library function.
+#pragma once
+
+#include "kernels/xnnpack/microkernels/depthwise_loops.h"
+#include "kernels/xnnpack/microkernels/gemm_loops.h"
+#include "kernels/xnnpack/microkernels/winograd_loops.h"
+
+namespace preheat {
+
+template <typename Isa>
+constexpr Microkernels MakeMicrokernels() {
+  return {{Isa::kTileRows, 2 * Isa::kLanes},
+          GemmLoops<Isa>::Multiply,
+          GemmLoops<Isa>::Deliver,
+          DepthwiseLoops<Isa>::Convolve,
+          {WinogradLoops<Isa, 2>::Input, WinogradLoops<Isa, 2>::Output},
+          {WinogradLoops<Isa, 4>::Input, WinogradLoops<Isa, 4>::Output},
+          GemmLoops<Isa>::DotRows,
+          GemmLoops<Isa>::AddRows};
+}
+
+}  // namespace preheat

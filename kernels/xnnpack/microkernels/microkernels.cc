@@ -1,0 +1,36 @@
+#include "kernels/xnnpack/microkernels/microkernels.h"
+
+#include "kernels/xnnpack/hardware.h"
+#include "kernels/xnnpack/microkernels/sets.h"
+
+namespace preheat {
+namespace {
+
+// The fastest set that passes. XNNPACK's is looked at only if need be, since choosing it means probing the CPU.
+template <typename Test>
+const Microkernels* FirstSet(const Test& passes) {
+#if defined(__x86_64__)
+  if (HasAvx512() && passes(kAvx512Microkernels)) return &kAvx512Microkernels;
+  if (HasAvx2() && passes(kAvx2Microkernels)) return &kAvx2Microkernels;
+#endif
+  if (const Microkernels* set = XnnpackMicrokernels(); set != nullptr && passes(*set)) return set;
+  return passes(kBaselineMicrokernels) ? &kBaselineMicrokernels : nullptr;
+}
+
+}  // namespace
+
+const Microkernels& BestMicrokernels() {
+  return *FirstSet([](const Microkernels& /*set*/) { return true; });
+}
+
+const Microkernels* FindMicrokernels(const Tile& tile) {
+  return FirstSet(
+      [&](const Microkernels& set) { return set.tile.rows == tile.rows && set.tile.columns == tile.columns; });
+}
+
+Status CheckTile(const Tile& tile) {
+  if (FindMicrokernels(tile) != nullptr) return Ok();
+  return Failure(Code::kUnsupported, "this CPU has no microkernel with a tile of {} by {}", tile.rows, tile.columns);
+}
+
+}  // namespace preheat

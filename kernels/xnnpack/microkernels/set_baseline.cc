@@ -1,0 +1,38 @@
+#include <cstring>
+
+#include "kernels/xnnpack/microkernels/loops.h"
+#include "kernels/xnnpack/microkernels/sets.h"
+
+namespace preheat {
+namespace {
+
+struct Baseline {
+  using Vector = float __attribute__((vector_size(16)));
+  static constexpr int kLanes = 4;
+  static constexpr int kTileRows = 5;  // Without a fused multiply-add, products need a register too.
+
+  static Vector Splat(float x) { return Vector{x, x, x, x}; }
+  static Vector Load(const float* from) {
+    Vector x;
+    std::memcpy(&x, from, sizeof(x));
+    return x;
+  }
+  static void Store(float* to, Vector x) { std::memcpy(to, &x, sizeof(x)); }
+  static void StoreFirst(float* to, Vector x, int64_t count) {
+    to[0] = x[0];
+    if (count > 1) to[1] = x[1];
+    if (count > 2) to[2] = x[2];
+  }
+  static Vector MultiplyAdd(Vector a, Vector b, Vector c) { return a * b + c; }
+  static Vector Clamp(Vector x, Vector low, Vector high) {
+    x = x < low ? low : x;
+    return x > high ? high : x;
+  }
+  static float Sum(Vector x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+};
+
+}  // namespace
+
+constexpr Microkernels kBaselineMicrokernels = MakeMicrokernels<Baseline>();
+
+}  // namespace preheat

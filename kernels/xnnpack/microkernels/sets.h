@@ -1,0 +1,18 @@
+#pragma once
+
+#include "kernels/xnnpack/microkernels/microkernels.h"
+
+namespace preheat {
+
+// In vectors of four floats, which the compiler maps to SSE2, NEON or plain arithmetic.
+extern const Microkernels kBaselineMicrokernels;
+
+#if defined(__x86_64__)
+extern const Microkernels kAvx2Microkernels;
+extern const Microkernels kAvx512Microkernels;
+#endif
+
+// The baseline set, but with the GEMM that XNNPACK has tuned for this CPU. Null if that one is unfit.
+const Microkernels* XnnpackMicrokernels();
+
+}  // namespace preheat

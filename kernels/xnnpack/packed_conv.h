@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernels/xnnpack/conv_geometry.h"
+
+namespace preheat {
+
+// pack_conv(weight[O, taps..., C], bias[O]?) = f32[floats]: the panels of each group, for one phase after another.
+struct PackConvAttributes {
+  int64_t width;
+  int64_t groups;
+  int64_t transposed;
+  int64_t stride[kMaxSpatialRank];  // These matter only if transposed.
+  int64_t dilation[kMaxSpatialRank];
+
+  static PackConvAttributes For(const ConvAttributes& conv, const Tile& tile);
+};
+extern const Kernel kPackConv;
+
+// Any conv, as matrix products. Takes PackedConvAttributes.
+extern const Kernel kPackedConv;
+
+}  // namespace preheat

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernels/portable/matmul.h"
+#include "kernels/xnnpack/microkernels/microkernels.h"
+
+namespace preheat {
+
+// pack_matmul(b[..., K, N], bias[N]?) = f32[..., floats], with each matrix in panels of this width.
+struct PackMatMulAttributes {
+  int64_t width;
+};
+extern const Kernel kPackMatMul;
+
+// packed_matmul(a, packed b, bias?, residual?) is matmul, with a bias that may have been packed instead.
+struct PackedMatMulAttributes {
+  Tile tile;
+  int64_t columns;
+  MatMulAttributes matmul;
+};
+extern const Kernel kPackedMatMul;
+
+}  // namespace preheat

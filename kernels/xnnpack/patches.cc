@@ -1,0 +1,123 @@
+#include "kernels/xnnpack/patches.h"
+
+#include <algorithm>
+
+namespace preheat {
+namespace {
+
+constexpr int64_t kMostJoinedChannels = 8;
+
+bool Within(int64_t position, int64_t size) { return static_cast<uint64_t>(position) < static_cast<uint64_t>(size); }
+
+}  // namespace
+
+int64_t Patches::ZeroBytes(const Tensor& weight) {
+  const int64_t joined = SaturatingMultiply(weight.size(-2), std::min(weight.size(-1), kMostJoinedChannels));
+  return RoundUp(SaturatingMultiply(std::max(joined, weight.size(-1)), sizeof(float)), kAlignment);
+}
+
+int64_t Patches::WorkerBytes(const Tensor& weight) {
+  int64_t bytes = kMaxTileRows * (sizeof(float*) + std::min(weight.size(-1), kMostJoinedChannels) * sizeof(float));
+  for (int axis = 1; axis < weight.rank - 1; ++axis) bytes = SaturatingMultiply(bytes, weight.sizes[axis]);
+  return bytes;
+}
+
+Patches::Patches(const Tensor& x, const Tensor& out, const Phase& phase, int64_t groups, const float* zeros,
+                 const Tile& tile)
+    : x_(x),
+      out_(out),
+      phase_(phase),
+      zeros_(zeros),
+      tile_rows_(tile.rows),
+      channels_(x.sizes[4] / groups),
+      joined_(channels_ <= kMostJoinedChannels && x.strides[3] == channels_ && phase.sweep(2).dilation == 1 &&
+              phase.sweep(2).taps > 1),
+      pieces_(joined_ ? phase.sweep(0).taps * phase.sweep(1).taps : phase.tap_count()) {}
+
+Patches::Cursor Patches::Seek(int64_t row) const {
+  const int64_t pixels = Pixel::CountIn(out_);
+  return {row / pixels, Pixel::Numbered(row % pixels, out_)};
+}
+
+void Patches::Advance(Cursor& cursor, int64_t count) const {
+  int64_t* at = cursor.pixel.at;
+  at[2] += count;
+  for (int axis = 2; axis >= 0 && at[axis] == out_.sizes[axis + 1]; --axis) {
+    at[axis] = 0;
+    ++(axis > 0 ? at[axis - 1] : cursor.pixel.batch);
+  }
+}
+
+void Patches::Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const {
+  const Sweep& deep = phase_.sweep(0);
+  const Sweep& down = phase_.sweep(1);
+  const Sweep& along = phase_.sweep(2);
+  auto* const pointers = reinterpret_cast<const float**>(scratch);
+  auto* const copies = reinterpret_cast<float*>(pointers + pieces_ * tile_rows_);
+  strip.pointers = pointers;
+  strip.pieces = pieces_;
+  strip.depth = joined_ ? along.taps * channels_ : channels_;
+
+  for (int64_t row = 0; row < strip.rows;) {
+    const int64_t* at = cursor.pixel.at;
+    const int64_t count = std::min(strip.rows - row, out_.sizes[3] - at[2]);
+    const int64_t image = cursor.pixel.batch * x_.strides[0] + cursor.group * channels_;
+    const int64_t start = along.start + at[2] * along.stride;
+    int64_t index = row;
+    for (int64_t i = 0; i < deep.taps; ++i) {
+      const int64_t z = deep.start + at[0] * deep.stride + i * deep.dilation;
+      for (int64_t j = 0; j < down.taps; ++j) {
+        const int64_t y = down.start + at[1] * down.stride + j * down.dilation;
+        const bool inside = Within(z, x_.sizes[1]) && Within(y, x_.sizes[2]);
+        const float* line = inside ? x_.as<float>() + image + z * x_.strides[1] + y * x_.strides[2] : nullptr;
+        if (joined_) {
+          GatherJoined(line, start, count, pointers + index, copies + index * strip.depth);
+        } else {
+          GatherTaps(line, start, count, pointers + index);
+        }
+        index += joined_ ? tile_rows_ : along.taps * tile_rows_;
+      }
+    }
+    row += count;
+    Advance(cursor, count);
+  }
+  for (int64_t row = strip.rows; row < tile_rows_; ++row) {
+    for (int64_t piece = 0; piece < pieces_; ++piece) pointers[piece * tile_rows_ + row] = zeros_;
+  }
+}
+
+void Patches::GatherJoined(const float* line, int64_t start, int64_t count, const float** pointers,
+                           float* copies) const {
+  const int64_t taps = phase_.sweep(2).taps;
+  const int64_t stride = phase_.sweep(2).stride;
+  const int64_t length = x_.sizes[3];
+  const int64_t channels = channels_;
+  for (int64_t row = 0; row < count; ++row, start += stride) {
+    if (line == nullptr) {
+      pointers[row] = zeros_;
+    } else if (start >= 0 && start + taps <= length) {
+      pointers[row] = line + start * channels;
+    } else {
+      float* copy = copies + row * taps * channels;
+      pointers[row] = copy;
+      for (int64_t i = 0; i < taps * channels; ++i) {
+        copy[i] = Within(start * channels + i, length * channels) ? line[start * channels + i] : 0;
+      }
+    }
+  }
+}
+
+void Patches::GatherTaps(const float* line, int64_t start, int64_t count, const float** pointers) const {
+  const Sweep along = phase_.sweep(2);
+  const int64_t length = line != nullptr ? x_.sizes[3] : 0;
+  const int64_t pixel_stride = x_.strides[3];
+  const float* zeros = zeros_;
+  for (int64_t tap = 0; tap < along.taps; ++tap, pointers += tile_rows_) {
+    int64_t position = start + tap * along.dilation;
+    for (int64_t row = 0; row < count; ++row, position += along.stride) {
+      pointers[row] = Within(position, length) ? line + position * pixel_stride : zeros;
+    }
+  }
+}
+
+}  // namespace preheat

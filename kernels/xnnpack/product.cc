@@ -1,0 +1,160 @@
+#include "kernels/xnnpack/product.h"
+
+#include <algorithm>
+
+#include "kernels/strided_walk.h"
+#include "kernels/xnnpack/panels.h"
+
+namespace preheat {
+namespace {
+
+// A block of weights stays in the level 2 cache, beside the next one, while rows stream past it.
+constexpr int64_t kWeightBlockFloats = 128 * 1024 / sizeof(float);
+// The rows that meet one block of weights after another. They should stay in some cache too, yet be enough to pay for
+// fetching the weights.
+constexpr int64_t kRowBlockFloats = 256 * 1024 / sizeof(float);
+constexpr int64_t kFewestBlockRows = 256;
+// Handing a task over costs about as much as a tenth of this many multiply-adds.
+constexpr int64_t kLeastTaskWork = 400'000;
+constexpr int64_t kTasksPerWorker = 4;
+
+enum Operand { kOut, kResidual, kBias, kPanels, kLeft };
+
+// Cuts `count` into this many nearly equal parts, at multiples of `unit`.
+struct Partition {
+  int64_t count;
+  int64_t unit;
+  int64_t parts;
+
+  int64_t units() const { return DivideRoundingUp(count, unit); }
+  int64_t Start(int64_t part) const {
+    return std::min(count, (units() / parts * part + std::min(part, units() % parts)) * unit);
+  }
+};
+
+class Multiplication {
+ public:
+  Multiplication(const Call& call, const Microkernels& microkernels, const Product& product, const Delivery& delivery)
+      : microkernels_(microkernels),
+        product_(product),
+        delivery_(delivery),
+        walk_({&product.out, &product.residual, &product.bias, &product.panels, &product.left},
+              product.patches != nullptr ? StridedWalk::Order::kRowMajor : StridedWalk::Order::kMemory),
+        panel_floats_(PanelFloats(product.depth, tile().columns)),
+        block_panels_(std::clamp<int64_t>(kWeightBlockFloats / panel_floats_, 1,
+                                          Delivery::kBlockCapacity / kMaxTileRows / tile().columns)),
+        patch_scratch_(Delivery::ScratchBytes(call)),
+        rows_{walk_.element_count(), tile().rows, 1},
+        columns_{product.columns, tile().columns, 1} {
+    if (columns_.units() > block_panels_) {
+      const int64_t block_rows = std::max(kRowBlockFloats / (product.depth + 1), kFewestBlockRows);
+      rows_.parts = DivideRoundingUp(rows_.count, block_rows);
+    }
+    if (call.workers > 1) Share(call.workers);
+  }
+
+  int64_t task_count() const { return rows_.parts * columns_.parts; }
+
+  void RunTask(int64_t task, std::byte* scratch) const {
+    const int64_t first_row = rows_.Start(task / columns_.parts);
+    const int64_t end_row = rows_.Start(task / columns_.parts + 1);
+    const int64_t first_column = columns_.Start(task % columns_.parts);
+    const int64_t end_column = columns_.Start(task % columns_.parts + 1);
+    const int64_t step = block_panels_ * tile().columns;
+    // Rows with different weights cannot share a strip.
+    const int64_t longest_run = walk_.run_stride(kPanels) == 0 ? rows_.count : 1;
+    for (int64_t column = first_column; column < end_column; column += step) {
+      const int64_t columns = std::min(step, end_column - column);
+      WeightPrefetcher prefetcher(tile(), end_row - first_row,
+                                  DivideRoundingUp(columns, tile().columns) * panel_floats_);
+      int64_t row = first_row;
+      walk_.ForEachRun(first_row, end_row, longest_run, [&](const int64_t* offsets, int64_t length) {
+        MultiplyRun(offsets, row, length, column, columns, prefetcher, scratch);
+        row += length;
+      });
+    }
+  }
+
+ private:
+  const Tile& tile() const { return microkernels_.tile; }
+
+  // Halves the longer side of the tasks, so that the operand which several workers must read is the smaller one.
+  void Share(int workers) {
+    const int64_t work = SaturatingMultiply(rows_.count * columns_.count, product_.depth + 1);
+    const int64_t wanted = std::min(workers * kTasksPerWorker, work / kLeastTaskWork);
+    while (task_count() < wanted) {
+      const bool rows_can = 2 * rows_.parts <= rows_.units();
+      const bool columns_can = 2 * columns_.parts <= columns_.units();
+      if (!rows_can && !columns_can) return;
+      const bool rows_longer = rows_.count / rows_.parts >= columns_.count / columns_.parts;
+      (rows_can && (rows_longer || !columns_can) ? rows_ : columns_).parts *= 2;
+    }
+  }
+
+  void MultiplyRun(const int64_t* offsets, int64_t first_row, int64_t length, int64_t column, int64_t columns,
+                   WeightPrefetcher& prefetcher, std::byte* scratch) const {
+    Strip strip;
+    strip.columns = columns;
+    strip.depth = product_.depth;
+    strip.left_stride = walk_.run_stride(kLeft);
+    strip.panels = product_.panels.as<float>() + offsets[kPanels] + column / tile().columns * panel_floats_;
+    strip.panel_stride = panel_floats_;
+    strip.is_only_row = rows_.count == 1;
+    Delivery::Rows rows{0,
+                        product_.out.at(offsets[kOut]),
+                        walk_.run_stride(kOut),
+                        product_.residual.at(offsets[kResidual]),
+                        walk_.run_stride(kResidual),
+                        offsets[kBias]};
+    const int64_t element_bytes = ElementBytes(product_.out.dtype);
+    const Patches* patches = product_.patches;
+    Patches::Cursor cursor = patches != nullptr ? patches->Seek(first_row) : Patches::Cursor{};
+    for (int64_t done = 0; done < length; done += strip.rows) {
+      strip.rows = rows.count = StripRows(length - done, tile().rows);
+      if (patches != nullptr) {
+        patches->Gather(cursor, scratch + patch_scratch_, strip);
+      } else {
+        strip.left = product_.left.as<float>() + offsets[kLeft] + done * strip.left_stride;
+      }
+      prefetcher.Aim(strip);
+      delivery_.Block(rows, column, columns, scratch, [&](const Destination& to) {
+        strip.to = to;
+        microkernels_.multiply(strip);
+      });
+      rows.out += rows.count * rows.out_stride * element_bytes;
+      if (rows.residual != nullptr) rows.residual += rows.count * rows.residual_stride * element_bytes;
+    }
+  }
+
+  const Microkernels& microkernels_;
+  const Product& product_;
+  const Delivery& delivery_;
+  StridedWalk walk_;
+  int64_t panel_floats_;
+  int64_t block_panels_;
+  int64_t patch_scratch_;
+  Partition rows_;
+  Partition columns_;
+};
+
+}  // namespace
+
+Tensor RowsOf(const Tensor& tensor) {
+  return {tensor.data, tensor.dtype, tensor.rank - 1, tensor.sizes, tensor.strides};
+}
+
+WeightPrefetcher::WeightPrefetcher(const Tile& tile, int64_t rows, int64_t block_floats)
+    : step_(DivideRoundingUp(tile.columns * int64_t{sizeof(float)}, DivideRoundingUp(rows, tile.rows))),
+      share_(block_floats / tile.columns * step_),
+      offset_(block_floats * int64_t{sizeof(float)}) {
+  // With many strips the first one's wait hardly counts. With one, the hardware's prefetcher does as well.
+  if (rows > 2 * kFewestBlockRows || rows <= tile.rows) step_ = share_ = offset_ = 0;
+}
+
+void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Delivery& delivery) {
+  const Multiplication multiplication(call, microkernels, product, delivery);
+  call.ParallelFor(multiplication.task_count(),
+                   [&](int64_t task, std::byte* scratch) { multiplication.RunTask(task, scratch); });
+}
+
+}  // namespace preheat

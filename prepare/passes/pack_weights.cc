@@ -1,0 +1,113 @@
+#include "prepare/passes/pack_weights.h"
+
+#include <algorithm>
+#include <cstddef>
+
+#include "kernels/xnnpack/depthwise_conv.h"
+#include "kernels/xnnpack/packed_conv.h"
+#include "kernels/xnnpack/packed_matmul.h"
+#include "kernels/xnnpack/winograd_conv.h"
+#include "prepare/graph/ops.h"
+
+namespace preheat {
+namespace {
+
+// The costs, in multiply-adds, of fetching one weight from memory and of transforming one number.
+constexpr double kWeightCost = 16;
+constexpr double kTransformCost = 10;
+
+// Adds consumer(x, pack(weight, bias), _, residual). A bias that would keep the pack from being folded stays out of it.
+template <typename PackAttributes, typename Attributes>
+Value* AddPacked(Builder& b, const Node& node, const Kernel& pack, const PackAttributes& packing,
+                 const Kernel& consumer, const Attributes& attributes) {
+  Value* weight = node.input(1);
+  Value* bias = node.input(2);
+  const bool packs_bias = bias != nullptr && (bias->constant || !weight->constant);
+  Value* packed = b.Add(pack, {weight, packs_bias ? bias : nullptr}, packing);
+  return b.Add(consumer, {node.input(0), packed, packs_bias ? nullptr : bias, node.input(3)}, attributes);
+}
+
+Value* AddMatMul(Builder& b, const Node& node) {
+  Bound<PackedMatMulAttributes> attributes;
+  attributes.tile = BestMicrokernels().tile;
+  attributes.matmul = node.attributes<MatMulAttributes>();
+  attributes.Set(attributes.columns, SizeOf(b, node.input(1), -1));
+  return AddPacked(b, node, kPackMatMul, PackMatMulAttributes{attributes.tile.columns}, kPackedMatMul, attributes);
+}
+
+// The size of the Winograd tile that makes a conv cheapest, or 0 if none beats the direct form.
+int64_t WinogradSize(const Node& node) {
+  const TensorType& weight = node.input(1)->type;
+  const TensorType& out = node.output()->type;
+  if (!node.input(1)->constant || weight.rank != 4 || weight.sizes[1] != 3 || weight.sizes[2] != 3 ||
+      !SuitsWinograd(node.attributes<ConvAttributes>())) {
+    return 0;
+  }
+  const auto pairs = static_cast<double>(weight.sizes[0] * weight.sizes[3]);
+  const auto channels = static_cast<double>(weight.sizes[0] + weight.sizes[3]);
+  const auto tiles = [&](int64_t size) {
+    return static_cast<double>(out.sizes[0] * DivideRoundingUp(out.sizes[1], size) *
+                               DivideRoundingUp(out.sizes[2], size));
+  };
+  int64_t best = 0;
+  double least = 9 * pairs * (tiles(1) + kWeightCost);
+  for (const int64_t size : {2, 4}) {
+    const auto points = static_cast<double>((size + 2) * (size + 2));
+    const double cost = points * (pairs * (tiles(size) + kWeightCost) + tiles(size) * channels * kTransformCost);
+    if (cost < least) {
+      least = cost;
+      best = size;
+    }
+  }
+  return best;
+}
+
+// The packs rely on every attribute but the padding.
+bool BindsOnlyPadding(const Node& node) {
+  constexpr size_t kBegin = offsetof(ConvAttributes, window.pad_before) / sizeof(int64_t);
+  return std::all_of(node.bound_words.begin(), node.bound_words.end(),
+                     [](uint32_t word) { return word >= kBegin && word < kBegin + 2 * kMaxSpatialRank; });
+}
+
+Value* AddConv(Builder& b, const Node& node) {
+  const Bound<ConvAttributes> conv(node);
+  Value* weight = node.input(1);
+  Bound<PackedConvAttributes> attributes;
+  attributes.tile = BestMicrokernels().tile;
+  attributes.conv = node.attributes<ConvAttributes>();
+  for (int axis = 0; axis < weight->type.rank; ++axis)
+    attributes.Set(attributes.weight_sizes[axis], SizeOf(b, weight, axis));
+  for (int axis = 0; axis < kMaxSpatialRank; ++axis) {
+    attributes.Set(attributes.conv.window.pad_before[axis], conv.Get(conv.window.pad_before[axis]));
+    attributes.Set(attributes.conv.window.pad_after[axis], conv.Get(conv.window.pad_after[axis]));
+  }
+
+  // With as many filters in a group as fill a vector, the group is a fair matrix product.
+  if (conv.transposed == 0 && weight->type.is_static() && weight->type.size(-1) == 1 && conv.groups > 1 &&
+      weight->type.sizes[0] / conv.groups < kMaxLanes) {
+    return AddPacked(b, node, kPackConv, kDepthwisePacking, kDepthwiseConv, attributes);
+  }
+  if (const int64_t size = WinogradSize(node); size != 0) {
+    return AddPacked(b, node, kPackWinograd, PackWinogradAttributes{attributes.tile.columns, size},
+                     size == 2 ? kWinogradConv2 : kWinogradConv4, attributes);
+  }
+  return AddPacked(b, node, kPackConv, PackConvAttributes::For(conv, attributes.tile), kPackedConv, attributes);
+}
+
+}  // namespace
+
+void PackWeights(Graph& graph, Node& node) {
+  const bool is_matmul = node.Is(kMatMul) && node.bound_words.empty();
+  if (!is_matmul && !(node.Is(kConv) && BindsOnlyPadding(node))) return;
+  const Node* last_before = node.previous;
+  Builder b(graph, node);
+  Value* result = is_matmul ? AddMatMul(b, node) : AddConv(b, node);
+  if (b.ok()) {
+    Graph::Replace(*node.output(), *result);
+    Graph::Erase(node);
+  } else {
+    while (node.previous != last_before) Graph::Erase(*node.previous);
+  }
+}
+
+}  // namespace preheat
