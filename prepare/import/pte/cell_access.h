@@ -29,7 +29,7 @@ class CellAccess {
   void Define(int index, Value* value);
   // The same, and merges the declared type into a tensor's.
   void DefineAsDeclared(int index, Value* value);
-  // For a view that has an instruction, which has found its shape.
+  // For an alias that is an instruction's result, and takes its shape from that.
   void DefineView(int index, Value* view);
   // Replaces the contents of a tensor, and so those of all its aliases.
   void Update(int index, Value* contents);

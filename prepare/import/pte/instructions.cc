@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "prepare/import/operators/list.h"
+#include "prepare/import/xnnpack/delegate.h"
 
 namespace preheat::pte {
 namespace {
@@ -158,9 +159,20 @@ class Decoder {
   Error DecodeDelegate(const wire::DelegateCall& call, Step& step) {
     const wire::Delegate* delegate = ItemAt(method_.delegates(), static_cast<uint64_t>(call.delegate_index()));
     if (delegate == nullptr) return BadModel("there is no delegate {}", call.delegate_index());
-    gaps_.Add(Format("backend {}", Quote(Text(delegate->backend()))),
-              "only its own runtime can run another backend's code, so export the model without that partitioner");
+    if (Text(delegate->backend()) != kXnnpackName) {
+      gaps_.Add(Format("backend {}", Quote(Text(delegate->backend()))),
+                "only its own runtime can run another backend's code, so export the model without that partitioner");
+      return {};
+    }
+    step.kind = Step::Kind::kDelegate;
     step.name = kXnnpackName;
+    PREHEAT_ASSIGN(step.arguments, DecodeIndices(call.arguments(), cells_.size(), context_.budget));
+    PREHEAT_ASSIGN(step.payload, context_.data.Payload(*delegate));
+    PREHEAT_ASSIGN(const std::vector<size_t> outputs, XnnpackOutputs(step.payload, step.arguments.size()));
+    const std::set<size_t> written(outputs.begin(), outputs.end());
+    for (size_t i = 0; i < step.arguments.size(); ++i) {
+      (written.count(i) > 0 ? step.results : step.inputs).push_back(step.arguments[i]);
+    }
     return {};
   }
 

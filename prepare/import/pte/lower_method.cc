@@ -6,6 +6,7 @@
 #include "prepare/graph/infer.h"
 #include "prepare/import/pte/cell_access.h"
 #include "prepare/import/pte/ports.h"
+#include "prepare/import/xnnpack/delegate.h"
 
 namespace preheat::pte {
 namespace {
@@ -75,6 +76,8 @@ class Lowering {
     b_.SetOrigin(step.name);
     if (step.kind == Step::Kind::kCall) {
       LowerCall(step);
+    } else if (step.kind == Step::Kind::kDelegate) {
+      LowerDelegate(step);
     } else if (step.kind == Step::Kind::kView) {
       LowerView(step);
     } else if (step.kind == Step::Kind::kMove) {
@@ -107,8 +110,26 @@ class Lowering {
     for (size_t i = 0; i < targets.size() && b_.ok(); ++i) {
       Value* result = call.results()[i];
       if (result == nullptr) continue;
-      step.op->form == Form::kInPlace ? cells_.Update(targets[i], result) : cells_.DefineAsDeclared(targets[i], result);
+      if (step.op->form == Form::kInPlace) {
+        cells_.Update(targets[i], result);
+        if (step.results[0] != targets[i]) cells_.DefineView(step.results[0], result);
+      } else {
+        cells_.DefineAsDeclared(targets[i], result);
+      }
     }
+  }
+
+  void LowerDelegate(const Step& step) {
+    DelegateCall call;
+    call.payload = step.payload;
+    for (const int argument : step.arguments) call.types.push_back(code_.cells[argument].type);
+    call.read = [&](size_t i) {
+      const int cell = step.arguments[i];
+      return code_.cells[cell].is_tensor() ? cells_.Read(cell) : b_.Fail(BadModel("argument {} must be a tensor", i));
+    };
+    call.write = [&](size_t i, Value* result) { cells_.DefineAsDeclared(step.arguments[i], result); };
+    call.find_data = [&](std::string_view key) { return data_.Find(key); };
+    LowerXnnpack(b_, call);
   }
 
   void LowerView(const Step& step) {

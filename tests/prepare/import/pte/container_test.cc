@@ -141,9 +141,10 @@ TEST(PteContainer, SurvivesDamagedPrograms) {
 TEST(PteContainer, SurvivesDamagedDataFiles) {
   constexpr int kRounds = 400;
   std::mt19937 random(2);
-  for (const std::string& folder : {"external/one_data_file/"s, "releases/v0_6_data_file/"s}) {
+  for (const auto& [folder, file] : {std::pair("external/one_data_file/"s, "weights.ptd"),
+                                     std::pair("releases/v0_6_data_file/"s, "_default_external_constant.ptd")}) {
     const FileBytes model = ReadCaseFile(folder + "model.pte");
-    const FileBytes data = ReadCaseFile(folder + "weights.ptd");
+    const FileBytes data = ReadCaseFile(folder + file);
     int refused = 0;
     for (int round = 0; round < kRounds; ++round) {
       refused += Imported(model, {Damage(data, random)}).failure().empty() ? 0 : 1;
