@@ -91,6 +91,10 @@ template <typename Working>
 void LoadRun(const Tensor& from, int64_t offset, int64_t stride, int64_t count, Working* to) {
   const std::byte* base = from.at(offset);
   WithStoredType(from.dtype, [&](auto stored) {
+    if (std::is_same_v<decltype(stored), Working> && stride == 1 && count > 1) {
+      std::memcpy(to, base, count * sizeof(Working));
+      return;
+    }
     for (int64_t i = 0; i < count; ++i) to[i] = Convert<Working>(Read<decltype(stored)>(base, i * stride));
   });
 }
@@ -100,6 +104,10 @@ void StoreRun(const Working* from, int64_t count, const Tensor& to, int64_t offs
   WithStoredType(to.dtype, [&](auto stored) {
     using Stored = decltype(stored);
     Stored* base = to.as<Stored>() + offset;
+    if (std::is_same_v<Stored, Working> && stride == 1 && count > 1) {
+      std::memcpy(static_cast<void*>(base), from, count * sizeof(Working));
+      return;
+    }
     for (int64_t i = 0; i < count; ++i) base[i * stride] = Convert<Stored>(from[i]);
   });
 }

@@ -21,22 +21,32 @@ Quad LoadQuad(const float* from) {
 
 void StoreQuad(float* to, Quad quad) { std::memcpy(to, &quad, sizeof(quad)); }
 
+template <int... kLanes>
+Quad Shuffle(Quad first, Quad second) {
+#if defined(__clang__)
+  return __builtin_shufflevector(first, second, kLanes...);
+#else
+  using Lanes = int32_t __attribute__((vector_size(16)));
+  return __builtin_shuffle(first, second, Lanes{kLanes...});
+#endif
+}
+
 void TransposeQuads(const float* from, int64_t from_stride, float* to, int64_t to_stride) {
   const Quad a = LoadQuad(from);
   const Quad b = LoadQuad(from + from_stride);
   const Quad c = LoadQuad(from + 2 * from_stride);
   const Quad d = LoadQuad(from + 3 * from_stride);
-  const Quad ab_low = {a[0], b[0], a[1], b[1]};
-  const Quad ab_high = {a[2], b[2], a[3], b[3]};
-  const Quad cd_low = {c[0], d[0], c[1], d[1]};
-  const Quad cd_high = {c[2], d[2], c[3], d[3]};
-  StoreQuad(to, Quad{ab_low[0], ab_low[1], cd_low[0], cd_low[1]});
-  StoreQuad(to + to_stride, Quad{ab_low[2], ab_low[3], cd_low[2], cd_low[3]});
-  StoreQuad(to + 2 * to_stride, Quad{ab_high[0], ab_high[1], cd_high[0], cd_high[1]});
-  StoreQuad(to + 3 * to_stride, Quad{ab_high[2], ab_high[3], cd_high[2], cd_high[3]});
+  const Quad ab_low = Shuffle<0, 4, 1, 5>(a, b);
+  const Quad ab_high = Shuffle<2, 6, 3, 7>(a, b);
+  const Quad cd_low = Shuffle<0, 4, 1, 5>(c, d);
+  const Quad cd_high = Shuffle<2, 6, 3, 7>(c, d);
+  StoreQuad(to, Shuffle<0, 1, 4, 5>(ab_low, cd_low));
+  StoreQuad(to + to_stride, Shuffle<2, 3, 6, 7>(ab_low, cd_low));
+  StoreQuad(to + 2 * to_stride, Shuffle<0, 1, 4, 5>(ab_high, cd_high));
+  StoreQuad(to + 3 * to_stride, Shuffle<2, 3, 6, 7>(ab_high, cd_high));
 }
 
-// to[row * to_stride + column] = from[row * row_stride + column * column_stride]
+// to[row * to_stride + column] = from[row * row_stride + column * column_stride], where `from` may be misaligned.
 void CopyBlock(const float* from, int64_t row_stride, int64_t column_stride, int64_t rows, int64_t columns, float* to,
                int64_t to_stride) {
   const int64_t whole_columns = columns / 4 * 4;
@@ -62,7 +72,7 @@ void CopyBlock(const float* from, int64_t row_stride, int64_t column_stride, int
   }
   for (int64_t row = whole_columns == columns ? whole_rows : 0; row < rows; ++row) {
     for (int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column) {
-      to[row * to_stride + column] = from[row * row_stride + column * column_stride];
+      std::memcpy(to + row * to_stride + column, from + row * row_stride + column * column_stride, sizeof(float));
     }
   }
 }

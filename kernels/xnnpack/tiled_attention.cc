@@ -108,6 +108,7 @@ class Task {
       if (p_.packs) PackBlock();
       for (int64_t row = 0, count = 0; row < rows_; row += count) {
         count = StripRows(rows_ - row, p_.microkernels.tile.rows);
+        PrefetchKeys(kBlockKeys * row / rows_, kBlockKeys * (row + count) / rows_, keys);
         AttendStrip(row, count);
       }
     }
@@ -152,6 +153,19 @@ class Task {
     PackPanels({BlockOf(p_.v), p_.v.dtype, 2, value_sizes, value_strides}, kAbsent, width, floats_ + layout_.values);
   }
 
+  // Part of the next block, whose rows are often too far apart for the hardware to foresee.
+  void PrefetchKeys(int64_t begin, int64_t end, int64_t keys) const {
+    if (!p_.packs) return;
+    end = std::min(end, keys - first_key_ - kBlockKeys);
+    for (const Tensor* tensor : {&p_.k, &p_.v}) {
+      const int64_t bytes = ElementBytes(tensor->dtype);
+      for (int64_t key = kBlockKeys + begin; key < kBlockKeys + end; ++key) {
+        const std::byte* row = BlockOf(*tensor) + key * tensor->strides[2] * bytes;
+        for (int64_t i = 0; i < tensor->sizes[3] * bytes; i += kAlignment) __builtin_prefetch(row + i, 0, 2);
+      }
+    }
+  }
+
   void AttendStrip(int64_t first, int64_t count) const {
     int64_t seen[kMaxTileRows];
     for (int64_t i = 0; i < count; ++i)
@@ -159,8 +173,10 @@ class Task {
     const int64_t keys = *std::max_element(seen, seen + count);
     if (keys == 0) return;
     ScoreKeys(first, count, keys);
+    // Each step for all rows, so that one row need not wait for its own last step.
+    for (int64_t i = 0; i < count; ++i) RaiseLargest(first + i, scores(i), seen[i]);
     for (int64_t i = 0; i < count; ++i) {
-      if (seen[i] > 0) Weigh(first + i, scores(i), seen[i]);
+      Weigh(first + i, scores(i), seen[i]);
       std::fill(scores(i) + seen[i], scores(i) + keys, 0.0F);
     }
     AddValues(first, count, keys);
@@ -213,19 +229,22 @@ class Task {
     p_.microkernels.deliver(scores, 0, 1, count, {scores, 0, addend});
   }
 
-  // Turns a row's scores into weights. A NaN among them reaches the total, whether or not it counts as the largest.
-  void Weigh(int64_t row, float* scores, int64_t count) const {
+  void RaiseLargest(int64_t row, float* scores, int64_t count) const {
+    if (count == 0) return;
     if (p_.mask.present()) AddMask(row, scores, count);
     float highest = kMasked;
     p_.find_largest(count * sizeof(float), scores, &highest, nullptr);
-    if (highest > largest(row)) {
-      if (largest(row) != kMasked) {
-        const float factor = std::exp(largest(row) - highest);
-        total(row) *= factor;
-        Scale(sums(row), layout_.sum_stride, factor);
-      }
-      largest(row) = highest;
+    if (highest > largest(row) && largest(row) != kMasked) {
+      const float factor = std::exp(largest(row) - highest);
+      total(row) *= factor;
+      Scale(sums(row), layout_.sum_stride, factor);
     }
+    largest(row) = std::max(largest(row), highest);
+  }
+
+  // Turns scores into weights. A NaN among them reaches the total, although it never counts as the largest.
+  void Weigh(int64_t row, float* scores, int64_t count) const {
+    if (count == 0) return;
     const float shift = largest(row) == kMasked ? 0 : largest(row);
     float sum = 0;
     p_.exponentiate(count * sizeof(float), scores, &shift, scores, &sum, nullptr);

@@ -41,10 +41,8 @@ class DepthwiseLoops {
   template <int kTaps, int kStride, bool kAtEdge>
   static void Block(const DepthwiseRun& run, int64_t output, int64_t start) {
     constexpr int kInputs = (kOutputs - 1) * kStride + kTaps;
-    const Sink<Isa> sink(run.to);
     const int64_t step = kTaps == 1 ? run.stride : 1;
     const int64_t passes = kTaps == 1 ? run.taps : 1;
-    const int64_t outputs = run.outputs - output;
     // Addresses are integers, since those in the padding lie outside the image.
     const uintptr_t pixel_bytes = run.pixel_stride * sizeof(float);
     const uintptr_t step_bytes = step * pixel_bytes;
@@ -52,9 +50,9 @@ class DepthwiseLoops {
     for (int64_t channel = 0; channel < run.channels; channel += Isa::kLanes) {
       const auto index = static_cast<uint64_t>(channel);
       const float* panel = run.panels + index / kMaxLanes * run.panel_stride + index % kMaxLanes;
-      Vector sums[kOutputs];
+      Vector sums[kOutputs][1];
       PREHEAT_UNROLL
-      for (Vector& sum : sums) sum = Isa::Load(panel);
+      for (auto& sum : sums) sum[0] = Isa::Load(panel);
       for (int64_t line = 0; line < run.line_count; ++line) {
         for (int64_t pass = 0; pass < passes; ++pass) {
           const int64_t first = start + pass * run.dilation;
@@ -71,15 +69,12 @@ class DepthwiseLoops {
             PREHEAT_UNROLL
             for (int o = 0; o < kOutputs; ++o) {
               const int tap = i - o * kStride;
-              if (tap >= 0 && tap < kTaps) sums[o] = Isa::MultiplyAdd(input, weights[tap], sums[o]);
+              if (tap >= 0 && tap < kTaps) sums[o][0] = Isa::MultiplyAdd(input, weights[tap], sums[o][0]);
             }
           }
         }
       }
-      PREHEAT_UNROLL
-      for (int o = 0; o < kOutputs; ++o) {
-        if (o < outputs) sink.Put(output + o, channel, sums[o], run.channels - channel);
-      }
+      DeliverTile<Isa>(sums, run.outputs - output, run.channels - channel, run.to, output, channel);
     }
   }
 };

@@ -7,27 +7,58 @@
 
 namespace preheat {
 
-// Finishes vectors of sums. A copy of the Destination, which stores could otherwise be taken to change.
+inline constexpr int kCacheLineFloats = 16;
+
+// Sends `rows` x `columns` sums from memory to their place in the destination.
 template <typename Isa>
-class Sink {
- public:
+[[gnu::noinline]] void DeliverAt(const float* sums, int64_t stride, int64_t rows, int64_t columns,
+                                 const Destination& to, int64_t first_row, int64_t first_column) {
   using Vector = typename Isa::Vector;
-
-  explicit Sink(const Destination& to) : to_(to), low_(Isa::Splat(to.low)), high_(Isa::Splat(to.high)) {}
-
-  // Lanes from `count` on are dropped.
-  [[gnu::always_inline]] void Put(int64_t row, int64_t column, Vector sum, int64_t count) const {
-    if (to_.addend != nullptr) sum += Isa::Load(to_.addend + row * to_.addend_stride + column);
-    sum = Isa::Clamp(sum, low_, high_);
-    float* out = to_.out + row * to_.out_stride + column;
-    __builtin_expect(count >= Isa::kLanes, 1) ? Isa::Store(out, sum) : Isa::StoreFirst(out, sum, count);
+  const Vector low = Isa::Splat(to.low);
+  const Vector high = Isa::Splat(to.high);
+  for (int64_t row = first_row; row < first_row + rows; ++row, sums += stride) {
+    const float* addend = to.addend != nullptr ? to.addend + row * to.addend_stride + first_column : nullptr;
+    float* out = to.out + row * to.out_stride + first_column;
+    for (int64_t i = 0; i < columns; i += Isa::kLanes) {
+      Vector sum = Isa::Load(sums + i);
+      if (addend != nullptr) sum += Isa::Load(addend + i);
+      sum = Isa::Clamp(sum, low, high);
+      columns - i >= Isa::kLanes ? Isa::Store(out + i, sum) : Isa::StoreFirst(out + i, sum, columns - i);
+    }
   }
+}
 
- private:
-  Destination to_;
-  Vector low_;
-  Vector high_;
-};
+// The same from registers, of which only the first `rows` and `columns` count.
+template <typename Isa, int kRows, int kVectors>
+[[gnu::always_inline]] inline void DeliverTile(typename Isa::Vector (&sums)[kRows][kVectors], int64_t rows,
+                                               int64_t columns, const Destination& to, int64_t first_row,
+                                               int64_t first_column) {
+  constexpr int kWidth = kVectors * Isa::kLanes;
+  if (__builtin_expect(rows < kRows || columns < kWidth, 0)) {
+    float spilled[kRows * kWidth];
+    PREHEAT_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) Isa::Store(spilled + i * Isa::kLanes, sums[i / kVectors][i % kVectors]);
+    return DeliverAt<Isa>(spilled, kWidth, rows < kRows ? rows : kRows, columns < kWidth ? columns : kWidth, to,
+                          first_row, first_column);
+  }
+  if (to.addend != nullptr) {
+    const float* addend = to.addend + first_row * to.addend_stride + first_column;
+    PREHEAT_UNROLL
+    for (int r = 0; r < kRows; ++r, addend += to.addend_stride) {
+      PREHEAT_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[r][v] += Isa::Load(addend + v * Isa::kLanes);
+    }
+  }
+  const auto low = Isa::Splat(to.low);
+  const auto high = Isa::Splat(to.high);
+  const int64_t stride = to.out_stride;
+  float* out = to.out + first_row * stride + first_column;
+  PREHEAT_UNROLL
+  for (int r = 0; r < kRows; ++r, out += stride) {
+    PREHEAT_UNROLL
+    for (int v = 0; v < kVectors; ++v) Isa::Store(out + v * Isa::kLanes, Isa::Clamp(sums[r][v], low, high));
+  }
+}
 
 template <typename Isa>
 class GemmLoops {
@@ -35,12 +66,7 @@ class GemmLoops {
   static void Multiply(const Strip& strip) { MultiplyAtMost<Isa::kTileRows>(strip); }
 
   static void Deliver(const float* sums, int64_t stride, int64_t rows, int64_t columns, const Destination& to) {
-    const Sink<Isa> sink(to);
-    for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t column = 0; column < columns; column += kLanes) {
-        sink.Put(row, column, Isa::Load(sums + row * stride + column), columns - column);
-      }
-    }
+    DeliverAt<Isa>(sums, stride, rows, columns, to, 0, 0);
   }
 
   static void DotRows(const float* vector, const float* matrix, int64_t stride, int64_t rows, int64_t columns,
@@ -70,7 +96,7 @@ class GemmLoops {
   static constexpr int64_t kPanelWidth = 2 * kLanes;
 
   template <int kRows>
-  static void MultiplyAtMost(const Strip& strip) {
+  [[gnu::noinline]] static void MultiplyAtMost(const Strip& strip) {
     if constexpr (kRows > 1) {
       if (strip.rows < kRows) return MultiplyAtMost<kRows - 1>(strip);
     }
@@ -97,6 +123,9 @@ class GemmLoops {
     PREHEAT_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
       sums[i / kVectors][i % kVectors] = Isa::Load(panel + i % kVectors * kLanes);
+    const Destination& to = strip.to;
+    PrefetchRows<kRows, kVectors * kLanes>(to.out + column, to.out_stride);
+    if (to.addend != nullptr) PrefetchRows<kRows, kVectors * kLanes>(to.addend + column, to.addend_stride);
     const int64_t depth = strip.depth;
     const int64_t prefetch_step = strip.prefetch_step;
     for (int64_t piece = 0; piece < strip.pieces; ++piece, pointers += Isa::kTileRows) {
@@ -115,13 +144,15 @@ class GemmLoops {
         }
       }
     }
-    const Sink<Isa> sink(strip.to);
-    const int64_t last_count = strip.columns - column - (kVectors - 1) * kLanes;
+    DeliverTile<Isa>(sums, kRows, strip.columns - column, to, 0, column);
+  }
+
+  template <int kRows, int kFloats>
+  [[gnu::always_inline]] static void PrefetchRows(const float* row, int64_t stride) {
     PREHEAT_UNROLL
-    for (int r = 0; r < kRows; ++r) {
+    for (int r = 0; r < kRows; ++r, row += stride) {
       PREHEAT_UNROLL
-      for (int v = 0; v < kVectors; ++v)
-        sink.Put(r, column + v * kLanes, sums[r][v], v + 1 < kVectors ? kLanes : last_count);
+      for (int i = 0; i < kFloats; i += kCacheLineFloats) __builtin_prefetch(row + i);
     }
   }
 
