@@ -20,9 +20,10 @@ struct Taps {
   Working weights[4] = {1};
 };
 
-// Brings a position into [0, size - 1], unless the padding is zeros. NaN becomes 0.
+// Brings a position into [0, size - 1], unless the padding is zeros. NaN goes to the start of an image's axis, and to
+// the end of a volume's.
 template <typename Working>
-Working Pad(const GridSampleAttributes& sample, Working position, Working size) {
+Working Pad(const GridSampleAttributes& sample, Working position, Working size, bool volume) {
   if (sample.padding == GridPadding::kZeros) return position;
   if (sample.padding == GridPadding::kReflection) {
     const Working low = sample.align_corners != 0 ? 0 : -0.5;
@@ -30,15 +31,16 @@ Working Pad(const GridSampleAttributes& sample, Working position, Working size) 
     const Working phase = std::fmod(std::abs(position - low), period);
     position = low + std::min(phase, period - phase);
   }
-  return position > 0 ? std::min(position, size - 1) : 0;
+  if (std::isnan(position)) return volume ? size - 1 : 0;
+  return std::clamp<Working>(position, 0, size - 1);
 }
 
 template <typename Working>
-Taps<Working> TapsAt(const GridSampleAttributes& sample, Working coordinate, int64_t axis_size) {
+Taps<Working> TapsAt(const GridSampleAttributes& sample, Working coordinate, int64_t axis_size, bool volume) {
   const auto size = static_cast<Working>(axis_size);
   Working center = sample.align_corners != 0 ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
   const bool cubic = sample.interpolation == GridInterpolation::kCubic;
-  if (!cubic) center = Pad(sample, center, size);
+  if (!cubic) center = Pad(sample, center, size, volume);
 
   Taps<Working> taps;
   taps.count = cubic ? 4 : sample.interpolation == GridInterpolation::kLinear ? 2 : 1;
@@ -47,7 +49,7 @@ Taps<Working> TapsAt(const GridSampleAttributes& sample, Working coordinate, int
     const auto shift = static_cast<Working>(cubic ? i - 1 : i);
     const Working distance = center - base - shift;
     if (taps.count > 1) taps.weights[i] = cubic ? CubicWeight(distance) : 1 - std::abs(distance);
-    const Working position = cubic ? Pad(sample, base + shift, size) : base + shift;
+    const Working position = cubic ? Pad(sample, base + shift, size, volume) : base + shift;
     const bool inside = position >= 0 && position < size;
     taps.positions[i] = inside ? std::min(static_cast<int64_t>(position), axis_size - 1) : kOutside;
   }
@@ -62,7 +64,7 @@ void SamplePixel(const GridSampleAttributes& sample, const Tensor& x, const Tens
   Taps<Working> taps[kMaxSpatialRank];
   for (int64_t axis = 0; axis < spatial_rank; ++axis) {
     const int64_t offset = pixel.OffsetIn(grid) + (spatial_rank - 1 - axis) * grid.stride(-1);
-    taps[axis] = TapsAt(sample, Load<Working>(grid, offset), x.sizes[axis + 1]);
+    taps[axis] = TapsAt(sample, Load<Working>(grid, offset), x.sizes[axis + 1], spatial_rank == 3);
   }
   InRuns(x.size(-1), [&](int64_t first, int64_t count) {
     Working sums[kRunCapacity] = {};
@@ -75,8 +77,8 @@ void SamplePixel(const GridSampleAttributes& sample, const Tensor& x, const Tens
         weight *= taps[axis].weights[rest % taps[axis].count];
         inside = inside && source.at[axis] != kOutside;
       }
-      // PyTorch weighs the zeros around an image, but skips those around a volume. That shows if the weight is NaN.
-      if (!inside && spatial_rank == 3) continue;
+      // PyTorch weighs the zeros outside, except when it is trilinear. That shows if the weight is NaN.
+      if (!inside && spatial_rank == 3 && sample.interpolation == GridInterpolation::kLinear) continue;
       Working values[kRunCapacity] = {};
       if (inside) LoadRun(x, source.OffsetIn(x) + first * x.stride(-1), x.stride(-1), count, values);
       for (int64_t i = 0; i < count; ++i) sums[i] += weight * values[i];

@@ -1,28 +1,27 @@
 #include "kernels/portable/list.h"
 
 #include "kernels/portable/accumulate.h"
-#include "kernels/portable/attention.h"
 #include "kernels/portable/as_strided.h"
+#include "kernels/portable/attention.h"
 #include "kernels/portable/binary.h"
 #include "kernels/portable/complex.h"
 #include "kernels/portable/concat.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/copy.h"
+#include "kernels/portable/delta_rule.h"
 #include "kernels/portable/distance.h"
 #include "kernels/portable/fourier.h"
+#include "kernels/portable/gather.h"
 #include "kernels/portable/grid_sample.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/normalize.h"
 #include "kernels/portable/pad.h"
 #include "kernels/portable/pool.h"
+#include "kernels/portable/positions.h"
+#include "kernels/portable/quantize.h"
 #include "kernels/portable/random.h"
 #include "kernels/portable/reduce.h"
 #include "kernels/portable/resize.h"
-#include "kernels/portable/gather.h"
-#include "kernels/portable/pad.h"
-#include "kernels/portable/positions.h"
-#include "kernels/portable/quantize.h"
-#include "kernels/portable/reduce.h"
 #include "kernels/portable/scatter.h"
 #include "kernels/portable/slice_update.h"
 #include "kernels/portable/softmax.h"
@@ -38,16 +37,13 @@ namespace {
 // clang-format off
 constexpr const Kernel* kKernels[] = {
     &kAccumulate,
+    &kAsStrided,
     &kAttention,
     &kBinary,
     &kBroadcast,
     &kCast,
-    &kComplex,
-    &kAsStrided,
-    &kBinary,
-    &kBroadcast,
-    &kCast,
     &kChooseQuantization,
+    &kComplex,
     &kConcat,
     &kConv,
     &kCopy,
@@ -57,10 +53,14 @@ constexpr const Kernel* kKernels[] = {
     &kGridSample,
     &kMatMul,
     &kNormalize,
+    &kDeltaRule,
     &kDequantize,
     &kGather,
+    &kGridSample,
     &kIota,
+    &kMatMul,
     &kNonzero,
+    &kNormalize,
     &kPad,
     &kParts,
     &kPermute,

@@ -67,6 +67,11 @@ class Pooling {
     return region;
   }
 
+  // A window that misses the input has the position where it would begin, however far away that is.
+  int64_t PositionOf(int64_t plane, int64_t row, int64_t column) const {
+    return MultiplyAdd(MultiplyAdd(plane, x_.sizes[2], row), x_.sizes[3], column);
+  }
+
   // Calls visit(values, position among the spatial axes) with a run of channels from each pixel of the region.
   template <typename Working, typename Visit>
   void ForEachSource(const Region& region, int64_t first_channel, int64_t count, const Visit& visit) const {
@@ -77,7 +82,7 @@ class Pooling {
         for (int64_t k = 0; k < region.spans[2].count; ++k) {
           const Pixel source{region.pixel.batch, {at(0, i), at(1, j), at(2, k)}};
           LoadRun(x_, source.OffsetIn(x_) + first_channel * x_.stride(-1), x_.stride(-1), count, values);
-          visit(values, (source.at[0] * x_.sizes[2] + source.at[1]) * x_.sizes[3] + source.at[2]);
+          visit(values, PositionOf(source.at[0], source.at[1], source.at[2]));
         }
       }
     }
@@ -92,17 +97,16 @@ class Pooling {
   template <typename Working>
   void Maximum(const Region& region, int64_t first_channel, int64_t count) const {
     Working best[kRunCapacity];
-    int64_t positions[kRunCapacity] = {};
+    int64_t positions[kRunCapacity];
+    std::fill_n(positions, count, PositionOf(region.spans[0].first, region.spans[1].first, region.spans[2].first));
     std::fill_n(best, count, Lowest<Working>(x_.dtype));
-    bool started = false;
     ForEachSource<Working>(region, first_channel, count, [&](const Working* values, int64_t position) {
       for (int64_t i = 0; i < count; ++i) {
-        const bool wins = !started || values[i] > best[i] || IsNan(values[i]);
-        if (!wins) continue;
-        best[i] = values[i];
-        positions[i] = position;
+        if (values[i] > best[i] || IsNan(values[i])) {
+          best[i] = values[i];
+          positions[i] = position;
+        }
       }
-      started = true;
     });
     Store(best, result_, region, first_channel, count);
     if (pool_.with_indices != 0) Store(positions, indices_, region, first_channel, count);

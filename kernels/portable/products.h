@@ -12,11 +12,6 @@ namespace preheat {
 
 inline constexpr int64_t kProductTile = 16;
 
-template <typename Working>
-Working MultiplyAdd(Working a, Working b, Working sum) {
-  return WrappingAdd(sum, WrappingMultiply(a, b));
-}
-
 // A square of sums, and the block of the right-hand matrix that is being added into them.
 template <typename Working>
 struct ProductTile {

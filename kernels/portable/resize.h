@@ -14,10 +14,14 @@ struct ResizeAttributes {
   double width_scale;
   int64_t align_corners;
   int64_t antialias;
+  // The nearest mode follows the scales even where a size stays or doubles, as PyTorch does in one and three
+  // dimensions.
+  int64_t strict_scales = 0;
 };
 
-#define PREHEAT_RESIZE_FIELDS \
-  "mode:nearest|linear|cubic|nearest_exact height width height_scale:f width_scale:f align_corners:b antialias:b"
+#define PREHEAT_RESIZE_FIELDS                                                                                      \
+  "mode:nearest|linear|cubic|nearest_exact height width height_scale:f width_scale:f align_corners:b antialias:b " \
+  "strict_scales:b"
 
 // Resamples x[N, H, W, C] as PyTorch's interpolate does. The modes that blend take floats and u8.
 extern const Kernel kResize;

@@ -7,6 +7,7 @@ ResizeAxis<Real>::ResizeAxis(const ResizeAttributes& resize, int64_t input_size,
     : mode_(resize.mode),
       align_corners_(resize.align_corners != 0),
       antialias_(resize.antialias != 0),
+      strict_scale_(resize.strict_scales != 0),
       input_size_(input_size),
       result_size_(result_size) {
   if (align_corners_ && (mode_ == ResizeMode::kLinear || mode_ == ResizeMode::kCubic)) {
@@ -26,9 +27,8 @@ template <typename Real>
 int64_t ResizeAxis<Real>::Nearest(int64_t position) const {
   const auto at = static_cast<Real>(position);
   if (mode_ == ResizeMode::kNearestExact) return Clamp((at + Real{0.5}) * step_, input_size_ - 1);
-  // These two ratios hold whatever the scale says.
-  if (result_size_ == input_size_) return position;
-  if (result_size_ == 2 * input_size_) return position / 2;
+  if (!strict_scale_ && result_size_ == input_size_) return position;
+  if (!strict_scale_ && result_size_ == 2 * input_size_) return position / 2;
   return Clamp(at * step_, input_size_ - 1);
 }
 

@@ -50,6 +50,7 @@ class ResizeAxis {
   ResizeMode mode_;
   bool align_corners_;
   bool antialias_;
+  bool strict_scale_;
   int64_t input_size_;
   int64_t result_size_;
   Real step_;                 // In the input, from one result position to the next.

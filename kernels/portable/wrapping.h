@@ -21,5 +21,9 @@ template <typename T>
 constexpr T WrappingMultiply(T a, T b) {
   return static_cast<T>(static_cast<Wrapping<T>>(a) * static_cast<Wrapping<T>>(b));
 }
+template <typename T>
+constexpr T MultiplyAdd(T a, T b, T sum) {
+  return WrappingAdd(sum, WrappingMultiply(a, b));
+}
 
 }  // namespace preheat

@@ -174,13 +174,10 @@ void LowerQuantizedSdpa(OpCall& call) {
   attention.Return(operands[0], operands[1], operands[2], call.Tensor(1));
 }
 
-void LowerFallback(OpCall& call) { call.Return(call.Tensor(0)); }
-
 constexpr Operator kOperators[] = {
     {"aten::scaled_dot_product_attention.out", LowerScaledDotProductAttention},
     {"llama::custom_quantized_sdpa.out", LowerQuantizedSdpa},
     {"llama::custom_sdpa.out", LowerCustomSdpa},
-    {"llama::fallback.out", LowerFallback},
     {"llama::sdpa_with_kv_cache.out", LowerSdpaWithKvCache},
     {"llama::update_cache.out", LowerUpdateCache},
     {"llama::update_cache_with_indices.out", LowerUpdateCacheWithIndices},

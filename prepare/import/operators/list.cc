@@ -18,6 +18,7 @@ const std::vector<const Operator*>& AllOperators() {
         FourierOperators(),
         CreationOperators(),
         IndexingOperators(),
+        LanguageModelOperators(),
         LogicOperators(),
         MatMulOperators(),
         MathOperators(),

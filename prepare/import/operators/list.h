@@ -17,6 +17,7 @@ OperatorTable CopyOperators();
 OperatorTable FourierOperators();
 OperatorTable CreationOperators();
 OperatorTable IndexingOperators();
+OperatorTable LanguageModelOperators();
 OperatorTable LogicOperators();
 OperatorTable MatMulOperators();
 OperatorTable MathOperators();

@@ -42,7 +42,8 @@ Value* InverseDeviation(Builder& b, Value* variance, double epsilon) {
 
 void ReturnStatistics(OpCall& call, Value* x, const NormalizeAttributes& normalize, bool keep_axes) {
   Builder& b = call.b;
-  ReturnByProduct(call, Statistic(b, ReduceOp::kMean, x, normalize.first_axis, keep_axes));
+  const ReduceOp mean = x->type.ElementCount() == 0 ? ReduceOp::kSum : ReduceOp::kMean;  // That of nothing is 0 here.
+  ReturnByProduct(call, Statistic(b, mean, x, normalize.first_axis, keep_axes));
   Value* variance = Statistic(b, ReduceOp::kVariance, x, normalize.first_axis, keep_axes);
   ReturnByProduct(call, InverseDeviation(b, variance, normalize.epsilon));
 }

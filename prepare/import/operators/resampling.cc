@@ -13,6 +13,7 @@ struct Method {
   ResizeMode mode;
   bool antialias = false;
   bool align_corners = false;
+  bool strict_scales = false;
 
   bool blends() const { return mode == ResizeMode::kLinear || mode == ResizeMode::kCubic; }
 };
@@ -28,6 +29,7 @@ Value* ResizeImage(Builder& b, Value* x, const Method& method, const Target& hei
   resize.mode = method.mode;
   resize.antialias = method.antialias;
   resize.align_corners = method.align_corners;
+  resize.strict_scales = method.strict_scales;
   resize.Set(resize.height, height.size);
   resize.Set(resize.width, width.size);
   resize.height_scale = height.scale;
@@ -54,6 +56,7 @@ void Upsample(OpCall& call, Method method, int spatial_rank) {
   Builder& b = call.b;
   Value* x = ChannelsLast(b, TensorOfRank(call, 0, spatial_rank + 2, spatial_rank + 2));
   method.align_corners = method.blends() && call.Bool(2);
+  method.strict_scales = method.mode == ResizeMode::kNearest && spatial_rank != 2;
   const size_t first_scale = method.blends() ? 3 : 2;
   const Dims sizes = call.IsNone(1) ? Dims(spatial_rank) : SpatialDims(call, 1, spatial_rank);
   std::vector<double> scales;

@@ -120,8 +120,10 @@ class Decoder {
       step.op = callee.op;
       step.name = callee.op->name;
     } else {
+      const bool backward = callee.name.find("_backward") != std::string::npos;
       gaps_.Add(Format("operator {}", Quote(callee.name)),
-                "have the exporter decompose an unknown operator, or supply it as a custom one");
+                backward ? "backward operators are for training, so export the model without its gradients"
+                         : "have the exporter decompose an unknown operator, or supply it as a custom one");
       return {};
     }
     PREHEAT_ASSIGN(step.inputs, DecodeIndices(call.arguments(), cells_.size(), context_.budget));

@@ -1,9 +1,10 @@
-// Softmax, normalize and attention, against their formulas.
+// Softmax, normalize, attention and the delta rule, against their formulas.
 #include <gmock/gmock.h>
 
 #include <cmath>
 
 #include "kernels/portable/attention.h"
+#include "kernels/portable/delta_rule.h"
 #include "kernels/portable/normalize.h"
 #include "kernels/portable/softmax.h"
 #include "tests/support/host_tensor.h"
@@ -86,6 +87,38 @@ TEST(AttentionTest, RefusesHeadsThatCannotBeGrouped) {
   const HostTensor q(DType::kF32, {1, 3, 1, 1}, {1, 2, 3});
   const HostTensor k(DType::kF32, {1, 2, 1, 1}, {1, 2});
   EXPECT_THAT(TryRun(kAttention, {q, k, k}, AttentionAttributes{}).error().message(), HasSubstr("3 query heads"));
+}
+
+TEST(DeltaRuleTest, FollowsTheRecurrence) {
+  constexpr int64_t kTokens = 3, kDepth = 2, kWidth = 35;
+  std::mt19937 random(4);
+  std::vector<HostTensor> inputs;
+  for (const Shape& shape : {Shape{1, 2, kTokens, kDepth}, Shape{1, 1, kTokens, kDepth}, Shape{1, 1, kTokens, kWidth},
+                             Shape{1, 1, kTokens, kDepth}, Shape{1, 1, kTokens}, Shape{1, 1, kDepth, kWidth}}) {
+    inputs.push_back(HostTensor::Random(DType::kF32, shape, random));
+  }
+  const auto q = inputs[0].Values(), k = inputs[1].Values(), v = inputs[2].Values();
+  const auto decay = inputs[3].Values(), beta = inputs[4].Values();
+  std::vector<double> state = inputs[5].Values(), expected(2 * kTokens * kWidth);
+  for (int64_t t = 0; t < kTokens; ++t) {
+    for (int64_t e = 0; e < kWidth; ++e) {
+      double& top = state[e];
+      double& bottom = state[kWidth + e];
+      top *= decay[2 * t];
+      bottom *= decay[2 * t + 1];
+      const double delta = beta[t] * (v[t * kWidth + e] - top * k[2 * t] - bottom * k[2 * t + 1]);
+      top += k[2 * t] * delta;
+      bottom += k[2 * t + 1] * delta;
+      for (const int64_t row : {t, kTokens + t})
+        expected[row * kWidth + e] = top * q[2 * row] + bottom * q[2 * row + 1];
+    }
+  }
+  const auto results = RunWords(kDeltaRule, inputs, {}, {2, &random});
+  ASSERT_TRUE(results.ok()) << results.error().message();
+  EXPECT_TRUE(Near((*results)[0], {DType::kF32, {1, 2, kTokens, kWidth}, expected}, 1e-6));
+  EXPECT_TRUE(Near((*results)[1], {DType::kF32, {1, 1, kDepth, kWidth}, state}, 1e-6));
+  inputs[5] = inputs[2];
+  EXPECT_THAT(RunWords(kDeltaRule, inputs, {}).error().message(), HasSubstr("operand 5"));
 }
 
 }  // namespace

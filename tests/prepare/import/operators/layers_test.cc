@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "tests/support/lowering.h"
 
@@ -93,6 +94,11 @@ TEST(LayersTest, UpsampleTakesSizesOrScales) {
       Gives("aten::upsample_linear1d.out", {F32({1, 1, 2}, {0, 4}), Ints({3}), true}, {F32({1, 1, 3}, {0, 2, 4})}));
   EXPECT_TRUE(Gives("aten::upsample_trilinear3d.out", {F32({1, 1, 2, 1, 2}, {0, 2, 4, 6}), Ints({3, 1, 3}), true},
                     {F32({1, 1, 3, 1, 3}, {0, 1, 2, 2, 3, 4, 4, 5, 6})}));
+}
+
+TEST(LayersTest, NearestUpsampleOfALineFollowsItsScale) {
+  EXPECT_TRUE(
+      Gives("aten::upsample_nearest1d.out", {F32({1, 1, 3}, {1, 2, 3}), Ints({3}), 1.25}, {F32({1, 1, 3}, {1, 1, 2})}));
 }
 
 TEST(LayersTest, GridSamplerReadsAVolume) {
@@ -201,6 +207,31 @@ TEST(LayersTest, APositionOutsideTheCacheIsAnError) {
                  {Type(DType::kF32, {1, 2, 1, 1})});
     EXPECT_THAT(lowered.error().message(), HasSubstr("out of range"));
   }
+}
+
+TEST(LayersTest, DeltaRuleTakesOneDecayForEachToken) {
+  const HostTensor ones = F32({1, 1, 1, 2}, {1, 1});
+  const HostTensor half = F32({1, 1, 1}, {0.5});
+  EXPECT_TRUE(Gives("llama::gated_delta_rule.out", {ones, ones, Tokens({7}), half, half, F32({1, 1, 2, 1}, {2, 4})},
+                    {Tokens({7}), F32({1, 1, 2, 1}, {3, 4})}));
+}
+
+TEST(LayersTest, HadamardTransformIsOrthogonal) {
+  const char* name = "llama::fast_hadamard_transform.out";
+  EXPECT_TRUE(
+      Near(LowerOne(name, {F32({4}, {1, 2, 4, 8})}, {Type(DType::kF32, {4})}), F32({4}, {7.5, -2.5, -4.5, 1.5})));
+  std::mt19937 random(1);
+  const HostTensor x = HostTensor::Random(DType::kF64, {2, 28 * 64}, random);
+  const auto energy = [](const std::vector<double>& v) {
+    return std::inner_product(v.begin(), v.end(), v.begin(), 0.0);
+  };
+  EXPECT_NEAR(energy(LowerOne(name, {x}, {TensorType::Of(x)}).Values()), 28 * energy(x.Values()), 1e-8);
+  EXPECT_THAT(ErrorOf(name, {F32({3}, {1, 2, 3})}), HasSubstr("length of 2^n"));
+}
+
+TEST(LayersTest, TilesComeInReadingOrder) {
+  EXPECT_TRUE(Gives("preprocess::tile_crop.out", {F32({1, 2, 4}, {1, 2, 3, 4, 5, 6, 7, 8}), 2},
+                    {F32({2, 1, 2, 2}, {1, 2, 5, 6, 3, 4, 7, 8})}));
 }
 
 }  // namespace
