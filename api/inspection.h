@@ -4,9 +4,9 @@
 #include <preheat/preheat.h>
 
 #include <string>
-#include <vector>
 
 #include "prepare/graph/error.h"
+#include "prepare/prepare.h"  // IWYU pragma: export
 
 namespace preheat {
 
@@ -15,8 +15,5 @@ Expected<std::string> GraphText(preheat_model* model, const char* method);
 
 // Whether the model was opened from a saved Plan.
 bool IsSavedPlan(const preheat_model* model);
-
-// Every name that `disabled_passes` takes, but for "all", in the order of first use.
-std::vector<std::string> PassNames();
 
 }  // namespace preheat

@@ -37,7 +37,7 @@ Status RunSize(const Call& call) {
 
 }  // namespace
 
-constexpr Kernel kCopy = Kernel("copy").Inputs(1).Infer(InferSame).Run(RunCopy).KeepsDimOrder();
+constexpr Kernel kCopy = Kernel("copy").Inputs(1).Infer(InferSame).Run(RunCopy).KeepsDimOrder().MayOverwriteInput(0);
 constexpr Kernel kCast =
     Kernel("cast").Attributes<CastAttributes>("dtype:t").Inputs(1).Infer(InferCast).Run(RunCast).Elementwise();
 constexpr Kernel kSize =

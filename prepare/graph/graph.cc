@@ -81,7 +81,7 @@ Value* Graph::AddOutput(Node& node, const TensorType& type) {
 }
 
 Value* Graph::Fold(const Node& node, size_t index) {
-  Node*& lazy = folded_[Signature(node)];
+  Node*& lazy = folded_[StructuralKey(node)];
   if (lazy == nullptr) {
     lazy = &nodes_.emplace_back();
     lazy->kernel = node.kernel;
@@ -114,7 +114,7 @@ void Graph::Replace(Value& from, Value& to) {
   if (&from == &to) return;
   const bool is_new = !to.constant && to.producer != nullptr && to.users.empty();
   if (is_new && to.source < 0) to.source = from.source;
-  if (is_new && from.pinned) static_cast<void>(Declare(to, from.type));
+  if (is_new && (from.pinned || from.type.is_static())) static_cast<void>(Declare(to, from.type));
   for (Node* user : std::exchange(from.users, {})) {
     *std::find(user->inputs.begin(), user->inputs.end(), &from) = &to;
     AddUse(&to, *user);
@@ -186,7 +186,7 @@ Node* ExclusiveProducer(const Value* value, const Kernel& kernel) {
                                                                                                         : nullptr;
 }
 
-std::vector<int64_t> Signature(const Node& node) {
+std::vector<int64_t> StructuralKey(const Node& node) {
   std::vector<int64_t> key = {static_cast<int64_t>(reinterpret_cast<intptr_t>(node.kernel)),
                               static_cast<int64_t>(node.inputs.size()), static_cast<int64_t>(node.bound_words.size())};
   for (const Value* input : node.inputs) key.push_back(input != nullptr ? input->id : -1);

@@ -189,6 +189,6 @@ Node* Producer(const Value* value, const Kernel& kernel);
 Node* ExclusiveProducer(const Value* value, const Kernel& kernel);
 
 // Equal for two nodes exactly if they apply the same kernel and attributes to the same inputs.
-std::vector<int64_t> Signature(const Node& node);
+std::vector<int64_t> StructuralKey(const Node& node);
 
 }  // namespace preheat

@@ -1,0 +1,208 @@
+// Checks the C API's pointers, and turns errors into a status and a message. All else is Model's and Execution's.
+
+#include <new>
+#include <stdexcept>
+#include <string>
+
+#include "api/handles.h"
+#include "api/snapshot.h"
+
+namespace preheat {
+namespace {
+
+static_assert(PREHEAT_ALIGNMENT == kAlignment && PREHEAT_PADDING == kOverreadBytes);
+static_assert(PREHEAT_C128 == static_cast<int>(DType::kC128) &&
+              PREHEAT_INTERNAL_ERROR == static_cast<int>(Code::kInternal));
+static_assert(PREHEAT_STRING == static_cast<int>(PortKind::kString) &&
+              PREHEAT_STRING == static_cast<int>(plan::Kind::String));
+
+thread_local std::string last_message;
+thread_local const char* last_message_text = "";
+
+// `present` says that no pointer which the call needs is null.
+template <typename Body>
+preheat_status Guard(const char* function, bool present, const Body& body) {
+  try {
+    const Error error = present ? body() : BadArgument("{} was given a null pointer", function);
+    if (!error.ok()) last_message_text = last_message.assign(error.message()).c_str();
+    return static_cast<preheat_status>(error.code());
+  } catch (const std::bad_alloc&) {
+    last_message_text = "out of memory";
+  } catch (const std::length_error&) {
+    last_message_text = "out of memory: a table would be far too large";
+  }
+  return PREHEAT_OUT_OF_MEMORY;
+}
+
+Error Open(Expected<Source> source, const preheat_options* options, preheat_model** model) {
+  *model = nullptr;
+  if (!source.ok()) return source.error();
+  PREHEAT_ASSIGN(std::shared_ptr<Model> opened, Model::Open(DefaultPlatform(), std::move(*source), options));
+  *model = new preheat_model{std::move(opened)};
+  return {};
+}
+
+Span<std::byte> SpanOf(void* data, size_t bytes) { return {static_cast<std::byte*>(data), bytes}; }
+
+// Calls body(execution, the method's index).
+template <typename Body>
+preheat_status WithMethod(const char* function, preheat_execution* handle, const char* name, const Body& body) {
+  return Guard(function, handle != nullptr, [&]() -> Error {
+    PREHEAT_ASSIGN(const size_t method, handle->execution->model().FindMethod(name));
+    return body(*handle->execution, method);
+  });
+}
+
+}  // namespace
+}  // namespace preheat
+
+using namespace preheat;  // NOLINT(google-build-using-namespace)
+
+const char* preheat_error_message() { return last_message_text; }
+
+const char* preheat_version() { return PREHEAT_VERSION; }
+
+size_t preheat_dtype_bytes(preheat_dtype dtype) { return ElementBytes(static_cast<DType>(dtype)); }
+
+const char* preheat_dtype_name(preheat_dtype dtype) { return DTypeName(static_cast<DType>(dtype)); }
+
+preheat_value preheat_tensor(preheat_dtype dtype, int32_t rank, const int64_t* sizes, const void* data) {
+  preheat_value value{};
+  value.kind = PREHEAT_TENSOR;
+  value.dtype = dtype;
+  value.rank = rank;
+  value.sizes = sizes;
+  value.data = const_cast<void*>(data);
+  return value;
+}
+
+preheat_status preheat_open(const char* path, const preheat_options* options, preheat_model** model) {
+  return Guard(__func__, path != nullptr && model != nullptr,
+               [&] { return Open(Source::FromPath(DefaultPlatform(), path), options, model); });
+}
+
+preheat_status preheat_open_descriptor(int descriptor, uint64_t offset, uint64_t length, const preheat_options* options,
+                                       preheat_model** model) {
+  return Guard(__func__, model != nullptr, [&] {
+    return Open(Source::FromDescriptor(DefaultPlatform(), descriptor, offset, length), options, model);
+  });
+}
+
+preheat_status preheat_open_buffer(const void* data, size_t bytes, const preheat_options* options,
+                                   preheat_model** model) {
+  return Guard(__func__, (data != nullptr || bytes == 0) && model != nullptr, [&] {
+    return Open(Source::FromBuffer({static_cast<const std::byte*>(data), bytes}), options, model);
+  });
+}
+
+void preheat_close(preheat_model* model) { delete model; }
+
+size_t preheat_method_count(const preheat_model* model) {
+  return model != nullptr ? model->model->signatures().size() : 0;
+}
+
+const preheat_method* preheat_method_at(const preheat_model* model, size_t index) {
+  return index < preheat_method_count(model) ? &model->model->signatures()[index].method() : nullptr;
+}
+
+preheat_status preheat_find_method(const preheat_model* model, const char* name, const preheat_method** method) {
+  return Guard(__func__, model != nullptr && method != nullptr, [&]() -> Error {
+    PREHEAT_ASSIGN(const size_t index, model->model->FindMethod(name));
+    *method = preheat_method_at(model, index);
+    return {};
+  });
+}
+
+preheat_status preheat_prepare(preheat_model* model, const char* method, const preheat_plan_info** info) {
+  return Guard(__func__, model != nullptr, [&]() -> Error {
+    PREHEAT_ASSIGN(const size_t index, model->model->FindMethod(method));
+    PREHEAT_ASSIGN(const Model::Prepared prepared, model->model->Prepare(index));
+    if (info != nullptr) *info = prepared.info;
+    return {};
+  });
+}
+
+preheat_status preheat_save_plan(preheat_model* model, const char* path) {
+  return Guard(__func__, model != nullptr && path != nullptr, [&] { return model->model->Save(path); });
+}
+
+preheat_status preheat_execution_create(preheat_model* model, preheat_execution** execution) {
+  return Guard(__func__, model != nullptr && execution != nullptr, [&]() -> Error {
+    *execution = nullptr;
+    PREHEAT_ASSIGN(std::unique_ptr<Execution> created, Execution::Create(model->model));
+    *execution = new preheat_execution{std::move(created)};
+    return {};
+  });
+}
+
+void preheat_execution_destroy(preheat_execution* execution) { delete execution; }
+
+preheat_status preheat_set_arena(preheat_execution* execution, void* arena, size_t bytes) {
+  return Guard(__func__, execution != nullptr, [&] { return execution->execution->SetArena(SpanOf(arena, bytes)); });
+}
+
+preheat_status preheat_make_ready(preheat_execution* execution, const char* method) {
+  return WithMethod(__func__, execution, method, [](Execution& self, size_t index) { return self.MakeReady(index); });
+}
+
+preheat_status preheat_run(preheat_execution* execution, const char* method, const preheat_value* inputs,
+                           size_t input_count) {
+  return WithMethod(__func__, inputs != nullptr || input_count == 0 ? execution : nullptr, method,
+                    [&](Execution& self, size_t index) {
+                      return self.Run(index, {inputs, input_count});
+                    });
+}
+
+preheat_status preheat_output(const preheat_execution* execution, size_t index, preheat_value* output) {
+  return Guard(__func__, execution != nullptr && output != nullptr, [&]() -> Error {
+    PREHEAT_ASSIGN(*output, execution->execution->Output(index));
+    return {};
+  });
+}
+
+preheat_status preheat_copy_output(const preheat_execution* execution, size_t index, void* data, size_t bytes) {
+  return Guard(__func__, execution != nullptr && (data != nullptr || bytes == 0),
+               [&] { return execution->execution->CopyOutput(index, SpanOf(data, bytes)); });
+}
+
+preheat_status preheat_bind_output(preheat_execution* execution, const char* method, size_t index, void* data,
+                                   size_t bytes) {
+  return WithMethod(__func__, execution, method,
+                    [&](Execution& self, size_t found) { return self.BindOutput(found, index, SpanOf(data, bytes)); });
+}
+
+preheat_status preheat_set_seed(preheat_execution* execution, uint64_t seed) {
+  return Guard(__func__, execution != nullptr, [&] {
+    execution->execution->SetSeed(seed);
+    return Error();
+  });
+}
+
+preheat_status preheat_reset_state(preheat_execution* execution) {
+  return Guard(__func__, execution != nullptr, [&] { return execution->execution->ResetState(); });
+}
+
+size_t preheat_snapshot_bytes(const preheat_execution* execution) {
+  return execution != nullptr ? SnapshotBytes(execution->execution->plan()) : 0;
+}
+
+preheat_status preheat_snapshot_state(const preheat_execution* execution, void* snapshot, size_t bytes) {
+  return Guard(__func__, execution != nullptr && snapshot != nullptr, [&] {
+    return WriteSnapshot(execution->execution->plan(), execution->execution->state(), SpanOf(snapshot, bytes));
+  });
+}
+
+preheat_status preheat_restore_state(preheat_execution* execution, const void* snapshot, size_t bytes) {
+  return Guard(__func__, execution != nullptr && snapshot != nullptr, [&] {
+    return ReadSnapshot(execution->execution->plan(), {static_cast<const std::byte*>(snapshot), bytes},
+                        execution->execution->state());
+  });
+}
+
+preheat_status preheat_set_observer(preheat_execution* execution,
+                                    void (*observer)(void* user, const preheat_node* node), void* user) {
+  return Guard(__func__, execution != nullptr, [&] {
+    execution->execution->SetObserver({observer, user});
+    return Error();
+  });
+}

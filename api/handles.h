@@ -1,0 +1,17 @@
+// What the C API's opaque types are.
+#pragma once
+
+#include <preheat/preheat.h>
+
+#include <memory>
+
+#include "api/execution.h"
+#include "api/model.h"
+
+struct preheat_model {  // NOLINT(readability-identifier-naming)
+  std::shared_ptr<preheat::Model> model;
+};
+
+struct preheat_execution {  // NOLINT(readability-identifier-naming)
+  std::unique_ptr<preheat::Execution> execution;
+};

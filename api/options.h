@@ -1,0 +1,40 @@
+#pragma once
+
+#include <preheat/preheat.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "prepare/emit/write_plan.h"
+#include "prepare/graph/bounds.h"
+#include "prepare/prepare.h"
+
+namespace preheat {
+
+// A checked copy of the caller's options.
+struct Options {
+  struct MethodBound {
+    std::optional<std::string> method;
+    AxisBound bound;
+  };
+  struct CustomOperator {
+    std::string name;
+    preheat_custom_operator functions;  // Its name dangles.
+  };
+
+  // `given` may be null, or from an older or a newer header.
+  static Expected<Options> Read(const preheat_options* given, Platform& platform);
+
+  // Of all here that shapes a Plan, but for the files.
+  uint64_t Hash() const;
+
+  PrepareOptions prepare;
+  std::optional<std::string> cache_dir;
+  std::vector<std::string> data_paths;
+  std::vector<MethodBound> bounds;
+  std::vector<CustomOperator> custom_operators;
+  Progress progress;
+};
+
+}  // namespace preheat

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <preheat/preheat.h>
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "kernels/local_tensor.h"
+#include "prepare/graph/error.h"
+#include "schema/plan_generated.h"
+
+namespace preheat {
+
+// A method's name and ports as the C API shows them, in memory of their own.
+class Signature {
+ public:
+  explicit Signature(const plan::Method& method);
+  Signature(const Signature&) = delete;
+  Signature& operator=(const Signature&) = delete;
+
+  const std::string& name() const { return name_; }
+  const preheat_method& method() const { return method_; }
+
+  // The number of a port among those that have buffers, or -1 for a literal.
+  int InputBuffer(size_t input) const { return buffers_[input]; }
+  int OutputBuffer(size_t output) const { return buffers_[method_.input_count + output]; }
+
+  // Says what was expected and what was given, if they do not fit.
+  Error CheckInputs(Span<const preheat_value> inputs) const;
+
+ private:
+  void AddPorts(const flatbuffers::Vector<flatbuffers::Offset<plan::Port>>& ports);
+
+  std::string name_;
+  std::vector<preheat_value> ports_;
+  std::vector<int> buffers_;
+  std::deque<LocalTensor> layouts_;
+  std::deque<std::string> texts_;
+  preheat_method method_{};
+};
+
+preheat_value ToValue(const Tensor& tensor);
+
+// A checked tensor, with its strides filled in.
+LocalTensor ToTensor(const preheat_value& value);
+
+}  // namespace preheat

@@ -1,0 +1,16 @@
+// A copy of an execution's state that any later release can restore. docs/plan-format.md has the format.
+#pragma once
+
+#include "prepare/graph/error.h"
+#include "runtime/plan.h"
+
+namespace preheat {
+
+size_t SnapshotBytes(const Plan& plan);
+
+Error WriteSnapshot(const Plan& plan, const std::byte* state, Span<std::byte> snapshot);
+
+// Checks everything before it writes anything.
+Error ReadSnapshot(const Plan& plan, Bytes snapshot, std::byte* state);
+
+}  // namespace preheat

@@ -1,0 +1,139 @@
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <limits>
+#include <memory>
+
+#include "platforms/posix/worker_threads.h"
+#include "runtime/platform.h"
+
+namespace preheat {
+namespace {
+
+Status LastError() {
+  return Failure(errno == ENOMEM ? Code::kOutOfMemory : Code::kIo, std::strerror(errno));
+}  // NOLINT(concurrency-mt-unsafe)
+
+Status Checked(int result) { return result < 0 ? LastError() : Ok(); }
+
+uint64_t PageBytes() { return static_cast<uint64_t>(sysconf(_SC_PAGESIZE)); }
+
+uint64_t Nanoseconds(const timespec& time) { return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec; }
+
+Status MapPages(int file, uint64_t offset, uint64_t bytes, Span<std::byte>& block) {
+  const uint64_t skipped = offset % PageBytes();
+  const bool anonymous = file < 0;
+  void* pages = MAP_FAILED;
+  errno = ENOMEM;
+  if (bytes < std::numeric_limits<size_t>::max() / 2) {
+    pages = mmap(nullptr, static_cast<size_t>(skipped + bytes), anonymous ? PROT_READ | PROT_WRITE : PROT_READ,
+                 anonymous ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_PRIVATE, file, static_cast<off_t>(offset - skipped));
+  }
+  if (pages == MAP_FAILED)
+    return errno == ENOMEM ? Failure(Code::kOutOfMemory, "no memory for {} bytes", bytes) : LastError();
+  block = {static_cast<std::byte*>(pages) + skipped, static_cast<size_t>(bytes)};
+  return Ok();
+}
+
+class PosixPlatform final : public Platform {
+ public:
+  Status Allocate(uint64_t bytes, Span<std::byte>& block) override { return MapPages(-1, 0, bytes, block); }
+
+  Status Map(File file, uint64_t offset, uint64_t bytes, Span<std::byte>& block) override {
+    return MapPages(file, offset, bytes, block);
+  }
+
+  void Release(Span<std::byte> block) override {
+    const auto skipped = static_cast<size_t>(reinterpret_cast<uintptr_t>(block.data()) % PageBytes());
+    munmap(block.data() - skipped, skipped + block.size());
+  }
+
+  // Without blocking, so that a named pipe is refused rather than waited for.
+  Status OpenForReading(const char* path, File& file) override {
+    return Checked(file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  }
+
+  Status Create(const char* path, bool is_private, File& file) override {
+    return Checked(file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666));
+  }
+
+  Status Identify(File file, FileIdentity& identity) override {
+    struct stat status = {};
+    PREHEAT_TRY(Checked(fstat(file, &status)));
+    if (!S_ISREG(status.st_mode))
+      return Failure(Code::kIo, S_ISDIR(status.st_mode) ? "Is a directory" : "Not a regular file");
+    identity.device = status.st_dev;
+    identity.inode = status.st_ino;
+    identity.bytes = status.st_size;
+#if defined(__APPLE__)
+    identity.modified_ns = Nanoseconds(status.st_mtimespec);
+    identity.changed_ns = Nanoseconds(status.st_ctimespec);
+#else
+    identity.modified_ns = Nanoseconds(status.st_mtim);
+    identity.changed_ns = Nanoseconds(status.st_ctim);
+#endif
+    return Ok();
+  }
+
+  Status Write(File file, uint64_t offset, Bytes bytes) override {
+    for (size_t done = 0; done < bytes.size();) {
+      const ssize_t written = pwrite(file, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+      if (written < 0 && errno != EINTR) return LastError();
+      done += std::max<ssize_t>(written, 0);
+    }
+    return Ok();
+  }
+
+  Status Sync(File file) override { return Checked(fsync(file)); }
+  void Close(File file) override { close(file); }
+  Status Rename(const char* from, const char* to) override { return Checked(std::rename(from, to)); }
+  void Remove(const char* path) override { unlink(path); }
+
+  Status MakeDirectory(const char* path) override {
+    return mkdir(path, 0700) == 0 || errno == EEXIST ? Ok() : LastError();
+  }
+
+  // Past a few threads, the networks that run on such devices gain little and cost the rest of the app much.
+  int DefaultThreadCount() override {
+    constexpr int kMost = 4;
+#if defined(__linux__)
+    cpu_set_t allowed;
+    const int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : kMost;
+#else
+    const auto cores = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+#endif
+    return std::clamp(cores, 1, kMost);
+  }
+
+  Status StartThreads(int worker_count, ThreadPool*& pool) override {
+    auto threads = std::make_unique<WorkerThreads>();
+    if (!threads->Start(worker_count)) return Failure(Code::kOutOfMemory, "cannot start {} threads", worker_count);
+    pool = threads.release();
+    return Ok();
+  }
+
+  void StopThreads(ThreadPool* pool) override { delete static_cast<WorkerThreads*>(pool); }
+
+  uint64_t MonotonicNanoseconds() override {
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  }
+
+  uint64_t ProcessId() override { return getpid(); }
+};
+
+}  // namespace
+
+Platform& DefaultPlatform() {
+  static PosixPlatform platform;
+  return platform;
+}
+
+}  // namespace preheat

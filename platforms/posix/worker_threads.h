@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "runtime/thread_pool.h"
+
+namespace preheat {
+
+// Workers claim tasks one by one, and the caller waits only for claimed ones. So a worker that is asleep, or has no
+// core, slows nothing down.
+class WorkerThreads final : public ThreadPool {
+ public:
+  WorkerThreads() = default;
+  WorkerThreads(const WorkerThreads&) = delete;
+  WorkerThreads& operator=(const WorkerThreads&) = delete;
+  ~WorkerThreads();
+
+  // Starts all workers but the caller. False if the system has no more threads to give.
+  bool Start(int worker_count);
+
+  void Run(int64_t count, int max_workers, Task task, const void* context) override;
+  int worker_count() const override { return static_cast<int>(threads_.size()) + 1; }
+  void SetCallInProgress(bool in_progress) override { in_call_.store(in_progress, std::memory_order_relaxed); }
+
+ private:
+  static constexpr int kWorkerBits = 16;
+  static constexpr uint64_t kOneTask = uint64_t{1} << kWorkerBits;
+  static constexpr size_t kCacheLine = 64;
+
+  static bool HasTaskFor(uint64_t offer, int worker) {
+    return offer >= kOneTask && static_cast<uint64_t>(worker) < offer % kOneTask;
+  }
+  bool RunTasks(int worker);
+  void Work(int worker);
+
+  // The unclaimed tasks and the number of workers that may claim them, in one word. A claim keeps the job alive, so its
+  // other fields are read only after one.
+  alignas(kCacheLine) std::atomic<uint64_t> offer_{0};
+  int64_t count_ = 0;
+  Task task_ = nullptr;
+  const void* context_ = nullptr;
+  alignas(kCacheLine) std::atomic<int64_t> finished_{0};
+
+  alignas(kCacheLine) std::atomic<bool> in_call_{false};
+  std::atomic<int> sleepers_{0};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool stopping_ = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace preheat

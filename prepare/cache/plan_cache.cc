@@ -1,0 +1,46 @@
+#include "prepare/cache/plan_cache.h"
+
+#include <xxhash.h>
+
+#include <cinttypes>
+#include <cstdio>
+
+#include "kernels/xnnpack/list.h"
+#include "prepare/build_id.h"
+
+namespace preheat {
+
+Digest& Digest::Add(Bytes bytes) {
+  value_ = XXH3_64bits_withSeed(bytes.data(), bytes.size(), value_);
+  return *this;
+}
+
+CacheEntry::CacheEntry(Platform& platform, std::string folder, uint64_t name, uint64_t version)
+    : platform_(platform),
+      folder_(std::move(folder)),
+      key_(Digest().Add(name).Add(version).Add(kBuildId).Add(KernelFingerprint()).value()) {
+  char file_name[32];
+  std::snprintf(file_name, sizeof(file_name), "/%016" PRIx64 ".plan", name);
+  path_ = folder_ + file_name;
+}
+
+Expected<std::shared_ptr<const LoadedPlan>> CacheEntry::Load(KernelList custom) const {
+  Expected<MappedFile> file = MapFile(platform_, path_);
+  if (!file.ok()) return file.error().In("no cached Plan");
+  const Bytes bytes(file->memory.data(), file->memory.size());
+  Plan unverified;
+  if (unverified.Open(bytes).ok() && unverified.tables().cache_key() != key_) {
+    return BadModel("the model, the library or the CPU has changed since the Plan was cached");
+  }
+  return LoadedPlan::Load(std::move(file->memory), bytes, custom);
+}
+
+Expected<Memory> CacheEntry::Store(const PlanImage& image, const Progress& progress) const {
+  for (size_t slash = folder_.find('/', 1); slash != std::string::npos; slash = folder_.find('/', slash + 1)) {
+    static_cast<void>(platform_.MakeDirectory(folder_.substr(0, slash).c_str()));  // The last one tells what matters.
+  }
+  PREHEAT_TRY(platform_.MakeDirectory(folder_.c_str()));
+  return WritePlanToFile(image, platform_, path_, true, progress);
+}
+
+}  // namespace preheat

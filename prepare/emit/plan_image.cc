@@ -1,0 +1,96 @@
+#include "prepare/emit/plan_image.h"
+
+#include <xxhash.h>
+
+#include <cstring>
+
+#include "runtime/plan.h"
+
+namespace preheat {
+namespace {
+
+using flatbuffers::FlatBufferBuilder;
+using flatbuffers::Offset;
+
+// The smallest page. Starting the weights on one keeps a warm start, which reads only the tables, away from them.
+constexpr int64_t kWeightsAlignment = 4096;
+
+Offset<plan::Type> EmitType(FlatBufferBuilder& builder, const TensorType& type) {
+  const auto sizes = builder.CreateVector(type.sizes, type.rank);
+  const auto dim_order = builder.CreateVector(type.dim_order, type.rank);
+  return plan::CreateType(builder, static_cast<uint8_t>(type.dtype), static_cast<uint8_t>(type.dynamism), sizes,
+                          dim_order);
+}
+
+auto EmitPorts(FlatBufferBuilder& builder, const std::vector<Port>& ports) {
+  std::vector<Offset<plan::Port>> emitted;
+  for (const Port& port : ports) {
+    const auto type = port.literal ? Offset<plan::Type>() : EmitType(builder, port.type);
+    const auto text = port.kind == PortKind::kString ? builder.CreateString(port.text) : Offset<flatbuffers::String>();
+    emitted.push_back(
+        plan::CreatePort(builder, static_cast<plan::Kind>(port.kind), type, port.integer, port.real, text));
+  }
+  return builder.CreateVector(emitted);
+}
+
+auto EmitNames(FlatBufferBuilder& builder, const NameTable& table) {
+  std::vector<Offset<flatbuffers::String>> emitted;
+  for (const std::string_view name : table.names()) emitted.push_back(builder.CreateString(std::string(name)));
+  return builder.CreateVector(emitted);
+}
+
+}  // namespace
+
+Expected<PlanImage> EmitPlan(const Graph& graph, const std::map<const Method*, Schedule>& schedules,
+                             const PlanStamp& stamp) {
+  FlatBufferBuilder builder;
+  SharedTables shared;
+
+  int64_t state_bytes = 0;
+  std::vector<Offset<plan::StateEntry>> states;
+  for (const State& state : graph.states) {
+    const auto name = builder.CreateString(state.name);
+    const auto type = EmitType(builder, state.type);
+    const int64_t initial = state.initial != nullptr ? shared.AddBlob(*state.initial, state.type) : -1;
+    states.push_back(plan::CreateStateEntry(builder, name, type, state_bytes, initial));
+    shared.state_offsets.push_back(state_bytes);
+    state_bytes = SaturatingAdd(state_bytes, RoundUp(state.type.ByteSize(), kAlignment));
+  }
+  if (!states.empty()) state_bytes = SaturatingAdd(state_bytes, kOverreadBytes);
+
+  std::vector<Offset<plan::Method>> methods;
+  for (const Method& method : graph.methods) {
+    const auto name = builder.CreateString(method.name);
+    const auto inputs = EmitPorts(builder, method.inputs);
+    const auto outputs = EmitPorts(builder, method.outputs);
+    const auto schedule = schedules.find(&method);
+    const auto code = schedule != schedules.end() ? EmitCode(schedule->second, shared, builder) : Offset<plan::Code>();
+    methods.push_back(plan::CreateMethod(builder, name, inputs, outputs, code));
+  }
+  if (!IsSize(state_bytes) || !IsSize(shared.weight_bytes)) {
+    return Error(Code::kOutOfMemory, "the state or the weights exceed {} bytes", kMaxBytes);
+  }
+
+  const auto kernels = EmitNames(builder, shared.kernels);
+  const auto origins = EmitNames(builder, shared.origins);
+  const auto method_list = builder.CreateVector(methods);
+  const auto state_list = builder.CreateVector(states);
+  builder.Finish(plan::CreatePlan(builder, kernels, origins, method_list, state_list, state_bytes, stamp.model_hash,
+                                  stamp.cache_key, stamp.kernel_fingerprint));
+
+  PlanHeader header{};
+  std::memcpy(header.magic, kPlanMagic, sizeof(header.magic));
+  header.version = kPlanVersion;
+  header.table_bytes = builder.GetSize();
+  header.table_checksum = XXH3_64bits(builder.GetBufferPointer(), builder.GetSize());
+  header.weights_offset = RoundUp(int64_t{sizeof(header)} + header.table_bytes, kWeightsAlignment);
+  header.total_bytes = header.weights_offset + shared.weight_bytes + kOverreadBytes;
+
+  PlanImage image{std::vector<std::byte>(header.weights_offset), std::move(shared.blobs),
+                  static_cast<int64_t>(header.total_bytes)};
+  std::memcpy(image.head.data(), &header, sizeof(header));
+  std::memcpy(image.head.data() + sizeof(header), builder.GetBufferPointer(), header.table_bytes);
+  return image;
+}
+
+}  // namespace preheat

@@ -1,0 +1,120 @@
+// Greedy placement: each block, in some order, takes the tightest gap among the placed blocks that it meets. No order
+// wins on every network, so several are tried. The best is then improved by moving the blocks that stick out to the
+// front.
+
+#include "prepare/memory/arena_planner.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace preheat {
+namespace {
+
+using Order = std::vector<size_t>;
+
+template <typename Key>
+Order SortedBy(const std::vector<Block>& blocks, Key key) {
+  Order order(blocks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return key(blocks[a]) < key(blocks[b]); });
+  return order;
+}
+
+class Planner {
+ public:
+  explicit Planner(const std::vector<Block>& blocks) : blocks_(blocks), neighbours_(blocks.size()) {
+    Order alive;
+    for (const size_t next : SortedBy(blocks, [](const Block& block) { return block.first; })) {
+      if (blocks[next].bytes == 0) continue;
+      alive.erase(
+          std::remove_if(alive.begin(), alive.end(), [&](size_t i) { return blocks[i].last < blocks[next].first; }),
+          alive.end());
+      int64_t live_bytes = blocks[next].bytes;
+      for (const size_t other : alive) {
+        neighbours_[next].push_back(static_cast<uint32_t>(other));
+        neighbours_[other].push_back(static_cast<uint32_t>(next));
+        live_bytes += blocks[other].bytes;
+      }
+      work_ += static_cast<int64_t>(alive.size()) + 1;
+      lower_bound_ = std::max(lower_bound_, live_bytes);
+      alive.push_back(next);
+    }
+  }
+
+  ArenaLayout Run() {
+    const auto lifetime = [](const Block& block) { return static_cast<double>(block.last - block.first + 1); };
+    Try(SortedBy(blocks_, [](const Block& block) { return -block.bytes; }));
+    Try(SortedBy(blocks_, [&](const Block& block) { return -static_cast<double>(block.bytes) * lifetime(block); }));
+    Try(SortedBy(blocks_, [&](const Block& block) { return std::pair(-lifetime(block), -block.bytes); }));
+    Try(SortedBy(blocks_, [](const Block& block) { return std::pair(block.first, -block.bytes); }));
+
+    constexpr int64_t kWorkBudget = 200'000;  // A few milliseconds of the cold start.
+    Order order = best_order_;
+    ArenaLayout layout = best_;
+    for (int64_t spent = 0; spent < kWorkBudget && !Optimal(); spent += work_) {
+      std::stable_partition(order.begin(), order.end(),
+                            [&](size_t i) { return layout.offsets[i] + blocks_[i].bytes == layout.bytes; });
+      layout = Place(order);
+      Keep(order, layout);
+    }
+    return best_;
+  }
+
+ private:
+  bool Optimal() const { return !best_order_.empty() && best_.bytes == lower_bound_; }
+
+  void Try(const Order& order) {
+    if (!Optimal()) Keep(order, Place(order));
+  }
+
+  void Keep(const Order& order, const ArenaLayout& layout) {
+    if (!best_order_.empty() && layout.bytes >= best_.bytes) return;
+    best_order_ = order;
+    best_ = layout;
+  }
+
+  ArenaLayout Place(const Order& order) const {
+    ArenaLayout layout{std::vector<int64_t>(blocks_.size(), -1), 0, lower_bound_};
+    std::vector<std::pair<int64_t, int64_t>> taken;
+    for (const size_t next : order) {
+      taken.clear();
+      for (const uint32_t other : neighbours_[next]) {
+        if (layout.offsets[other] >= 0)
+          taken.emplace_back(layout.offsets[other], layout.offsets[other] + blocks_[other].bytes);
+      }
+      std::sort(taken.begin(), taken.end());
+      int64_t free_from = 0;
+      int64_t offset = -1;
+      int64_t tightest = kTooLarge;
+      for (const auto& [begin, end] : taken) {
+        if (begin - free_from >= blocks_[next].bytes && begin - free_from < tightest) {
+          tightest = begin - free_from;
+          offset = free_from;
+        }
+        free_from = std::max(free_from, end);
+      }
+      layout.offsets[next] = offset >= 0 ? offset : free_from;
+      layout.bytes = std::max(layout.bytes, layout.offsets[next] + blocks_[next].bytes);
+    }
+    return layout;
+  }
+
+  const std::vector<Block>& blocks_;
+  std::vector<std::vector<uint32_t>> neighbours_;
+  int64_t lower_bound_ = 0;
+  int64_t work_ = 1;  // Of one placement.
+  Order best_order_;
+  ArenaLayout best_;
+};
+
+}  // namespace
+
+Expected<ArenaLayout> PlanArena(const std::vector<Block>& blocks) {
+  int64_t total = 0;
+  for (const Block& block : blocks) total = SaturatingAdd(total, block.bytes);
+  if (!IsSize(total)) return Error(Code::kOutOfMemory, "the tensors together exceed {} bytes", kMaxBytes);
+  if (blocks.empty()) return ArenaLayout();
+  return Planner(blocks).Run();
+}
+
+}  // namespace preheat

@@ -1,0 +1,106 @@
+#include "prepare/memory/dim_order.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "kernels/portable/copy.h"
+#include "kernels/portable/views.h"
+
+namespace preheat {
+namespace {
+
+void MoveInnermost(TensorType& type, int axis) {
+  uint8_t* end = type.dim_order + type.rank;
+  uint8_t* place = std::find(type.dim_order, end, axis);
+  if (place != end) std::rotate(place, place + 1, end);
+}
+
+int InnermostAxis(const TensorType& type) {
+  for (int i = type.rank; i-- > 0;) {
+    if (type.sizes[type.dim_order[i]] != 1) return type.dim_order[i];
+  }
+  return kAnyAxis;
+}
+
+// The operand whose order is worth keeping: the one that is updated, or else the first of those with most elements.
+const Tensor* LeadingOperand(const Kernel& kernel, Span<const Tensor> inputs, int rank) {
+  if (!kernel.elementwise && (kernel.overwritable_inputs & 1) != 0)
+    return inputs[0].rank == rank ? inputs.data() : nullptr;
+  const Tensor* leader = nullptr;
+  int64_t most = 0;
+  for (const Tensor& input : inputs) {
+    int64_t distinct = 1;
+    for (int axis = 0; axis < input.rank; ++axis) distinct *= input.strides[axis] == 0 ? 1 : input.sizes[axis];
+    if (kernel.keeps_dim_order && input.present() && distinct > most) {
+      leader = input.rank == rank && distinct == input.ElementCount() ? &input : nullptr;
+      most = distinct;
+    }
+  }
+  return leader;
+}
+
+const Port* PortOf(const Method& method, const Node& yield, const Value& value) {
+  if (yield.parent != method.body) return nullptr;
+  size_t result = 0;
+  for (const Port& port : method.outputs) {
+    if (!port.literal && yield.inputs[result++] == &value) return &port;
+  }
+  return nullptr;
+}
+
+const Node* OnlyReader(const Value& value) {
+  const Node* reader = nullptr;
+  for (const Node* user : value.users) {
+    if (user->kernel->reads_only_shapes) continue;
+    if (reader != nullptr) return nullptr;
+    reader = user;
+  }
+  return reader;
+}
+
+// The order in which the one reader of `start`, seen through permutes, needs no copy.
+std::optional<TensorType> WishOfReader(const Method& method, const Value& start) {
+  TensorType wish = start.type;
+  uint8_t axis_of_start[kMaxRank];
+  std::iota(axis_of_start, axis_of_start + kMaxRank, 0);
+  const Value* value = &start;
+  const Node* reader = OnlyReader(start);
+  for (; reader != nullptr && reader->Is(kPermute); reader = OnlyReader(*value)) {
+    const IntList axes = reader->attributes<PermuteAttributes>().axes;
+    for (int i = 0; i < wish.rank; ++i) wish.dim_order[i] = axis_of_start[axes.items[i]];
+    std::copy_n(wish.dim_order, wish.rank, axis_of_start);
+    value = reader->output();
+  }
+  if (reader == nullptr || !(reader->Is(kReshape) || reader->Is(kYield))) return std::nullopt;
+  const Port* port = reader->Is(kYield) ? PortOf(method, *reader, *value) : nullptr;
+  for (int i = 0; i < wish.rank; ++i) wish.dim_order[i] = axis_of_start[port != nullptr ? port->type.dim_order[i] : i];
+  return wish;
+}
+
+}  // namespace
+
+TensorType WithInnerAxis(const TensorType& type, int axis) {
+  TensorType ordered = type;
+  std::iota(ordered.dim_order, ordered.dim_order + kMaxRank, 0);
+  MoveInnermost(ordered, axis);
+  return ordered;
+}
+
+TensorType ChooseDimOrder(const Method& method, const Node& node, size_t output, Span<const Tensor> inputs,
+                          int unit_axis) {
+  const Value& result = *node.output(output);
+  TensorType type = WithInnerAxis(result.type, kAnyAxis);
+  if (const Tensor* leader = inputs.empty() ? nullptr : LeadingOperand(*node.kernel, inputs, type.rank)) {
+    TensorType followed = TensorType::Of(*leader);
+    followed.SetDimOrderFromStrides(leader->strides);
+    if (!leader->IsRowMajor()) std::copy_n(followed.dim_order, type.rank, type.dim_order);
+  }
+  MoveInnermost(type, unit_axis);
+
+  const std::optional<TensorType> wish = WishOfReader(method, result);
+  const bool transposes = node.Is(kCopy) || node.kernel->replaces == &kCopy;
+  return wish && (transposes || InnermostAxis(*wish) == InnermostAxis(type)) ? *wish : type;
+}
+
+}  // namespace preheat

@@ -1,0 +1,258 @@
+#include "prepare/memory/flatten.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "kernels/portable/views.h"
+#include "prepare/memory/dim_order.h"
+#include "prepare/memory/step_list.h"
+
+namespace preheat {
+namespace {
+
+using Home = Buffer::Home;
+
+TensorType RowMajor(const TensorType& type) { return WithInnerAxis(type, kAnyAxis); }
+
+bool IsSurelyRowMajor(const Placement& placement) {
+  return (placement.dense || placement.exact_strides) && placement.tensor().IsRowMajor();
+}
+
+bool ViewsAnyStrides(const Node& view) {
+  return view.Is(kPermute) || view.Is(kUnsqueeze) || view.Is(kBroadcast) || view.Is(kSlice) || view.Is(kSelect);
+}
+
+bool StaysDense(const Node& view, const Placement& base) {
+  if (view.Is(kPermute) || view.Is(kUnsqueeze)) return base.dense;
+  const bool cuts_first_axis = view.Is(kSelect) && view.attributes<SelectAttributes>().axis == 0;
+  return (view.Is(kReshape) || cuts_first_axis) && IsSurelyRowMajor(base);
+}
+
+class Flattener {
+ public:
+  Flattener(const Graph& graph, const Method& method, const ScheduleOptions& options)
+      : graph_(graph), method_(method), options_(options), list_(options) {}
+
+  Schedule Run() {
+    const Region& body = *method_.body;
+    std::vector<int> inputs;
+    for (const Port& port : method_.inputs) {
+      if (port.literal) continue;
+      inputs.push_back(Define(body.parameters[inputs.size()], list_.AddTensor(port.type, Home::kInput, inputs.size())));
+    }
+    std::vector<int> states;
+    for (const size_t state : method_.states) {
+      const Value* parameter = body.parameters[inputs.size() + states.size()];
+      states.push_back(placements_[parameter] = list_.AddTensor(graph_.states[state].type, Home::kState, state));
+    }
+    AddRegion(body);
+
+    std::vector<int> outputs;
+    for (const Port& port : method_.outputs) {
+      if (port.literal) continue;
+      const int result = Find(body.results()[outputs.size()]);
+      outputs.push_back(list_.Copy(result, list_.AddTensor(port.type, Home::kOutput, outputs.size()), "output", true));
+    }
+    states = Store(body, outputs.size(), states, "state");
+    for (const std::vector<int>* kept : {&outputs, &states}) {
+      for (const int placement : *kept) list_.KeepAliveUntil(placement, list_.next_step());
+    }
+    Schedule schedule = list_.Take();
+    schedule.inputs = std::move(inputs);
+    schedule.outputs = std::move(outputs);
+    return schedule;
+  }
+
+ private:
+  // Not for state and carries, whose one tensor holds several values in turn.
+  int Define(const Value* value, int placement) {
+    list_[placement].source = value->source;
+    return placements_[value] = placement;
+  }
+
+  int Find(const Value* value) {
+    if (value == nullptr) return kNoIndex;
+    const auto found = placements_.find(value);
+    if (found != placements_.end()) return found->second;
+    const int constant = Define(value, list_.AddTensor(value->type, Home::kConstant));
+    list_.BufferOf(constant).constant = value;
+    return constant;
+  }
+
+  int Relay(int from, int inner_axis, std::string_view origin) {
+    return list_.Copy(from, list_.AddTensor(WithInnerAxis(list_[from].type, inner_axis)), origin);
+  }
+
+  Step StepOf(const Node& node) {
+    Step step;
+    step.kernel = node.kernel;
+    step.node = &node;
+    step.origin = node.origin;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      (i < node.operand_count() ? step.inputs : step.bound_scalars).push_back(Find(node.inputs[i]));
+    }
+    return step;
+  }
+
+  void AddRegion(const Region& region) {
+    for (const Node* node = region.first; node != region.yield; node = node->next) {
+      if (node->Is(kCond)) {
+        AddCond(*node);
+      } else if (node->Is(kLoop)) {
+        AddLoop(*node);
+      } else if (node->kernel->view != nullptr) {
+        AddView(*node);
+      } else {
+        AddCall(*node);
+      }
+    }
+  }
+
+  void AddCall(const Node& node) {
+    Step step = StepOf(node);
+    for (const Value* output : node.outputs)
+      step.outputs.push_back(Define(output, list_.AddTensor(RowMajor(output->type))));
+    std::vector<int> unit_axes(step.inputs.size() + step.outputs.size(), kAnyAxis);
+    if (node.kernel->unit_axis != nullptr) {
+      const StepList::Operands operands = list_.OperandsOf(step);
+      for (size_t i = 0; i < unit_axes.size(); ++i) {
+        if (operands.tensors[i].present()) unit_axes[i] = node.kernel->unit_axis(operands.call, i);
+      }
+    }
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      const int axis = unit_axes[i];
+      if (axis != kAnyAxis && list_[step.inputs[i]].type.sizes[axis] != 1 && list_[step.inputs[i]].strides[axis] != 1) {
+        step.inputs[i] = Relay(step.inputs[i], axis, node.origin);
+      }
+    }
+    const StepList::Operands operands = list_.OperandsOf(step);
+    for (size_t i = 0; i < step.outputs.size(); ++i) {
+      const int axis = unit_axes[step.inputs.size() + i];
+      Placement& result = list_[step.outputs[i]];
+      result.type = options_.keep_dim_order ? ChooseDimOrder(method_, node, i, operands.call.inputs, axis)
+                                            : WithInnerAxis(result.type, axis);
+      result.type.GetStrides(result.strides);
+    }
+    list_.Append(std::move(step));
+  }
+
+  // A view of a fixed tensor is resolved now, and costs nothing. Any other is a step that sets a descriptor.
+  void AddView(const Node& node) {
+    Step step = StepOf(node);
+    Placement view;
+    view.type = RowMajor(node.output()->type);
+    step.outputs = {list_.AddView(view)};
+    view.run_time_view = !list_[step.inputs[0]].is_fixed() || !step.bound_scalars.empty() || !view.type.is_static();
+
+    ViewLayout layout;
+    const auto lay_out = [&] { return node.kernel->view(list_.OperandsOf(step).call, layout); };
+    const bool could_fail_later =
+        view.run_time_view && !ViewsAnyStrides(node) && !IsSurelyRowMajor(list_[step.inputs[0]]);
+    if (could_fail_later || !lay_out()) {
+      step.inputs[0] = Relay(step.inputs[0], kAnyAxis, node.origin);
+      lay_out();
+    }
+    const Placement& base = list_[step.inputs[0]];
+    std::copy_n(layout.strides, kMaxRank, view.strides);
+    view.buffer = base.buffer;
+    view.offset_bytes = view.run_time_view ? 0 : base.offset_bytes + layout.offset_bytes;
+    view.dense = StaysDense(node, base);
+    view.exact_strides =
+        base.exact_strides && view.type.is_static() && (step.bound_scalars.empty() || node.Is(kSelect));
+
+    const int result = step.outputs[0];
+    list_[result] = view;
+    if (view.run_time_view) list_.Append(std::move(step));
+    // A step that is known only at run time may undo a stride of 1, which kernels rely on.
+    const bool unsure_step = node.Is(kSlice) && std::count(node.bound_words.begin(), node.bound_words.end(),
+                                                           offsetof(SliceAttributes, step) / sizeof(int64_t)) != 0;
+    Define(node.output(), options_.alias_views && !unsure_step ? result : Relay(result, kAnyAxis, node.origin));
+  }
+
+  int AddJump(Step::Kind kind, const Node& node, std::vector<int> inputs = {}, std::vector<int> outputs = {}) {
+    Step step;
+    step.kind = kind;
+    step.origin = node.origin;
+    step.inputs = std::move(inputs);
+    step.outputs = std::move(outputs);
+    return list_.Append(std::move(step));
+  }
+
+  void AddCond(const Node& node) {
+    const int test = AddJump(Step::Kind::kJumpIfFalse, node, {Find(node.input(0))});
+    AddRegion(*node.regions[0]);
+    std::vector<int> results;
+    for (const Value* result : node.regions[0]->results()) {
+      const int from = Find(result);
+      results.push_back(
+          list_.Copy(from, list_.AddTensor(RowMajor(node.output(results.size())->type)), node.origin, true));
+    }
+    const int skip = AddJump(Step::Kind::kJump, node);
+    for (const int result : results) list_.KeepAliveUntil(result, skip);
+
+    list_.step(test).target = list_.next_step();
+    AddRegion(*node.regions[1]);
+    for (size_t i = 0; i < results.size(); ++i) {
+      const int from = Find(node.regions[1]->results()[i]);
+      Define(node.output(i), list_.Copy(from, list_.AddSuccessor(results[i]), node.origin, true));
+    }
+    list_.step(skip).target = list_.next_step();
+  }
+
+  void AddLoop(const Node& node) {
+    const Region& body = *node.regions[0];
+    std::vector<int> carries;
+    for (size_t i = 1; i < node.inputs.size(); ++i) {
+      const int from = Find(node.input(i));
+      const int carry = list_.AddTensor(RowMajor(body.parameters[i]->type));
+      carries.push_back(placements_[body.parameters[i]] = list_.Copy(from, carry, node.origin, true));
+    }
+    const int count = Find(node.input(0));
+    const int index = Define(body.parameters[0], list_.AddTensor(body.parameters[0]->type));
+    const int begin = AddJump(Step::Kind::kLoopBegin, node, {count}, {index});
+    for (const int carry : carries) list_.KeepAliveUntil(carry, begin);
+
+    list_.EnterLoop(carries);
+    AddRegion(body);
+    carries = Store(body, 0, carries, node.origin);
+    const int end = AddJump(Step::Kind::kLoopEnd, node);
+    list_.KeepAliveUntil(index, end);
+    list_.LeaveLoop(carries);
+
+    list_.step(begin).target = end + 1;
+    list_.step(end).target = begin;
+    for (size_t i = 0; i < carries.size(); ++i) placements_[node.output(i)] = carries[i];
+  }
+
+  // Stores a region's results, from `first` on, over the old contents of their destinations, all as if at once. Gives
+  // the new contents.
+  std::vector<int> Store(const Region& region, size_t first, std::vector<int> destinations, std::string_view origin) {
+    std::vector<int> sources;
+    for (size_t i = 0; i < destinations.size(); ++i) {
+      const int source = Find(region.results()[first + i]);
+      const auto holds_source = [&](int destination) { return list_[destination].buffer == list_[source].buffer; };
+      const bool endangered =
+          source != destinations[i] && std::any_of(destinations.begin(), destinations.end(), holds_source);
+      sources.push_back(endangered ? Relay(source, kAnyAxis, origin) : source);
+    }
+    for (size_t i = 0; i < destinations.size(); ++i) {
+      if (sources[i] != destinations[i])
+        destinations[i] = list_.Copy(sources[i], list_.AddSuccessor(destinations[i]), origin, true);
+    }
+    return destinations;
+  }
+
+  const Graph& graph_;
+  const Method& method_;
+  const ScheduleOptions& options_;
+  StepList list_;
+  std::unordered_map<const Value*, int> placements_;
+};
+
+}  // namespace
+
+Schedule Flatten(const Graph& graph, const Method& method, const ScheduleOptions& options) {
+  return Flattener(graph, method, options).Run();
+}
+
+}  // namespace preheat

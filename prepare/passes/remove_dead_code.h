@@ -1,0 +1,10 @@
+#pragma once
+
+#include "prepare/graph/graph.h"
+
+namespace preheat {
+
+// Erases the nodes that no output and no state depends on.
+Error RemoveDeadCode(Graph& graph, Method& method);
+
+}  // namespace preheat

@@ -1,0 +1,71 @@
+#include "prepare/prepare.h"
+
+#include <algorithm>
+
+#include "kernels/xnnpack/list.h"
+#include "prepare/passes/list.h"
+
+namespace preheat {
+namespace {
+
+constexpr char kSelectKernels[] = "select_kernels";
+constexpr char kPropagateChannelsLast[] = "propagate_channels_last";
+constexpr char kAliasViews[] = "alias_views";
+constexpr char kReuseInPlace[] = "reuse_in_place";
+
+Error CheckBounded(const Method& method) {
+  for (size_t i = 0; i < method.inputs.size(); ++i) {
+    if (method.inputs[i].type.dynamism == Dynamism::kUnbounded) {
+      return BadArgument("input {} is dynamic, and the file gives it no bounds: supply them when opening the model", i);
+    }
+  }
+  return {};
+}
+
+Expected<Schedule> PrepareMethod(Graph& graph, Method& method, const PrepareOptions& options) {
+  PREHEAT_TRY(RunPasses(graph, method, options));
+  PREHEAT_TRY(CheckBounded(method));
+  ScheduleOptions layout;
+  layout.threads = options.threads;
+  layout.alias_views = options.IsEnabled(kAliasViews);
+  layout.keep_dim_order = options.IsEnabled(kPropagateChannelsLast);
+  layout.reuse_in_place = options.IsEnabled(kReuseInPlace);
+  if (options.IsEnabled(kSelectKernels)) layout.fast_kernels = FastKernels();
+  return ScheduleMethod(graph, method, layout);
+}
+
+}  // namespace
+
+std::vector<std::string> PassNames() {
+  std::vector<std::string> names;
+  const auto add = [&](const char* name) {
+    if (std::find(names.begin(), names.end(), name) == names.end()) names.emplace_back(name);
+  };
+  for (const Pass& pass : Passes()) add(pass.name);
+  for (const char* name : {kPropagateChannelsLast, kAliasViews, kReuseInPlace}) add(name);
+  return names;
+}
+
+Error RunPasses(Graph& graph, Method& method, const PrepareOptions& options) {
+  if (!method.failure.ok()) return method.failure;
+  for (const Node* node : Walk(*method.body)) {
+    for (Value* output : node->outputs) output->source = output->id;
+  }
+  for (const Pass& pass : Passes()) {
+    if (options.IsEnabled(pass.name)) PREHEAT_TRY(pass.run(graph, method).In(pass.name));
+  }
+  return {};
+}
+
+Expected<PlanImage> Prepare(Graph& graph, const std::vector<Method*>& methods, const PrepareOptions& options,
+                            const PlanStamp& stamp) {
+  std::map<const Method*, Schedule> schedules;
+  for (Method* method : methods) {
+    Expected<Schedule> schedule = PrepareMethod(graph, *method, options);
+    if (!schedule.ok()) return schedule.error().In(Format("method {}", Quote(method->name)));
+    schedules.emplace(method, std::move(*schedule));
+  }
+  return EmitPlan(graph, schedules, stamp);
+}
+
+}  // namespace preheat

@@ -1,0 +1,30 @@
+// From an imported graph to a Plan.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "prepare/emit/plan_image.h"
+
+namespace preheat {
+
+struct PrepareOptions {
+  int threads = 1;
+  std::set<std::string, std::less<>> disabled_passes;
+
+  bool IsEnabled(std::string_view pass) const {
+    return disabled_passes.count(pass) + disabled_passes.count("all") == 0;
+  }
+};
+
+// The graph passes, and then the switches of the layout stage, in the order of first use.
+std::vector<std::string> PassNames();
+
+Error RunPasses(Graph& graph, Method& method, const PrepareOptions& options);
+
+// Runs the passes on `methods`, which have not been through them, and gives a Plan with their code.
+Expected<PlanImage> Prepare(Graph& graph, const std::vector<Method*>& methods, const PrepareOptions& options,
+                            const PlanStamp& stamp);
+
+}  // namespace preheat

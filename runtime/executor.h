@@ -1,0 +1,62 @@
+#pragma once
+
+#include "runtime/instruction.h"
+
+namespace preheat {
+
+// Hears of each kernel that runs.
+class Observer {
+ public:
+  virtual void BeforeKernel() = 0;
+  virtual void AfterKernel(size_t instruction, const Call& call) = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
+// What kernels may use beyond their operands.
+struct Environment {
+  ThreadPool* pool = nullptr;
+  Observer* observer = nullptr;
+  uint64_t random_state = 0;
+};
+
+// One call of a method: Begin, set every input, Run, and read the outputs. All that changes lies in the arena, so an
+// Executor is cheap to make and to copy. Ports are numbered without the literals.
+class Executor {
+ public:
+  // `code` is that of a method of `plan`, which has been linked.
+  Executor(const Plan& plan, const plan::Code& code) : plan_(&plan), code_(code) {}
+
+  const MethodCode& code() const { return code_; }
+
+  // Both blocks are aligned to kAlignment. The state has the Plan's state_bytes.
+  Status Begin(Span<std::byte> arena, std::byte* state);
+
+  // Gives an input these sizes, and tells where its elements go. The sizes are the listed ones, or within their bounds.
+  Tensor ShapeInput(size_t input, Span<const int64_t> sizes);
+
+  // Has a port use the caller's buffer rather than the arena. It is aligned for the dtype, holds the tensor and
+  // kOverreadBytes more, and overlaps nothing that the call writes. An output's must hold it at its bounds.
+  void BindInput(size_t input, const void* data) { BindPort(input, const_cast<void*>(data)); }
+  void BindOutput(size_t output, void* data) { BindPort(code_.inputs.size() + output, data); }
+
+  Status Run(Environment& environment);
+
+  Tensor Output(size_t output) const { return Locate(code_.outputs[output].tensor()); }
+
+ private:
+  void BindPort(size_t port, void* data);
+  std::byte* AddressOf(const plan::Tensor& entry) const;
+  Tensor Locate(uint32_t tensor) const;
+  void Describe(const plan::Tensor& entry, Span<const int64_t> sizes);
+  Status RunCall(size_t index, Environment& environment);
+  Status Reshape(const Call& call, const Operands& operands);
+  size_t Branch(size_t index);
+
+  const Plan* plan_;
+  MethodCode code_;
+  int64_t* table_ = nullptr;  // The start of the arena.
+};
+
+}  // namespace preheat

@@ -1,0 +1,33 @@
+#include "runtime/instruction.h"
+
+namespace preheat {
+
+Status CheckResult(const MethodCode& code, const plan::Tensor& entry, const TensorType& result) {
+  const Tensor listed = code.Listed(entry);
+  if (result.dtype != listed.dtype || result.rank != listed.rank) {
+    return Failure(Code::kInvalidModel, "a result has another dtype or rank than was planned");
+  }
+  const bool is_static = entry.locate() == plan::Locate::Static;
+  const bool overflows =
+      entry.locate() == plan::Locate::Bounded && static_cast<uint64_t>(result.ByteSize()) > entry.bytes();
+  for (int axis = 0; axis < result.rank; ++axis) {
+    if (is_static && result.sizes[axis] != listed.sizes[axis]) {
+      return Invalid("axis {} of the result comes to {}, but the model fixes it at {}", axis, result.sizes[axis],
+                     listed.sizes[axis]);
+    }
+    if (overflows && result.sizes[axis] > listed.sizes[axis]) {
+      return Invalid("axis {} of the result comes to {}, beyond its bound of {}", axis, result.sizes[axis],
+                     listed.sizes[axis]);
+    }
+  }
+  return Ok();
+}
+
+Status CheckScratch(const Call& call, const plan::Instruction& instruction, Scratch& need) {
+  need = ScratchOf(call);
+  const auto bytes = static_cast<uint64_t>(need.shared_bytes + need.worker_bytes);
+  if (bytes <= instruction.scratch_bytes()) return Ok();
+  return Invalid("needs {} bytes of scratch, but {} were planned", bytes, instruction.scratch_bytes());
+}
+
+}  // namespace preheat

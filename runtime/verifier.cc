@@ -1,0 +1,329 @@
+#include "runtime/verifier.h"
+
+#include <algorithm>
+
+#include "runtime/instruction.h"
+
+namespace preheat {
+namespace {
+
+constexpr auto kWeights = static_cast<uint32_t>(plan::Space::Weights);
+constexpr auto kArena = static_cast<uint32_t>(plan::Space::Arena);
+constexpr auto kState = static_cast<uint32_t>(plan::Space::State);
+constexpr auto kPorts = static_cast<uint32_t>(plan::Space::Ports);
+
+// Whether [offset, offset + count) lies within [0, limit).
+bool Within(uint64_t offset, uint64_t count, uint64_t limit) { return offset <= limit && count <= limit - offset; }
+
+// The same, with room for a kernel to read past the end.
+bool WithinPadded(uint64_t offset, uint64_t bytes, uint64_t limit) {
+  return limit >= kOverreadBytes && Within(offset, bytes, limit - kOverreadBytes);
+}
+
+bool IsAligned(const void* address) { return reinterpret_cast<uintptr_t>(address) % alignof(int64_t) == 0; }
+
+// Bytes of one space. A port counts as the part of the arena where it lies by default.
+struct Range {
+  uint32_t space;
+  uint64_t offset;
+  uint64_t bytes;
+
+  bool Overlaps(const Range& other) const {
+    return space == other.space &&
+           std::max(offset, other.offset) < std::min(offset + bytes, other.offset + other.bytes);
+  }
+};
+
+class CodeVerifier {
+ public:
+  CodeVerifier(const Plan& plan, const plan::Code& code) : plan_(plan), code_(code) {}
+
+  Status Run() {
+    if (!IsAligned(code_.instructions.data()) || !IsAligned(code_.tensors.data()) || !IsAligned(code_.numbers.data()) ||
+        !IsAligned(code_.inputs.data()) || !IsAligned(code_.outputs.data()) || code_.arena_bytes > kMaxBytes ||
+        code_.table_words < code_.space_count() || !WithinPadded(0, table_bytes(), code_.arena_bytes)) {
+      return Damaged("a method's tables are damaged");
+    }
+    PREHEAT_TRY(CheckPorts());
+    next_word_ = code_.space_count();
+    for (size_t i = 0; i < code_.tensors.size(); ++i) {
+      if (!IsSound(code_.tensors[i])) return Damaged("tensor {} is damaged or out of range", i);
+    }
+    for (size_t i = 0; i < code_.instructions.size(); ++i) {
+      Status status = CheckInstruction(i);
+      if (status.ok()) continue;
+      if (status.code == Code::kInvalidArgument) status.code = Code::kInvalidModel;
+      status.instruction = static_cast<int32_t>(i);
+      return status;
+    }
+    return Ok();
+  }
+
+  // Checks that each port which is no literal has a buffer of its type.
+  bool Matches(const flatbuffers::Vector<flatbuffers::Offset<plan::Port>>& ports,
+               Span<const plan::PortBuffer> buffers) const {
+    size_t next = 0;
+    for (const plan::Port* port : ports) {
+      if (port->type() == nullptr) continue;
+      if (next == buffers.size()) return false;
+      const TensorType type = ReadType(*port->type());
+      const plan::Tensor& entry = code_.tensors[buffers[next++].tensor()];
+      const Tensor listed = code_.Listed(entry);
+      const bool is_static = entry.locate() == plan::Locate::Static;
+      if (listed.dtype != type.dtype || !SameShape(listed.shape(), type.shape()) || is_static != type.is_static() ||
+          entry.bytes() != static_cast<uint64_t>(type.ByteSize()) ||
+          !(is_static ? type.HasLayout(listed.strides)
+                      : std::equal(type.dim_order, type.dim_order + type.rank, listed.strides))) {
+        return false;
+      }
+    }
+    return next == buffers.size();
+  }
+  const MethodCode& code() const { return code_; }
+
+ private:
+  uint64_t table_bytes() const { return uint64_t{code_.table_words} * sizeof(int64_t); }
+  bool InArena(uint64_t offset, uint64_t bytes) const {
+    return offset >= table_bytes() && WithinPadded(offset, bytes, code_.arena_bytes);
+  }
+
+  // Descriptors and loop counters take the table's words in order, so none is shared.
+  bool TakeWords(uint32_t first, uint32_t count) {
+    if (first < next_word_ || !Within(first, count, code_.table_words)) return false;
+    next_word_ = uint64_t{first} + count;
+    return true;
+  }
+
+  Status CheckPorts() const {
+    for (size_t i = 0; i + kPorts < code_.space_count(); ++i) {
+      const plan::PortBuffer& port = code_.port(i);
+      const plan::Tensor* entry = port.tensor() < code_.tensors.size() ? &code_.tensors[port.tensor()] : nullptr;
+      if (entry == nullptr || entry->space() != kPorts + i || entry->offset() != 0 ||
+          entry->locate() == plan::Locate::View || port.arena_offset() % kAlignment != 0 ||
+          !InArena(port.arena_offset(), entry->bytes())) {
+        return Damaged("port {} is damaged or out of range", i);
+      }
+    }
+    return Ok();
+  }
+
+  bool InItsSpace(const plan::Tensor& entry) const {
+    switch (entry.space()) {
+      case kWeights:
+        return WithinPadded(entry.offset(), entry.bytes(), plan_.weights().size());
+      case kArena:
+        return InArena(entry.offset(), entry.bytes());
+      case kState:
+        return WithinPadded(entry.offset(), entry.bytes(), plan_.tables().state_bytes());
+      default:
+        return entry.space() < code_.space_count() &&
+               Within(entry.offset(), entry.bytes(),
+                      code_.tensors[code_.port(entry.space() - kPorts).tensor()].bytes());
+    }
+  }
+
+  bool IsSound(const plan::Tensor& entry) {
+    if (entry.rank() > kMaxRank || !Within(entry.numbers(), uint64_t{2} * entry.rank(), code_.numbers.size()) ||
+        entry.locate() > plan::Locate::View || !InItsSpace(entry)) {
+      return false;
+    }
+    const Tensor listed = code_.Listed(entry);
+    TensorType type = TensorType::Of(listed);
+    if (!type.IsValid() || !std::all_of(listed.strides, listed.strides + listed.rank, IsSize)) return false;
+    const int64_t part_bytes = ElementBytes(type.dtype) / (IsComplex(type.dtype) ? 2 : 1);
+    if (entry.offset() % part_bytes != 0) return false;
+    if (entry.locate() == plan::Locate::Static) return static_cast<uint64_t>(listed.ExtentBytes()) <= entry.bytes();
+    if (entry.locate() == plan::Locate::Bounded) {
+      for (int i = 0; i < type.rank; ++i)
+        type.dim_order[i] = static_cast<uint8_t>(std::min<int64_t>(listed.strides[i], kMaxRank));
+      if (!type.IsValid() || static_cast<uint64_t>(type.ByteSize()) > entry.bytes()) return false;
+    }
+    return TakeWords(entry.descriptor(), DescriptorWords(entry.rank()));
+  }
+
+  Range RangeOf(uint32_t tensor) const {
+    const plan::Tensor& entry = code_.tensors[tensor];
+    if (entry.space() < kPorts) return {entry.space(), entry.offset(), entry.bytes()};
+    return {kArena, code_.port(entry.space() - kPorts).arena_offset() + entry.offset(), entry.bytes()};
+  }
+
+  bool IsScalar(uint32_t tensor, DType dtype) const {
+    return tensor < code_.tensors.size() && code_.tensors[tensor].rank() == 0 &&
+           static_cast<DType>(code_.tensors[tensor].dtype()) == dtype;
+  }
+
+  bool IsWritable(uint32_t tensor) const {
+    const plan::Tensor& entry = code_.tensors[tensor];
+    const bool is_input = entry.space() >= kPorts && entry.space() - kPorts < code_.inputs.size();
+    return entry.space() != kWeights && !is_input && entry.locate() != plan::Locate::View &&
+           static_cast<uint64_t>(code_.Listed(entry).ElementCount() *
+                                 ElementBytes(static_cast<DType>(entry.dtype()))) <= entry.bytes();
+  }
+
+  Status CheckInstruction(size_t index) {
+    const plan::Instruction& instruction = code_.instructions[index];
+    const uint64_t count = instruction.input_count() + instruction.output_count() + 2U * instruction.binding_count();
+    if (!Within(instruction.operands(), count, code_.operands.size()) ||
+        instruction.origin() >= plan_.tables().origins()->size()) {
+      return Damaged("its operands are out of range");
+    }
+    const Operands operands(code_, instruction);
+    const size_t target = instruction.target();
+    const bool forward = target > index && target <= code_.instructions.size();
+    const auto reads = [&](DType dtype) { return operands.inputs.size() == 1 && IsScalar(operands.inputs[0], dtype); };
+    bool sound = false;
+    switch (instruction.opcode()) {
+      case plan::Opcode::Call:
+        return CheckCall(instruction, operands);
+      case plan::Opcode::Jump:
+        sound = forward;
+        break;
+      case plan::Opcode::JumpIfFalse:
+        sound = forward && reads(DType::kBool);
+        break;
+      case plan::Opcode::LoopBegin:
+        sound = forward && reads(DType::kI64) && operands.outputs.size() == 1 &&
+                IsScalar(operands.outputs[0], DType::kI64) && IsWritable(operands.outputs[0]) &&
+                TakeWords(instruction.words(), kLoopWords);
+        break;
+      case plan::Opcode::LoopEnd:
+        sound = target < index && code_.instructions[target].opcode() == plan::Opcode::LoopBegin;
+        break;
+    }
+    return sound ? Ok() : Damaged("it is not a sound jump or loop");
+  }
+
+  Status CheckCall(const plan::Instruction& instruction, const Operands& operands) const {
+    const auto exists = [&](uint32_t tensor) { return tensor < code_.tensors.size(); };
+    const auto absent_or_exists = [&](uint32_t tensor) { return tensor == kNoTensor || exists(tensor); };
+    if (instruction.kernel() >= plan_.tables().kernels()->size() || operands.inputs.size() > kMaxInputs ||
+        operands.outputs.size() > kMaxOutputs || instruction.word_count() > kMaxAttributeWords ||
+        !Within(instruction.words(), instruction.word_count(), code_.numbers.size()) ||
+        !std::all_of(operands.inputs.begin(), operands.inputs.end(), absent_or_exists) ||
+        !std::all_of(operands.outputs.begin(), operands.outputs.end(), exists)) {
+      return Damaged("its kernel, operands or attributes are out of range");
+    }
+    for (size_t i = 0; i < operands.bindings.size(); i += 2) {
+      if (operands.bindings[i] >= instruction.word_count() || !IsScalar(operands.bindings[i + 1], DType::kI64)) {
+        return Damaged("binding {} is damaged", i / 2);
+      }
+    }
+    const Kernel& kernel = plan_.kernel(instruction.kernel());
+    if (kernel.view != nullptr) return CheckView(operands);
+    PREHEAT_TRY(CheckOverlaps(kernel, instruction, operands));
+    return CheckIfStatic(kernel, instruction, operands);
+  }
+
+  // A view claims all the bytes of what it looks at.
+  Status CheckView(const Operands& operands) const {
+    if (operands.inputs.empty() || operands.inputs[0] == kNoTensor || operands.outputs.size() != 1) {
+      return Damaged("a view has one result, of its first operand");
+    }
+    const plan::Tensor& base = code_.tensors[operands.inputs[0]];
+    const plan::Tensor& view = code_.tensors[operands.outputs[0]];
+    const bool covers = view.space() == base.space() && view.offset() <= base.offset() &&
+                        base.offset() + base.bytes() <= view.offset() + view.bytes();
+    return view.locate() == plan::Locate::View && covers ? Ok() : Damaged("a view lies apart from its operand");
+  }
+
+  // A kernel may trust an index that it has checked, or a pointer in its scratch, so nothing else may write there.
+  Status CheckOverlaps(const Kernel& kernel, const plan::Instruction& instruction, const Operands& operands) const {
+    const Range scratch{kArena, instruction.scratch_offset(), instruction.scratch_bytes()};
+    if (scratch.offset % kAlignment != 0 || !InArena(scratch.offset, scratch.bytes))
+      return Damaged("its scratch is out of range");
+    for (size_t o = 0; o < operands.outputs.size(); ++o) {
+      const Range output = RangeOf(operands.outputs[o]);
+      if (!IsWritable(operands.outputs[o]) || output.Overlaps(scratch)) return Damaged("it may not write result {}", o);
+      for (size_t earlier = 0; earlier < o; ++earlier) {
+        if (output.Overlaps(RangeOf(operands.outputs[earlier])))
+          return Damaged("results {} and {} overlap", earlier, o);
+      }
+      for (size_t i = 0; i < operands.inputs.size() && !kernel.reads_only_shapes; ++i) {
+        if (operands.inputs[i] == kNoTensor) continue;
+        const Range input = RangeOf(operands.inputs[i]);
+        const bool in_place = o == 0 && (kernel.overwritable_inputs >> i & 1) != 0 && input.offset == output.offset;
+        if ((output.Overlaps(input) && !in_place) || input.Overlaps(scratch))
+          return Damaged("it would overwrite operand {}", i);
+      }
+    }
+    return Ok();
+  }
+
+  Status CheckIfStatic(const Kernel& kernel, const plan::Instruction& instruction, const Operands& operands) const {
+    if (!operands.bindings.empty() || kernel.shape_from_data) return Ok();
+    Tensor tensors[kMaxInputs + kMaxOutputs];
+    for (size_t i = 0; i < operands.inputs.size() + operands.outputs.size(); ++i) {
+      const uint32_t tensor = operands.inputs.data()[i];
+      if (tensor == kNoTensor) continue;
+      if (code_.tensors[tensor].locate() != plan::Locate::Static) return Ok();
+      tensors[i] = code_.Listed(code_.tensors[tensor]);
+    }
+    Call call;
+    call.kernel = &kernel;
+    call.inputs = {tensors, operands.inputs.size()};
+    call.outputs = {call.inputs.end(), operands.outputs.size()};
+    call.attribute_words = code_.numbers.subspan(instruction.words(), instruction.word_count());
+    Results results;
+    PREHEAT_TRY(InferResults(call, results));
+    if (results.size() != operands.outputs.size())
+      return Damaged("it has {} results, not {}", results.size(), operands.outputs.size());
+    for (size_t i = 0; i < results.size(); ++i)
+      PREHEAT_TRY(CheckResult(code_, code_.tensors[operands.outputs[i]], results[i]));
+    PREHEAT_TRY(CheckUnitAxes(call));
+    Scratch need;
+    return CheckScratch(call, instruction, need);
+  }
+
+  const Plan& plan_;
+  MethodCode code_;
+  uint64_t next_word_ = 0;
+};
+
+Status VerifyStates(const Plan& plan) {
+  const uint64_t state_bytes = plan.tables().state_bytes();
+  uint64_t end = 0;
+  for (const plan::StateEntry* entry : *plan.tables().states()) {
+    const TensorType type = ReadType(*entry->type());
+    if (!type.IsValid() || entry->offset() < end || entry->offset() % kAlignment != 0 ||
+        !Within(entry->offset(), type.ByteSize(), state_bytes) ||
+        (entry->initial() >= 0 && !Within(entry->initial(), type.ByteSize(), plan.weights().size()))) {
+      return Damaged("a state is damaged or out of range");
+    }
+    end = entry->offset() + type.ByteSize();
+  }
+  return state_bytes <= kMaxBytes ? Ok() : Damaged("the state is far too large");
+}
+
+bool IsSoundPort(const plan::Port* port) {
+  if (port->type() == nullptr) return port->kind() != plan::Kind::Tensor && port->kind() <= plan::Kind::String;
+  const TensorType type = ReadType(*port->type());
+  const DType of_number = port->kind() == plan::Kind::Integer   ? DType::kI64
+                          : port->kind() == plan::Kind::Real    ? DType::kF64
+                          : port->kind() == plan::Kind::Boolean ? DType::kBool
+                                                                : DType::kNone;
+  return type.IsValid() && (port->kind() == plan::Kind::Tensor || (type.rank == 0 && type.dtype == of_number));
+}
+
+bool HasValidTypes(const flatbuffers::Vector<flatbuffers::Offset<plan::Port>>& ports) {
+  return std::all_of(ports.begin(), ports.end(), IsSoundPort);
+}
+
+}  // namespace
+
+Status Verify(const Plan& plan) {
+  PREHEAT_TRY(VerifyStates(plan));
+  for (const plan::Method* method : *plan.tables().methods()) {
+    if (!HasValidTypes(*method->inputs()) || !HasValidTypes(*method->outputs()))
+      return Damaged("a port's type is damaged");
+    if (method->code() == nullptr) continue;
+    CodeVerifier verifier(plan, *method->code());
+    PREHEAT_TRY(verifier.Run());
+    if (!verifier.Matches(*method->inputs(), verifier.code().inputs) ||
+        !verifier.Matches(*method->outputs(), verifier.code().outputs)) {
+      return Damaged("a method's ports do not match their buffers");
+    }
+  }
+  return Ok();
+}
+
+}  // namespace preheat
