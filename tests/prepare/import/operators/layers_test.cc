@@ -46,7 +46,7 @@ TEST(LayersTest, ProductsTakeVectors) {
 
 TEST(LayersTest, ComplexProductsGoByParts) {
   const auto complex = [](float real, float imaginary) {
-    const HostTensor number(Type(DType::kC64, {1, 1}));
+    HostTensor number(Type(DType::kC64, {1, 1}));
     number.as<float>()[0] = real;
     number.as<float>()[1] = imaginary;
     return number;
