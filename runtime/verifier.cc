@@ -20,7 +20,11 @@ bool WithinPadded(uint64_t offset, uint64_t bytes, uint64_t limit) {
   return limit >= kOverreadBytes && Within(offset, bytes, limit - kOverreadBytes);
 }
 
-bool IsAligned(const void* address) { return reinterpret_cast<uintptr_t>(address) % alignof(int64_t) == 0; }
+// FlatBuffers' verifier checks only the alignment of a vector's length.
+template <typename T>
+bool IsAligned(Span<const T> items) {
+  return items.empty() || reinterpret_cast<uintptr_t>(items.data()) % alignof(T) == 0;
+}
 
 // Bytes of one space. A port counts as the part of the arena where it lies by default.
 struct Range {
@@ -39,8 +43,8 @@ class CodeVerifier {
   CodeVerifier(const Plan& plan, const plan::Code& code) : plan_(plan), code_(code) {}
 
   Status Run() {
-    if (!IsAligned(code_.instructions.data()) || !IsAligned(code_.tensors.data()) || !IsAligned(code_.numbers.data()) ||
-        !IsAligned(code_.inputs.data()) || !IsAligned(code_.outputs.data()) || code_.arena_bytes > kMaxBytes ||
+    if (!IsAligned(code_.instructions) || !IsAligned(code_.tensors) || !IsAligned(code_.numbers) ||
+        !IsAligned(code_.inputs) || !IsAligned(code_.outputs) || code_.arena_bytes > kMaxBytes ||
         code_.table_words < code_.space_count() || !WithinPadded(0, table_bytes(), code_.arena_bytes)) {
       return Damaged("a method's tables are damaged");
     }
