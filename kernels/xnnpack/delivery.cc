@@ -5,35 +5,42 @@
 #include "kernels/elements.h"
 #include "kernels/portable/tasks.h"
 #include "kernels/xnnpack/activation.h"
+#include "kernels/xnnpack/half_runs.h"
 
 namespace preheat {
 namespace {
 
-Tensor Moved(Tensor tensor, std::byte* data) {
-  tensor.data = data;
-  return tensor;
-}
-
-void AddRun(const Tensor& from, int64_t offset, int64_t column, int64_t count, float* sums) {
-  if (!from.present()) return;
+// Adds columns [column, column + count) of the row that begins `offset` elements past `data`, which lies in `tensor`.
+void AddRun(const Tensor& tensor, const void* data, int64_t offset, int64_t column, int64_t count, float* sums) {
+  if (!tensor.present()) return;
+  const int64_t stride = tensor.size(-1) > 1 ? tensor.stride(-1) : 0;
   InRuns(count, [&](int64_t first, int64_t length) {
     float run[kRunCapacity];
-    LoadRun(from, offset + (column + first) * from.stride(-1), from.stride(-1), length, run);
-    for (int64_t i = 0; i < length; ++i) sums[first + i] += run[i];
+    const std::byte* from =
+        static_cast<const std::byte*>(data) + (offset + (column + first) * stride) * ElementBytes(tensor.dtype);
+    WidenRun(tensor.dtype, from, stride == 0 ? 1 : length, run);
+    for (int64_t i = 0; i < length; ++i) sums[first + i] += run[i * stride];
   });
 }
 
 }  // namespace
 
-LocalTensor Widened(const Tensor& tensor, std::byte* scratch) {
-  if (tensor.dtype == DType::kF32) return LocalTensor(tensor);
-  const LocalTensor wide(TensorType::Of(DType::kF32, tensor.shape()), scratch);
-  CopyElements(tensor, wide);
+LocalTensor Widened(const Call& call, std::byte* scratch) {
+  const Tensor& x = call.input(0);
+  if (x.dtype == DType::kF32) return LocalTensor(x);
+  const LocalTensor wide(TensorType::Of(DType::kF32, x.shape()), scratch);
+  const StridedWalk walk({&wide, &x});
+  ForEachRange(call, walk.element_count(), 1, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+    walk.ForEachRun(begin, end, walk.run_stride(1) == 1 ? end : 1, [&](const int64_t* offsets, int64_t length) {
+      WidenRun(x.dtype, x.at(offsets[1]), length, wide.as<float>() + offsets[0]);
+    });
+  });
   return wide;
 }
 
-int64_t WidenedBytes(const Tensor& tensor) {
-  return tensor.dtype == DType::kF32 ? 0 : SaturatingMultiply(tensor.ElementCount(), sizeof(float));
+int64_t WidenedBytes(const Call& call) {
+  const Tensor& x = call.input(0);
+  return x.dtype == DType::kF32 ? 0 : SaturatingMultiply(x.ElementCount(), sizeof(float));
 }
 
 int LastAxisOfEach(const Call& call, size_t operand) {
@@ -64,8 +71,8 @@ void Delivery::Stage(const Rows& rows, int64_t column, int64_t columns, float* b
   to.addend = block;
   std::fill_n(block, rows.count * columns, 0.0F);
   for (int64_t row = 0; row < rows.count; ++row) {
-    AddRun(bias_, rows.bias, column, columns, block + row * columns);
-    AddRun(Moved(residual_, rows.residual), row * rows.residual_stride, column, columns, block + row * columns);
+    AddRun(bias_, bias_.data, rows.bias, column, columns, block + row * columns);
+    AddRun(residual_, rows.residual, row * rows.residual_stride, column, columns, block + row * columns);
   }
 }
 
@@ -78,7 +85,8 @@ void Delivery::Finish(const Rows& rows, int64_t column, int64_t columns, const D
   }
   if (in_place_) return;
   for (int64_t row = 0; row < rows.count; ++row) {
-    StoreRun(to.out + row * columns, columns, Moved(out_, rows.out), row * rows.out_stride + column, 1);
+    NarrowRun(to.out + row * columns, columns, out_.dtype,
+              rows.out + (row * rows.out_stride + column) * ElementBytes(out_.dtype));
   }
 }
 

@@ -9,9 +9,9 @@
 
 namespace preheat {
 
-// The tensor itself if it is f32, and otherwise a row-major copy in `scratch`.
-LocalTensor Widened(const Tensor& tensor, std::byte* scratch);
-int64_t WidenedBytes(const Tensor& tensor);
+// The input itself if it is f32, and otherwise a row-major copy in `scratch`.
+LocalTensor Widened(const Call& call, std::byte* scratch);
+int64_t WidenedBytes(const Call& call);
 
 // The UnitAxisFunction of these kernels.
 int LastAxisOfEach(const Call& call, size_t operand);

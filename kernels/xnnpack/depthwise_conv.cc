@@ -30,13 +30,13 @@ Scratch DepthwiseScratch(const Call& call) {
   const int64_t multiplier = Multiplier(call, attributes);
   const int64_t taps = DepthOf(UnpackedWeight(call, attributes));
   return {multiplier > 1 ? SaturatingMultiply(call.input(0).ElementCount() * sizeof(float), multiplier)
-                         : WidenedBytes(call.input(0)),
+                         : WidenedBytes(call),
           SaturatingAdd(Delivery::ScratchBytes(call), SaturatingMultiply(taps, sizeof(DepthwiseRun::Line)))};
 }
 
 // The input as f32, with each channel repeated for each filter that reads it.
 LocalTensor InputByFilter(const Call& call, int64_t multiplier) {
-  if (multiplier == 1) return Widened(call.input(0), call.shared_scratch);
+  if (multiplier == 1) return Widened(call, call.shared_scratch);
   LocalTensor repeated(call.input(0));
   repeated.InsertAxis(repeated.rank, multiplier);
   CopyElements(repeated, LocalTensor(TensorType::Of(DType::kF32, repeated.shape()), call.shared_scratch));

@@ -99,9 +99,8 @@ const xnn_hardware_config* xnn_init_hardware_config() {
 
 namespace preheat {
 
-uint64_t InstructionSets() {
-  const xnn_hardware_config* config = xnn_init_hardware_config();
-  return config != nullptr ? config->arch_flags : 0;
-}
+bool XnnpackRunsHere() { return xnn_init_hardware_config() != nullptr; }
+
+uint64_t InstructionSets() { return XnnpackRunsHere() ? xnn_init_hardware_config()->arch_flags : 0; }
 
 }  // namespace preheat

@@ -4,6 +4,9 @@
 
 namespace preheat {
 
+// If not, its configs are all null.
+bool XnnpackRunsHere();
+
 // A bit for each instruction set that the CPU has and that some microkernel uses.
 uint64_t InstructionSets();
 

@@ -73,7 +73,7 @@ Status InferPacked(const Call& call, Results& results) {
 
 Scratch PackedScratch(const Call& call) {
   const LocalTensor weight = UnpackedWeight(call, call.attributes<PackedConvAttributes>());
-  return {SaturatingAdd(Patches::ZeroBytes(weight), WidenedBytes(call.input(0))),
+  return {SaturatingAdd(Patches::ZeroBytes(weight), WidenedBytes(call)),
           SaturatingAdd(Delivery::ScratchBytes(call), Patches::WorkerBytes(weight))};
 }
 
@@ -109,7 +109,7 @@ Status RunPacked(const Call& call) {
   const int64_t zero_bytes = Patches::ZeroBytes(weight);
   std::memset(call.shared_scratch, 0, zero_bytes);
   const auto* zeros = reinterpret_cast<const float*>(call.shared_scratch);
-  const LocalTensor x = AsVolume(Widened(call.input(0), call.shared_scratch + zero_bytes));
+  const LocalTensor x = AsVolume(Widened(call, call.shared_scratch + zero_bytes));
   const int64_t filters = weight.sizes[0] / conv.groups;
   const LocalTensor bias = OneForEachGroup(nullptr, conv.groups, filters);
   const LocalTensor left = RowsByGroup(x, conv.groups);

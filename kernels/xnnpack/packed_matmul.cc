@@ -51,12 +51,12 @@ Status InferPacked(const Call& call, Results& results) {
   return InferUnpacked(call, kMatMul, b, Words<MatMulAttributes>(attributes.matmul), results);
 }
 
-Scratch PackedScratch(const Call& call) { return {WidenedBytes(call.input(0)), Delivery::ScratchBytes(call)}; }
+Scratch PackedScratch(const Call& call) { return {WidenedBytes(call), Delivery::ScratchBytes(call)}; }
 
 Status RunPacked(const Call& call) {
   const auto attributes = call.attributes<PackedMatMulAttributes>();
   PREHEAT_TRY(CheckPackedAlignment(call.input(1), attributes.tile.columns));
-  const LocalTensor a = Widened(call.input(0), call.shared_scratch);
+  const LocalTensor a = Widened(call, call.shared_scratch);
   LocalTensor panels(call.input(1));
   panels.own_sizes[panels.rank - 1] = 1;  // This axis now stands for the rows, which share their matrix.
   const Delivery delivery(call, attributes.matmul.activation);

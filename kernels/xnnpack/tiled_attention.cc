@@ -8,10 +8,10 @@
 
 #include "kernels/elements.h"
 #include "kernels/portable/tasks.h"
+#include "kernels/xnnpack/half_runs.h"
 #include "kernels/xnnpack/panels.h"
 #include "kernels/xnnpack/product.h"
 #include "xnnpack/config.h"
-#include "xnnpack/hardware-config.h"
 
 namespace preheat {
 namespace {
@@ -137,7 +137,7 @@ class Task {
 
   void Start(int64_t row) const {
     std::fill(query(row) + p_.q.sizes[3], query(row + 1), 0.0F);
-    LoadRun(p_.q, RowOffset(p_.q, row), 1, p_.q.sizes[3], query(row));
+    WidenRun(p_.q.dtype, p_.q.at(RowOffset(p_.q, row)), p_.q.sizes[3], query(row));
     Scale(query(row), layout_.query_stride, static_cast<float>(p_.attributes.scale));
     std::fill_n(sums(row), layout_.sum_stride, 0.0F);
     largest(row) = kMasked;
@@ -258,7 +258,7 @@ class Task {
       const bool zero = p_.attributes.zero_masked_rows != 0 || p_.k.sizes[2] == 0;
       std::fill_n(sums(row), layout_.sum_stride, zero ? 0 : std::numeric_limits<float>::quiet_NaN());
     }
-    StoreRun(sums(row), p_.v.sizes[3], p_.out, RowOffset(p_.out, row), 1);
+    NarrowRun(sums(row), p_.v.sizes[3], p_.out.dtype, p_.out.at(RowOffset(p_.out, row)));
   }
 
   const Problem& p_;
@@ -274,7 +274,7 @@ class Task {
 
 Status InferTiled(const Call& call, Results& results) {
   if (!ComputesInF32(call.input(0).dtype)) return Invalid("takes only f32, f16 and bf16");
-  if (xnn_init_hardware_config() == nullptr) return Failure(Code::kUnsupported, "XNNPACK does not support this CPU");
+  PREHEAT_TRY(CheckTile(BestMicrokernels().tile));
   return kAttention.infer(call, results);
 }
 

@@ -53,7 +53,7 @@ class Winograd {
         transforms_(size == 2 ? microkernels_.winograd_2 : microkernels_.winograd_4),
         weights_(UnpackedWeight(call, attributes), size, attributes.tile.columns),
         delivery_(call, attributes.conv.activation),
-        x_(Widened(call.input(0), call.shared_scratch + sizes_.zero_bytes())),
+        x_(Widened(call, call.shared_scratch + sizes_.zero_bytes())),
         out_(call.output()),
         packed_(call.input(1).as<float>()),
         zeros_(static_cast<float*>(std::memset(call.shared_scratch, 0, sizes_.zero_bytes()))),
@@ -209,7 +209,7 @@ Status InferWinograd(const Call& call, Results& results) {
 template <int kSize>
 Scratch WinogradScratch(const Call& call) {
   const Sizes sizes(call, kSize);
-  return {SaturatingAdd(sizes.zero_bytes(), WidenedBytes(call.input(0))),
+  return {SaturatingAdd(sizes.zero_bytes(), WidenedBytes(call)),
           SaturatingAdd(Delivery::ScratchBytes(call),
                         SaturatingMultiply(sizes.input_stride + sizes.product_stride, sizes.points * sizeof(float)))};
 }
