@@ -22,6 +22,7 @@ class Decoder {
     PREHEAT_ASSIGN(Indices inputs, DecodeIndices(method_.inputs(), cells_.size(), context_.budget));
     PREHEAT_ASSIGN(code_.outputs, DecodeIndices(method_.outputs(), cells_.size(), context_.budget));
     code_.inputs = std::move(inputs);
+    for (const int index : code_.inputs) cells_[index].is_input = true;
     for (const Indices* ports : {&code_.inputs, &code_.outputs}) {
       for (const int index : *ports) {
         if (cells_[index].kind >= Cell::Kind::kList) gaps_.Add("a list as one input or output");
@@ -67,12 +68,19 @@ class Decoder {
     return first;
   }
 
+  // An integer input that export kept symbolic is stored as None. A real None is baked in, and its input is not read.
+  void MarkRead(int index) {
+    Cell& cell = cells_[index];
+    cell.read = true;
+    if (cell.is_input && cell.kind == Cell::Kind::kNone) cell.kind = Cell::Kind::kInt;
+  }
+
   Error MarkCells(const Step& step) {
     for (const int input : step.inputs) {
       const Cell& cell = cells_[input];
       PREHEAT_TRY(context_.budget.Spend(cell.items.size() + cell.numbers.size()));
       if (cell.kind == Cell::Kind::kString) PREHEAT_TRY(context_.budget.Spend(cell.text.size()));
-      code_.ForEachItem(input, [&](int item) { cells_[item].read = true; });
+      code_.ForEachItem(input, [&](int item) { MarkRead(item); });
     }
     const bool gives_number = step.kind == Step::Kind::kMove ? cells_[step.inputs[0]].is_number()
                                                              : step.op != nullptr && step.op->form == Form::kNumber;

@@ -34,13 +34,12 @@ Port Describe(const Cell& cell, bool varies) {
 void DescribePorts(const MethodCode& code, Method& method) {
   // Export bakes a number into the graph as a separate literal, and leaves the input unread. One that is read, or that
   // is passed on as an output, was kept symbolic.
-  const std::set<int> inputs(code.inputs.begin(), code.inputs.end());
   const std::set<int> outputs(code.outputs.begin(), code.outputs.end());
   for (const int index : code.inputs) {
     method.inputs.push_back(Describe(code.cells[index], code.cells[index].read || outputs.count(index) > 0));
   }
   for (const int index : code.outputs) {
-    method.outputs.push_back(Describe(code.cells[index], code.cells[index].written || inputs.count(index) > 0));
+    method.outputs.push_back(Describe(code.cells[index], code.cells[index].written || code.cells[index].is_input));
   }
 }
 

@@ -25,6 +25,7 @@ struct Cell {
   bool is_constant() const { return has_contents && !address; }
 
   Kind kind = Kind::kNone;
+  bool is_input = false;
   bool written = false;  // It is the result of some instruction, so what is stored for it means nothing.
   bool read = false;     // By some instruction.
 
