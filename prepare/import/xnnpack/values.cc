@@ -1,6 +1,7 @@
 #include "prepare/import/xnnpack/values.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "prepare/graph/ops.h"
 
@@ -63,25 +64,20 @@ Error CheckValue(const XnnpackValue& value, size_t argument_count) {
   return {};
 }
 
-// The axis of a call's argument that each axis of the payload's value stands for. That is the dim order, except that
-// the two may disagree on where axes of size 1 go.
+// The axis of a call's argument that each axis of the payload's value stands for. The exporter knows two orders: NHWC
+// for a channels-last argument, and the logical one for any other, whatever its dim order. Axes of size 1 can make an
+// argument both, and then the payload's sizes decide.
 Axes PayloadAxes(const TensorType& outer, Span<const int64_t> inner) {
-  const Axes stored(outer.dim_order, outer.dim_order + outer.rank);
   const auto fits = [&](const Axes& axes) {
     return std::equal(axes.begin(), axes.end(), inner.begin(), inner.end(),
                       [&](int64_t axis, int64_t size) { return outer.sizes[axis] == size; });
   };
-  if (fits(stored)) return stored;
-  Axes unplaced = stored;
-  Axes axes;
-  for (const int64_t size : inner) {
-    const auto next = std::find_if(unplaced.begin(), unplaced.end(),
-                                   [&](int64_t axis) { return (outer.sizes[axis] == 1) == (size == 1); });
-    if (next == unplaced.end()) break;
-    axes.push_back(*next);
-    unplaced.erase(next);
-  }
-  return unplaced.empty() && fits(axes) ? axes : stored;
+  Axes logical(outer.rank);
+  std::iota(logical.begin(), logical.end(), 0);
+  if (outer.rank != 4 || !outer.IsChannelsLast()) return logical;
+  const Axes nhwc = {0, 2, 3, 1};
+  const bool is_nhwc = outer.IsRowMajor() ? fits(nhwc) && !fits(logical) : fits(nhwc) || !fits(logical);
+  return is_nhwc ? nhwc : logical;
 }
 
 }  // namespace

@@ -141,4 +141,11 @@ RECIPES = [
         lambda: dict(shift=weight()),
         BOTH,
     ),
+    Recipe(
+        "result_in_an_odd_order",
+        "A result that is neither contiguous nor channels-last, with sizes that do not show its order.",
+        lambda m, x, y: torch.maximum(x, y),
+        twice(lambda: (nhwc(rand(2, 3, 1, 3)), rand(3, 3))),
+        on=XNNPACK,
+    ),
 ]
