@@ -12,7 +12,7 @@ from torch.export import Dim
 
 from .recipe import BOTH, Recipe, over, rand, shaped, weight
 
-N = Dim("n", max=9)
+N, BATCH = Dim("n", max=9), Dim("batch", max=5)
 YES, NO = torch.tensor(True), torch.tensor(False)
 ALL_PAIRS = ((YES, YES), (NO, YES), (YES, NO), (NO, NO))
 
@@ -156,5 +156,26 @@ RECIPES = [
         views_around_scan,
         shaped((6,), (4, 6)),
         lambda: dict(w=weight(2, 2)),
+    ),
+    Recipe(
+        "map_inside_map",
+        "A dynamic number of rows, each of which is mapped again.",
+        lambda m, xs: map_rows(lambda x: map_rows(lambda y: y.view(2, 2).sum(0) * m.w, x), xs),
+        over(lambda n: (rand(n, 3, 4),), 4, 9, 1),
+        lambda: dict(w=weight(2)),
+        dynamic=({0: N},),
+    ),
+    Recipe(
+        "cond_inside_scan",
+        "The next carry is a cond's result, and the stacked row is the old carry.",
+        lambda m, h, xs: scan(lambda h, x: (cond(x.sum() > 0, torch.add, torch.mul, (h, x)), h.clone()), h, xs),
+        shaped((3,), (6, 3)),
+    ),
+    Recipe(
+        "scan_dynamic_carry",
+        "The number of steps, the carry and the rows all change size.",
+        lambda m, h, xs: scan(lambda h, x: ((h + x).tanh(), h * x), h, xs),
+        over(lambda n, batch: (rand(batch, 3), rand(n, batch, 3)), (4, 3), (9, 5), (2, 2)),
+        dynamic=({0: BATCH}, {0: N, 1: BATCH}),
     ),
 ]

@@ -111,6 +111,13 @@ RECIPES = [
         dynamic=({0: N},),
     ),
     Recipe(
+        "integer_input",
+        "An integer input that stays symbolic scales a tensor, bounds a slice and gives an output.",
+        lambda m, x, n: (x * n + x[:n].sum(), n * 2),
+        over(lambda n: (rand(6), n), 3, 5, 2),
+        dynamic=(None, Dim.DYNAMIC),
+    ),
+    Recipe(
         "nonzero",
         "The number of results depends on the data, and is once zero and once the maximum.",
         lambda m, x: ((where := (x > 0).nonzero()), where.sum(0)),

@@ -229,4 +229,12 @@ RECIPES = [
         lambda: dict(shared=nn.Linear(19, 23), head=nn.Linear(23, 3)),
         BOTH,
     ),
+    Recipe(
+        "unplanned_state",
+        "A buffer that is known by its name alone, and is read through a view.",
+        lambda m, x: m.total.add_(x).view(6) * 2,
+        shaped((2, 3), calls=3),
+        lambda: dict(total=torch.zeros(2, 3)),
+        options=lambda: {"emit_mutable_buffer_names": True, **planning(alloc_mutable_buffers=False)},
+    ),
 ]

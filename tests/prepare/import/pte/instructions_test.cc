@@ -111,6 +111,12 @@ TEST(PtePorts, ANumberInputIsALiteralUnlessItIsRead) {
   EXPECT_EQ(method.body->results()[1], method.body->parameters.at(0));
 }
 
+TEST(PtePorts, ANoneInputThatIsReadIsAnInteger) {
+  const Imported imported = Imported::Case("dynamic/integer_input");
+  EXPECT_EQ(imported.method().inputs.at(1).kind, PortKind::kInt);
+  EXPECT_FALSE(imported.method().inputs.at(1).literal);
+}
+
 TEST(PtePorts, KeepTheFilesOrderAndDynamism) {
   MethodSpec m = Negation();
   m.tensor(0).dim_order = {1, 0};
