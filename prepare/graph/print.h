@@ -6,7 +6,8 @@
 
 namespace preheat {
 
-// A method as text, one node a line.
+// A method as text, one node a line. Values (%), constants ($) and states (@) are numbered as they appear, so equal
+// graphs print alike. docs/passes.md describes the form, and parse.h reads it.
 std::string Print(const Graph& graph, const Method& method);
 
 }  // namespace preheat

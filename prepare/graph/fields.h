@@ -1,0 +1,23 @@
+// A kernel's attribute words by name. See runtime/attributes.h for how a kernel describes them.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+struct Field {
+  enum class Kind : uint8_t { kInteger, kReal, kChoice, kArray, kList };
+
+  std::string_view name;
+  Kind kind = Kind::kInteger;
+  size_t first_word = 0;
+  size_t word_count = 1;
+  std::vector<std::string_view> choices;  // The names of the numbers from 0 on.
+};
+
+std::vector<Field> FieldsOf(const Kernel& kernel);
+
+}  // namespace preheat

@@ -1,0 +1,76 @@
+// Tests of graphs that are written as text (prepare/graph/parse.h). A text that does not parse fails the test.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "prepare/cache/loaded_plan.h"
+#include "prepare/prepare.h"
+#include "tests/support/host_tensor.h"
+
+namespace preheat::testing {
+
+using Names = std::vector<std::string>;
+using HostTensors = std::vector<HostTensor>;
+
+std::unique_ptr<Graph> Parsed(std::string_view text);
+
+// Every method as Print gives it, after these passes have run in this order.
+std::string Printed(std::string_view text, const Names& passes = {});
+
+// Everything else is off, the switches of the layout stage too.
+PrepareOptions OnlyPasses(const Names& passes);
+
+// The Plan of all methods of a graph, with one state that lasts between calls.
+class PreparedGraph {
+ public:
+  explicit PreparedGraph(std::string_view text, const PrepareOptions& options = {});
+
+  // Why there is no Plan. Run gives this too, and the functions after it need it to be ok.
+  const Error& error() const { return error_; }
+  // Runs in a poisoned arena. The results are copies.
+  Expected<HostTensors> Run(const HostTensors& inputs, size_t method = 0);
+
+  const Graph& graph() const { return *graph_; }  // After the passes.
+  const PlanImage& image() const { return image_; }
+  const Plan& plan() const { return loaded_->plan(); }
+  const plan::Code& code(size_t method = 0) const { return *loaded_->method(method).code(); }
+  // Those of the instructions that call one, in order.
+  Names Kernels(size_t method = 0) const;
+
+ private:
+  Error Prepare(const PrepareOptions& options);
+
+  std::unique_ptr<Graph> graph_;
+  PlanImage image_;
+  std::shared_ptr<const LoadedPlan> loaded_;
+  Memory state_;
+  int threads_;
+  Error error_;
+};
+
+struct Trials {
+  // The shapes of all inputs, for each call beyond the three that have every input at its bounds.
+  std::vector<std::vector<Shape>> shapes = {};
+  // The inputs of yet more calls.
+  std::vector<HostTensors> inputs = {};
+  double tolerance = 1e-5;
+};
+
+// Whether each method gives with `options` what it gives with every pass off. Inputs are seeded random numbers: floats
+// in [-4, 4), and 0 or 1 otherwise. A call may fail, if it fails both ways and has inputs or shapes from `trials`.
+::testing::AssertionResult KeepsResults(std::string_view text, const PrepareOptions& options = {},
+                                        const Trials& trials = {});
+
+// Whether the passes turn one graph into the other, and keep its results.
+::testing::AssertionResult Rewrites(const Names& passes, std::string_view before, std::string_view after,
+                                    const Trials& trials = {});
+
+// Whether the pass leaves the graph as it is.
+::testing::AssertionResult Declines(const std::string& pass, std::string_view text);
+
+}  // namespace preheat::testing
