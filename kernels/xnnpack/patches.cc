@@ -55,6 +55,7 @@ void Patches::Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const {
   auto* const pointers = reinterpret_cast<const float**>(scratch);
   auto* const copies = reinterpret_cast<float*>(pointers + pieces_ * tile_rows_);
   strip.pointers = pointers;
+  strip.padding = zeros_;
   strip.pieces = pieces_;
   strip.depth = joined_ ? along.taps * channels_ : channels_;
 

@@ -41,11 +41,14 @@ class Multiplication {
         walk_({&product.out, &product.residual, &product.bias, &product.panels, &product.left},
               product.patches != nullptr ? StridedWalk::Order::kRowMajor : StridedWalk::Order::kMemory),
         panel_floats_(PanelFloats(product.depth, tile().columns)),
-        block_panels_(std::clamp<int64_t>(kWeightBlockFloats / panel_floats_, 1,
-                                          Delivery::kBlockCapacity / kMaxTileRows / tile().columns)),
+        block_panels_(Delivery::kBlockCapacity / kMaxTileRows / tile().columns),
         patch_scratch_(Delivery::ScratchBytes(call)),
         rows_{walk_.element_count(), tile().rows, 1},
         columns_{product.columns, tile().columns, 1} {
+    // A single strip reads each weight once, and so needs none to stay.
+    if (rows_.count > tile().rows) {
+      block_panels_ = std::clamp<int64_t>(kWeightBlockFloats / panel_floats_, 1, block_panels_);
+    }
     if (columns_.units() > block_panels_) {
       const int64_t block_rows = std::max(kRowBlockFloats / (product.depth + 1), kFewestBlockRows);
       rows_.parts = DivideRoundingUp(rows_.count, block_rows);

@@ -110,6 +110,14 @@ class GemmLoops {
     const float* panel = strip.panels;
     uintptr_t prefetch = strip.prefetch != 0 ? strip.prefetch : reinterpret_cast<uintptr_t>(panel);
     int64_t column = 0;
+    if constexpr (kRows <= 2) {
+      // Several panels at once, since so few sums would each wait for their last step.
+      constexpr int kPanels = 4 / kRows;
+      for (; strip.columns - column >= kPanels * kPanelWidth; column += kPanels * kPanelWidth) {
+        MultiplyPanel<kRows, 2 * kPanels>(strip, pointers, panel, column, prefetch);
+        panel += kPanels * strip.panel_stride;
+      }
+    }
     for (; strip.columns - column > kLanes; column += kPanelWidth, panel += strip.panel_stride) {
       MultiplyPanel<kRows, 2>(strip, pointers, panel, column, prefetch);
     }
@@ -119,23 +127,29 @@ class GemmLoops {
   template <int kRows, int kVectors>
   [[gnu::always_inline]] static void MultiplyPanel(const Strip& strip, const float* const* pointers, const float* panel,
                                                    int64_t column, uintptr_t& prefetch) {
+    const auto load = [&panel, stride = strip.panel_stride](int v) {
+      return Isa::Load(panel + v / 2 * stride + v % 2 * kLanes);
+    };
     Vector sums[kRows][kVectors];
     PREHEAT_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i)
-      sums[i / kVectors][i % kVectors] = Isa::Load(panel + i % kVectors * kLanes);
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = load(i % kVectors);
     const Destination& to = strip.to;
     PrefetchRows<kRows, kVectors * kLanes>(to.out + column, to.out_stride);
     if (to.addend != nullptr) PrefetchRows<kRows, kVectors * kLanes>(to.addend + column, to.addend_stride);
     const int64_t depth = strip.depth;
     const int64_t prefetch_step = strip.prefetch_step;
     for (int64_t piece = 0; piece < strip.pieces; ++piece, pointers += Isa::kTileRows) {
+      if (IsPadding<kRows>(pointers, strip.padding)) {
+        panel += depth * kPanelWidth;
+        continue;
+      }
       for (int64_t k = 0; k < depth; ++k) {
         panel += kPanelWidth;
         __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
         prefetch += prefetch_step;
         Vector right[kVectors];
         PREHEAT_UNROLL
-        for (int v = 0; v < kVectors; ++v) right[v] = Isa::Load(panel + v * kLanes);
+        for (int v = 0; v < kVectors; ++v) right[v] = load(v);
         PREHEAT_UNROLL
         for (int r = 0; r < kRows; ++r) {
           const Vector left = Isa::Splat(pointers[r][k]);
@@ -145,6 +159,14 @@ class GemmLoops {
       }
     }
     DeliverTile<Isa>(sums, kRows, strip.columns - column, to, 0, column);
+  }
+
+  template <int kRows>
+  [[gnu::always_inline]] static bool IsPadding(const float* const* pointers, const float* padding) {
+    for (int r = 0; r < kRows; ++r) {
+      if (__builtin_expect(pointers[r] != padding, 1)) return false;
+    }
+    return true;
   }
 
   template <int kRows, int kFloats>

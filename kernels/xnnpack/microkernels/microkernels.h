@@ -44,6 +44,7 @@ struct Strip {
   const float* left = nullptr;
   int64_t left_stride = 0;
   const float* const* pointers = nullptr;
+  const float* padding = nullptr;  // Zeros. A piece whose pointers are all this may be skipped.
   const float* panels = nullptr;
   int64_t panel_stride = 0;
   Destination to;
