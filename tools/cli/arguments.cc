@@ -117,7 +117,8 @@ void AddModelOptions(CLI::App& app, ModelArguments& model) {
   app.add_flag_callback(
          "--no-cache", [&] { model.cache_dir.clear(); }, "Prepare in memory, and store nothing")
       ->group(kModelGroup)
-      ->excludes(cache);
+      ->excludes(cache)
+      ->option_text(" ");
   add("--bound", "[METHOD:]INPUT:AXIS=SIZE",
       "An upper bound for an axis of a dynamic input, both counted from 0.\nA lower one gives a smaller arena. "
       "Repeatable",

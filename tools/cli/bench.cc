@@ -20,6 +20,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t kFewestCalls = 3;
 constexpr size_t kMostCalls = 10'000'000;
+constexpr double kLongestProfileSeconds = 10;  // Every node's every time is kept.
 
 double MsSince(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
@@ -91,11 +92,6 @@ std::vector<double> TimeRepeatedly(double seconds, Work work) {
   return times;
 }
 
-double Median(std::vector<double> times) {
-  std::sort(times.begin(), times.end());
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
-}
-
 }  // namespace
 
 void Bench(const Arguments& arguments) {
@@ -141,7 +137,11 @@ void Bench(const Arguments& arguments) {
   if (arguments.profile) {
     Profiler profiler;
     Check(preheat_set_observer(execution.get(), Profiler::Observe, &profiler));
-    report.profile = profiler.Average(TimeRepeatedly(arguments.seconds, call_again).size());
+    TimeRepeatedly(std::min(arguments.seconds, kLongestProfileSeconds), [&] {
+      call_again();
+      profiler.EndCall();
+    });
+    report.profile = profiler.Summarize();
   }
   report.method = method.name;
   report.plan = model.Prepare(method.name);

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "api/inspection.h"
+#include "api/source.h"
+#include "prepare/import/pte/bundled_tests.h"
 
 namespace preheat::cli {
 namespace {
@@ -14,6 +16,25 @@ T ValueOrThrow(Expected<T> expected) {
   return std::move(*expected);
 }
 
+std::vector<Value> CopyValues(const std::vector<BundledValue>& bundled) {
+  std::vector<Value> values;
+  for (const BundledValue& value : bundled) {
+    int64_t strides[kMaxRank] = {};
+    preheat_value view = {};
+    if (value.kind == PortKind::kTensor) {
+      value.type.GetStrides(strides);
+      view = preheat_tensor(static_cast<preheat_dtype>(value.type.dtype), value.type.rank, value.type.sizes,
+                            value.bytes.data());
+      view.strides = strides;
+    }
+    view.kind = static_cast<preheat_kind>(value.kind);
+    view.integer = value.integer;
+    view.real = value.real;
+    values.push_back(Value::CopyOf(view));
+  }
+  return values;
+}
+
 }  // namespace
 
 std::vector<std::string> AllPasses() { return PassNames(); }
@@ -21,5 +42,14 @@ std::vector<std::string> AllPasses() { return PassNames(); }
 bool CameFromPlan(const preheat_model* model) { return IsSavedPlan(model); }
 
 std::string PrintGraph(preheat_model* model, const char* method) { return ValueOrThrow(GraphText(model, method)); }
+
+std::vector<BundledCall> ReadBundledCalls(const std::string& path) {
+  const Source file = ValueOrThrow(Source::FromPath(DefaultPlatform(), path));
+  std::vector<BundledCall> calls;
+  for (const BundledTest& test : ValueOrThrow(ReadBundledTests(file.bytes()))) {
+    calls.push_back({test.method, CopyValues(test.inputs), CopyValues(test.expected_outputs)});
+  }
+  return calls;
+}
 
 }  // namespace preheat::cli

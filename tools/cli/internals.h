@@ -18,4 +18,13 @@ bool CameFromPlan(const preheat_model* model);
 
 std::string PrintGraph(preheat_model* model, const char* method);
 
+struct BundledCall {
+  std::string method;
+  std::vector<Value> inputs;
+  std::vector<Value> expected_outputs;  // May lack the leading ones that are mutated inputs.
+};
+
+// None if the file is not a .bpte.
+std::vector<BundledCall> ReadBundledCalls(const std::string& path);
+
 }  // namespace preheat::cli

@@ -6,24 +6,30 @@
 
 namespace preheat::cli {
 
-void Profiler::Observe(void* user, const preheat_node* node) {
-  const auto [entry, is_new] = static_cast<Profiler*>(user)->totals_.try_emplace(node->index);
-  NodeTime& total = entry->second;
-  if (is_new)
-    total = {node->index, node->kernel, node->origin, node->output_count > 0 ? TypeText(node->outputs[0]) : ""};
-  total.ms += static_cast<double>(node->nanoseconds) * 1e-6;
+double Median(std::vector<double> times) {
+  std::sort(times.begin(), times.end());
+  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
 
-Profile Profiler::Average(size_t calls) const {
-  double all_ms = 0;
-  for (const auto& [index, total] : totals_) all_ms += total.ms;
+void Profiler::Observe(void* user, const preheat_node* node) {
+  auto& profiler = *static_cast<Profiler*>(user);
+  Record& record = profiler.records_[node->index];
+  if (record.ms.empty()) {
+    record.node = {node->index, node->kernel, node->origin, node->output_count > 0 ? TypeText(node->outputs[0]) : ""};
+  }
+  if (record.ms.empty() || record.last_call != profiler.call_) record.ms.push_back(0);
+  record.last_call = profiler.call_;
+  record.ms.back() += static_cast<double>(node->nanoseconds) * 1e-6;
+}
 
+Profile Profiler::Summarize() const {
   Profile profile;
+  double all_ms = 0;
+  for (const auto& [index, record] : records_) all_ms += profile.nodes.emplace_back(record.node).ms = Median(record.ms);
+
   std::map<std::string, KernelTime> kernels;
-  for (const auto& [index, total] : totals_) {
-    NodeTime& node = profile.nodes.emplace_back(total);
-    node.share = all_ms > 0 ? total.ms / all_ms : 0;
-    node.ms /= static_cast<double>(calls);
+  for (NodeTime& node : profile.nodes) {
+    node.share = all_ms > 0 ? node.ms / all_ms : 0;
     KernelTime& kernel = kernels[node.kernel];
     kernel = {node.kernel, kernel.nodes + 1, kernel.ms + node.ms, kernel.share + node.share};
   }

@@ -3,21 +3,33 @@
 #include <preheat/preheat.h>
 
 #include <map>
+#include <vector>
 
 #include "tools/cli/reports.h"
 
 namespace preheat::cli {
 
-// Adds up the time of each node over many calls.
+// Of at least one time.
+double Median(std::vector<double> times);
+
+// Finds each node's median time in the calls that reach it, so that an interruption is blamed on none.
 class Profiler {
  public:
   // An observer, whose `user` is the Profiler.
   static void Observe(void* user, const preheat_node* node);
+  void EndCall() { ++call_; }
 
-  Profile Average(size_t calls) const;
+  Profile Summarize() const;
 
  private:
-  std::map<size_t, NodeTime> totals_;
+  struct Record {
+    NodeTime node;
+    std::vector<double> ms;  // For each call, summed over the turns of a loop.
+    size_t last_call = 0;
+  };
+
+  std::map<size_t, Record> records_;
+  size_t call_ = 0;
 };
 
 }  // namespace preheat::cli

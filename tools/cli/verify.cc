@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <stdexcept>
@@ -84,6 +85,31 @@ void VerifyPasses(const Arguments& arguments, const preheat_method& method) {
               made_up && !inputs.empty() ? ", on made-up inputs" : "");
 }
 
+// The tests run in the file's order, and each method's start from a fresh state.
+void VerifyBundled(const Model& model, const std::vector<BundledCall>& tests, uint64_t seed) {
+  Execution execution(model);
+  execution.SetSeed(seed);
+  std::string failures;
+  size_t first_of_method = 0;
+  for (size_t i = 0; i < tests.size(); ++i) {
+    const BundledCall& test = tests[i];
+    if (test.method != tests[first_of_method].method) {
+      first_of_method = i;
+      execution.ResetState();
+    }
+    Trace trace = Recorder(false).Record(execution, model.FindMethod(test.method.c_str()), test.inputs, false);
+    const size_t untested = trace.outputs.size() - std::min(trace.outputs.size(), test.expected_outputs.size());
+    std::vector<Value> expected(trace.outputs.begin(), trace.outputs.begin() + untested);
+    expected.insert(expected.end(), test.expected_outputs.begin(), test.expected_outputs.end());
+    if (const auto difference = Difference(expected, trace.outputs, trace.precision)) {
+      failures +=
+          Printf("\nmethod %s, test %zu: %s", Quoted(test.method).c_str(), i - first_of_method, difference->c_str());
+    }
+  }
+  if (!failures.empty()) throw std::runtime_error("bundled tests failed:" + failures);
+  std::printf("%zu bundled test%s passed\n", tests.size(), tests.size() == 1 ? "" : "s");
+}
+
 }  // namespace
 
 void Verify(const Arguments& arguments) {
@@ -93,7 +119,14 @@ void Verify(const Arguments& arguments) {
                              " is a saved Plan, which has no plain form to check it "
                              "against. Verify the file that it was prepared from.");
   }
-  for (const preheat_method& method : ChosenMethods(model, arguments.calls[0])) VerifyPasses(arguments, method);
+  const Call& call = arguments.calls[0];
+  if (call.inputs.empty() && !call.output_dir) {
+    std::vector<BundledCall> tests = ReadBundledCalls(arguments.model.path);
+    const auto unwanted = [&](const BundledCall& test) { return call.method && test.method != *call.method; };
+    tests.erase(std::remove_if(tests.begin(), tests.end(), unwanted), tests.end());
+    if (!tests.empty()) return VerifyBundled(model, tests, arguments.seed);
+  }
+  for (const preheat_method& method : ChosenMethods(model, call)) VerifyPasses(arguments, method);
 }
 
 }  // namespace preheat::cli
