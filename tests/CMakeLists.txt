@@ -6,6 +6,9 @@ add_custom_target(tests)
 if(TARGET preheat_command)
   add_dependencies(tests preheat_command)
 endif()
+if(PREHEAT_BUILD_EXAMPLES)
+  add_dependencies(tests example_classify_c_c example_classify_cpp_cc)
+endif()
 
 # Tests spend their time in the library, so their own code is built for speed of compiling.
 add_compile_options(-O0)
@@ -52,7 +55,7 @@ set_source_files_properties(${sources} PROPERTIES
 # The Python tests drive the binary, from a virtual environment of their own.
 preheat_glob(python_tests "tests/test_*.py" "tests/*_test.py")
 if(python_tests)
-  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter OPTIONAL_COMPONENTS Development.Module)
   set(venv "${PROJECT_BINARY_DIR}/venv")
   add_custom_command(OUTPUT "${venv}/installed.stamp"
     COMMAND Python3::Interpreter -m venv "${venv}"
@@ -65,5 +68,15 @@ if(python_tests)
   add_dependencies(tests python_test_environment)
   add_test(NAME python COMMAND "${venv}/bin/python" -m pytest -q -p no:cacheprovider tests
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  set_tests_properties(python PROPERTIES ENVIRONMENT "PREHEAT_BINARY=${binary}")
+  set_tests_properties(python PROPERTIES ENVIRONMENT "PREHEAT_BINARY=${binary};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+
+  # The package's tests import it from the build folder, where it is linked to the library that is already compiled.
+  if(Python3_Development.Module_FOUND AND NOT PREHEAT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+    set(nanobind_source "${venv}/lib/python${Python3_VERSION_MAJOR}.${Python3_VERSION_MINOR}/site-packages/nanobind")
+    add_subdirectory("${PROJECT_SOURCE_DIR}/platforms/python" package EXCLUDE_FROM_ALL)
+    add_dependencies(preheat_python python_test_environment)
+    add_dependencies(tests preheat_python)
+  else()
+    message(STATUS "The Python package's tests are skipped: they need Python's headers and a native, unsanitized build")
+  endif()
 endif()

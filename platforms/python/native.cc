@@ -1,0 +1,208 @@
+// preheat._native: the C API, nearly call for call. The Python modules beside it check arguments and take the locks.
+#include <nanobind/nanobind.h>
+#include <unistd.h>
+
+#include <new>
+#include <preheat/preheat.hpp>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "platforms/posix/user_cache.h"
+#include "platforms/python/conversions.h"
+
+namespace preheat::python {
+namespace {
+
+using namespace nb::literals;  // NOLINT(google-build-using-namespace)
+
+const char* BytesOrNull(nb::handle bytes) { return bytes.is_none() ? nullptr : nb::cast<nb::bytes>(bytes).c_str(); }
+
+std::vector<const char*> Strings(const nb::tuple& items) {
+  std::vector<const char*> strings;
+  for (const nb::handle item : items) strings.push_back(BytesOrNull(item));
+  return strings;
+}
+
+template <typename Work>
+auto WithoutGil(Work work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
+
+struct NativeModel {
+  nb::bytes source;  // A path, or the file's contents, which the model reads in place.
+  Model model;
+};
+
+NativeModel Open(const nb::bytes& source, bool is_path, const nb::tuple& data, int32_t threads, nb::handle cache,
+                 const nb::tuple& disabled_passes, const nb::tuple& bound_tuples) {
+  const std::vector<const char*> data_paths = Strings(data), passes = Strings(disabled_passes);
+  std::vector<preheat_bound> bounds;
+  for (const nb::handle bound : bound_tuples) {
+    bounds.push_back(
+        {BytesOrNull(bound[0]), nb::cast<size_t>(bound[1]), nb::cast<int32_t>(bound[2]), nb::cast<int64_t>(bound[3])});
+  }
+  Options options;
+  options.threads = threads;
+  options.cache_dir = BytesOrNull(cache);
+  options.data_paths = data_paths.data();
+  options.data_path_count = data_paths.size();
+  options.disabled_passes = passes.data();
+  options.disabled_pass_count = passes.size();
+  options.bounds = bounds.data();
+  options.bound_count = bounds.size();
+  const char* bytes = source.c_str();
+  const size_t size = source.size();
+  return {source,
+          WithoutGil([&] { return is_path ? Model(bytes, options) : Model::FromBuffer(bytes, size, options); })};
+}
+
+nb::tuple DescribeMethod(const preheat_method& method) {
+  nb::list inputs, outputs;
+  for (size_t i = 0; i < method.input_count; ++i) inputs.append(Describe(method.inputs[i]));
+  for (size_t i = 0; i < method.output_count; ++i) outputs.append(Describe(method.outputs[i]));
+  return nb::make_tuple(Text(method.name), inputs, outputs);
+}
+
+// The child of a fork lacks the execution's threads. It abandons that execution, and moves the state to a new one.
+class NativeExecution {
+ public:
+  explicit NativeExecution(const NativeModel& model) : model_(model.model), execution_(model_) {}
+  NativeExecution(const NativeExecution&) = delete;
+  NativeExecution& operator=(const NativeExecution&) = delete;
+  ~NativeExecution() {
+    if (process_ != getpid()) Abandon();
+  }
+
+  Execution& get() {
+    if (process_ == getpid()) return execution_;
+    Execution successor(model_);
+    successor.RestoreState(execution_.SnapshotState());
+    successor.SetSeed(seed_);
+    Abandon();
+    process_ = getpid();
+    return execution_ = std::move(successor);
+  }
+
+  void SetSeed(uint64_t seed) { get().SetSeed(seed_ = seed); }
+
+ private:
+  void Abandon() {
+    alignas(Execution) std::byte never_destroyed[sizeof(Execution)];
+    new (never_destroyed) Execution(std::move(execution_));
+  }
+
+  const Model& model_;
+  Execution execution_;
+  pid_t process_ = getpid();
+  uint64_t seed_ = 0;
+};
+
+void Run(NativeExecution& native, const nb::bytes& method, const nb::tuple& items) {
+  const Inputs inputs(items);
+  const char* name = method.c_str();
+  WithoutGil([&] { native.get().Run(inputs.values(), name); });
+}
+
+nb::list Profile(NativeExecution& native, const nb::bytes& method, const nb::tuple& items) {
+  struct Node {
+    size_t index;
+    std::string kernel, origin;
+    uint64_t nanoseconds;
+  };
+  struct Log {
+    preheat_execution* execution;
+    std::vector<Node> nodes;
+    bool out_of_memory;
+    ~Log() { preheat_set_observer(execution, nullptr, nullptr); }
+  } log = {native.get().get(), {}, false};
+  const auto observe = [](void* user, const preheat_node* node) {
+    try {
+      static_cast<Log*>(user)->nodes.push_back({node->index, node->kernel, node->origin, node->nanoseconds});
+    } catch (const std::bad_alloc&) {  // No exception may cross the runtime.
+      static_cast<Log*>(user)->out_of_memory = true;
+    }
+  };
+  Check(preheat_set_observer(log.execution, observe, &log));
+  Run(native, method, items);
+  if (log.out_of_memory) throw Error(PREHEAT_OUT_OF_MEMORY, "no memory for the profile");
+  nb::list nodes;
+  for (const Node& node : log.nodes) {
+    nodes.append(nb::make_tuple(node.index, Text(node.kernel.c_str()), Text(node.origin.c_str()), node.nanoseconds));
+  }
+  return nodes;
+}
+
+void TranslateError(const std::exception_ptr& thrown, void* error_classes) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object type =
+        nb::handle(static_cast<PyObject*>(error_classes))[nb::int_(static_cast<int>(error.status()))];
+    PyErr_SetObject(type.ptr(), Text(error.what()).ptr());
+  }
+}
+
+void DefineModel(nb::module_& module) {
+  module.def("open", Open, "source"_a, "is_path"_a, "data"_a, "threads"_a, "cache"_a.none(), "disabled_passes"_a,
+             "bounds"_a);
+  nb::class_<NativeModel>(module, "Model")
+      .def("methods",
+           [](const NativeModel& native) {
+             nb::list methods;
+             for (const preheat_method& method : native.model.Methods()) methods.append(DescribeMethod(method));
+             return methods;
+           })
+      .def(
+          "find_method",
+          [](const NativeModel& native, nb::handle name) {
+            return Text(native.model.FindMethod(BytesOrNull(name)).name);
+          },
+          "name"_a.none())
+      .def("prepare",
+           [](const NativeModel& native, const nb::bytes& method) {
+             const preheat_plan_info info =
+                 WithoutGil([&, name = method.c_str()] { return native.model.Prepare(name); });
+             return nb::make_tuple(info.arena_bytes, info.arena_lower_bound_bytes, info.state_bytes, info.plan_bytes,
+                                   static_cast<int>(info.cache), Text(info.cache_note));
+           })
+      .def("save_plan", [](const NativeModel& native, const nb::bytes& path) {
+        WithoutGil([&, name = path.c_str()] { native.model.SavePlan(name); });
+      });
+}
+
+void DefineExecution(nb::module_& module) {
+  nb::class_<NativeExecution>(module, "Execution")
+      .def(nb::init<const NativeModel&>(), nb::keep_alive<1, 2>())
+      .def("run", Run)
+      .def("profile", Profile)
+      .def("output", [](NativeExecution& native, size_t index) { return Describe(native.get().Output(index)); })
+      .def("copy_output",
+           [](NativeExecution& native, size_t index, const nb::ndarray<nb::c_contig>& array) {
+             Check(preheat_copy_output(native.get().get(), index, array.data(), array.nbytes()));
+           })
+      .def("set_seed", &NativeExecution::SetSeed)
+      .def("reset_state", [](NativeExecution& native) { native.get().ResetState(); })
+      .def("snapshot_state",
+           [](NativeExecution& native) {
+             const std::vector<std::byte> snapshot = WithoutGil([&] { return native.get().SnapshotState(); });
+             return nb::bytes(snapshot.data(), snapshot.size());
+           })
+      .def("restore_state", [](NativeExecution& native, const nb::bytes& snapshot) {
+        Check(preheat_restore_state(native.get().get(), snapshot.c_str(), snapshot.size()));
+      });
+}
+
+}  // namespace
+}  // namespace preheat::python
+
+NB_MODULE(_native, module) {
+  namespace python = preheat::python;
+  nanobind::object error_classes = nanobind::module_::import_("preheat._errors").attr("BY_STATUS");
+  nanobind::register_exception_translator(python::TranslateError, error_classes.release().ptr());
+  module.def("version", preheat_version);
+  module.def("user_cache_folder", [] { return nanobind::bytes(preheat::UserCacheFolder().c_str()); });
+  python::DefineModel(module);
+  python::DefineExecution(module);
+}

@@ -1,0 +1,37 @@
+"""Runs exported PyTorch models on the CPU.
+
+model = preheat.load("model.pte")
+(scores,) = model.run(image)
+"""
+
+from preheat import _native
+from preheat._errors import (
+    Error,
+    FileError,
+    InternalError,
+    InvalidArgumentError,
+    InvalidModelError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from preheat._metadata import Bound, Method, NodeTime, PlanInfo, ValueType
+from preheat._model import Model, load
+
+__version__: str = _native.version()
+
+__all__ = [
+    "Bound",
+    "Error",
+    "FileError",
+    "InternalError",
+    "InvalidArgumentError",
+    "InvalidModelError",
+    "Method",
+    "Model",
+    "NodeTime",
+    "OutOfMemoryError",
+    "PlanInfo",
+    "UnsupportedError",
+    "ValueType",
+    "load",
+]

@@ -1,0 +1,100 @@
+"""Checks what a caller passes, and puts it in the form that the native module takes."""
+
+from __future__ import annotations
+
+import operator
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from preheat._errors import InvalidArgumentError
+from preheat._metadata import Method
+
+PathLike = str | os.PathLike[str]
+
+_VOID_DTYPES = {2: ("bf16", np.uint16), 4: ("c32", np.uint32)}  # By size.
+
+
+def encode(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise InvalidArgumentError(f"expected a string, got {type(text).__name__}")
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeError as error:
+        raise InvalidArgumentError(str(error)) from None
+
+
+def _without_nul(text: bytes) -> bytes:
+    if b"\0" in text:
+        raise InvalidArgumentError(f"{text!r} holds a null character")
+    return text
+
+
+def c_name(name: str) -> bytes:
+    return _without_nul(encode(name))
+
+
+def c_path(path: PathLike) -> bytes:
+    try:
+        return _without_nul(os.fsencode(path))
+    except (TypeError, UnicodeError) as error:
+        raise InvalidArgumentError(str(error)) from None
+
+
+def count(number: int, bits: int, what: str) -> int:
+    if not hasattr(number, "__index__") or not 0 <= operator.index(number) < 1 << bits:
+        raise InvalidArgumentError(f"{what} must be an integer from 0 to {(1 << bits) - 1}, not {number!r}")
+    return operator.index(number)
+
+
+def _from_numpy(array: NDArray[Any]) -> tuple[object, str | None]:
+    dtype, name = array.dtype, None
+    if dtype.kind == "V" and dtype.names is None and dtype.itemsize in _VOID_DTYPES:
+        name, bits = _VOID_DTYPES[dtype.itemsize]
+        array = array.view(bits)
+    elif dtype.kind not in "biufc":
+        raise ValueError(f"no model takes its dtype, {dtype}")
+    odd_strides = any(stride < 0 or stride % dtype.itemsize for stride in array.strides)
+    if odd_strides or not dtype.isnative or not array.flags.aligned:
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
+    return array, name
+
+
+def _from_dlpack(tensor: Any) -> tuple[object, None]:
+    if hasattr(tensor, "resolve_neg"):  # DLPack has no room for PyTorch's gradients and lazy signs.
+        tensor = tensor.detach().resolve_conj().resolve_neg()
+    return tensor.__dlpack__(), None
+
+
+def _native_input(value: Any, wanted_kind: str | None) -> object:
+    if isinstance(value, np.generic):
+        value = np.asarray(value) if wanted_kind == "tensor" else value.item()
+    if isinstance(value, np.ndarray):
+        return _from_numpy(value)
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, float) or (isinstance(value, int) and wanted_kind == "float"):
+        return float(value)
+    if isinstance(value, int):
+        if not -(1 << 63) <= value < 1 << 63:
+            raise ValueError("it does not fit a 64-bit integer")
+        return int(value)
+    if isinstance(value, str):
+        return encode(value)
+    if hasattr(value, "__dlpack__"):
+        return _from_dlpack(value)
+    hint = "; pass each input as an argument of its own" if isinstance(value, list | tuple | dict) else ""
+    raise ValueError(f"expected an array, a tensor, a number, a string or None, got {type(value).__name__}{hint}")
+
+
+def native_inputs(values: tuple[object, ...], method: Method) -> tuple[object, ...]:
+    """Never changes a dtype: the library compares it with the method's."""
+    inputs = []
+    for i, value in enumerate(values):
+        try:
+            inputs.append(_native_input(value, method.inputs[i].kind if i < len(method.inputs) else None))
+        except (ArithmeticError, BufferError, RuntimeError, TypeError, ValueError) as error:
+            raise InvalidArgumentError(f"method {method.name!r}: input {i}: {error}") from error
+    return tuple(inputs)

@@ -1,0 +1,84 @@
+"""Plain records that describe a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from preheat._native import Description
+
+Kind = Literal["none", "tensor", "int", "float", "bool", "string"]
+KINDS: tuple[Kind, ...] = ("none", "tensor", "int", "float", "bool", "string")  # By preheat_kind.
+
+# NumPy lacks bf16 and c32, which travel as void types.
+DTYPES: dict[str, np.dtype[Any]] = {
+    **{f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}") for kind in "iu" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": np.dtype(f"f{bits // 8}") for bits in (16, 32, 64)},
+    "bool": np.dtype(np.bool_),
+    "bf16": np.dtype("V2"),
+    "c32": np.dtype("V4"),
+    "c64": np.dtype(np.complex64),
+    "c128": np.dtype(np.complex128),
+}
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """The type of an input or an output."""
+
+    kind: Kind
+    dtype: np.dtype[Any] | None = None
+    shape: tuple[int, ...] = ()
+    dynamic: bool = False
+    """A tensor's shape holds upper bounds, or a number may vary."""
+    value: bool | int | float | str | None = None
+    """Of a number or a string that is not dynamic. An input must equal it."""
+
+
+def value_type(description: Description) -> ValueType:
+    kind, dtype, shape, dynamic, value = description
+    if KINDS[kind] == "tensor":
+        return ValueType("tensor", DTYPES.get(dtype), shape, dynamic)
+    return ValueType(KINDS[kind], dynamic=dynamic, value=None if dynamic else value)
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    inputs: tuple[ValueType, ...]
+    outputs: tuple[ValueType, ...]
+
+
+@dataclass(frozen=True)
+class PlanInfo:
+    """What a prepared method needs, and where its Plan came from."""
+
+    arena_bytes: int
+    arena_lower_bound_bytes: int
+    state_bytes: int
+    plan_bytes: int
+    cache: Literal["off", "hit", "miss"]
+    cache_note: str
+
+
+@dataclass(frozen=True)
+class NodeTime:
+    """One run of a node. `origin` is the file's operator that it came from."""
+
+    index: int
+    kernel: str
+    origin: str
+    seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bound:
+    """An upper bound for one axis of a dynamic input. It lowers the file's bound, or supplies a missing one."""
+
+    input: int
+    axis: int
+    size: int
+    method: str | None = None
