@@ -1,0 +1,48 @@
+// Short ways to call the public API. Whether its answers are PyTorch's is for the cases to show.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <preheat/preheat.hpp>
+#include <string>
+#include <vector>
+
+#include "tests/support/files.h"
+
+namespace preheat::api_testing {
+
+using Floats = std::vector<float>;
+
+inline Floats Wave(size_t count) {
+  Floats values(count);
+  for (size_t i = 0; i < count; ++i) values[i] = std::sin(static_cast<float>(i) + 0.5F);
+  return values;
+}
+
+// Calls a method of one f32 input at its bounds, and gives the first output.
+inline Floats Answer(const Model& model, Execution& execution, const char* method = nullptr) {
+  const preheat_value& type = model.FindMethod(method).inputs[0];
+  const Floats input = Wave(ElementCount(type));
+  execution.Run({preheat_tensor(PREHEAT_F32, type.rank, type.sizes, input.data())}, method);
+  return execution.CopyOutput<float>(0);
+}
+
+inline Floats Answer(const Model& model, const char* method = nullptr) {
+  Execution execution(model);
+  return Answer(model, execution, method);
+}
+
+template <typename Body>
+void ExpectError(preheat_status status, const std::string& part, const Body& body) {
+  try {
+    body();
+    ADD_FAILURE() << "no error with: " << part;
+  } catch (const Error& error) {
+    EXPECT_EQ(error.status(), status) << error.what();
+    EXPECT_THAT(error.what(), ::testing::HasSubstr(part));
+  }
+}
+
+}  // namespace preheat::api_testing

@@ -1,0 +1,96 @@
+#include <xxhash.h>
+
+#include <cstring>
+#include <random>
+
+#include "tests/api/calls.h"
+
+namespace preheat::api_testing {
+namespace {
+
+// Places in the header, from docs/plan-format.md.
+constexpr size_t kVersionAt = 8;
+constexpr size_t kTableBytesAt = 12;
+constexpr size_t kChecksumAt = 32;
+constexpr size_t kTablesAt = 64;
+
+std::string Saved(const std::string& name) {
+  const TemporaryFolder folder;
+  Model(CasePath(name)).SavePlan(folder / "saved.plan");
+  EXPECT_EQ(folder.Files().size(), 1U);
+  return ReadFile(folder / "saved.plan");
+}
+
+TEST(SavedPlan, HoldsEveryMethodAndIsTheSameEachTime) {
+  const std::string bytes = Saved("state/methods_share_weights");
+  const Model plan = Model::FromBuffer(bytes.data(), bytes.size());
+  for (const char* method : {"encode", "score"}) {
+    EXPECT_EQ(Answer(plan, method), Answer(Model(CasePath("state/methods_share_weights")), method));
+  }
+  EXPECT_EQ(Saved("state/methods_share_weights"), bytes);
+}
+
+TEST(SavedPlan, TakesASnapshotOfItsModel) {
+  const Model model(CasePath("state/running_mean"));
+  Execution original(model);
+  Answer(model, original);
+  const std::string bytes = Saved("state/running_mean");
+  Execution saved(Model::FromBuffer(bytes.data(), bytes.size()));
+  saved.RestoreState(original.SnapshotState());
+  EXPECT_EQ(saved.SnapshotState(), original.SnapshotState());
+}
+
+TEST(SavedPlan, IsRefusedWithTheReason) {
+  const std::string whole = Saved("basic/mlp");
+  const auto refused = [](preheat_status status, const std::string& part, const std::string& bytes) {
+    ExpectError(status, part, [&] { Model::FromBuffer(bytes.data(), bytes.size()); });
+  };
+  refused(PREHEAT_INVALID_MODEL, "cut short", whole.substr(0, 20));
+  refused(PREHEAT_INVALID_MODEL, "cut short: it has 5000 of", whole.substr(0, 5000));
+  refused(PREHEAT_UNSUPPORTED, "format version 9", std::string(whole).replace(kVersionAt, 1, 1, 9));
+  refused(PREHEAT_INVALID_MODEL, "checksum", std::string(whole).replace(kChecksumAt, 8, 8, 0));
+}
+
+void RunOnZeros(const Model& model) {
+  constexpr uint64_t kAffordableBytes = 1 << 20;
+  const std::vector<char> zeros(kAffordableBytes);
+  for (const preheat_method& method : model.Methods()) {
+    const preheat_plan_info& info = model.Prepare(method.name);
+    if (info.arena_bytes > kAffordableBytes || info.state_bytes > kAffordableBytes) continue;
+    std::vector<preheat_value> inputs(method.inputs, method.inputs + method.input_count);
+    for (preheat_value& input : inputs) input.data = const_cast<char*>(zeros.data());
+    Execution(model).Run(inputs, method.name);
+  }
+}
+
+// With the checksum put right, so that only the verifier stands between the damage and the kernels.
+TEST(SavedPlan, WhateverTheVerifierAcceptsIsSafeToRun) {
+  std::mt19937 random(7);
+  for (const char* name : {"basic/inverted_residual", "basic/encoder_layer", "dynamic/size_arithmetic",
+                           "control/cond_with_weights", "control/scan_recurrent", "state/kv_cache_index_put"}) {
+    const std::string whole = Saved(name);
+    uint32_t table_bytes = 0;
+    std::memcpy(&table_bytes, &whole[kTableBytesAt], sizeof(table_bytes));
+    int ran = 0;
+    constexpr int kTrials = 500;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      std::string bytes = whole;
+      char& victim = bytes[kTablesAt + random() % table_bytes];
+      victim =
+          static_cast<char>(trial % 2 == 0 ? victim ^ 1 << random() % 8 : victim + static_cast<int>(random() % 5) - 2);
+      const uint64_t checksum = XXH3_64bits(&bytes[kTablesAt], table_bytes);
+      std::memcpy(&bytes[kChecksumAt], &checksum, sizeof(checksum));
+      try {
+        RunOnZeros(Model::FromBuffer(bytes.data(), bytes.size()));
+        ++ran;
+      } catch (const Error& error) {
+        EXPECT_NE(error.status(), PREHEAT_INTERNAL_ERROR) << error.what();
+      }
+    }
+    EXPECT_GT(ran, 0) << name;
+    EXPECT_LT(ran, kTrials) << name;
+  }
+}
+
+}  // namespace
+}  // namespace preheat::api_testing
