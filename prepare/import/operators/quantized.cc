@@ -1,5 +1,7 @@
 // The quantized_decomposed:: operators.
 
+#include <algorithm>
+
 #include "kernels/portable/copy.h"
 #include "kernels/portable/matmul.h"
 #include "prepare/import/operators/list.h"
@@ -23,6 +25,14 @@ Value* AsChosen(Value* parameter, const Value* x) {
   return Producer(chosen, kChooseQuantization) != nullptr && chosen->type.rank == x->type.rank ? chosen : parameter;
 }
 
+// Null also for a slot of zeros, as in an XNNPACK payload.
+Value* ZeroPoints(OpCall& op, size_t i) {
+  Value* given = op.OptionalTensor(i);
+  if (given == nullptr || given->slot == nullptr) return given;
+  const Bytes bytes = given->slot->bytes;
+  return std::all_of(bytes.begin(), bytes.end(), [](std::byte byte) { return byte == std::byte{0}; }) ? nullptr : given;
+}
+
 // Each form of these operators reads its parameters from argument 1 on, and says where its range follows them.
 struct Parameters {
   Affine affine;
@@ -35,7 +45,7 @@ Parameters FromNumbers(OpCall& op) { return {AffineOf(op.b, op.Double(1), op.Int
 template <typename Shape>
 Affine FromTensors(OpCall& op, const Shape& shape) {
   Value* x = op.Tensor(0);
-  Affine affine{CheckedScales(op.b, op.Tensor(1)), op.OptionalTensor(2)};
+  Affine affine{CheckedScales(op.b, op.Tensor(1)), ZeroPoints(op, 2)};
   for (Value** parameter : {&affine.scale, &affine.zero_point}) {
     *parameter = AsChosen(*parameter, x);
     if (*parameter != nullptr && (*parameter)->type.rank != x->type.rank) *parameter = shape(*parameter);
@@ -105,7 +115,7 @@ void LowerAdd(OpCall& op) {
 // A matrix of weights from argument `first` on, with a scale and maybe a zero point for each row or each group in it.
 struct GroupedRows {
   GroupedRows(OpCall& op, size_t first, int64_t packed_bits)
-      : weights(op.Tensor(first)), affine{CheckedScales(op.b, op.Tensor(first + 1)), op.OptionalTensor(first + 2)} {
+      : weights(op.Tensor(first)), affine{CheckedScales(op.b, op.Tensor(first + 1)), ZeroPoints(op, first + 2)} {
     for (Value** parameter : {&affine.scale, &affine.zero_point}) {
       if (*parameter != nullptr && (*parameter)->type.rank == 1) *parameter = Unsqueeze(op.b, *parameter, 1);
     }

@@ -62,7 +62,11 @@ Argument CellAccess::ReadArgument(int index) {
   if (index == kNoCell) return {};
   const Cell& cell = cells_[index];
   if (cell.kind == Cell::Kind::kNone) return {};
-  if (cell.is_tensor()) return Argument::Tensor(Read(index));
+  if (cell.is_tensor()) {
+    Argument tensor = Argument::Tensor(Read(index));
+    tensor.dim_order.assign(cell.type.dim_order, cell.type.dim_order + cell.type.rank);
+    return tensor;
+  }
   if (cell.is_number()) return Argument::Number(Read(index));
   if (cell.kind == Cell::Kind::kString) return Argument::String(std::string(cell.text));
   std::vector<Argument> items;
