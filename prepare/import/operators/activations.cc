@@ -82,18 +82,18 @@ void LowerGlu(OpCall& call) {
   ReturnNarrowed(call, Binary(b, BinaryOp::kMultiply, Slice(b, x, axis, 0, half), gate));
 }
 
+// PyTorch rounds each of these steps, even for a half type.
 void LowerLogit(OpCall& call) {
   Builder& b = call.b;
-  Value* x = WideInput(call);
-  const DType dtype = x->type.dtype;
+  Value* x = Input(call);
+  Value* one = b.Real(1, x->type.dtype);
   if (!call.IsNone(1) && call.Double(1) >= 0) {
     // The lower bound wins if the two cross, unlike in a clamp.
-    Value* low = Convert(b, call.Number(1), dtype);
-    Value* high = Binary(b, BinaryOp::kSubtract, b.Real(1, dtype), low);
+    Value* low = Convert(b, call.Number(1), x->type.dtype);
+    Value* high = Binary(b, BinaryOp::kSubtract, one, low);
     x = Where(b, Binary(b, BinaryOp::kLess, x, low), low, Binary(b, BinaryOp::kMinimum, x, high));
   }
-  Value* odds = Binary(b, BinaryOp::kDivide, x, Binary(b, BinaryOp::kSubtract, b.Real(1, dtype), x));
-  ReturnNarrowed(call, Unary(b, UnaryOp::kLog, odds));
+  call.Return(Unary(b, UnaryOp::kLog, Binary(b, BinaryOp::kDivide, x, Binary(b, BinaryOp::kSubtract, one, x))));
 }
 
 Value* Softplus(Builder& b, Value* x) { return Unary(b, UnaryOp::kLog1p, Unary(b, UnaryOp::kExp, x)); }

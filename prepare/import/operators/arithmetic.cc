@@ -21,7 +21,11 @@ void ReturnBinary(OpCall& call, BinaryOp op, const Operand& x, const Operand& y)
   const bool unrounded = IsHalf(dtype) && KeepsScalar(op) && y.value->type.rank == 0 && y.dtype() != dtype;
   Value* left = Convert(b, x.value, dtype);
   Value* right = Convert(b, y.value, unrounded ? DType::kF32 : dtype);
-  call.Return(Convert(b, ComplexBinary(b, op, left, right), ResultType(call)));
+  // PyTorch rounds the quotient of two half tensors before it truncates.
+  const bool rounds_first = op == BinaryOp::kTruncDivide && IsHalf(dtype) && y.value->type.rank > 0;
+  Value* result = rounds_first ? Unary(b, UnaryOp::kTrunc, Binary(b, BinaryOp::kDivide, left, right))
+                               : ComplexBinary(b, op, left, right);
+  call.Return(Convert(b, result, ResultType(call)));
 }
 
 void LowerBinary(OpCall& call, BinaryOp op) {

@@ -70,6 +70,8 @@ TEST(Arithmetic, DividesByMode) {
   EXPECT_TRUE(Gives("aten::div.out", {I32({-7, 1}), I32({2, 0})}, {F32({-3.5, kInf})}));
   EXPECT_TRUE(Gives("aten::div.Scalar_mode_out", {I32({-7}), 2, "floor"}, {I32({-4})}));
   EXPECT_TRUE(Gives("aten::div.Scalar_mode_out", {I32({-7}), 2, "trunc"}, {I32({-3})}));
+  EXPECT_TRUE(
+      Gives("aten::div.out_mode", {Row(DType::kF16, {3}), Row(DType::kF16, {0.3}), "trunc"}, {Row(DType::kF16, {10})}));
   EXPECT_THAT(KernelsOf("aten::div.Scalar_mode_out", {F32({1, 2}), 2, "up"}), ElementsAre(HasSubstr("rounding mode")));
 }
 
