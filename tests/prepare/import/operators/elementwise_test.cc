@@ -111,6 +111,7 @@ TEST(Activations, FollowTheirFormulas) {
   EXPECT_TRUE(Gives("aten::glu.out", {F32({2, 3, 0, std::log(2)}), -1}, {F32({1, 2})}, 1e-6));
   EXPECT_TRUE(Gives("aten::logit.out", {F32({0, 0.5, 2}), 0.2}, {F32({-std::log(4), 0, std::log(4)})}, 1e-6));
   EXPECT_TRUE(Gives("aten::logit.out", {F32({0, 2}), kNoArgument}, {F32({-kInf, kNan})}));
+  EXPECT_TRUE(Gives("aten::logit.out", {Row(DType::kF16, {1}), 0.3}, {Row(DType::kF16, {0.8486328})}));
   EXPECT_TRUE(Gives("aten::softplus.out", {F32({0, 100}), 2, 20}, {F32({std::log(2) / 2, 100})}, 1e-6));
   EXPECT_TRUE(Gives("aten::mish.out", {F32({std::log(2)})}, {F32({0.8 * std::log(2)})}, 1e-6));
   EXPECT_TRUE(Gives("aten::threshold.out", {F32({1, 2, kNan}), 1, 7}, {F32({7, 2, kNan})}));
