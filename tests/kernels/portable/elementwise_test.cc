@@ -115,11 +115,12 @@ TEST(Binary, BroadcastsAnyStridesOnAnyWorkers) {
   std::mt19937 random(1);
   const HostTensor a = HostTensor::Random(DType::kF64, {3, 1, 130}, random);
   const HostTensor b = HostTensor::Random(DType::kF64, {50, 1}, random);
-  std::vector<double> expected;
+  std::vector<double> expected(3 * 50 * 130);
   const std::vector<double> x = a.Values();
   const std::vector<double> y = b.Values();
-  for (int i = 0; i < 3 * 50 * 130; ++i)
-    expected.push_back(std::max(x[i / 6500 * 130 + i % 130] - y[i / 130 % 50], 0.0));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    expected[i] = std::max(x[i / 6500 * 130 + i % 130] - y[i / 130 % 50], 0.0);
+  }
   for (int workers = 1; workers <= 3; ++workers) {
     const BinaryAttributes subtract{BinaryOp::kSubtract, {UnaryOp::kClamp, 0, kInf}};
     EXPECT_TRUE(Near(RunOne(kBinary, {a, b}, subtract, {workers, &random}), {DType::kF64, {3, 50, 130}, expected}));
