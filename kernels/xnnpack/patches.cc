@@ -32,7 +32,8 @@ Patches::Patches(const Tensor& x, const Tensor& out, const Phase& phase, int64_t
       channels_(x.sizes[4] / groups),
       joined_(channels_ <= kMostJoinedChannels && x.strides[3] == channels_ && phase.sweep(2).dilation == 1 &&
               phase.sweep(2).taps > 1),
-      pieces_(joined_ ? phase.sweep(0).taps * phase.sweep(1).taps : phase.tap_count()) {}
+      pieces_(joined_ ? phase.sweep(0).taps * phase.sweep(1).taps : phase.tap_count()),
+      piece_depth_(joined_ ? phase.sweep(2).taps * channels_ : channels_) {}
 
 Patches::Cursor Patches::Seek(int64_t row) const {
   const int64_t pixels = Pixel::CountIn(out_);
@@ -49,19 +50,39 @@ void Patches::Advance(Cursor& cursor, int64_t count) const {
 }
 
 void Patches::Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const {
-  const Sweep& deep = phase_.sweep(0);
-  const Sweep& down = phase_.sweep(1);
-  const Sweep& along = phase_.sweep(2);
   auto* const pointers = reinterpret_cast<const float**>(scratch);
-  auto* const copies = reinterpret_cast<float*>(pointers + pieces_ * tile_rows_);
+  const int64_t pointer_count = pieces_ * tile_rows_;
   strip.pointers = pointers;
   strip.padding = zeros_;
   strip.pieces = pieces_;
-  strip.depth = joined_ ? along.taps * channels_ : channels_;
+  strip.depth = piece_depth_;
+  if (strip.rows != tile_rows_ || cursor.clear_pixels < tile_rows_) {
+    cursor.clear_pixels = strip.rows == tile_rows_ ? ClearPixelsFrom(cursor.pixel.at[2]) - tile_rows_ : 0;
+    return GatherAnew(cursor, strip.rows, pointers, reinterpret_cast<float*>(pointers + pointer_count));
+  }
+  const int64_t shift = tile_rows_ * phase_.sweep(2).stride * x_.strides[3];
+  const float* zeros = zeros_;
+  for (int64_t i = 0; i < pointer_count; ++i) pointers[i] += pointers[i] != zeros ? shift : 0;
+  cursor.clear_pixels -= tile_rows_;
+  Advance(cursor, tile_rows_);
+}
 
-  for (int64_t row = 0; row < strip.rows;) {
+int64_t Patches::ClearPixelsFrom(int64_t position) const {
+  const Sweep& along = phase_.sweep(2);
+  const int64_t first = along.start + position * along.stride;
+  const int64_t last = first + (along.taps - 1) * along.dilation;
+  const int64_t room = x_.sizes[3] - std::max(first, last);
+  if (std::min(first, last) < 0 || room <= 0) return 0;
+  return std::min(DivideRoundingUp(room, along.stride), out_.sizes[3] - position);
+}
+
+void Patches::GatherAnew(Cursor& cursor, int64_t rows, const float** pointers, float* copies) const {
+  const Sweep& deep = phase_.sweep(0);
+  const Sweep& down = phase_.sweep(1);
+  const Sweep& along = phase_.sweep(2);
+  for (int64_t row = 0; row < rows;) {
     const int64_t* at = cursor.pixel.at;
-    const int64_t count = std::min(strip.rows - row, out_.sizes[3] - at[2]);
+    const int64_t count = std::min(rows - row, out_.sizes[3] - at[2]);
     const int64_t image = cursor.pixel.batch * x_.strides[0] + cursor.group * channels_;
     const int64_t start = along.start + at[2] * along.stride;
     int64_t index = row;
@@ -72,7 +93,7 @@ void Patches::Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const {
         const bool inside = Within(z, x_.sizes[1]) && Within(y, x_.sizes[2]);
         const float* line = inside ? x_.as<float>() + image + z * x_.strides[1] + y * x_.strides[2] : nullptr;
         if (joined_) {
-          GatherJoined(line, start, count, pointers + index, copies + index * strip.depth);
+          GatherJoined(line, start, count, pointers + index, copies + index * piece_depth_);
         } else {
           GatherTaps(line, start, count, pointers + index);
         }
@@ -82,7 +103,7 @@ void Patches::Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const {
     row += count;
     Advance(cursor, count);
   }
-  for (int64_t row = strip.rows; row < tile_rows_; ++row) {
+  for (int64_t row = rows; row < tile_rows_; ++row) {
     for (int64_t piece = 0; piece < pieces_; ++piece) pointers[piece * tile_rows_ + row] = zeros_;
   }
 }

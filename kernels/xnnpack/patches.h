@@ -11,6 +11,7 @@ class Patches {
   struct Cursor {
     int64_t group;
     Pixel pixel;
+    int64_t clear_pixels = 0;  // This many more, like the last strip's, lie in its line and reach neither end of it.
   };
 
   // From the weight's sizes.
@@ -21,10 +22,13 @@ class Patches {
   Patches(const Tensor& x, const Tensor& out, const Phase& phase, int64_t groups, const float* zeros, const Tile& tile);
 
   Cursor Seek(int64_t row) const;
-  // Points the strip at its rows, which are of one group and begin at the cursor, and moves that past them.
+  // Points the strip at its rows, which are of one group and begin at the cursor, and moves that past them. The
+  // scratch must be left as it is while the cursor is in use.
   void Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const;
 
  private:
+  void GatherAnew(Cursor& cursor, int64_t rows, const float** pointers, float* copies) const;
+  int64_t ClearPixelsFrom(int64_t position) const;
   // These fill in one piece, or one for each tap, of `count` rows whose pixels are adjacent.
   void GatherJoined(const float* line, int64_t start, int64_t count, const float** pointers, float* copies) const;
   void GatherTaps(const float* line, int64_t start, int64_t count, const float** pointers) const;
@@ -38,6 +42,7 @@ class Patches {
   int64_t channels_;  // Of a group.
   bool joined_;       // The taps along a line are adjacent in memory, and too short to be worth a pointer each.
   int64_t pieces_;
+  int64_t piece_depth_;
 };
 
 }  // namespace preheat
