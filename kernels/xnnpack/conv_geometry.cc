@@ -60,7 +60,7 @@ Phase::Phase(const ConvAttributes& conv, const Tensor& weight, int64_t index) {
     taps_[axis] = {tap, tap_step};
     outputs_[axis] = {output, stride};
     sweeps_[axis] = {DivideRoundingUp(taps - tap, tap_step), 1, -dilation / common,
-                     (output + padding - tap * dilation) / stride};
+                     tap < taps ? (output + padding - tap * dilation) / stride : 0};
   }
 }
 

@@ -83,7 +83,8 @@ class Multiplication {
 
   // Halves the longer side of the tasks, so that the operand which several workers must read is the smaller one.
   void Share(int workers) {
-    const int64_t work = SaturatingMultiply(rows_.count * columns_.count, product_.depth + 1);
+    // A short strip takes about as long as a full one, since it waits for its weights.
+    const int64_t work = SaturatingMultiply(rows_.units() * rows_.unit * columns_.count, product_.depth + 1);
     const int64_t wanted = std::min(workers * kTasksPerWorker, work / kLeastTaskWork);
     while (task_count() < wanted) {
       const bool rows_can = 2 * rows_.parts <= rows_.units();
