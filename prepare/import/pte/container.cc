@@ -86,7 +86,7 @@ bool IsBundle(Bytes file) { return HasMark(file, kIdentifierAt, wire::bpte::Bund
 bool IsArchive(Bytes file) { return HasMark(file, kIdentifierAt, wire::ptd::ArchiveIdentifier()); }
 
 Error Budget::Spend(size_t items) {
-  if (items > left_) return BadModel("the file repeats its lists or strings out of all proportion to its size");
+  if (items > left_) return BadModel("the file repeats its parts out of all proportion to its size");
   left_ -= items;
   return {};
 }

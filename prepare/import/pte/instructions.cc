@@ -4,6 +4,7 @@
 
 #include "prepare/import/operators/list.h"
 #include "prepare/import/xnnpack/delegate.h"
+#include "prepare/import/xnnpack/payload.h"
 
 namespace preheat::pte {
 namespace {
@@ -30,7 +31,7 @@ class Decoder {
       }
     }
     PREHEAT_TRY(FindOperators());
-    const Error error = DecodeSteps();
+    Error error = DecodeSteps();
     PREHEAT_TRY(gaps_.ToError());
     return error;
   }
@@ -178,6 +179,8 @@ class Decoder {
     step.name = kXnnpackName;
     PREHEAT_ASSIGN(step.arguments, DecodeIndices(call.arguments(), cells_.size(), context_.budget));
     PREHEAT_ASSIGN(step.payload, context_.data.Payload(*delegate));
+    PREHEAT_ASSIGN(const XnnpackPayload payload, XnnpackPayload::Open(step.payload));
+    PREHEAT_TRY(context_.delegate_budget.Spend(payload.graph_bytes()));
     PREHEAT_ASSIGN(const std::vector<size_t> outputs, XnnpackOutputs(step.payload, step.arguments.size()));
     const std::set<size_t> written(outputs.begin(), outputs.end());
     for (size_t i = 0; i < step.arguments.size(); ++i) {

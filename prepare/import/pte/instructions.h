@@ -54,6 +54,7 @@ struct DecodeContext {
   const StoredData& data;
   OperatorTable custom_operators;
   Budget& budget;
+  Budget& delegate_budget;  // For the bytes of delegates' graphs, each of which may serve many calls.
 };
 
 // On failure, `code` still has its cells, inputs and outputs if those are sound.

@@ -6,6 +6,9 @@
 namespace preheat::pte {
 namespace {
 
+// An unrolled recurrent network calls one payload at every step.
+constexpr size_t kSpareDelegateBytes = size_t{32} << 20;
+
 Error Analyze(const wire::Method& stored, const DecodeContext& context, AnalyzedMethod& method) {
   PREHEAT_TRY(DecodeMethod(stored, context, method.code));
   PREHEAT_ASSIGN(method.body, RecoverControlFlow(method.code));
@@ -22,6 +25,8 @@ Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
 
   auto graph = std::make_unique<Graph>();
   Budget budget(file.flatbuffer_bytes);
+  Budget delegate_budget(sources.model.size() + kSpareDelegateBytes);
+  const DecodeContext context{data, sources.custom_operators, budget, delegate_budget};
   std::vector<AnalyzedMethod> analyzed;
   std::set<std::string_view> names;
   for (const wire::Method* stored : *file.root->methods()) {
@@ -30,7 +35,7 @@ Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
     if (!names.insert(name).second) return BadModel("the program has two methods named {}", Quote(name));
     Method& method = graph->methods.emplace_back();
     method.name = name;
-    method.failure = Analyze(*stored, {data, sources.custom_operators, budget}, analyzed.emplace_back());
+    method.failure = Analyze(*stored, context, analyzed.emplace_back());
     DescribePorts(analyzed.back().code, method);
   }
   LinkStates(*file.root, analyzed, data, *graph);

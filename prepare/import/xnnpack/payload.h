@@ -17,6 +17,7 @@ class XnnpackPayload {
   static Expected<XnnpackPayload> Open(Bytes payload);
 
   const xnn::Graph& graph() const { return *xnn::GetGraph(Root()); }
+  size_t graph_bytes() const { return flatbuffer_.size(); }
 
   // Both give bytes that live as long as the file does.
   Expected<Bytes> Constant(uint32_t index, const DataFinder& find_data) const;

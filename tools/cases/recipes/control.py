@@ -161,7 +161,7 @@ RECIPES = [
         "map_inside_map",
         "A dynamic number of rows, each of which is mapped again.",
         lambda m, xs: map_rows(lambda x: map_rows(lambda y: y.view(2, 2).sum(0) * m.w, x), xs),
-        over(lambda n: (rand(n, 3, 4),), 4, 9, 1),
+        over(lambda n: (rand(n, 3, 4),), 9, 4, 1),
         lambda: dict(w=weight(2)),
         dynamic=({0: N},),
     ),
