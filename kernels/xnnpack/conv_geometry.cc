@@ -22,8 +22,20 @@ Status InferPackedConv(const Call& call, const PackedConvAttributes& attributes,
   return InferUnpacked(call, kConv, weight, Words<ConvAttributes>(attributes.conv), results);
 }
 
-LocalTensor AsVolume(const Tensor& tensor) {
+int ActiveSpatialRank(const Call& call, const PackedConvAttributes& attributes) {
+  const Window& window = attributes.conv.window;
+  const auto is_idle = [&](int axis) {
+    return call.input(0).sizes[axis] == 1 && call.output().sizes[axis] == 1 && attributes.weight_sizes[axis] == 1 &&
+           window.stride[axis - 1] == 1 && window.pad_before[axis - 1] == 0;
+  };
+  int rank = call.input(0).rank - 2;
+  while (rank > 1 && is_idle(rank)) --rank;
+  return rank;
+}
+
+LocalTensor AsVolume(const Tensor& tensor, int spatial_rank) {
   LocalTensor volume(tensor);
+  while (volume.rank > spatial_rank + 2) volume.Select(volume.rank - 2, 0);
   while (volume.rank < kMaxSpatialRank + 2) volume.InsertAxis(1);
   return volume;
 }
@@ -36,8 +48,8 @@ int64_t Phase::Count(const ConvAttributes& conv, int spatial_rank) {
   return count;
 }
 
-Phase::Phase(const ConvAttributes& conv, const Tensor& weight, int64_t index) {
-  const int spatial_rank = weight.rank - 2;
+Phase::Phase(const ConvAttributes& conv, const Tensor& weight, int spatial_rank, int64_t index)
+    : spatial_rank_(spatial_rank) {
   for (int given = 0; given < spatial_rank; ++given) {
     const int axis = kMaxSpatialRank - spatial_rank + given;
     const int64_t taps = weight.sizes[1 + given];
@@ -64,8 +76,8 @@ Phase::Phase(const ConvAttributes& conv, const Tensor& weight, int64_t index) {
   }
 }
 
-LocalTensor Phase::Sample(const Tensor& tensor, const Progression (&positions)[kMaxSpatialRank]) {
-  LocalTensor volume = AsVolume(tensor);
+LocalTensor Phase::Sample(const Tensor& tensor, const Progression (&positions)[kMaxSpatialRank]) const {
+  LocalTensor volume = AsVolume(tensor, spatial_rank_);
   for (int axis = 1; axis <= kMaxSpatialRank; ++axis) {
     const Progression& along = positions[axis - 1];
     const int64_t count = DivideRoundingUp(std::max<int64_t>(volume.sizes[axis] - along.first, 0), along.step);

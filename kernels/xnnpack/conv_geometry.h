@@ -23,8 +23,12 @@ LocalTensor UnpackedWeight(const Call& call, const PackedConvAttributes& attribu
 // All of a shape rule but the check of the packed weight.
 Status InferPackedConv(const Call& call, const PackedConvAttributes& attributes, Results& results);
 
-// Puts axes of size 1 before the spatial axes until there are three, so that the last is always a real one.
-LocalTensor AsVolume(const Tensor& tensor);
+// How many spatial axes are left without the trailing ones along which nothing happens, as when an exporter has written
+// a 1-D conv in 2-D. The drivers are quickest along the last axis, so it should be a real one.
+int ActiveSpatialRank(const Call& call, const PackedConvAttributes& attributes);
+
+// Keeps this many spatial axes, and puts axes of size 1 before them until there are three.
+LocalTensor AsVolume(const Tensor& tensor, int spatial_rank);
 
 // How a window moves along one axis: through tap t, output i reads the input at start + i * stride + t * dilation.
 struct Sweep {
@@ -42,7 +46,7 @@ class Phase {
   // Saturates.
   static int64_t Count(const ConvAttributes& conv, int spatial_rank);
 
-  Phase(const ConvAttributes& conv, const Tensor& weight, int64_t index);
+  Phase(const ConvAttributes& conv, const Tensor& weight, int spatial_rank, int64_t index);
 
   const Sweep& sweep(int axis) const { return sweeps_[axis]; }
   int64_t tap_count() const { return sweeps_[0].taps * sweeps_[1].taps * sweeps_[2].taps; }
@@ -56,8 +60,9 @@ class Phase {
     int64_t first = 0;
     int64_t step = 1;
   };
-  static LocalTensor Sample(const Tensor& tensor, const Progression (&positions)[kMaxSpatialRank]);
+  LocalTensor Sample(const Tensor& tensor, const Progression (&positions)[kMaxSpatialRank]) const;
 
+  int spatial_rank_;
   Sweep sweeps_[kMaxSpatialRank];
   Progression taps_[kMaxSpatialRank];
   Progression outputs_[kMaxSpatialRank];

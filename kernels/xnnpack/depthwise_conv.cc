@@ -16,9 +16,8 @@ constexpr int64_t kTasksPerWorker = 4;
 Status InferDepthwise(const Call& call, Results& results) {
   const auto attributes = call.attributes<PackedConvAttributes>();
   PREHEAT_TRY(InferPackedConv(call, attributes, results));
-  const LocalTensor weight = UnpackedWeight(call, attributes);
-  if (attributes.conv.transposed != 0 || weight.size(-1) != 1) return Invalid("the conv is not depthwise");
-  return CheckPacked(call, PackedFloats(weight.sizes[0], DepthOf(weight), kMaxLanes));
+  if (UnpackedWeight(call, attributes).size(-1) != 1) return Invalid("the conv is not depthwise");
+  return CheckPackedConv(call, attributes, DepthwisePacking(attributes.conv));
 }
 
 int64_t Multiplier(const Call& call, const PackedConvAttributes& attributes) {
@@ -45,25 +44,36 @@ LocalTensor InputByFilter(const Call& call, int64_t multiplier) {
   return {type, call.shared_scratch};
 }
 
+// One phase of a call.
 class Depthwise {
  public:
-  Depthwise(const Call& call, const PackedConvAttributes& attributes)
-      : microkernels_(*FindMicrokernels(attributes.tile)),
-        delivery_(call, attributes.conv.activation),
-        phase_(attributes.conv, UnpackedWeight(call, attributes), 0),
-        x_(AsVolume(InputByFilter(call, Multiplier(call, attributes)))),
-        out_(AsVolume(call.output())),
-        residual_(AsVolume(delivery_.residual())),
-        panels_(call.input(1).as<float>()),
+  Depthwise(const Call& call, const Microkernels& microkernels, const Delivery& delivery, const Phase& phase,
+            const Tensor& x, const float* panels)
+      : microkernels_(microkernels),
+        delivery_(delivery),
+        phase_(phase),
+        x_(x),
+        out_(phase.OutputsOf(call.output())),
+        residual_(phase.OutputsOf(delivery.residual())),
+        panels_(panels),
         line_scratch_(Delivery::ScratchBytes(call)),
         block_channels_(std::min(out_.sizes[4], kBlockChannels)),
         block_outputs_(Delivery::kBlockCapacity / block_channels_ / kDepthwiseOutputs * kDepthwiseOutputs),
         line_blocks_(DivideRoundingUp(out_.sizes[3], block_outputs_)) {}
 
-  // A block is part of a line of the result.
-  int64_t block_count() const { return out_.sizes[0] * out_.sizes[1] * out_.sizes[2] * line_blocks_; }
-  int64_t work() const { return SaturatingMultiply(out_.ElementCount(), phase_.tap_count()); }
+  void Run(const Call& call) const {
+    const int64_t blocks = out_.sizes[0] * out_.sizes[1] * out_.sizes[2] * line_blocks_;
+    if (blocks == 0) return;
+    const int64_t work = SaturatingMultiply(out_.ElementCount(), phase_.tap_count());
+    const int64_t tasks = std::clamp<int64_t>(work / kLeastTaskWork, 1, call.workers * kTasksPerWorker);
+    const int64_t length = DivideRoundingUp(blocks, tasks);
+    call.ParallelFor(DivideRoundingUp(blocks, length), [&](int64_t task, std::byte* scratch) {
+      RunBlocks(task * length, std::min(blocks, (task + 1) * length), scratch);
+    });
+  }
 
+ private:
+  // A block is part of a line of the result.
   void RunBlocks(int64_t begin, int64_t end, std::byte* scratch) const {
     const Sweep& along = phase_.sweep(2);
     auto* lines = reinterpret_cast<DepthwiseRun::Line*>(scratch + line_scratch_);
@@ -94,7 +104,6 @@ class Depthwise {
     }
   }
 
- private:
   // The lines under the pixel's window that are not padding.
   int64_t FindLines(const Pixel& pixel, int64_t channel, DepthwiseRun::Line* lines) const {
     const Sweep& deep = phase_.sweep(0);
@@ -113,9 +122,9 @@ class Depthwise {
   }
 
   const Microkernels& microkernels_;
-  Delivery delivery_;
-  Phase phase_;
-  LocalTensor x_;
+  const Delivery& delivery_;
+  const Phase& phase_;
+  const Tensor& x_;
   LocalTensor out_;
   LocalTensor residual_;
   const float* panels_;
@@ -126,17 +135,27 @@ class Depthwise {
 };
 
 Status RunDepthwise(const Call& call) {
-  const Depthwise depthwise(call, call.attributes<PackedConvAttributes>());
-  const int64_t blocks = depthwise.block_count();
-  const int64_t tasks = std::clamp<int64_t>(depthwise.work() / kLeastTaskWork, 1, call.workers * kTasksPerWorker);
-  const int64_t length = DivideRoundingUp(blocks, tasks);
-  call.ParallelFor(DivideRoundingUp(blocks, length), [&](int64_t task, std::byte* scratch) {
-    depthwise.RunBlocks(task * length, std::min(blocks, (task + 1) * length), scratch);
-  });
+  const auto attributes = call.attributes<PackedConvAttributes>();
+  const LocalTensor weight = UnpackedWeight(call, attributes);
+  const int spatial_rank = ActiveSpatialRank(call, attributes);
+  const LocalTensor x = AsVolume(InputByFilter(call, Multiplier(call, attributes)), spatial_rank);
+  const Delivery delivery(call, attributes.conv.activation);
+  const float* panels = call.input(1).as<float>();
+  for (int64_t index = 0; index < Phase::Count(attributes.conv, spatial_rank); ++index) {
+    const Phase phase(attributes.conv, weight, spatial_rank, index);
+    Depthwise(call, *FindMicrokernels(attributes.tile), delivery, phase, x, panels).Run(call);
+    panels += PackedFloats(weight.sizes[0], phase.tap_count(), kMaxLanes);
+  }
   return Ok();
 }
 
 }  // namespace
+
+PackConvAttributes DepthwisePacking(const ConvAttributes& conv) {
+  PackConvAttributes pack = PackConvAttributes::For(conv, {1, kMaxLanes});
+  pack.groups = 1;
+  return pack;
+}
 
 constexpr Kernel kDepthwiseConv = Kernel("depthwise_conv")
                                       .Attributes<PackedConvAttributes>(PREHEAT_PACKED_CONV_FIELDS)

@@ -4,10 +4,10 @@
 
 namespace preheat {
 
-// A conv that is not transposed and has one input channel in each group. Takes PackedConvAttributes, and a weight from
-// pack_conv with kDepthwisePacking.
+// A conv with one input channel in each group. Takes PackedConvAttributes.
 extern const Kernel kDepthwiseConv;
 
-inline constexpr PackConvAttributes kDepthwisePacking = {kMaxLanes, 1, 0, {}, {}};
+// How pack_conv must prepare its weight: with the filters side by side, as if they were one group.
+PackConvAttributes DepthwisePacking(const ConvAttributes& conv);
 
 }  // namespace preheat

@@ -18,12 +18,13 @@ ConvAttributes PackedFor(const PackConvAttributes& pack) {
   return conv;
 }
 
-// Each tap is in one phase, and each phase has a row of biases.
-Status PackedSize(const ConvAttributes& conv, const Tensor& weight, int64_t width, int64_t& floats) {
-  const int64_t phases = Phase::Count(conv, weight.rank - 2);
+Status PackedSize(const PackConvAttributes& pack, const Tensor& weight, int64_t& floats) {
+  // Each tap is in one phase, and each phase has a row of biases.
+  const int64_t phases = Phase::Count(PackedFor(pack), weight.rank - 2);
   if (phases > Phase::kMostPhases) return Failure(Code::kUnsupported, "the strides are too large");
   const int64_t depth = SaturatingAdd(DepthOf(weight), phases - 1);
-  floats = SaturatingMultiply(PackedFloats(DivideRoundingUp(weight.sizes[0], conv.groups), depth, width), conv.groups);
+  floats =
+      SaturatingMultiply(PackedFloats(DivideRoundingUp(weight.sizes[0], pack.groups), depth, pack.width), pack.groups);
   return Ok();
 }
 
@@ -42,7 +43,7 @@ Status InferPack(const Call& call, Results& results) {
   }
   TensorType& type = results.Add(DType::kF32);
   type.rank = 1;
-  return PackedSize(PackedFor(pack), weight, pack.width, type.sizes[0]);
+  return PackedSize(pack, weight, type.sizes[0]);
 }
 
 Status RunPack(const Call& call) {
@@ -52,7 +53,7 @@ Status RunPack(const Call& call) {
   const int64_t filters = weight.sizes[0] / conv.groups;
   auto* panels = call.output().as<float>();
   for (int64_t index = 0; index < Phase::Count(conv, weight.rank - 2); ++index) {
-    const LocalTensor taps = Phase(conv, weight, index).TapsOf(weight);
+    const LocalTensor taps = Phase(conv, weight, weight.rank - 2, index).TapsOf(weight);
     for (int64_t group = 0; group < conv.groups; ++group) {
       LocalTensor bias(call.input(1));
       if (bias.present()) bias.Narrow(0, group * filters, filters);
@@ -66,9 +67,7 @@ Status RunPack(const Call& call) {
 Status InferPacked(const Call& call, Results& results) {
   const auto attributes = call.attributes<PackedConvAttributes>();
   PREHEAT_TRY(InferPackedConv(call, attributes, results));
-  int64_t floats = 0;
-  PREHEAT_TRY(PackedSize(attributes.conv, UnpackedWeight(call, attributes), attributes.tile.columns, floats));
-  return CheckPacked(call, floats);
+  return CheckPackedConv(call, attributes, PackConvAttributes::For(attributes.conv, attributes.tile));
 }
 
 Scratch PackedScratch(const Call& call) {
@@ -109,7 +108,8 @@ Status RunPacked(const Call& call) {
   const int64_t zero_bytes = Patches::ZeroBytes(weight);
   std::memset(call.shared_scratch, 0, zero_bytes);
   const auto* zeros = reinterpret_cast<const float*>(call.shared_scratch);
-  const LocalTensor x = AsVolume(Widened(call, call.shared_scratch + zero_bytes));
+  const int spatial_rank = ActiveSpatialRank(call, attributes);
+  const LocalTensor x = AsVolume(Widened(call, call.shared_scratch + zero_bytes), spatial_rank);
   const int64_t filters = weight.sizes[0] / conv.groups;
   const LocalTensor bias = OneForEachGroup(nullptr, conv.groups, filters);
   const LocalTensor left = RowsByGroup(x, conv.groups);
@@ -117,7 +117,7 @@ Status RunPacked(const Call& call) {
 
   auto* panels = call.input(1).as<float>();
   for (int64_t index = 0; index < Phase::Count(conv, weight.rank - 2); ++index) {
-    const Phase phase(conv, weight, index);
+    const Phase phase(conv, weight, spatial_rank, index);
     const int64_t depth = phase.tap_count() * weight.size(-1);
     const int64_t group_floats = PackedFloats(filters, depth, attributes.tile.columns);
     const LocalTensor out = phase.OutputsOf(call.output());
@@ -144,6 +144,12 @@ PackConvAttributes PackConvAttributes::For(const ConvAttributes& conv, const Til
     std::copy_n(conv.window.dilation, kMaxSpatialRank, pack.dilation);
   }
   return pack;
+}
+
+Status CheckPackedConv(const Call& call, const PackedConvAttributes& attributes, const PackConvAttributes& pack) {
+  int64_t floats = 0;
+  PREHEAT_TRY(PackedSize(pack, UnpackedWeight(call, attributes), floats));
+  return CheckPacked(call, floats);
 }
 
 constexpr Kernel kPackConv = Kernel("pack_conv")

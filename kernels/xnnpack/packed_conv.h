@@ -16,6 +16,9 @@ struct PackConvAttributes {
 };
 extern const Kernel kPackConv;
 
+// The rest of a shape rule after InferPackedConv: the weight has the size that this pack gives.
+Status CheckPackedConv(const Call& call, const PackedConvAttributes& attributes, const PackConvAttributes& pack);
+
 // Any conv, as matrix products. Takes PackedConvAttributes.
 extern const Kernel kPackedConv;
 

@@ -83,9 +83,9 @@ Value* AddConv(Builder& b, const Node& node) {
   }
 
   // With as many filters in a group as fill a vector, the group is a fair matrix product.
-  if (conv.transposed == 0 && weight->type.is_static() && weight->type.size(-1) == 1 && conv.groups > 1 &&
+  if (weight->type.is_static() && weight->type.size(-1) == 1 && conv.groups > 1 &&
       weight->type.sizes[0] / conv.groups < kMaxLanes) {
-    return AddPacked(b, node, kPackConv, kDepthwisePacking, kDepthwiseConv, attributes);
+    return AddPacked(b, node, kPackConv, DepthwisePacking(conv), kDepthwiseConv, attributes);
   }
   if (const int64_t size = WinogradSize(node); size != 0) {
     return AddPacked(b, node, kPackWinograd, PackWinogradAttributes{attributes.tile.columns, size},

@@ -27,10 +27,13 @@ class DepthwiseLoops {
   // Holds all kTaps weights of a line in registers. With kTaps of 1 it takes any window, a tap at a time.
   template <int kTaps, int kStride>
   static void Slide(const DepthwiseRun& run) {
-    const int64_t reach = (kOutputs - 1) * run.stride + (run.taps - 1) * run.dilation;
+    // How far a block reads to each side of its start.
+    const int64_t window = (run.taps - 1) * run.dilation;
+    const int64_t before = window < 0 ? -window : 0;
+    const int64_t after = (kOutputs - 1) * run.stride + window + before;
     for (int64_t output = 0; output < run.outputs; output += kOutputs) {
       const int64_t start = run.start + output * run.stride;
-      if (start >= 0 && start + reach < run.line_length) {
+      if (start >= before && start + after < run.line_length) {
         Block<kTaps, kStride, false>(run, output, start);
       } else {
         Block<kTaps, kStride, true>(run, output, start);

@@ -67,8 +67,8 @@ struct DepthwiseRun {
   int64_t pixel_stride;
   int64_t taps;  // These three are along a line.
   int64_t stride;
-  int64_t dilation;
-  int64_t start;  // The position in a line of the first output's first tap. Negative in the padding.
+  int64_t dilation;  // May be negative.
+  int64_t start;     // The position in a line of the first output's first tap. Negative in the padding.
   int64_t outputs;
   int64_t channels;
   const float* panels;

@@ -32,6 +32,11 @@ Conv RandomConv(Dice& dice, int64_t groups, int64_t channels, int64_t filters, b
     conv.x.push_back(least + dice.Between(0, is_last && !transposed ? 32 : 3));
     conv.weight.push_back(taps);
   }
+  if (rank < kMaxSpatialRank && dice.OneIn(4)) {  // An axis along which nothing happens.
+    window.stride[rank] = window.dilation[rank] = 1;
+    conv.x.push_back(1);
+    conv.weight.push_back(1);
+  }
   conv.x.push_back(groups * channels);
   conv.weight.push_back(channels);
   return conv;
@@ -72,7 +77,7 @@ class PackedConvTest : public ::testing::TestWithParam<Tile> {
     ExpectAsPortable(dice, conv, kPackConv, PackConvAttributes::For(conv.attributes, GetParam()), kPackedConv);
   }
   static void ExpectDepthwise(Dice& dice, const Conv& conv) {
-    ExpectAsPortable(dice, conv, kPackConv, kDepthwisePacking, kDepthwiseConv);
+    ExpectAsPortable(dice, conv, kPackConv, DepthwisePacking(conv.attributes), kDepthwiseConv);
   }
   static const Kernel& Winograd(int64_t size) { return size == 2 ? kWinogradConv2 : kWinogradConv4; }
 };
@@ -99,7 +104,7 @@ TEST_P(PackedConvTest, DepthwiseMatchesPortable) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     const int64_t groups = dice.Between(1, 35);
-    ExpectDepthwise(dice, RandomConv(dice, groups, 1, dice.OneIn(4) ? dice.Between(2, 3) : 1, false));
+    ExpectDepthwise(dice, RandomConv(dice, groups, 1, dice.OneIn(4) ? dice.Between(2, 3) : 1, seed % 4 == 3));
   }
   Dice dice(1);
   ExpectDepthwise(dice, SquareConv({1, 9, 17, 610}, 610, 3, 1, 610));

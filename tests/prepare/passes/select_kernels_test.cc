@@ -138,7 +138,7 @@ TEST(SelectKernelsTest, WinogradIsChosenOnlyWhereItPaysForItsWeights) {
 TEST(SelectKernelsTest, DepthwiseTakesOnlyGroupsOfOneChannel) {
   EXPECT_EQ(ConvKernel("1,9,8", "16,3,1", "stride=[1] dilation=[1] groups=8"), "depthwise_conv");
   EXPECT_EQ(ConvKernel("1,9,8", "16,3,2", "stride=[1] dilation=[1] groups=4"), "packed_conv");
-  EXPECT_EQ(ConvKernel("1,9,8", "16,3,1", "stride=[1] dilation=[1] groups=8 transposed=1"), "packed_conv");
+  EXPECT_EQ(ConvKernel("1,9,8", "128,3,1", "stride=[1] dilation=[1] groups=8"), "packed_conv");
 }
 
 TEST(SelectKernelsTest, GivesAStandInToNodesInsideRegions) {
