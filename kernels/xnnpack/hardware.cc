@@ -99,8 +99,11 @@ const xnn_hardware_config* xnn_init_hardware_config() {
 
 namespace preheat {
 
-bool XnnpackRunsHere() { return xnn_init_hardware_config() != nullptr; }
+Status CheckCpu() {
+  return xnn_init_hardware_config() != nullptr ? Ok()
+                                               : Failure(Code::kUnsupported, "XNNPACK does not support this CPU");
+}
 
-uint64_t InstructionSets() { return XnnpackRunsHere() ? xnn_init_hardware_config()->arch_flags : 0; }
+uint64_t InstructionSets() { return CheckCpu().ok() ? xnn_init_hardware_config()->arch_flags : 0; }
 
 }  // namespace preheat

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 
+#include "runtime/status.h"
+
 namespace preheat {
 
-// If not, its configs are all null.
-bool XnnpackRunsHere();
+// Fails on a CPU that XNNPACK does not support, where its configs are all null.
+Status CheckCpu();
 
 // A bit for each instruction set that the CPU has and that some microkernel uses.
 uint64_t InstructionSets();

@@ -149,7 +149,7 @@ PackConvAttributes PackConvAttributes::For(const ConvAttributes& conv, const Til
 Status CheckPackedConv(const Call& call, const PackedConvAttributes& attributes, const PackConvAttributes& pack) {
   int64_t floats = 0;
   PREHEAT_TRY(PackedSize(pack, UnpackedWeight(call, attributes), floats));
-  return CheckPacked(call, floats);
+  return CheckPacked(call, DType::kF32, floats);
 }
 
 constexpr Kernel kPackConv = Kernel("pack_conv")

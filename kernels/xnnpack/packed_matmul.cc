@@ -1,7 +1,10 @@
 #include "kernels/xnnpack/packed_matmul.h"
 
+#include <algorithm>
+
 #include "kernels/portable/tasks.h"
 #include "kernels/strided_walk.h"
+#include "kernels/xnnpack/half_runs.h"
 #include "kernels/xnnpack/panels.h"
 #include "kernels/xnnpack/product.h"
 
@@ -13,25 +16,50 @@ Status InferPack(const Call& call, Results& results) {
   const int64_t width = call.attributes<PackMatMulAttributes>().width;
   if (b.rank < 2) return Invalid("a matrix needs rank 2 or more, not {}", b.rank);
   PREHEAT_TRY(CheckPackOperands(call, b.size(-1), width));
-  results.Add(DType::kF32, RowsOf(b).shape()).sizes[b.rank - 2] = PackedFloats(b.size(-1), b.size(-2), width);
+  results.Add(b.dtype, RowsOf(b).shape()).sizes[b.rank - 2] = PackedFloats(b.size(-1), b.size(-2), width);
   return Ok();
+}
+
+// A panel of a half type is put together as f32.
+Scratch PackScratch(const Call& call) {
+  const Tensor& b = call.input(0);
+  const int64_t floats = PanelFloats(b.size(-2), call.attributes<PackMatMulAttributes>().width);
+  return {0, b.dtype == DType::kF32 ? 0 : SaturatingMultiply(floats, sizeof(float))};
 }
 
 Status RunPack(const Call& call) {
   const Tensor& b = call.input(0);
+  const Tensor& packed = call.output();
   const int64_t width = call.attributes<PackMatMulAttributes>().width;
-  const int64_t sizes[] = {b.size(-1), b.size(-2)};
-  const int64_t strides[] = {b.stride(-1), b.stride(-2)};
-  const Tensor packed = RowsOf(call.output());
+  const int64_t panel_floats = PanelFloats(b.size(-2), width);
+  const int64_t panels = DivideRoundingUp(b.size(-1), width);
+  const Tensor rows = RowsOf(packed);
   const Tensor matrices = RowsOf(RowsOf(b));
-  const StridedWalk walk({&packed, &matrices});
-  if (walk.element_count() == 1) {
-    PackPanels(call, {b.data, b.dtype, 2, sizes, strides}, call.input(1), width, packed.as<float>());
-    return Ok();
-  }
-  ForEachRange(call, walk.element_count(), call.output().size(-1), [&](int64_t begin, int64_t end, std::byte*) {
-    walk.ForEachElement(begin, end, [&](const int64_t* offsets) {
-      PackPanels({b.at(offsets[1]), b.dtype, 2, sizes, strides}, call.input(1), width, packed.as<float>() + offsets[0]);
+  const StridedWalk walk({&rows, &matrices});
+  // Packs panels [first, end) of one matrix.
+  const auto pack = [&](const int64_t* offsets, int64_t first, int64_t end, float* to) {
+    const int64_t sizes[] = {std::min(end * width, b.size(-1)) - first * width, b.size(-2)};
+    const int64_t strides[] = {b.stride(-1), b.stride(-2)};
+    LocalTensor bias(call.input(1));
+    if (bias.present()) bias.Narrow(0, first * width, sizes[0]);
+    PackPanels({b.at(offsets[1] + first * width * b.stride(-1)), b.dtype, 2, sizes, strides}, bias, width, to);
+  };
+  ForEachRange(call, walk.element_count() * panels, panel_floats, [&](int64_t begin, int64_t end, std::byte* scratch) {
+    int64_t first = begin % panels;
+    int64_t left = end - begin;
+    walk.ForEachElement(begin / panels, DivideRoundingUp(end, panels), [&](const int64_t* offsets) {
+      const int64_t count = std::min(left, panels - first);
+      if (b.dtype == DType::kF32) {
+        pack(offsets, first, first + count, packed.as<float>() + offsets[0] + first * panel_floats);
+      } else {
+        auto* wide = reinterpret_cast<float*>(scratch);
+        for (int64_t panel = first; panel < first + count; ++panel) {
+          pack(offsets, panel, panel + 1, wide);
+          NarrowRun(wide, panel_floats, b.dtype, packed.at(offsets[0] + panel * panel_floats));
+        }
+      }
+      left -= count;
+      first = 0;
     });
   });
   return Ok();
@@ -43,15 +71,16 @@ Status InferPacked(const Call& call, Results& results) {
   const Tensor& packed = call.input(1);
   PREHEAT_TRY(CheckTile(attributes.tile));
   if (a.rank < 2 || packed.rank == kMaxRank || !IsSize(attributes.columns)) return Invalid("these are not matrices");
-  PREHEAT_TRY(CheckPacked(call, PackedFloats(attributes.columns, a.size(-1), attributes.tile.columns)));
+  PREHEAT_TRY(CheckPacked(call, a.dtype, PackedFloats(attributes.columns, a.size(-1), attributes.tile.columns)));
   LocalTensor b(packed);
-  b.dtype = a.dtype;
   b.own_sizes[b.rank - 1] = a.size(-1);
   b.InsertAxis(b.rank, attributes.columns);
   return InferUnpacked(call, kMatMul, b, Words<MatMulAttributes>(attributes.matmul), results);
 }
 
-Scratch PackedScratch(const Call& call) { return {WidenedBytes(call), Delivery::ScratchBytes(call)}; }
+Scratch PackedScratch(const Call& call) {
+  return {WidenedBytes(call), Delivery::ScratchBytes(call) + WidenedBlockBytes(call.input(1), call.input(0).size(-1))};
+}
 
 Status RunPacked(const Call& call) {
   const auto attributes = call.attributes<PackedMatMulAttributes>();
@@ -73,6 +102,7 @@ constexpr Kernel kPackMatMul = Kernel("pack_matmul")
                                    .Attributes<PackMatMulAttributes>("width")
                                    .Inputs(1, 1)
                                    .Infer(InferPack)
+                                   .NeedsScratch(PackScratch)
                                    .NeedsUnitAxis(LastAxisOfResult)
                                    .Run(RunPack)
                                    .Packs();

@@ -5,7 +5,7 @@
 
 namespace preheat {
 
-// pack_matmul(b[..., K, N], bias[N]?) = f32[..., floats], with each matrix in panels of this width.
+// pack_matmul(b[..., K, N], bias[N]?) gives a row for each matrix, in panels of this width. Half types stay half.
 struct PackMatMulAttributes {
   int64_t width;
 };

@@ -6,6 +6,7 @@
 #include "kernels/elements.h"
 #include "kernels/local_tensor.h"
 #include "kernels/strided_walk.h"
+#include "kernels/xnnpack/hardware.h"
 #include "kernels/xnnpack/microkernels/microkernels.h"
 
 namespace preheat {
@@ -134,6 +135,7 @@ void PackPanels(const Call& call, const Tensor& weights, const Tensor& bias, int
 
 Status CheckPackOperands(const Call& call, int64_t columns, int64_t width) {
   const Tensor& bias = call.input(1);
+  PREHEAT_TRY(CheckCpu());
   if (!ComputesInF32(call.input(0).dtype)) return Invalid("only f32, f16 and bf16 weights can be packed");
   if (bias.present() && (bias.dtype != call.input(0).dtype || bias.rank != 1 || !call.Agree(bias.sizes[0], columns))) {
     return Invalid("the bias must be {} numbers of the weights' dtype", columns);
@@ -143,13 +145,13 @@ Status CheckPackOperands(const Call& call, int64_t columns, int64_t width) {
   return Ok();
 }
 
-Status CheckPacked(const Call& call, int64_t floats) {
+Status CheckPacked(const Call& call, DType dtype, int64_t count) {
   const Tensor& packed = call.input(1);
   if (!ComputesInF32(call.input(0).dtype)) return Invalid("takes only f32, f16 and bf16");
-  if (packed.dtype != DType::kF32 || packed.rank == 0) return Invalid("packed weights must be rows of f32");
-  if (call.Agree(packed.size(-1), floats)) return Ok();
-  return Invalid("the weights do not fit the input: packed, they are {} floats rather than {}", packed.size(-1),
-                 floats);
+  if (packed.dtype != dtype || packed.rank == 0) return Invalid("the packed weights have the wrong dtype or rank");
+  if (call.Agree(packed.size(-1), count)) return Ok();
+  return Invalid("the weights do not fit the input: packed, they are {} numbers rather than {}", packed.size(-1),
+                 count);
 }
 
 Status InferUnpacked(const Call& call, const Kernel& primitive, const Tensor& weights, Span<const int64_t> words,
@@ -163,6 +165,7 @@ Status InferUnpacked(const Call& call, const Kernel& primitive, const Tensor& we
 }
 
 Status CheckPackedAlignment(const Tensor& packed, int64_t width) {
+  if (packed.dtype != DType::kF32) return Ok();  // They are widened into scratch.
   auto addresses = reinterpret_cast<uintptr_t>(packed.data);
   for (int axis = 0; axis + 1 < packed.rank; ++axis) {
     if (packed.sizes[axis] > 1) addresses |= packed.strides[axis] * sizeof(float);

@@ -20,8 +20,8 @@ void PackPanels(const Call& call, const Tensor& weights, const Tensor& bias, int
 // a width that some microkernel could have.
 Status CheckPackOperands(const Call& call, int64_t columns, int64_t width);
 
-// For the shape rules of their consumers: input 1 has rows of this many floats.
-Status CheckPacked(const Call& call, int64_t floats);
+// For the shape rules of their consumers: input 1 has rows of this many numbers.
+Status CheckPacked(const Call& call, DType dtype, int64_t count);
 // The shape rule of the primitive that a consumer stands for, with `weights` (no data) in place of input 1.
 Status InferUnpacked(const Call& call, const Kernel& primitive, const Tensor& weights, Span<const int64_t> words,
                      Results& results);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/strided_walk.h"
+#include "kernels/xnnpack/half_runs.h"
 #include "kernels/xnnpack/panels.h"
 
 namespace preheat {
@@ -42,11 +43,11 @@ class Multiplication {
               product.patches != nullptr ? StridedWalk::Order::kRowMajor : StridedWalk::Order::kMemory),
         panel_floats_(PanelFloats(product.depth, tile().columns)),
         block_panels_(Delivery::kBlockCapacity / kMaxTileRows / tile().columns),
-        patch_scratch_(Delivery::ScratchBytes(call)),
+        own_scratch_(Delivery::ScratchBytes(call)),
         rows_{walk_.element_count(), tile().rows, 1},
         columns_{product.columns, tile().columns, 1} {
     // A single strip reads each weight once, and so needs none to stay.
-    if (rows_.count > tile().rows) {
+    if (rows_.count > tile().rows || widens()) {
       block_panels_ = std::clamp<int64_t>(kWeightBlockFloats / panel_floats_, 1, block_panels_);
     }
     if (columns_.units() > block_panels_) {
@@ -68,11 +69,17 @@ class Multiplication {
     const int64_t longest_run = walk_.run_stride(kPanels) == 0 ? rows_.count : 1;
     for (int64_t column = first_column; column < end_column; column += step) {
       const int64_t columns = std::min(step, end_column - column);
-      WeightPrefetcher prefetcher(tile(), end_row - first_row,
-                                  DivideRoundingUp(columns, tile().columns) * panel_floats_);
+      const int64_t block_floats = DivideRoundingUp(columns, tile().columns) * panel_floats_;
+      WeightPrefetcher prefetcher(tile(), end_row - first_row, widens() ? 0 : block_floats);
+      Strip strip;
+      strip.columns = columns;
+      const std::byte* loaded = nullptr;
       int64_t row = first_row;
       walk_.ForEachRun(first_row, end_row, longest_run, [&](const int64_t* offsets, int64_t length) {
-        MultiplyRun(offsets, row, length, column, columns, prefetcher, scratch);
+        const std::byte* block = product_.panels.at(offsets[kPanels] + column / tile().columns * panel_floats_);
+        if (block != loaded) strip.panels = LoadBlock(block, block_floats, scratch);
+        loaded = block;
+        MultiplyRun(offsets, row, length, column, strip, prefetcher, scratch);
         row += length;
       });
     }
@@ -80,6 +87,7 @@ class Multiplication {
 
  private:
   const Tile& tile() const { return microkernels_.tile; }
+  bool widens() const { return product_.panels.dtype != DType::kF32; }
 
   // Halves the longer side of the tasks, so that the operand which several workers must read is the smaller one.
   void Share(int workers) {
@@ -95,13 +103,18 @@ class Multiplication {
     }
   }
 
-  void MultiplyRun(const int64_t* offsets, int64_t first_row, int64_t length, int64_t column, int64_t columns,
+  const float* LoadBlock(const std::byte* block, int64_t count, std::byte* scratch) const {
+    if (!widens()) return reinterpret_cast<const float*>(block);
+    auto* wide = reinterpret_cast<float*>(scratch + own_scratch_);
+    WidenRun(product_.panels.dtype, block, count, wide);
+    return wide;
+  }
+
+  // For a strip whose columns and panels are set.
+  void MultiplyRun(const int64_t* offsets, int64_t first_row, int64_t length, int64_t column, Strip& strip,
                    WeightPrefetcher& prefetcher, std::byte* scratch) const {
-    Strip strip;
-    strip.columns = columns;
     strip.depth = product_.depth;
     strip.left_stride = walk_.run_stride(kLeft);
-    strip.panels = product_.panels.as<float>() + offsets[kPanels] + column / tile().columns * panel_floats_;
     strip.panel_stride = panel_floats_;
     strip.is_only_row = rows_.count == 1;
     Delivery::Rows rows{0,
@@ -116,12 +129,12 @@ class Multiplication {
     for (int64_t done = 0; done < length; done += strip.rows) {
       strip.rows = rows.count = StripRows(length - done, tile().rows);
       if (patches != nullptr) {
-        patches->Gather(cursor, scratch + patch_scratch_, strip);
+        patches->Gather(cursor, scratch + own_scratch_, strip);
       } else {
         strip.left = product_.left.as<float>() + offsets[kLeft] + done * strip.left_stride;
       }
       prefetcher.Aim(strip);
-      delivery_.Block(rows, column, columns, scratch, [&](const Destination& to) {
+      delivery_.Block(rows, column, strip.columns, scratch, [&](const Destination& to) {
         strip.to = to;
         microkernels_.multiply(strip);
       });
@@ -136,7 +149,7 @@ class Multiplication {
   StridedWalk walk_;
   int64_t panel_floats_;
   int64_t block_panels_;
-  int64_t patch_scratch_;
+  int64_t own_scratch_;
   Partition rows_;
   Partition columns_;
 };
@@ -152,7 +165,13 @@ WeightPrefetcher::WeightPrefetcher(const Tile& tile, int64_t rows, int64_t block
       share_(block_floats / tile.columns * step_),
       offset_(block_floats * int64_t{sizeof(float)}) {
   // With many strips the first one's wait hardly counts. With one, the hardware's prefetcher does as well.
-  if (rows > 2 * kFewestBlockRows || rows <= tile.rows) step_ = share_ = offset_ = 0;
+  if (rows > 2 * kFewestBlockRows || rows <= tile.rows || block_floats == 0) step_ = share_ = offset_ = 0;
+}
+
+int64_t WidenedBlockBytes(const Tensor& packed, int64_t depth) {
+  if (packed.dtype == DType::kF32) return 0;
+  const int64_t block_floats = std::max(kWeightBlockFloats, PanelFloats(depth, kMaxTileColumns));
+  return std::min(packed.size(-1), block_floats) * int64_t{sizeof(float)};
 }
 
 void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Delivery& delivery) {

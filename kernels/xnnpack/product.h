@@ -22,7 +22,10 @@ struct Product {
 // The tensor without its last axis.
 Tensor RowsOf(const Tensor& tensor);
 
-// The worker scratch is the Delivery's, followed by that of the patches.
+// Panels of a half type are widened a block at a time, in this much scratch. They cannot go with patches.
+int64_t WidenedBlockBytes(const Tensor& packed, int64_t depth);
+
+// The worker scratch is the Delivery's, followed by that of the patches or the widened block.
 void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Delivery& delivery);
 
 // How many of `rows` the next strip should take. They are shared evenly at the end, since a short strip is slow.

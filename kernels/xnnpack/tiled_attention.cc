@@ -9,6 +9,7 @@
 #include "kernels/elements.h"
 #include "kernels/portable/tasks.h"
 #include "kernels/xnnpack/half_runs.h"
+#include "kernels/xnnpack/hardware.h"
 #include "kernels/xnnpack/panels.h"
 #include "kernels/xnnpack/product.h"
 #include "xnnpack/config.h"
@@ -274,7 +275,7 @@ class Task {
 
 Status InferTiled(const Call& call, Results& results) {
   if (!ComputesInF32(call.input(0).dtype)) return Invalid("takes only f32, f16 and bf16");
-  PREHEAT_TRY(CheckTile(BestMicrokernels().tile));
+  PREHEAT_TRY(CheckCpu());
   return kAttention.infer(call, results);
 }
 

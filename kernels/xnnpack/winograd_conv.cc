@@ -203,7 +203,7 @@ Status InferWinograd(const Call& call, Results& results) {
   const LocalTensor weight = UnpackedWeight(call, attributes);
   PREHEAT_TRY(WinogradWeights::Check(weight, kSize));
   if (!SuitsWinograd(conv)) return Invalid("the conv must have one group, and strides and dilations of 1");
-  return CheckPacked(call, WinogradWeights(weight, kSize, attributes.tile.columns).total_floats());
+  return CheckPacked(call, DType::kF32, WinogradWeights(weight, kSize, attributes.tile.columns).total_floats());
 }
 
 template <int kSize>

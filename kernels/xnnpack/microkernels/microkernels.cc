@@ -29,7 +29,7 @@ const Microkernels* FindMicrokernels(const Tile& tile) {
 }
 
 Status CheckTile(const Tile& tile) {
-  if (!XnnpackRunsHere()) return Failure(Code::kUnsupported, "XNNPACK does not support this CPU");
+  PREHEAT_TRY(CheckCpu());
   if (FindMicrokernels(tile) != nullptr) return Ok();
   return Failure(Code::kUnsupported, "this CPU has no microkernel with a tile of {} by {}", tile.rows, tile.columns);
 }

@@ -42,8 +42,10 @@ TEST_P(PackedMatMulTest, MatchesPortableOnRandomBatches) {
 TEST_P(PackedMatMulTest, MatchesPortableAcrossCacheBlocksAndTasks) {
   Dice dice(1);
   for (const Shape& mkn : {Shape{301, 400, 99}, Shape{13, 50, 1100}, Shape{1, 600, 1500}, Shape{1500, 20, 33}}) {
-    const HostTensor a = dice.Tensor(DType::kF32, {mkn[0], mkn[1]});
-    ExpectAsPortable(dice, a, dice.Tensor(DType::kF32, {mkn[1], mkn[2]}));
+    for (const DType dtype : {DType::kF32, DType::kF16}) {
+      const HostTensor a = dice.Tensor(dtype, {mkn[0], mkn[1]});
+      ExpectAsPortable(dice, a, dice.Tensor(dtype, {mkn[1], mkn[2]}));
+    }
   }
 }
 
