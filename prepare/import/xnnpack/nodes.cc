@@ -1,6 +1,5 @@
 #include "prepare/import/xnnpack/nodes.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "kernels/portable/attention.h"
@@ -10,71 +9,13 @@
 #include "kernels/portable/pool.h"
 #include "kernels/portable/resize.h"
 #include "kernels/portable/softmax.h"
-#include "prepare/graph/ops.h"
+#include "prepare/import/xnnpack/node_lowering.h"
 
 namespace preheat {
 namespace {
 
 constexpr uint32_t kTransposedWeights = 0x1;
 constexpr uint32_t kAlignCorners = 0x8;
-constexpr uint32_t kHarmlessFlags = 0x40 | 0x100;  // Keeping axes, which the result's rank tells too; a packing hint.
-
-// One node. `Table` is its kind's table, and each function lowers the kinds that share one.
-template <typename Table>
-class NodeLowering {
- public:
-  NodeLowering(Builder& builder, XnnpackValues& graph_values, const xnn::Node& node, uint32_t known_flags)
-      : b(builder), values(graph_values), op(*static_cast<const Table*>(node.operation())), bounds_(node.bounds()) {
-    const uint32_t unknown = op.flags() & ~(known_flags | kHarmlessFlags);
-    if (unknown != 0) b.Fail(Unsupported("flags {} are not supported", unknown));
-  }
-
-  // The first operand that is read settles the type in which the node computes.
-  Value* Read(uint32_t id) {
-    if (dtype_ == DType::kNone) dtype_ = values.WorkingType(op.output(), id);
-    return id == kNoXnnpackValue ? b.Fail(BadModel("an operand is missing")) : values.Real(id, dtype_);
-  }
-  Value* ReadOptional(uint32_t id) { return id == kNoXnnpackValue ? nullptr : Read(id); }
-
-  void Write(Value* real) { values.SetReal(op.output(), Clamped(real)); }
-
-  // For a node that only moves elements, and so need not dequantize them if all its values are encoded alike.
-  template <typename Rearrange>
-  void Move(const std::vector<uint32_t>& inputs, const Rearrange& rearrange) {
-    const auto alike = [&](uint32_t id) { return values.SameEncoding(id, op.output()); };
-    const bool as_stored = bounds_ == nullptr && std::all_of(inputs.begin(), inputs.end(), alike);
-    Values operands;
-    for (const uint32_t id : inputs) operands.push_back(as_stored ? values.Stored(id) : Read(id));
-    as_stored ? values.SetStored(op.output(), rearrange(operands)) : Write(rearrange(operands));
-  }
-
-  Builder& b;
-  XnnpackValues& values;
-  const Table& op;
-
- private:
-  Value* Clamped(Value* real) {
-    if (bounds_ == nullptr || (bounds_->min() == -INFINITY && bounds_->max() == INFINITY)) return real;
-    return Unary(b, UnaryOp::kClamp, real, bounds_->min(), bounds_->max());
-  }
-
-  const xnn::Bounds* bounds_;
-  DType dtype_ = DType::kNone;
-};
-
-// Converts to the NodeLowering of whichever table a function asks for.
-struct AnyNode {
-  template <typename Table>
-  operator NodeLowering<Table>() const {  // NOLINT(google-explicit-constructor)
-    return {b, values, node, known_flags};
-  }
-  AnyNode Knowing(uint32_t flags) const { return {b, values, node, flags}; }
-
-  Builder& b;
-  XnnpackValues& values;
-  const xnn::Node& node;
-  uint32_t known_flags = 0;
-};
 
 void LowerUnary(NodeLowering<xnn::Unary> n, UnaryOp op) { n.Write(Unary(n.b, op, n.Read(n.op.input()))); }
 
@@ -87,9 +28,12 @@ void LowerBinary(NodeLowering<xnn::Binary> n, BinaryOp op) {
   n.Write(Binary(n.b, op, left, n.Read(n.op.right())));
 }
 
+// Only a softmax over the model's last axis is delegated, but the exporter forgets to transpose a channels-last input
+// back for it.
 void LowerSoftmax(NodeLowering<xnn::Unary> n) {
   Value* x = n.Read(n.op.input());
-  n.Write(n.b.Add(kSoftmax, {x}, SoftmaxAttributes{x->type.rank - 1, 0, 0}));
+  const int64_t axis = n.channels_last && x->type.rank == 4 ? 2 : x->type.rank - 1;
+  n.Write(n.b.Add(kSoftmax, {x}, SoftmaxAttributes{axis, 0, 0}));
 }
 
 void LowerFullyConnected(NodeLowering<xnn::FullyConnected> n) {
@@ -135,6 +79,7 @@ Window PaddedWindow(const Table& op, int64_t stride_height, int64_t stride_width
 template <typename Table>
 Value* ReadImage(NodeLowering<Table>& n) {
   Value* x = n.Read(n.op.input());
+  n.channels_last = true;
   return x->type.rank == 4 ? x : n.b.Fail(BadModel("the input must have rank 4, not {}", x->type.rank));
 }
 
@@ -191,7 +136,7 @@ void LowerArgMaxPool(NodeLowering<xnn::ArgMaxPool> n) {
 }
 
 void LowerGlobalAverage(NodeLowering<xnn::Unary> n) {
-  Value* x = n.Read(n.op.input());
+  Value* x = ReadImage(n);
   const bool keep_axes = n.values.Sizes(n.op.output()).size() == static_cast<size_t>(x->type.rank);
   n.Write(Reduce(n.b, ReduceOp::kMean, x, {-3, -2}, keep_axes));
 }
@@ -214,7 +159,10 @@ void LowerCopy(NodeLowering<xnn::Unary> n) {
 }
 
 void LowerTranspose(NodeLowering<xnn::Transpose> n) {
-  n.Move({n.op.input()}, [&](const Values& x) { return Permute(n.b, x[0], Numbers(n.op.axes())); });
+  const Axes axes = Numbers(n.op.axes());
+  n.Move({n.op.input()}, [&](const Values& x) { return Permute(n.b, x[0], axes); });
+  // The model's own permutes keep the layout, and this is the one that the exporter adds to leave it.
+  if (axes == Axes{0, 3, 1, 2}) n.MarkResult(false);
 }
 
 void LowerReshape(NodeLowering<xnn::Reshape> n) {
@@ -222,6 +170,7 @@ void LowerReshape(NodeLowering<xnn::Reshape> n) {
   for (const int64_t size : Numbers(n.op.sizes())) sizes.emplace_back(size == 0 ? -1 : size);
   if (sizes.empty()) sizes.emplace_back(1);
   n.Move({n.op.input()}, [&](const Values& x) { return Reshape(n.b, x[0], sizes); });
+  n.MarkResult(false);
 }
 
 // An axis that is whole at the declared sizes is whole at any.

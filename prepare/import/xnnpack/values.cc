@@ -64,20 +64,13 @@ Error CheckValue(const XnnpackValue& value, size_t argument_count) {
   return {};
 }
 
-// The axis of a call's argument that each axis of the payload's value stands for. The exporter knows two orders: NHWC
-// for a channels-last argument, and the logical one for any other, whatever its dim order. Axes of size 1 can make an
-// argument both, and then the payload's sizes decide.
-Axes PayloadAxes(const TensorType& outer, Span<const int64_t> inner) {
-  const auto fits = [&](const Axes& axes) {
-    return std::equal(axes.begin(), axes.end(), inner.begin(), inner.end(),
-                      [&](int64_t axis, int64_t size) { return outer.sizes[axis] == size; });
-  };
-  Axes logical(outer.rank);
-  std::iota(logical.begin(), logical.end(), 0);
-  if (outer.rank != 4 || !outer.IsChannelsLast()) return logical;
-  const Axes nhwc = {0, 2, 3, 1};
-  const bool is_nhwc = outer.IsRowMajor() ? fits(nhwc) && !fits(logical) : fits(nhwc) || !fits(logical);
-  return is_nhwc ? nhwc : logical;
+// Whether the payload sees an argument as [N, H, W, C]. The exporter knows no other order than that and the logical
+// one. The dim order only breaks ties, since axes of size 1 blur it.
+bool IsSeenChannelsLast(const TensorType& outer, Span<const int64_t> inner) {
+  if (outer.rank != 4) return false;
+  const int64_t rotated[] = {outer.sizes[0], outer.sizes[2], outer.sizes[3], outer.sizes[1]};
+  const bool fits_rotated = SameShape(inner, rotated);
+  return fits_rotated != SameShape(inner, outer.shape()) ? fits_rotated : outer.IsChannelsLast() && !outer.IsRowMajor();
 }
 
 }  // namespace
@@ -154,7 +147,7 @@ Expected<Value*> XnnpackValues::LoadConstant(const XnnpackValue& value) {
   return AddConstant(StorageOf(value.tensor->type()), sizes, bytes);
 }
 
-Expected<Value*> XnnpackValues::LoadInput(const XnnpackValue& value) {
+Expected<Value*> XnnpackValues::LoadInput(XnnpackValue& value) {
   const TensorType& outer = call_.types[value.tensor->argument()];
   const DataType type = value.tensor->type();
   const std::vector<int64_t> sizes = Numbers(value.tensor->sizes());
@@ -162,7 +155,9 @@ Expected<Value*> XnnpackValues::LoadInput(const XnnpackValue& value) {
   if (type != DataType::F32 && (outer.dtype != StorageOf(type) || PerTokenOf(value) != nullptr)) {
     return BadModel("it is {}, but the program passes {}", xnn::EnumNameDataType(type), outer);
   }
-  Value* x = Permute(b_, call_.read(value.tensor->argument()), PayloadAxes(outer, sizes));
+  Value* x = call_.read(value.tensor->argument());
+  value.channels_last = IsSeenChannelsLast(outer, sizes);
+  if (value.channels_last) x = Permute(b_, x, {0, 2, 3, 1});
   if (x->type.rank == 0) x = RaiseRank(b_, x, static_cast<int>(sizes.size()));
   if (static_cast<size_t>(x->type.rank) != sizes.size() || (outer.is_static() && !SameShape(x->type.shape(), sizes))) {
     return BadModel("it has the sizes {}, but the program passes {}", Span<const int64_t>(sizes), outer);
@@ -264,10 +259,9 @@ void XnnpackValues::WriteOutputs() {
     Value* x = Stored(value.tensor->id());
     if (outer.rank == 0) x = Reshape(b_, x, {});
     const std::vector<int64_t> declared = Numbers(value.tensor->sizes());
-    const Axes axes = PayloadAxes(outer, x->type.is_static() ? x->type.shape() : Span<const int64_t>(declared));
-    Axes inverse(axes.size());
-    for (size_t i = 0; i < axes.size(); ++i) inverse[axes[i]] = static_cast<int64_t>(i);
-    x = Permute(b_, x, inverse);
+    if (IsSeenChannelsLast(outer, x->type.is_static() ? x->type.shape() : Span<const int64_t>(declared))) {
+      x = Permute(b_, x, {0, 3, 1, 2});
+    }
     if (!b_.ok()) return;
     call_.write(value.tensor->argument(), value.tensor->type() == DataType::F32 ? Cast(b_, x, outer.dtype) : x);
   }

@@ -17,6 +17,7 @@ struct XnnpackValue {
   const xnn::QuantizedTensor* quantized = nullptr;
   // Null until it is read or computed. A dynamically quantized value is kept as the floats that it stands for.
   Value* stored = nullptr;
+  bool channels_last = false;  // It is sure to be the model's [N, C, H, W] tensor, held as [N, H, W, C].
 
   bool is_input() const { return (tensor->flags() & 1) != 0; }
   bool is_output() const { return (tensor->flags() & 2) != 0; }
@@ -30,6 +31,8 @@ class XnnpackValues {
  public:
   XnnpackValues(Builder& builder, const XnnpackPayload& payload, const DelegateCall& call);
 
+  // Null, with the builder failed, if there is no such value or the builder had failed before.
+  XnnpackValue* Find(uint32_t id);
   // The sizes that the payload declares.
   std::vector<int64_t> Sizes(uint32_t id);
 
@@ -47,10 +50,9 @@ class XnnpackValues {
   void WriteOutputs();
 
  private:
-  XnnpackValue* Find(uint32_t id);
   Expected<Value*> AddConstant(DType dtype, const std::vector<int64_t>& sizes, Bytes bytes);
   Expected<Value*> LoadConstant(const XnnpackValue& value);
-  Expected<Value*> LoadInput(const XnnpackValue& value);
+  Expected<Value*> LoadInput(XnnpackValue& value);
   Expected<Value*> Dequantized(const XnnpackValue& value, Value* stored, DType dtype);
   Value* RoundedPerToken(Value* real, int64_t token_rank);
 

@@ -242,6 +242,31 @@ TEST_F(XnnpackDelegate, ArgumentsArriveInMemoryOrder) {
   EXPECT_THAT(Refusal(XnnpackOutputs(payload, 1)), HasSubstr("argument 1 of a call that has 1"));
 }
 
+TEST_F(XnnpackDelegate, AnyOtherDimOrderArrivesInLogicalOrder) {
+  const HostTensor x = Counting({2, 2, 2, 2});
+  const uint32_t input = Input(x);
+  Add(Kind::Copy, xnn::CreateUnary(fb_, input, Output(x)));
+  std::swap(types_[1].dim_order[1], types_[1].dim_order[3]);
+  Check();
+}
+
+TEST_F(XnnpackDelegate, SoftmaxOfAnImageFollowsTheModelsLastAxis) {
+  const uint32_t x = Input(Floats({1, 1, 2, 1}, {0, std::log(3)}));
+  const uint32_t image = Define({1, 1, 2, 1});
+  Add(Kind::MaxPooling2d, xnn::CreatePool(fb_, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, x, image));
+  Add(Kind::Softmax, xnn::CreateUnary(fb_, image, Output(Floats({1, 1, 2, 1}, {0.25, 0.75}))));
+  Add(Kind::Softmax, xnn::CreateUnary(fb_, x, Output(Floats({1, 1, 2, 1}, {1, 1}))));
+  Check();
+}
+
+TEST_F(XnnpackDelegate, AHalfModelMayHaveF32Weights) {
+  const Encoding half{xnn::DataType::F16, {}, {}};
+  const uint32_t x = Input({DType::kF16, {2}, {1, -1}}, half);
+  const uint32_t weight = Constant(Floats({1, 2}, {3, 2}));
+  Add(Kind::FullyConnected, xnn::CreateFullyConnected(fb_, x, weight, kNone, Output({DType::kF16, {1}, {1}}, half)));
+  Check();
+}
+
 TEST_F(XnnpackDelegate, StaticQuantizationBecomesTheCanonicalPattern) {
   const uint32_t x = Input({DType::kI8, {1, 2}, {3, 7}}, Int8(0.5, 1));
   const std::vector<float> scales = {1, 4};
