@@ -27,6 +27,7 @@ class Query {
         scores_(reinterpret_cast<Working*>(scratch)) {}
 
   void Attend(const Tensor& mask) {
+    if (mask.present()) keys_ = UnmaskedKeys(mask, Offset(mask, head_, position_, 0), keys_);
     Score();
     if (mask.present()) AddMask(mask);
     MixValues(Exponentiate());
@@ -140,6 +141,23 @@ Status CheckPositions(const Call& call) {
 }
 
 }  // namespace
+
+int64_t UnmaskedKeys(const Tensor& mask, int64_t row_offset, int64_t keys) {
+  constexpr float kHides = -1e38F;
+  float run[kRunCapacity];
+  for (int64_t end = keys; end > 0; end -= kRunCapacity) {
+    const int64_t count = std::min(end, kRunCapacity);
+    LoadRun(mask, row_offset + (end - count) * mask.strides[3], mask.strides[3], count, run);
+    std::fill(run + count, run + kRunCapacity, kHides);
+    int hidden = 0;
+    for (const float addend : run) hidden += addend <= kHides ? 1 : 0;  // In vectors, as the length is fixed.
+    if (hidden == kRunCapacity) continue;
+    int64_t kept = count;
+    while (run[kept - 1] <= kHides) --kept;
+    return end - count + kept;
+  }
+  return keys;
+}
 
 Status InferAttention(const Call& call, Results& results) {
   const Tensor& q = call.input(0);

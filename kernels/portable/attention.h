@@ -27,4 +27,9 @@ inline int64_t VisibleKeys(const AttentionAttributes& attention, int64_t query, 
   return attention.causal != 0 ? std::clamp<int64_t>(attention.first_position + query + 1, 0, keys) : keys;
 }
 
+// How many of the first `keys` remain without those at the end that this row of the mask hides, by -inf or a number
+// near the lowest f32. Attention reads no others, so its cost follows the filled part of a cache. A row that hides all
+// keeps all, since equal finite numbers hide nothing.
+int64_t UnmaskedKeys(const Tensor& mask, int64_t row_offset, int64_t keys);
+
 }  // namespace preheat

@@ -42,11 +42,12 @@ struct ScratchLayout {
     mask = scores + kMaxTileRows * score_stride;
     largest = mask + score_stride;
     totals = largest + rows;
-    end = totals + rows;
+    key_counts = RoundUp(totals + rows, 2);
+    end = key_counts + 2 * rows;  // These are int64_t.
   }
 
   int64_t query_stride, sum_stride, score_stride;
-  int64_t values, queries, sums, scores, mask, largest, totals, end;  // The packed keys come first.
+  int64_t values, queries, sums, scores, mask, largest, totals, key_counts, end;  // The packed keys come first.
 };
 
 // What the tasks share. The rows of a key head are the queries of each of its query heads in turn.
@@ -102,7 +103,8 @@ class Task {
     int64_t keys = 0;
     for (int64_t row = 0; row < rows_; ++row) {
       Start(row);
-      keys = std::max(keys, KeysSeenBy(row));
+      key_count(row) = KeysSeenBy(row);
+      keys = std::max(keys, key_count(row));
     }
     for (first_key_ = 0; first_key_ < keys; first_key_ += kBlockKeys) {
       block_keys_ = std::min(kBlockKeys, keys - first_key_);
@@ -122,6 +124,7 @@ class Task {
   float* scores(int64_t row_of_strip) const { return floats_ + layout_.scores + row_of_strip * layout_.score_stride; }
   float& largest(int64_t row) const { return floats_[layout_.largest + row]; }
   float& total(int64_t row) const { return floats_[layout_.totals + row]; }
+  int64_t& key_count(int64_t row) const { return reinterpret_cast<int64_t*>(floats_ + layout_.key_counts)[row]; }
 
   int64_t RowOffset(const Tensor& tensor, int64_t row) const {
     const int64_t number = key_head_ * p_.rows + first_row_ + row;
@@ -132,8 +135,10 @@ class Task {
     return tensor.at(batch_ * tensor.strides[0] + key_head_ * tensor.strides[1] + first_key_ * tensor.strides[2]);
   }
   int64_t KeysSeenBy(int64_t row) const {
-    if (p_.attributes.causal == 0) return p_.k.sizes[2];
-    return VisibleKeys(p_.attributes, (first_row_ + row) % p_.q.sizes[2], p_.k.sizes[2]);
+    const int64_t queries = p_.q.sizes[2];
+    if (row >= queries && (!p_.mask.present() || p_.mask.strides[1] == 0)) return key_count(row - queries);
+    const int64_t keys = VisibleKeys(p_.attributes, (first_row_ + row) % queries, p_.k.sizes[2]);
+    return p_.mask.present() ? UnmaskedKeys(p_.mask, RowOffset(p_.mask, row), keys) : keys;
   }
 
   void Start(int64_t row) const {
@@ -170,7 +175,7 @@ class Task {
   void AttendStrip(int64_t first, int64_t count) const {
     int64_t seen[kMaxTileRows];
     for (int64_t i = 0; i < count; ++i)
-      seen[i] = std::clamp<int64_t>(KeysSeenBy(first + i) - first_key_, 0, block_keys_);
+      seen[i] = std::clamp<int64_t>(key_count(first + i) - first_key_, 0, block_keys_);
     const int64_t keys = *std::max_element(seen, seen + count);
     if (keys == 0) return;
     ScoreKeys(first, count, keys);

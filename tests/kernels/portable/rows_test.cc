@@ -83,6 +83,24 @@ TEST(AttentionTest, AQueryThatSeesNoKeyGivesNanOrZero) {
   EXPECT_TRUE(Near(RunOne(kAttention, {x, x, x}, AttentionAttributes{1, 1, -1, 1}), {x.dtype, {1, 1, 2, 1}, {0, 3}}));
 }
 
+TEST(AttentionTest, ReadsNoKeyPastTheLastThatTheMaskShows) {
+  const HostTensor q(DType::kF32, {1, 1, 1, 1}, {0});
+  const HostTensor cache(DType::kF32, {1, 1, 4, 1}, {3, 100, 5, NAN});
+  const auto attend = [&](const std::vector<double>& mask) {
+    return RunOne(kAttention, {q, cache, cache, {q.dtype, {4}, mask}}, AttentionAttributes{1, 0, 0, 0}).Values()[0];
+  };
+  EXPECT_EQ(attend({0, -HUGE_VAL, 0, -HUGE_VAL}), 4);
+  EXPECT_EQ(attend({0, -3e38, 0, -3e38}), 4);
+  EXPECT_TRUE(std::isnan(attend({0, -HUGE_VAL, 0, -1e4})));
+}
+
+TEST(AttentionTest, AFiniteMaskThatHidesEveryKeyWeighsThemAlike) {
+  const HostTensor q(DType::kF32, {1, 1, 1, 1}, {1});
+  const HostTensor k(DType::kF32, {1, 1, 2, 1}, {3, 5});
+  EXPECT_TRUE(Near(RunOne(kAttention, {q, k, k, {q.dtype, {2}, {-3e38, -3e38}}}, AttentionAttributes{1, 0, 0, 0}),
+                   {q.dtype, {1, 1, 1, 1}, {4}}));
+}
+
 TEST(AttentionTest, RefusesHeadsThatCannotBeGrouped) {
   const HostTensor q(DType::kF32, {1, 3, 1, 1}, {1, 2, 3});
   const HostTensor k(DType::kF32, {1, 2, 1, 1}, {1, 2});

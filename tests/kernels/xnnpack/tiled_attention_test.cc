@@ -9,16 +9,17 @@ struct Sizes {
   int64_t batch, key_heads, heads_per_key, queries, keys, depth, value_depth;
 };
 
-// Hides some keys, all keys from some queries, and the first block of keys from others.
+// Hides some keys, all keys from some queries, and the first block or the last keys from others.
 HostTensor RandomMask(Dice& dice, DType dtype, const Shape& scores) {
   const HostTensor mask = dice.Addend(dtype, scores);
   if (!mask.present() || mask.rank == 0) return mask;
   std::vector<double> values = mask.Values();
-  int64_t hidden = 0;
+  int64_t hidden = 0, shown = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     const int64_t key = static_cast<int64_t>(i) % mask.size(-1);
     if (key == 0) hidden = dice.OneIn(4) ? 270 : 0;
-    if (key < hidden || dice.OneIn(5)) values[i] = -HUGE_VAL;
+    if (key == 0) shown = dice.Between(0, 3 * mask.size(-1));
+    if (key < hidden || key >= shown || dice.OneIn(5)) values[i] = -HUGE_VAL;
   }
   return {dtype, mask.sizes_vector(), values};
 }
@@ -54,6 +55,30 @@ TEST(TiledAttentionTest, MatchesPortableWhenAKeyHeadTakesSeveralTasks) {
   for (int seed = 0; seed < 4; ++seed) {
     Dice dice(seed);
     ExpectAsPortable(dice, {1, 1, 3, 275, 280, 8, 8});
+  }
+}
+
+// The cache is NaN past its filled part. The expected result comes from that part alone.
+TEST(TiledAttentionTest, ReadsOnlyTheFilledPartOfAMaskedCache) {
+  constexpr int64_t kCapacity = 600, kDepth = 8;
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const DType dtype = dice.Float();
+    const int64_t heads = dice.Between(1, 3), queries = dice.OneIn(2) ? 1 : dice.Between(2, 20);
+    const int64_t filled = dice.Between(queries, kCapacity);
+    const HostTensor q = dice.Tensor(dtype, {1, heads, queries, kDepth});
+    const HostTensor keys = dice.Tensor(dtype, {1, 1, filled, kDepth});
+    std::vector<double> elements = keys.Values();
+    elements.resize(kCapacity * kDepth, NAN);
+    const HostTensor cache(dtype, {1, 1, kCapacity, kDepth}, elements);
+    std::vector<double> mask(queries * kCapacity, dice.OneIn(2) ? -HUGE_VAL : -3e38);
+    for (int64_t i = 0; i < queries; ++i) std::fill_n(&mask[i * kCapacity], filled - queries + i + 1, 0);
+
+    EXPECT_TRUE(Near(RunOne(kTiledAttention, {q, cache, cache, {dtype, {queries, kCapacity}, mask}},
+                            AttentionAttributes{0.8, 0, 0, 0}, {2, &dice.engine}),
+                     RunOne(kAttention, {q, keys, keys}, AttentionAttributes{0.8, 1, filled - queries, 0}),
+                     ToleranceOf(dtype)));
   }
 }
 
