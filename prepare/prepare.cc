@@ -4,10 +4,12 @@
 
 #include "kernels/xnnpack/list.h"
 #include "prepare/passes/list.h"
+#include "prepare/passes/normalize_constant_layout.h"
 
 namespace preheat {
 namespace {
 
+constexpr char kNormalizeConstantLayout[] = "normalize_constant_layout";
 constexpr char kSelectKernels[] = "select_kernels";
 constexpr char kPropagateChannelsLast[] = "propagate_channels_last";
 constexpr char kAliasViews[] = "alias_views";
@@ -59,6 +61,7 @@ Error RunPasses(Graph& graph, Method& method, const PrepareOptions& options) {
 
 Expected<PlanImage> Prepare(Graph& graph, const std::vector<Method*>& methods, const PrepareOptions& options,
                             const PlanStamp& stamp) {
+  if (options.IsEnabled(kNormalizeConstantLayout)) NormalizeStateLayout(graph);
   std::map<const Method*, Schedule> schedules;
   for (Method* method : methods) {
     Expected<Schedule> schedule = PrepareMethod(graph, *method, options);

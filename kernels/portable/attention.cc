@@ -64,7 +64,9 @@ class Query {
     InRuns(keys_, [&](int64_t first, int64_t count) {
       Working run[kRunCapacity];
       LoadRow(mask, head_, position_, first, count, run);
-      for (int64_t i = 0; i < count; ++i) scores_[first + i] += run[i];
+      for (int64_t i = 0; i < count; ++i) {
+        scores_[first + i] = attention_.mask_fills != 0 && run[i] != 0 ? run[i] : scores_[first + i] + run[i];
+      }
     });
   }
 

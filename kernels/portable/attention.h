@@ -12,9 +12,10 @@ struct AttentionAttributes {
   int64_t first_position;
   int64_t zero_masked_rows;  // A query that sees no key gives zeros, not NaN.
   int64_t cached = 0;        // The keys are the filled part of a cache, and so must end at the last query's position.
+  int64_t mask_fills = 0;    // A mask element other than zero takes the score's place, and so hides even a NaN.
 };
 
-#define PREHEAT_ATTENTION_FIELDS "scale:f causal:b first_position zero_masked_rows:b cached:b"
+#define PREHEAT_ATTENTION_FIELDS "scale:f causal:b first_position zero_masked_rows:b cached:b mask_fills:b"
 
 // attention(q[B, H, L, D], k[B, G, S, D], v[B, G, S, E], mask?) = softmax(scale q k' + mask) v, of shape [B, H, L, E]
 // and all of one float dtype. Head h reads group h / (H / G). The mask broadcasts to [B, H, L, S].

@@ -232,7 +232,8 @@ class Task {
       LoadRun(mask, offset, mask.strides[3], count, floats_ + layout_.mask);
       addend = floats_ + layout_.mask;
     }
-    p_.microkernels.deliver(scores, 0, 1, count, {scores, 0, addend});
+    if (p_.attributes.mask_fills == 0) return p_.microkernels.deliver(scores, 0, 1, count, {scores, 0, addend});
+    for (int64_t i = 0; i < count; ++i) scores[i] = addend[i] != 0 ? addend[i] : scores[i];
   }
 
   void RaiseLargest(int64_t row, float* scores, int64_t count) const {

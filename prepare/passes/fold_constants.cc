@@ -1,45 +1,118 @@
 #include "prepare/passes/fold_constants.h"
 
 #include <algorithm>
+#include <unordered_map>
 
+#include "kernels/portable/copy.h"
+#include "kernels/portable/quantize.h"
 #include "prepare/graph/evaluate.h"
 
 namespace preheat {
 namespace {
 
-bool IsFoldable(const Node& node) {
+constexpr int64_t kHarmlessBytes = 16 << 10;
+constexpr int64_t kLargestTableBytes = 16 << 20;
+constexpr int64_t kAllTablesBytes = 256 << 20;  // The steps that lead to them count too.
+
+// The app's own operators run when it expects them to.
+bool IsPureOnConstants(const Node& node) {
   const auto is_constant = [](const Value* input) { return input == nullptr || input->constant; };
   const auto is_static = [](const Value* output) { return output->type.is_static(); };
-  return node.kernel->infer != nullptr && !node.kernel->random &&
+  return node.kernel->infer != nullptr && !node.kernel->random && node.kernel->context == nullptr &&
          std::all_of(node.inputs.begin(), node.inputs.end(), is_constant) &&
-         std::all_of(node.outputs.begin(), node.outputs.end(), is_static) && IsShallow(node);
+         std::all_of(node.outputs.begin(), node.outputs.end(), is_static);
 }
 
-bool Inflates(const Node& node) {
-  constexpr int64_t kHarmlessBytes = 16 << 10;
-  int64_t growth = 0;
-  for (const Value* output : node.outputs) growth += output->type.ByteSize();
-  for (const Value* input : node.inputs) growth -= input != nullptr ? input->type.ByteSize() : 0;
-  return growth > kHarmlessBytes;
+int64_t BytesOf(const Values& values) {
+  int64_t bytes = 0;
+  for (const Value* value : values) bytes += value != nullptr ? value->type.ByteSize() : 0;
+  return bytes;
 }
 
-void Fold(Graph& graph, Node& node) {
-  for (size_t i = 0; i < node.outputs.size(); ++i) Graph::Replace(*node.output(i), *graph.Fold(node, i));
-  Graph::Erase(node);
+// `equal` is the node itself, or a copy of it that reads constants.
+void Fold(Graph& graph, Node& node, const Node& equal) {
+  for (size_t i = 0; i < node.outputs.size(); ++i) Graph::Replace(*node.output(i), *graph.Fold(equal, i));
+  Graph::EraseIfUnused(node);
 }
+
+// Computes the small inputs of a node now, so that a long chain of constants is not evaluated over and over.
+void Flatten(Graph& graph, Node& node) {
+  for (Value*& input : node.inputs) {
+    if (input == nullptr || input->slot != nullptr || input->type.ByteSize() > kHarmlessBytes) continue;
+    std::vector<std::byte> bytes(input->type.ByteSize() + kAlignment + kOverreadBytes);
+    std::byte* aligned = bytes.data() + (-reinterpret_cast<uintptr_t>(bytes.data()) & (kAlignment - 1));
+    if (EvaluateInto(*input, LocalTensor(input->type, aligned)).ok()) input = graph.AddLiteral(input->type, aligned);
+  }
+}
+
+class Folder {
+ public:
+  explicit Folder(Graph& graph) : graph_(graph) {}
+
+  void Visit(Node& node) {
+    Node equal = node;
+    int64_t source_bytes = 0;
+    for (Value*& input : equal.inputs) {
+      const auto found = unfolded_.find(input);
+      if (found == unfolded_.end()) {
+        source_bytes += BytesOf({input});
+        continue;
+      }
+      input = found->second.constant;
+      source_bytes += found->second.source_bytes;
+    }
+    if (node.kernel->packs || !IsPureOnConstants(equal)) return;
+    if (!IsShallow(equal)) Flatten(graph_, equal);
+    if (!IsShallow(equal)) return;
+
+    const int64_t bytes = BytesOf(node.outputs);
+    if (bytes - source_bytes <= kHarmlessBytes) return Fold(graph_, node, equal);
+    if (bytes > std::min(kLargestTableBytes, table_budget_) || Dequantizes(node)) return;
+    if (node.kernel->view != nullptr) {
+      unfolded_[node.output()] = {graph_.Fold(equal), source_bytes};
+    } else {
+      table_budget_ -= bytes;
+      Fold(graph_, node, equal);
+    }
+  }
+
+ private:
+  // A view that is larger than its source. It stays, but its readers may yet be folded.
+  struct Unfolded {
+    Value* constant;
+    int64_t source_bytes;
+  };
+
+  static bool Dequantizes(const Node& node) {
+    return node.Is(kDequantize) || (node.Is(kCast) && IsInteger(node.input(0)->type.dtype));
+  }
+
+  Graph& graph_;
+  std::unordered_map<const Value*, Unfolded> unfolded_;
+  int64_t table_budget_ = kAllTablesBytes;
+};
 
 }  // namespace
 
+bool FoldIfSmall(Graph& graph, Node& node) {
+  const bool folds = !node.kernel->packs && IsPureOnConstants(node) && IsShallow(node) &&
+                     BytesOf(node.outputs) - BytesOf(node.inputs) <= kHarmlessBytes;
+  if (folds) Fold(graph, node, node);
+  return folds;
+}
+
 Error FoldConstants(Graph& graph, Method& method) {
+  Folder folder(graph);
   for (Node* node : Walk(*method.body)) {
-    if (!node->kernel->packs && IsFoldable(*node) && !Inflates(*node)) Fold(graph, *node);
+    if (node->parent != nullptr) folder.Visit(*node);
   }
   return {};
 }
 
+// One step more than a constant that was found shallow is always affordable.
 Error FoldPrepack(Graph& graph, Method& method) {
   for (Node* node : Walk(*method.body)) {
-    if (node->kernel->packs && IsFoldable(*node)) Fold(graph, *node);
+    if (node->kernel->packs && IsPureOnConstants(*node)) Fold(graph, *node, *node);
   }
   return {};
 }

@@ -1,15 +1,47 @@
 #include "prepare/passes/list.h"
 
+#include "prepare/passes/fold_batch_norm.h"
 #include "prepare/passes/fold_constants.h"
+#include "prepare/passes/fold_padding.h"
+#include "prepare/passes/fuse_attention.h"
+#include "prepare/passes/fuse_epilogues.h"
+#include "prepare/passes/merge_common_subexpressions.h"
+#include "prepare/passes/normalize_constant_layout.h"
+#include "prepare/passes/propagate_channels_last.h"
+#include "prepare/passes/recognize_activations.h"
+#include "prepare/passes/recognize_norms.h"
 #include "prepare/passes/remove_dead_code.h"
 #include "prepare/passes/select_kernels.h"
+#include "prepare/passes/simplify_views.h"
 
 namespace preheat {
 namespace {
 
 constexpr Pass kPasses[] = {
     {"remove_dead_code", RemoveDeadCode},
+    {"normalize_constant_layout", NormalizeConstantLayout},
+    {"simplify_views", SimplifyViews},
     {"fold_constants", FoldConstants},
+    {"merge_common_subexpressions", MergeCommonSubexpressions},
+
+    // These find their patterns while the file's axes are still in place.
+    {"recognize_norms", RecognizeNorms},
+    {"fuse_attention", FuseAttention},
+
+    {"propagate_channels_last", PropagateChannelsLast},
+    {"merge_common_subexpressions", MergeCommonSubexpressions},
+    {"recognize_norms", RecognizeNorms},
+    {"recognize_activations", RecognizeActivations},
+    {"fold_padding", FoldPadding},
+    {"fold_batch_norm", FoldBatchNorm},
+    {"fuse_residual", FuseResidual},
+    {"fuse_activation", FuseActivation},
+
+    {"simplify_views", SimplifyViews},
+    {"fold_constants", FoldConstants},
+    {"merge_common_subexpressions", MergeCommonSubexpressions},
+    {"remove_dead_code", RemoveDeadCode},
+
     {"select_kernels", SelectKernels},
     {"fold_prepack", FoldPrepack},
 };

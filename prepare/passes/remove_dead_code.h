@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// Erases the nodes that no output and no state depends on.
+// Erases the nodes, cond results and loop carries that no output and no state depends on.
 Error RemoveDeadCode(Graph& graph, Method& method);
 
 }  // namespace preheat

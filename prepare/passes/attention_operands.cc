@@ -1,0 +1,84 @@
+#include "prepare/passes/attention_operands.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/portable/attention.h"
+#include "kernels/portable/views.h"
+#include "prepare/passes/match.h"
+
+namespace preheat {
+namespace {
+
+constexpr int kMostViews = 8;
+constexpr int kHeadAxis = 1;
+
+Values OperandsOf(const Node& node) { return {node.input(0), node.input(1), node.input(2), node.input(3)}; }
+
+// value = views(x * number) as views(x) and the number.
+WithNumber Unscaled(Builder& b, const Value* value, int views_left) {
+  if (const WithNumber scaled = Scaling(value); scaled.x != nullptr) {
+    return scaled.x->type.rank == value->type.rank && IsExclusive(value) ? scaled : WithNumber{};
+  }
+  if (views_left == 0 || !IsExclusive(value) || value->producer->kernel->view == nullptr) return {};
+  const WithNumber inner = Unscaled(b, value->producer->input(0), views_left - 1);
+  return inner.x != nullptr ? WithNumber{b.AddLike(*value->producer, {inner.x})[0], inner.number} : WithNumber{};
+}
+
+// x, if value = x with each position of `axis` repeated: reshape(broadcast(x with a new axis after that one)).
+Value* WithoutRepeats(Rewriter& b, Value* value, int64_t axis) {
+  if (const Node* permute = Producer(value, kPermute);
+      permute != nullptr && Producer(permute->input(0), kPermute) == nullptr) {
+    Value* x = WithoutRepeats(b, permute->input(0), AxesOf(*permute)[axis]);
+    return x != nullptr ? b.AddLike(*permute, {x})[0] : nullptr;
+  }
+  const Node* reshape = Producer(value, kReshape);
+  const Node* broadcast = reshape != nullptr ? Producer(reshape->input(0), kBroadcast) : nullptr;
+  if (broadcast == nullptr || broadcast->input(0)->type.rank != value->type.rank + 1 ||
+      broadcast->output()->type.rank != value->type.rank + 1 || !b.sizes.Of(broadcast->input(0), axis + 1).Is(1)) {
+    return nullptr;
+  }
+  Sizes merged = b.sizes.Of(broadcast->output());
+  merged[axis] = merged[axis] * merged[axis + 1];
+  merged.erase(merged.begin() + axis + 1);
+  if (merged != b.sizes.Of(value)) return nullptr;
+
+  // The broadcast may repeat other axes too.
+  Bound<BroadcastAttributes> rest(*broadcast);
+  rest.Set(rest.sizes.items[axis + 1], 1);
+  return Select(b, b.Add(kBroadcast, {broadcast->input(0)}, rest), axis + 1, 0);
+}
+
+}  // namespace
+
+Value* AbsorbScale(Rewriter& b, Node& node) {
+  if (!node.Is(kAttention)) return nullptr;
+  for (const size_t i : {0, 1}) {
+    const auto [x, number] = Unscaled(b, node.input(i), kMostViews);
+    Bound<AttentionAttributes> attention(node);
+    attention.scale *= number;
+    if (x == nullptr || !std::isnormal(static_cast<float>(attention.scale))) continue;
+    Values operands = OperandsOf(node);
+    operands[i] = x;
+    return b.Add(kAttention, operands, attention);
+  }
+  return nullptr;
+}
+
+Value* DropRepeatedHeads(Rewriter& b, Node& node) {
+  if (!node.Is(kAttention)) return nullptr;
+  Values operands = OperandsOf(node);
+  for (const size_t i : {1, 2}) {
+    operands[i] = WithoutRepeats(b, operands[i], kHeadAxis);
+    if (operands[i] == nullptr || !b.ok()) return nullptr;
+  }
+  const bool alike = b.sizes.Of(operands[1], kHeadAxis) == b.sizes.Of(operands[2], kHeadAxis);
+  return alike ? b.AddLike(node, operands)[0] : nullptr;
+}
+
+Value* DropEmptyMask(Rewriter& b, Node& node) {
+  if (!node.Is(kAttention) || !IsFilledWith(node.input(3), 0)) return nullptr;
+  return b.AddLike(node, {node.input(0), node.input(1), node.input(2)})[0];
+}
+
+}  // namespace preheat

@@ -1,0 +1,123 @@
+#include "prepare/passes/fold_batch_norm.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/portable/conv.h"
+#include "kernels/portable/normalize.h"
+#include "kernels/portable/views.h"
+#include "prepare/passes/match.h"
+
+namespace preheat {
+namespace {
+
+// y op constant
+struct Affine {
+  explicit Affine(const Node& node) {
+    if (!node.Is(kBinary) || !IsFloat(node.output()->type.dtype)) return;
+    op = node.attributes<BinaryAttributes>().op;
+    Pair operands = BinaryOperands(node.output(), op);
+    if (operands[0] == nullptr || (!scales() && op != BinaryOp::kAdd && op != BinaryOp::kSubtract)) return;
+    if (operands[0]->constant && (op == BinaryOp::kAdd || op == BinaryOp::kMultiply))
+      std::swap(operands[0], operands[1]);
+    if (!operands[1]->constant || operands[1]->type.dtype != operands[0]->type.dtype) return;
+    y = operands[0];
+    constant = operands[1];
+  }
+
+  bool scales() const { return op == BinaryOp::kMultiply || op == BinaryOp::kDivide; }
+
+  // An infinite factor does not distribute over a sum.
+  bool Distributes() const {
+    const std::optional<std::vector<double>> factors = Elements(constant);
+    return factors && std::all_of(factors->begin(), factors->end(), [&](double factor) {
+             return std::isfinite(factor) && (op == BinaryOp::kMultiply || factor != 0);
+           });
+  }
+
+  // Whether `operand` can absorb another constant. Half types would be rounded once more.
+  static bool CanAbsorb(const Value* operand) {
+    return operand == nullptr || (operand->constant && !IsHalf(operand->type.dtype));
+  }
+
+  // The new bias, given the constant in the bias's shape.
+  Value* Bias(Builder& b, Value* bias, Value* shaped) const {
+    if (bias != nullptr) return Binary(b, op, bias, shaped);
+    return scales() ? nullptr : op == BinaryOp::kAdd ? shaped : Unary(b, UnaryOp::kNegate, shaped);
+  }
+
+  BinaryOp op = BinaryOp::kAdd;
+  Value* y = nullptr;
+  Value* constant = nullptr;
+};
+
+// The constant, spread over the last axes of y, which are known and hold `count` elements, and then given these sizes.
+// Null if it varies along any axis before them.
+Value* OverLastAxes(Rewriter& b, const Affine& affine, const Dims& sizes, int64_t count) {
+  const Sizes& shape = b.sizes.Of(affine.y);
+  const TensorType& constant = affine.constant->type;
+  Dims spread(std::max<size_t>(shape.size(), constant.rank), 1);
+  int64_t covered = 1;
+  for (size_t i = 1; i <= shape.size() && covered < count && shape[shape.size() - i].known(); ++i) {
+    spread[spread.size() - i] = shape[shape.size() - i].factor;
+    covered = SaturatingMultiply(covered, shape[shape.size() - i].factor);
+  }
+  for (int i = 1; i <= constant.rank; ++i) {
+    if (constant.size(-i) != 1 && !spread[spread.size() - i].Is(constant.size(-i))) return nullptr;
+  }
+  if (covered != count) return nullptr;
+  Value* full = constant.ElementCount() == count ? affine.constant : Broadcast(b, affine.constant, spread);
+  return Reshape(b, full, sizes);
+}
+
+Value* IntoProduct(Rewriter& b, Node& node) {
+  const Affine affine(node);
+  const Node* reshape = ExclusiveProducer(affine.y, kReshape);
+  const Node* product = OpenProduct(reshape != nullptr ? reshape->input(0) : affine.y);
+  if (product == nullptr || !Affine::CanAbsorb(product->input(2))) return nullptr;
+  Value* weight = product->input(1);
+  if (affine.scales() && (!Affine::CanAbsorb(weight) || product->input(3) != nullptr)) return nullptr;
+  const Size channels = b.sizes.Of(product->output(), -1);
+  Value* vector = channels.known() ? OverLastAxes(b, affine, {channels.factor}, channels.factor) : nullptr;
+  if (vector == nullptr || (affine.scales() && !affine.Distributes())) return nullptr;
+
+  if (affine.scales()) {
+    Dims for_each_filter(weight->type.rank, 1);
+    for_each_filter[0] = channels.factor;
+    weight = Binary(b, affine.op, weight, product->Is(kConv) ? Reshape(b, vector, for_each_filter) : vector);
+  }
+  Value* bias = affine.Bias(b, product->input(2), vector);
+  Value* result = b.AddLike(*product, {product->input(0), weight, bias, product->input(3)})[0];
+  if (reshape != nullptr) result = b.AddLike(*reshape, {result})[0];
+  return RaiseRank(b, result, node.output()->type.rank);
+}
+
+Value* IntoNormalize(Rewriter& b, Node& node) {
+  const Affine affine(node);
+  const Node* normalize = ExclusiveProducer(affine.y, kNormalize);
+  if (normalize == nullptr) return nullptr;
+  Value* scale = normalize->input(1);
+  Value* bias = normalize->input(2);
+  if (!Affine::CanAbsorb(bias) || (affine.scales() && !Affine::CanAbsorb(scale))) return nullptr;
+  if (affine.scales() && (!affine.Distributes() || (scale == nullptr && affine.op == BinaryOp::kDivide)))
+    return nullptr;
+
+  // A row's length may be known only as a bound. If the constant has that length, the shape rule checks it.
+  const TensorType& type = affine.y->type;
+  const int64_t first_axis = normalize->attributes<NormalizeAttributes>().first_axis;
+  const Span<const int64_t> row = type.shape().subspan(first_axis, type.rank - first_axis);
+  Value* shaped = SameShape(row, affine.constant->type.shape())
+                      ? affine.constant
+                      : OverLastAxes(b, affine, DimsOf(row), TensorType::Of(type.dtype, row).ElementCount());
+  if (shaped == nullptr) return nullptr;
+  if (affine.scales()) scale = scale != nullptr ? Binary(b, affine.op, scale, shaped) : shaped;
+  return b.AddLike(*normalize, {normalize->input(0), scale, affine.Bias(b, bias, shaped)})[0];
+}
+
+}  // namespace
+
+Error FoldBatchNorm(Graph& graph, Method& method) {
+  return ApplyRules(graph, method, {}, {IntoProduct, IntoNormalize});
+}
+
+}  // namespace preheat

@@ -1,0 +1,87 @@
+#include "prepare/passes/fold_padding.h"
+
+#include <algorithm>
+
+#include "kernels/portable/conv.h"
+#include "kernels/portable/pad.h"
+#include "kernels/portable/views.h"
+#include "prepare/passes/match.h"
+
+namespace preheat {
+namespace {
+
+// As many as the two permutes and the reshape that make a 1-D conv of a 2-D one.
+constexpr int kMostViews = 3;
+
+// x with zeros before and after each axis.
+struct Padded {
+  Value* x = nullptr;
+  Axes before = {};
+  Axes after = {};
+};
+
+Padded Permuted(Builder& b, const Padded& input, const Axes& axes) {
+  Padded result{Permute(b, input.x, axes)};
+  for (const int64_t axis : axes) {
+    result.before.push_back(input.before[axis]);
+    result.after.push_back(input.after[axis]);
+  }
+  return result;
+}
+
+// For a static reshape that only adds and drops axes of size 1.
+Padded Reshaped(Builder& b, const Padded& input, const TensorType& from, const TensorType& to) {
+  if (!from.is_static() || from.ElementCount() == 0 || input.x->type.ElementCount() == 0) return {};
+  Padded result{nullptr, Axes(to.rank), Axes(to.rank)};
+  Dims sizes(to.rank, 1);
+  for (int axis = 0, source = 0; axis < to.rank; ++axis) {
+    if (to.sizes[axis] == 1) continue;
+    while (from.sizes[source] == 1) ++source;
+    if (from.sizes[source] != to.sizes[axis]) return {};
+    result.before[axis] = input.before[source];
+    result.after[axis] = input.after[source];
+    sizes[axis] = input.x->type.sizes[source++];
+  }
+  result.x = Reshape(b, input.x, sizes);
+  return result;
+}
+
+Padded FindPadding(Builder& b, const Value* value, int views_left) {
+  const Node* node = value->constant ? nullptr : value->producer;
+  if (node == nullptr || !node->bound_words.empty()) return {};
+  if (node->Is(kPad)) {
+    const auto pad = node->attributes<PadAttributes>();
+    const Padded found{node->input(0),
+                       {pad.before.span().begin(), pad.before.span().end()},
+                       {pad.after.span().begin(), pad.after.span().end()}};
+    const auto crops = [](const Axes& amounts) {
+      return std::any_of(amounts.begin(), amounts.end(), [](int64_t n) { return n < 0; });
+    };
+    const bool zeros = pad.mode == PadMode::kConstant && (node->input(1) == nullptr || Number(node->input(1)) == 0);
+    return zeros && !crops(found.before) && !crops(found.after) ? found : Padded{};
+  }
+  if (views_left == 0 || !(node->Is(kPermute) || node->Is(kReshape))) return {};
+  const Padded input = FindPadding(b, node->input(0), views_left - 1);
+  if (input.x == nullptr || !b.ok()) return {};
+  return node->Is(kPermute) ? Permuted(b, input, AxesOf(*node)) : Reshaped(b, input, node->input(0)->type, value->type);
+}
+
+Value* IntoConv(Rewriter& b, Node& node) {
+  if (!node.Is(kConv) || !node.bound_words.empty()) return nullptr;
+  auto conv = node.attributes<ConvAttributes>();
+  const auto [x, before, after] = FindPadding(b, node.input(0), kMostViews);
+  if (x == nullptr || conv.transposed != 0 || before.front() + after.front() + before.back() + after.back() != 0) {
+    return nullptr;
+  }
+  for (size_t axis = 0; axis + 2 < before.size(); ++axis) {
+    conv.window.pad_before[axis] += before[axis + 1];
+    conv.window.pad_after[axis] += after[axis + 1];
+  }
+  return b.Add(kConv, {x, node.input(1), node.input(2), node.input(3)}, conv);
+}
+
+}  // namespace
+
+Error FoldPadding(Graph& graph, Method& method) { return ApplyRules(graph, method, {IntoConv}); }
+
+}  // namespace preheat

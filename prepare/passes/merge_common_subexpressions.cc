@@ -1,0 +1,42 @@
+#include "prepare/passes/merge_common_subexpressions.h"
+
+#include <algorithm>
+#include <map>
+
+namespace preheat {
+namespace {
+
+// The app's own operators may keep state.
+bool IsRepeatable(const Node& node) {
+  return node.kernel->infer != nullptr && !node.kernel->random && node.kernel->context == nullptr;
+}
+
+bool Encloses(const Region* outer, const Region* region) {
+  while (region != outer && region->owner != nullptr) region = region->owner->parent;
+  return region == outer;
+}
+
+// A file may declare more of one result than of its twin.
+bool SameType(const Value* a, const Value* b) {
+  return a->type.dynamism == b->type.dynamism && SameShape(a->type.shape(), b->type.shape());
+}
+
+}  // namespace
+
+Error MergeCommonSubexpressions(Graph& /*graph*/, Method& method) {
+  std::map<std::vector<int64_t>, const Node*> latest;
+  for (Node* node : Walk(*method.body)) {
+    if (!IsRepeatable(*node)) continue;
+    const Node*& twin = latest[StructuralKey(*node)];
+    if (twin == nullptr || !Encloses(twin->parent, node->parent) ||
+        !std::equal(node->outputs.begin(), node->outputs.end(), twin->outputs.begin(), twin->outputs.end(), SameType)) {
+      twin = node;
+      continue;
+    }
+    for (size_t i = 0; i < node->outputs.size(); ++i) Graph::Replace(*node->output(i), *twin->output(i));
+    Graph::Erase(*node);
+  }
+  return {};
+}
+
+}  // namespace preheat

@@ -1,0 +1,71 @@
+#include "prepare/passes/rewrite.h"
+
+#include <algorithm>
+
+#include "prepare/passes/fold_constants.h"
+
+namespace preheat {
+namespace {
+
+// A result that the file declares static is checked while running, and only a new node can take that over.
+bool CanReplace(const Value& old, const Value& offer, bool is_new) {
+  return old.type.dtype == offer.type.dtype && SameShape(old.type.shape(), offer.type.shape()) &&
+         (is_new || offer.type.is_static() || !old.type.is_static());
+}
+
+class Driver {
+ public:
+  Driver(Graph& graph, const Rules& repeated) : graph_(graph), repeated_(repeated) {}
+
+  void Visit(Node& original, const Rules& once) {
+    if (!TryRules(original, once)) TryRules(original, repeated_);
+    while (!pending_.empty()) {
+      Node& node = *pending_.back();
+      pending_.pop_back();
+      if (node.parent != nullptr && !FoldIfSmall(graph_, node)) TryRules(node, repeated_);
+    }
+  }
+
+ private:
+  bool TryRules(Node& node, const Rules& rules) {
+    if (node.parent == nullptr || node.outputs.size() != 1 || !node.regions.empty()) return false;
+    if (!node.output()->type.is_static()) sizes_.Of(node.output());
+    return std::any_of(rules.begin(), rules.end(), [&](Rule rule) { return TryRule(node, rule); });
+  }
+
+  bool TryRule(Node& node, Rule rule) {
+    const Node* last_before = node.previous;
+    Rewriter b(graph_, node, sizes_);
+    Value* offer = rule(b, node);
+    std::vector<Node*> built;  // The last comes first.
+    for (Node* added = node.previous; added != last_before; added = added->previous) built.push_back(added);
+
+    const bool accepted =
+        offer != nullptr && b.ok() &&
+        CanReplace(*node.output(), *offer, std::count(built.begin(), built.end(), offer->producer) > 0);
+    if (!accepted) {
+      for (Node* added : built) Graph::Erase(*added);
+      return false;
+    }
+    Graph::Replace(*node.output(), *offer);
+    Graph::EraseIfUnused(node);
+    for (Node* added : built) Graph::EraseIfUnused(*added);
+    pending_.insert(pending_.end(), built.begin(), built.end());
+    return true;
+  }
+
+  Graph& graph_;
+  const Rules& repeated_;
+  SizeFacts sizes_;
+  std::vector<Node*> pending_;
+};
+
+}  // namespace
+
+Error ApplyRules(Graph& graph, Method& method, const Rules& repeated, const Rules& once) {
+  Driver driver(graph, repeated);
+  for (Node* node : Walk(*method.body)) driver.Visit(*node, once);
+  return {};
+}
+
+}  // namespace preheat

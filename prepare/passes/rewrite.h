@@ -1,0 +1,29 @@
+// Most passes are lists of rules, each of which offers an equal value for one node's result.
+#pragma once
+
+#include <vector>
+
+#include "prepare/graph/builder.h"
+#include "prepare/passes/sizes.h"
+
+namespace preheat {
+
+// Builds just before the node that is being rewritten.
+class Rewriter : public Builder {
+ public:
+  Rewriter(Graph& graph, Node& node, SizeFacts& facts) : Builder(graph, node), sizes(facts) {}
+
+  SizeFacts& sizes;
+};
+
+// Gives a value that equals the result of `node`, or null. A rule edits nothing, and may give up at any point: what it
+// has built is erased if it gives null, if a shape rule refuses, or if the value's type or bounds differ.
+using Rule = Value* (*)(Rewriter& b, Node& node);
+using Rules = std::vector<Rule>;
+
+// Visits each node that has one result, in order and in all regions, and applies the first rule that has an offer.
+// `repeated` rules also visit the nodes that rules have built, and so must come to an end. `once` rules are tried
+// first, and only on the original nodes. New nodes of constants are folded, and nodes that lose their users are erased.
+Error ApplyRules(Graph& graph, Method& method, const Rules& repeated, const Rules& once = {});
+
+}  // namespace preheat

@@ -1,0 +1,209 @@
+#include "prepare/passes/sizes.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "kernels/portable/attention.h"
+#include "kernels/portable/concat.h"
+#include "kernels/portable/conv.h"
+#include "kernels/portable/copy.h"
+#include "kernels/portable/matmul.h"
+#include "kernels/portable/normalize.h"
+#include "kernels/portable/pool.h"
+#include "kernels/portable/positions.h"
+#include "kernels/portable/softmax.h"
+#include "kernels/portable/views.h"
+#include "prepare/graph/ops.h"
+
+namespace preheat {
+namespace {
+
+// These keep the work for each value small, whatever a file holds.
+constexpr int kDeepestProduct = 4;
+constexpr size_t kMostUnknowns = 8;
+
+// The size that axis `axis`, counted from the end, broadcasts to.
+std::optional<Size> BroadcastAxis(const std::vector<Sizes>& operands, size_t axis) {
+  Size result;
+  bool certain = true;
+  for (const Sizes& operand : operands) {
+    if (operand.size() <= axis) continue;
+    const Size& size = operand.rbegin()[static_cast<std::ptrdiff_t>(axis)];
+    if (size.Is(1)) continue;
+    if (size.known()) return size;
+    certain = certain && (result.Is(1) || result == size);
+    result = size;
+  }
+  return certain ? std::optional(result) : std::nullopt;
+}
+
+}  // namespace
+
+Size operator*(const Size& a, const Size& b) {
+  Size product{SaturatingMultiply(a.factor, b.factor)};
+  if (product.factor == 0) return product;
+  std::merge(a.unknowns.begin(), a.unknowns.end(), b.unknowns.begin(), b.unknowns.end(),
+             std::back_inserter(product.unknowns));
+  return product;
+}
+
+Size Product(Span<const Size> sizes) {
+  Size product;
+  for (const Size& size : sizes) product = product * size;
+  return product;
+}
+
+std::optional<Size> Quotient(const Size& dividend, const Size& divisor) {
+  const std::vector<Unknown>& above = dividend.unknowns;
+  const std::vector<Unknown>& below = divisor.unknowns;
+  if (divisor.factor <= 0 || dividend.factor % divisor.factor != 0 ||
+      !std::includes(above.begin(), above.end(), below.begin(), below.end())) {
+    return std::nullopt;
+  }
+  Size quotient{dividend.factor / divisor.factor};
+  std::set_difference(above.begin(), above.end(), below.begin(), below.end(), std::back_inserter(quotient.unknowns));
+  return quotient;
+}
+
+std::optional<Sizes> BroadcastSizes(const std::vector<Sizes>& operands) {
+  size_t rank = 0;
+  for (const Sizes& operand : operands) rank = std::max(rank, operand.size());
+  Sizes sizes;
+  for (size_t axis = rank; axis-- > 0;) {
+    const std::optional<Size> size = BroadcastAxis(operands, axis);
+    if (!size) return std::nullopt;
+    sizes.push_back(*size);
+  }
+  return sizes;
+}
+
+const Sizes& SizeFacts::Of(Value* value) {
+  if (const auto found = sizes_.find(value); found != sizes_.end()) return found->second;
+  const TensorType& type = value->type;
+  Known known = type.is_static() || value->producer == nullptr ? Known() : Derive(*value->producer);
+  known.resize(type.rank);
+  Sizes sizes;
+  for (int axis = 0; axis < type.rank; ++axis) {
+    const std::optional<Size>& size = known[axis];
+    const bool usable = size && IsSize(size->factor) && size->unknowns.size() <= kMostUnknowns;
+    sizes.push_back(type.is_static() ? Size{type.sizes[axis]} : usable ? *size : Size{1, {{value, axis}}});
+  }
+  return sizes_[value] = std::move(sizes);
+}
+
+// Nothing for a number that depends on data, which may turn out to be the -1 that stands for another size.
+std::optional<Size> SizeFacts::OfScalar(Value* scalar, int depth) {
+  if (const Node* size = Producer(scalar, kSize)) return Of(size->input(0), size->attributes<AxisAttributes>().axis);
+  if (!scalar->estimate || scalar->estimate->integer < 0) return std::nullopt;
+  if (scalar->estimate->exact) return Size{scalar->estimate->integer};
+  const Node* binary = Producer(scalar, kBinary);
+  if (binary != nullptr && binary->attributes<BinaryAttributes>().op == BinaryOp::kMultiply && depth > 0) {
+    const std::optional<Size> left = OfScalar(binary->input(0), depth - 1);
+    const std::optional<Size> right = OfScalar(binary->input(1), depth - 1);
+    if (left && right) return *left * *right;
+  }
+  return Size{1, {{scalar, Unknown::kScalar}}};
+}
+
+// The sizes that a reshape or a broadcast lists, -1 included.
+SizeFacts::Known SizeFacts::OfAttribute(const Node& node) {
+  const Bound<ReshapeAttributes> attributes(node);
+  Known sizes;
+  for (const Dim& dim : attributes.Get(attributes.sizes)) {
+    sizes.push_back(dim.known() ? Size{dim.estimate} : OfScalar(dim.value, kDeepestProduct));
+  }
+  return sizes;
+}
+
+SizeFacts::Known SizeFacts::OfReshape(const Node& node) {
+  Known sizes = OfAttribute(node);
+  const auto inferred = std::find(sizes.begin(), sizes.end(), Size{-1});
+  if (inferred == sizes.end()) return sizes;
+  *inferred = Size{1};
+  std::optional<Size> rest = Product(Of(node.input(0)));
+  for (const std::optional<Size>& size : sizes) rest = rest && size ? Quotient(*rest, *size) : std::nullopt;
+  *inferred = rest;
+  return sizes;
+}
+
+SizeFacts::Known SizeFacts::OfBroadcast(const Node& node) {
+  Known sizes = OfAttribute(node);
+  const Sizes& input = Of(node.input(0));
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    std::optional<Size>& size = sizes[sizes.size() - input.size() + axis];
+    if (size == Size{-1}) size = input[axis];
+  }
+  return sizes;
+}
+
+SizeFacts::Known SizeFacts::OfView(const Node& node) {
+  if (node.Is(kReshape)) return OfReshape(node);
+  if (node.Is(kBroadcast)) return OfBroadcast(node);
+  const Sizes& input = Of(node.input(0));
+  Known sizes(input.begin(), input.end());
+  const int64_t axis = node.attributes<AxisAttributes>().axis;
+  if (node.Is(kPermute)) {
+    const IntList axes = node.attributes<PermuteAttributes>().axes;
+    for (size_t i = 0; i < sizes.size(); ++i) sizes[i] = input[axes.items[i]];
+  } else if (node.Is(kUnsqueeze)) {
+    sizes.insert(sizes.begin() + axis, Size{1});
+  } else if (node.Is(kSelect)) {
+    sizes.erase(sizes.begin() + axis);
+  } else if (node.Is(kSlice)) {
+    const bool fixed = node.bound_words.empty() && input[axis].Is(node.input(0)->type.sizes[axis]);
+    sizes[axis] = fixed && !node.output()->pinned ? std::optional(Size{node.output()->type.sizes[axis]}) : std::nullopt;
+  } else {
+    sizes.clear();
+  }
+  return sizes;
+}
+
+// What the operands broadcast to along all axes of the result but its last few.
+SizeFacts::Known SizeFacts::OfOperands(const Values& operands, int rank, int skipped_axes) {
+  std::vector<Sizes> shapes;
+  for (Value* operand : operands) shapes.push_back(Of(operand));
+  Known sizes;
+  for (int axis = rank - 1; axis >= skipped_axes; --axis) sizes.push_back(BroadcastAxis(shapes, axis));
+  return sizes;
+}
+
+// Axes past the end of the answer are not known.
+SizeFacts::Known SizeFacts::Derive(const Node& node) {
+  const int rank = node.output()->type.rank;
+  Value* x = node.input(0);
+  if (node.kernel->view != nullptr) return OfView(node);
+  if (node.kernel->elementwise) return OfOperands(node.inputs, rank, 0);
+  if (node.Is(kIota)) {
+    const Bound<IotaAttributes> iota(node);
+    const Dim stop = iota.Get(iota.stop);
+    const bool counts = iota.Get(iota.start).Is(0) && iota.Get(iota.step).Is(1) && !stop.known();
+    return {counts ? OfScalar(stop.value, kDeepestProduct) : std::nullopt};
+  }
+  if (node.Is(kMatMul)) {
+    Known sizes = OfOperands({x, node.input(1)}, rank, 2);
+    sizes.insert(sizes.end(), {Of(x, -2), Of(node.input(1), -1)});
+    return sizes;
+  }
+  if (node.Is(kConv) || node.Is(kPool)) {
+    Known sizes(rank);
+    sizes.front() = Of(x, 0);
+    sizes.back() = node.Is(kConv) ? Of(node.input(1), 0) : Of(x, -1);
+    return sizes;
+  }
+  if (node.Is(kReduce)) {
+    const auto reduce = node.attributes<ReduceAttributes>();
+    Known sizes;
+    for (int axis = 0; axis < x->type.rank; ++axis) {
+      const bool reduced = (reduce.axes >> axis & 1) != 0;
+      if (!reduced || reduce.keep_axes != 0) sizes.emplace_back(reduced ? Size{1} : Of(x, axis));
+    }
+    return sizes;
+  }
+  if (!node.Is(kSoftmax) && !node.Is(kNormalize) && !node.Is(kAttention) && !node.Is(kConcat)) return {};
+  Known sizes(Of(x).begin(), Of(x).end());
+  if (node.Is(kAttention)) sizes.back() = Of(node.input(2), -1);
+  if (node.Is(kConcat)) sizes[node.attributes<AxisAttributes>().axis].reset();
+  return sizes;
+}
+
+}  // namespace preheat

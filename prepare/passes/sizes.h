@@ -1,0 +1,67 @@
+// What is certain about sizes that are known only while running. Types cannot tell: equal bounds are not equal sizes.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "prepare/graph/graph.h"
+
+namespace preheat {
+
+// A number that is found while running: the size of an axis of a value, or else an i64 scalar.
+struct Unknown {
+  static constexpr int kScalar = -1;
+
+  bool operator==(const Unknown& other) const { return value == other.value && axis == other.axis; }
+  bool operator<(const Unknown& other) const {
+    return value != other.value ? value->id < other.value->id : axis < other.axis;
+  }
+
+  Value* value;
+  int axis;
+};
+
+// A constant times some unknowns. Two that are equal are so in every call.
+struct Size {
+  bool operator==(const Size& other) const { return factor == other.factor && unknowns == other.unknowns; }
+  bool operator!=(const Size& other) const { return !(*this == other); }
+  bool known() const { return unknowns.empty(); }
+  bool Is(int64_t number) const { return known() && factor == number; }
+
+  int64_t factor = 1;
+  std::vector<Unknown> unknowns = {};  // Sorted.
+};
+
+using Sizes = std::vector<Size>;
+
+Size operator*(const Size& a, const Size& b);
+Size Product(Span<const Size> sizes);
+// Nothing, unless the division is sure to leave no remainder.
+std::optional<Size> Quotient(const Size& dividend, const Size& divisor);
+
+// What operands of these sizes broadcast to, if that is certain.
+std::optional<Sizes> BroadcastSizes(const std::vector<Sizes>& operands);
+
+// Derives each value's sizes from those of the values before it. An unknown is thus always defined before the values
+// whose sizes name it. Ask in the order of the graph, so that no answer takes long.
+class SizeFacts {
+ public:
+  const Sizes& Of(Value* value);
+  Size Of(Value* value, int64_t axis) { return Of(value)[axis < 0 ? axis + value->type.rank : axis]; }
+
+ private:
+  using Known = std::vector<std::optional<Size>>;
+
+  std::optional<Size> OfScalar(Value* scalar, int depth);
+  Known OfAttribute(const Node& node);
+  Known OfView(const Node& node);
+  Known OfReshape(const Node& node);
+  Known OfBroadcast(const Node& node);
+  Known OfOperands(const Values& operands, int rank, int skipped_axes);
+  Known Derive(const Node& node);
+
+  std::unordered_map<const Value*, Sizes> sizes_;
+};
+
+}  // namespace preheat
