@@ -6,23 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/compare.h"
-#include "tools/cli/value.h"
+#include "tools/cli/trace.h"
 
 namespace preheat::cli {
-
-struct NodeOutput {
-  std::string node;  // For a message.
-  int32_t id = -1;   // The same tensor has the same id in every Plan.
-  Value value;
-};
-
-// What one call gave.
-struct Trace {
-  std::vector<Value> outputs;
-  Precision precision;
-  std::vector<NodeOutput> nodes;  // In the order in which they ran, if asked for.
-};
 
 // Calls the method, always on the same inputs, in a Plan made without some passes.
 using Tracer = std::function<Trace(const std::vector<std::string>& disabled_passes, bool keep_nodes)>;

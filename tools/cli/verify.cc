@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstdio>
-#include <cstring>
 #include <stdexcept>
 
 #include "tools/cli/blame.h"
@@ -12,47 +11,6 @@
 
 namespace preheat::cli {
 namespace {
-
-// Gathers a Trace of one call from its nodes.
-class Recorder {
- public:
-  explicit Recorder(bool keep_nodes) : keep_nodes_(keep_nodes) {}
-
-  Trace Record(Execution& execution, const preheat_method& method, const std::vector<Value>& inputs, bool made_up) && {
-    Check(preheat_set_observer(execution.get(), Observe, this));
-    RunOn(execution, method, InputViews(inputs, method), made_up);
-    Check(preheat_set_observer(execution.get(), nullptr, nullptr));
-    if (out_of_memory_) throw std::bad_alloc();
-    trace_.outputs = CopyOutputs(execution, method);
-    return std::move(trace_);
-  }
-
- private:
-  static void Observe(void* user, const preheat_node* node) {
-    auto& recorder = *static_cast<Recorder*>(user);
-    try {
-      if (!recorder.out_of_memory_) recorder.Add(*node);
-    } catch (const std::bad_alloc&) {  // No exception may cross the runtime.
-      recorder.out_of_memory_ = true;
-    }
-  }
-
-  void Add(const preheat_node& node) {
-    const bool quantizes = std::strstr(node.kernel, "quantize") != nullptr;
-    for (size_t i = 0; i < node.output_count; ++i) {
-      const preheat_value& output = node.outputs[i];
-      trace_.precision.Include(output.dtype);
-      if (quantizes && output.dtype < PREHEAT_F16) trace_.precision.IncludeQuantization();
-      if (!keep_nodes_ || node.output_ids[i] < 0) continue;
-      trace_.nodes.push_back({Printf("node %zu (%s, from %s)", node.index, node.kernel, Quoted(node.origin).c_str()),
-                              node.output_ids[i], Value::CopyOf(output)});
-    }
-  }
-
-  bool keep_nodes_;
-  bool out_of_memory_ = false;
-  Trace trace_;
-};
 
 // Every method, if the call leaves it open and none is the default.
 std::vector<preheat_method> ChosenMethods(const Model& model, const Call& call) {
@@ -72,7 +30,7 @@ void VerifyPasses(const Arguments& arguments, const preheat_method& method) {
     if (!disabled_passes.empty()) variant.cache_dir.clear();
     Execution execution(Open(variant));
     execution.SetSeed(arguments.seed);
-    return Recorder(keep_nodes).Record(execution, method, inputs, made_up);
+    return TraceCall(execution, method, inputs, made_up, keep_nodes);
   };
 
   const Trace plain = tracer({"all"}, false);
@@ -97,7 +55,8 @@ void VerifyBundled(const Model& model, const std::vector<BundledCall>& tests, ui
       first_of_method = i;
       execution.ResetState();
     }
-    Trace trace = Recorder(false).Record(execution, model.FindMethod(test.method.c_str()), test.inputs, false);
+    const Trace trace = TraceCall(execution, model.FindMethod(test.method.c_str()), test.inputs, /*made_up=*/false,
+                                  /*keep_nodes=*/false);
     const size_t untested = trace.outputs.size() - std::min(trace.outputs.size(), test.expected_outputs.size());
     std::vector<Value> expected(trace.outputs.begin(), trace.outputs.begin() + untested);
     expected.insert(expected.end(), test.expected_outputs.begin(), test.expected_outputs.end());

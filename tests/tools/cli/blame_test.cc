@@ -6,7 +6,11 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "tests/support/paths.h"
 #include "tests/tools/cli/values.h"
+#include "tools/cli/call.h"
+#include "tools/cli/internals.h"
+#include "tools/cli/open.h"
 
 namespace preheat::cli {
 namespace {
@@ -49,6 +53,32 @@ TEST(Blame, NamesTheFirstPassAndNodeThatDiffer) {
 
 TEST(Blame, NamesAPassThatFails) {
   EXPECT_THAT(BlameWith(Flaw::kFailure), Optional(HasSubstr("no kernel fits\nfirst pass at fault: reorder")));
+}
+
+// Real Plans of a real model. The last pass is made to look faulty in the outputs only, or from the input on.
+std::optional<std::string> BlameDigits(bool other_input) {
+  const std::vector<std::string> passes = AllPasses();
+  const Tracer tracer = [&](const std::vector<std::string>& disabled, bool keep_nodes) {
+    ModelArguments arguments;
+    arguments.path = SourcePath("examples/digits/model.pte");
+    arguments.disabled_passes = disabled;
+    const Model model = Open(arguments);
+    Execution execution(model);
+    const auto inputs = MakeUpInputs(model.FindMethod(), disabled.empty() && other_input ? 1 : 0);
+    Trace trace = TraceCall(execution, model.FindMethod(), inputs, true, keep_nodes);
+    if (disabled.empty() && !other_input) trace.outputs[0] = Value::Zeros(PREHEAT_F32, {1, 10});
+    return trace;
+  };
+  return Blame(tracer({"all"}, false), passes, tracer);
+}
+
+TEST(Blame, NamesANodeOfARealPlan) {
+  EXPECT_THAT(BlameDigits(true),
+              Optional(HasSubstr("at fault: " + AllPasses().back() + "\nfirst node that differs: node")));
+}
+
+TEST(Blame, AccusesNoSoundNodeOfARealPlan) {
+  EXPECT_THAT(BlameDigits(false), Optional(HasSubstr("no node that both")));
 }
 
 }  // namespace
