@@ -147,8 +147,8 @@ Error Model::Rebuild(size_t method) {
   }
   PREHEAT_ASSIGN(const PlanImage image, Emit(*graph, methods, cache_ ? cache_->key() : 0));
 
-  Expected<Memory> memory =
-      cache_ ? cache_->Store(image, options_.progress) : WritePlanToMemory(image, platform_, options_.progress);
+  Expected<Memory> memory = cache_ ? cache_->Store(image, options_.cache_limit_bytes, options_.progress)
+                                   : WritePlanToMemory(image, platform_, options_.progress);
   if (cache_ && !memory.ok() && memory.error().code() == Code::kIo) {
     cache_notes_.push_back(Format("the Plan is kept in memory, since it could not be stored in {}: {}",
                                   Quote(*options_.cache_dir), memory.error().message()));

@@ -57,6 +57,7 @@ Expected<Options> Options::Read(const preheat_options* given, Platform& platform
   options.prepare.threads = in.threads != 0 ? in.threads : platform.DefaultThreadCount();
   if (in.cache_dir != nullptr) options.cache_dir = in.cache_dir;
   if (options.cache_dir == "") return BadArgument("the cache folder's name is empty");
+  if (in.cache_limit_bytes != 0) options.cache_limit_bytes = in.cache_limit_bytes;
   PREHEAT_ASSIGN(options.data_paths, StringsOf(in.data_paths, in.data_path_count, "data_paths"));
 
   PREHEAT_ASSIGN(const auto passes, StringsOf(in.disabled_passes, in.disabled_pass_count, "disabled_passes"));

@@ -31,6 +31,7 @@ struct Options {
 
   PrepareOptions prepare;
   std::optional<std::string> cache_dir;
+  uint64_t cache_limit_bytes = uint64_t{4} << 30;
   std::vector<std::string> data_paths;
   std::vector<MethodBound> bounds;
   std::vector<CustomOperator> custom_operators;

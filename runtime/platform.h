@@ -18,6 +18,12 @@ struct FileIdentity {
   uint64_t changed_ns = 0;  // Which, unlike the other, no program can set.
 };
 
+struct DirectoryEntry {
+  const char* name;
+  uint64_t bytes;
+  int64_t idle_seconds;  // Since it was last written or marked as used.
+};
+
 // All that Preheat asks of an operating system. A failure's message is the system's own, without the path.
 class Platform {
  public:
@@ -44,6 +50,9 @@ class Platform {
   virtual void Remove(const char* path) = 0;
   // Private to the user. One that exists is fine.
   virtual Status MakeDirectory(const char* path) = 0;
+  // Visits the regular files. A directory that cannot be read has none.
+  virtual void List(const char* path, void (*visit)(void* context, const DirectoryEntry& entry), void* context) = 0;
+  virtual void MarkUsed(const char* path) = 0;
 
   virtual int DefaultThreadCount() = 0;
   virtual Status StartThreads(int worker_count, ThreadPool*& pool) = 0;

@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -9,6 +10,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <ctime>
 #include <limits>
 #include <memory>
 
@@ -99,6 +101,24 @@ class PosixPlatform final : public Platform {
 
   Status MakeDirectory(const char* path) override {
     return mkdir(path, 0700) == 0 || errno == EEXIST ? Ok() : LastError();
+  }
+
+  void List(const char* path, void (*visit)(void*, const DirectoryEntry&), void* context) override {
+    const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path), closedir);
+    if (directory == nullptr) return;
+    while (const dirent* entry = readdir(directory.get())) {  // NOLINT(concurrency-mt-unsafe): the stream is ours
+      struct stat status = {};
+      if (fstatat(dirfd(directory.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+        continue;
+      visit(context, {entry->d_name, static_cast<uint64_t>(status.st_size),
+                      std::time(nullptr) - std::max(status.st_atime, status.st_mtime)});
+    }
+  }
+
+  // Explicitly, since phones mount their storage without access times.
+  void MarkUsed(const char* path) override {
+    const timespec times[] = {{0, UTIME_NOW}, {0, UTIME_OMIT}};
+    utimensat(AT_FDCWD, path, times, 0);
   }
 
   // Past a few threads, the networks that run on such devices gain little and cost the rest of the app much.

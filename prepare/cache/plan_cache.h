@@ -34,12 +34,13 @@ class CacheEntry {
 
   // The error says why there is no usable Plan.
   Expected<std::shared_ptr<const LoadedPlan>> Load(KernelList custom) const;
-  // See WritePlanToFile.
-  Expected<Memory> Store(const PlanImage& image, const Progress& progress) const;
+  // See WritePlanToFile. First makes room for the Plan within `limit_bytes`, though one larger than that is stored too.
+  Expected<Memory> Store(const PlanImage& image, uint64_t limit_bytes, const Progress& progress) const;
 
  private:
   Platform& platform_;
   std::string folder_;
+  std::string file_name_;
   std::string path_;
   uint64_t key_;
 };

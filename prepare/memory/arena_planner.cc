@@ -1,11 +1,17 @@
 // Greedy placement: each block, in some order, takes the tightest gap among the placed blocks that it meets. No order
 // wins on every network, so several are tried. The best is then improved by moving the blocks that stick out to the
 // front.
+//
+// That takes time for each pair of blocks that are alive together. With very many pairs, one sweep through time places
+// the blocks as an allocator would.
 
 #include "prepare/memory/arena_planner.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <queue>
+#include <set>
 
 namespace preheat {
 namespace {
@@ -20,23 +26,87 @@ Order SortedBy(const std::vector<Block>& blocks, Key key) {
   return order;
 }
 
+// Best fit, in an arena that grows at its end.
+class FreeList {
+ public:
+  int64_t end() const { return end_; }
+
+  int64_t Take(int64_t bytes) {
+    const auto fit = by_size_.lower_bound({bytes, 0});
+    if (fit != by_size_.end()) {
+      const auto [size, offset] = *fit;
+      Remove(by_offset_.find(offset));
+      Give(offset + bytes, size - bytes);
+      return offset;
+    }
+    if (!by_offset_.empty() && by_offset_.rbegin()->first + by_offset_.rbegin()->second == end_) {
+      end_ -= Remove(std::prev(by_offset_.end()));
+    }
+    return std::exchange(end_, end_ + bytes);
+  }
+
+  void Give(int64_t offset, int64_t bytes) {
+    if (bytes == 0) return;
+    if (const auto above = by_offset_.find(offset + bytes); above != by_offset_.end()) bytes += Remove(above);
+    const auto next = by_offset_.lower_bound(offset);
+    if (next != by_offset_.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
+      offset = std::prev(next)->first;
+      bytes += Remove(std::prev(next));
+    }
+    by_offset_.emplace(offset, bytes);
+    by_size_.emplace(bytes, offset);
+  }
+
+ private:
+  int64_t Remove(std::map<int64_t, int64_t>::iterator gap) {
+    const int64_t bytes = gap->second;
+    by_size_.erase({bytes, gap->first});
+    by_offset_.erase(gap);
+    return bytes;
+  }
+
+  std::map<int64_t, int64_t> by_offset_;
+  std::set<std::pair<int64_t, int64_t>> by_size_;
+  int64_t end_ = 0;
+};
+
+// Also finds the lower bound, and counts the pairs.
+ArenaLayout Sweep(const std::vector<Block>& blocks, int64_t& pairs) {
+  ArenaLayout layout{std::vector<int64_t>(blocks.size()), 0, 0};
+  FreeList free_list;
+  using Death = std::pair<int, size_t>;
+  std::priority_queue<Death, std::vector<Death>, std::greater<>> alive;
+  int64_t live_bytes = 0;
+  for (const size_t next : SortedBy(blocks, [](const Block& block) { return std::pair(block.first, -block.bytes); })) {
+    if (blocks[next].bytes == 0) continue;
+    for (; !alive.empty() && alive.top().first < blocks[next].first; alive.pop()) {
+      free_list.Give(layout.offsets[alive.top().second], blocks[alive.top().second].bytes);
+      live_bytes -= blocks[alive.top().second].bytes;
+    }
+    pairs += static_cast<int64_t>(alive.size());
+    alive.emplace(blocks[next].last, next);
+    layout.offsets[next] = free_list.Take(blocks[next].bytes);
+    layout.lower_bound_bytes = std::max(layout.lower_bound_bytes, live_bytes += blocks[next].bytes);
+  }
+  layout.bytes = free_list.end();
+  return layout;
+}
+
 class Planner {
  public:
-  explicit Planner(const std::vector<Block>& blocks) : blocks_(blocks), neighbours_(blocks.size()) {
+  Planner(const std::vector<Block>& blocks, int64_t lower_bound)
+      : blocks_(blocks), neighbours_(blocks.size()), lower_bound_(lower_bound) {
     Order alive;
     for (const size_t next : SortedBy(blocks, [](const Block& block) { return block.first; })) {
       if (blocks[next].bytes == 0) continue;
       alive.erase(
           std::remove_if(alive.begin(), alive.end(), [&](size_t i) { return blocks[i].last < blocks[next].first; }),
           alive.end());
-      int64_t live_bytes = blocks[next].bytes;
       for (const size_t other : alive) {
         neighbours_[next].push_back(static_cast<uint32_t>(other));
         neighbours_[other].push_back(static_cast<uint32_t>(next));
-        live_bytes += blocks[other].bytes;
       }
       work_ += static_cast<int64_t>(alive.size()) + 1;
-      lower_bound_ = std::max(lower_bound_, live_bytes);
       alive.push_back(next);
     }
   }
@@ -46,7 +116,6 @@ class Planner {
     Try(SortedBy(blocks_, [](const Block& block) { return -block.bytes; }));
     Try(SortedBy(blocks_, [&](const Block& block) { return -static_cast<double>(block.bytes) * lifetime(block); }));
     Try(SortedBy(blocks_, [&](const Block& block) { return std::pair(-lifetime(block), -block.bytes); }));
-    Try(SortedBy(blocks_, [](const Block& block) { return std::pair(block.first, -block.bytes); }));
 
     constexpr int64_t kWorkBudget = 200'000;  // A few milliseconds of the cold start.
     Order order = best_order_;
@@ -101,7 +170,7 @@ class Planner {
 
   const std::vector<Block>& blocks_;
   std::vector<std::vector<uint32_t>> neighbours_;
-  int64_t lower_bound_ = 0;
+  int64_t lower_bound_;
   int64_t work_ = 1;  // Of one placement.
   Order best_order_;
   ArenaLayout best_;
@@ -113,8 +182,12 @@ Expected<ArenaLayout> PlanArena(const std::vector<Block>& blocks) {
   int64_t total = 0;
   for (const Block& block : blocks) total = SaturatingAdd(total, block.bytes);
   if (!IsSize(total)) return Error(Code::kOutOfMemory, "the tensors together exceed {} bytes", kMaxBytes);
-  if (blocks.empty()) return ArenaLayout();
-  return Planner(blocks).Run();
+  constexpr int64_t kMostPairs = 500'000;
+  int64_t pairs = 0;
+  ArenaLayout swept = Sweep(blocks, pairs);
+  if (swept.bytes == swept.lower_bound_bytes || pairs > kMostPairs) return swept;
+  ArenaLayout greedy = Planner(blocks, swept.lower_bound_bytes).Run();
+  return std::move(greedy.bytes < swept.bytes ? greedy : swept);
 }
 
 }  // namespace preheat

@@ -137,6 +137,33 @@ TEST(Cache, RebuildsADamagedPlan) {
   }
 }
 
+TEST(Cache, EvictsTheLeastRecentlyUsedAndOnlyItsOwn) {
+  const TemporaryFolder cache;
+  Options options = Cached(cache.path());
+  const uint64_t used_bytes = Model(CasePath("basic/mlp"), options).Prepare().plan_bytes;
+  const std::string used = cache.Files().at(0);
+  const auto age = [](const std::string& path, int hours) {
+    const timespec then = {time(nullptr) - hours * time_t{3600}, 0};
+    const timespec times[] = {then, then};
+    utimensat(AT_FDCWD, path.c_str(), times, 0);
+    return path;
+  };
+  const auto plant = [&](const std::string& name, int hours) {
+    WriteFile(cache / name, std::string(1000, 'x'));
+    return age(cache / name, hours);
+  };
+  const std::vector<std::string> kept = {age(used, 9), plant("0000000000000001.plan", 2), plant("saved.plan", 9),
+                                         plant("notes.tmp", 9), plant("0000000000000002.plan.1-2-3.tmp", 0)};
+  plant("0000000000000003.plan", 3);
+  plant("0000000000000004.plan.1-2-3.tmp", 2);
+
+  EXPECT_EQ(Model(CasePath("basic/mlp"), options).Prepare().cache, PREHEAT_CACHE_HIT);
+  options.cache_limit_bytes = used_bytes + Model(CasePath("basic/norms")).Prepare().plan_bytes + 1500;
+  Model(CasePath("basic/norms"), options).Prepare();
+  EXPECT_THAT(cache.Files(), ::testing::IsSupersetOf(kept));
+  EXPECT_EQ(cache.Files().size(), kept.size() + 1);
+}
+
 TEST(Cache, FallsBackToMemoryAndSaysWhy) {
   const TemporaryFolder folder;
   WriteFile(folder / "file", "");

@@ -68,6 +68,10 @@ class FailingPlatform final : public Platform {
   Status Rename(const char* from, const char* to) override { return Fails() ? kFault : real_.Rename(from, to); }
   void Remove(const char* path) override { real_.Remove(path); }
   Status MakeDirectory(const char* path) override { return Fails() ? kFault : real_.MakeDirectory(path); }
+  void List(const char* path, void (*visit)(void*, const DirectoryEntry&), void* context) override {
+    real_.List(path, visit, context);
+  }
+  void MarkUsed(const char* path) override { real_.MarkUsed(path); }
   int DefaultThreadCount() override { return 2; }
   Status StartThreads(int count, ThreadPool*& pool) override {
     return Fails() ? kFault : Take(real_.StartThreads(count, pool));

@@ -133,7 +133,8 @@ typedef struct preheat_custom_operator {
 typedef struct preheat_options {
   size_t struct_bytes;
   int32_t threads; /* For each execution, the caller's included. 0 picks from the cores that the process may use. */
-  const char* cache_dir; /* Where Plans are kept between starts. Created if missing. Null keeps them in memory. */
+  const char* cache_dir;      /* Where Plans are kept between starts. Created if missing. Null keeps them in memory. */
+  uint64_t cache_limit_bytes; /* Past this, storing a Plan evicts the least recently used. 0 means 4 GiB. */
   const char* const* data_paths; /* .ptd files. */
   size_t data_path_count;
   const char* const* disabled_passes; /* By name, or "all". */

@@ -38,6 +38,19 @@ TEST(ArenaPlanner, RandomProblemsAreSolvedWithoutOverlap) {
   }
 }
 
+// As in an unrolled recurrent network, which keeps each step's result to the end.
+TEST(ArenaPlanner, VeryManyLongLivedBlocksStillShareTheRest) {
+  constexpr int kSteps = 20'000;
+  std::vector<Block> blocks;
+  for (int step = 0; step < kSteps; ++step) {
+    blocks.push_back({64, step, kSteps});
+    blocks.push_back({int64_t{64} * (3 + step % 5), step, step + 1});
+  }
+  const Expected<ArenaLayout> layout = PlanArena(blocks);
+  EXPECT_EQ(ValidateArena(blocks, *layout).message(), "");
+  EXPECT_LT(layout->bytes, 64 * (kSteps + 100));
+}
+
 TEST(ArenaPlanner, OffsetsMayPassFourGigabytesButNotTheLimit) {
   constexpr int64_t kLarge = int64_t{5} << 30;
   EXPECT_EQ(PlanArena({{kLarge, 0, 1}, {kLarge, 1, 2}})->offsets[1], kLarge);
