@@ -174,9 +174,6 @@ Status InferChoose(const Call& call, Results& results) {
 Status RunChoose(const Call& call) {
   const Tensor& x = call.input(0);
   const auto choose = call.attributes<ChooseQuantizationAttributes>();
-  const auto min = static_cast<float>(choose.min);
-  const auto max = static_cast<float>(choose.max);
-  const float least_scale = std::max(static_cast<float>(choose.least_scale), std::numeric_limits<float>::min());
   const int first = static_cast<int>(choose.first_axis);
   bool finite = true;
   const StridedWalk rows({&call.output(0), &call.output(1), &x});
@@ -188,18 +185,25 @@ Status RunChoose(const Call& call) {
       high = std::max(high, value);
       finite = finite && std::isfinite(value);
     });
-    const float scale = std::max((high - low) / (max - min), least_scale);
-    const bool from_max = choose.from_either_end != 0 && (min + low / scale) + (max + high / scale) <= 0;
-    const float zero_point = choose.from_either_end == 0 ? min - std::rint(low / scale)
-                                                         : std::rint(from_max ? max - high / scale : min - low / scale);
-    Store(scale, call.output(0), at[0]);
-    Store(std::clamp<double>(zero_point, static_cast<double>(choose.min), static_cast<double>(choose.max)),
-          call.output(1), at[1]);
+    const ChosenQuantization chosen = ChooseQuantization(choose, low, high);
+    Store(chosen.scale, call.output(0), at[0]);
+    Store(chosen.zero_point, call.output(1), at[1]);
   });
   return finite ? Ok() : Invalid("no scale can quantize a value that is not finite");
 }
 
 }  // namespace
+
+ChosenQuantization ChooseQuantization(const ChooseQuantizationAttributes& choose, float low, float high) {
+  const auto min = static_cast<float>(choose.min);
+  const auto max = static_cast<float>(choose.max);
+  const float least_scale = std::max(static_cast<float>(choose.least_scale), std::numeric_limits<float>::min());
+  const float scale = std::max((high - low) / (max - min), least_scale);
+  const bool from_max = choose.from_either_end != 0 && (min + low / scale) + (max + high / scale) <= 0;
+  const float zero_point = choose.from_either_end == 0 ? min - std::rint(low / scale)
+                                                       : std::rint(from_max ? max - high / scale : min - low / scale);
+  return {scale, std::clamp<double>(zero_point, static_cast<double>(choose.min), static_cast<double>(choose.max))};
+}
 
 Status CheckScales(const Tensor& scales) {
   int64_t bad = 0;
@@ -221,11 +225,10 @@ constexpr Kernel kDequantize =
         .NeedsUnitAxis(DequantizeUnitAxis)
         .Run(RunDequantize)
         .KeepsDimOrder();
-constexpr Kernel kChooseQuantization =
-    Kernel("choose_quantization")
-        .Attributes<ChooseQuantizationAttributes>("first_axis min max least_scale:f from_either_end:b")
-        .Inputs(1)
-        .Infer(InferChoose)
-        .Run(RunChoose);
+constexpr Kernel kChooseQuantization = Kernel("choose_quantization")
+                                           .Attributes<ChooseQuantizationAttributes>(PREHEAT_CHOOSE_FIELDS)
+                                           .Inputs(1)
+                                           .Infer(InferChoose)
+                                           .Run(RunChoose);
 
 }  // namespace preheat

@@ -52,6 +52,15 @@ struct ChooseQuantizationAttributes {
 };
 extern const Kernel kChooseQuantization;
 
+#define PREHEAT_CHOOSE_FIELDS "first_axis min max least_scale:f from_either_end:b"
+
+// What choose_quantization gives for the range [low, high], which holds 0.
+struct ChosenQuantization {
+  float scale;
+  double zero_point;
+};
+ChosenQuantization ChooseQuantization(const ChooseQuantizationAttributes& choose, float low, float high);
+
 Status CheckScales(const Tensor& scales);
 
 // The greatest and least number of an integer type of at most 32 bits.

@@ -1,6 +1,10 @@
 #include "kernels/xnnpack/list.h"
 
 #include "kernels/xnnpack/depthwise_conv.h"
+#include "kernels/xnnpack/dynamic/conv.h"
+#include "kernels/xnnpack/dynamic/matmul.h"
+#include "kernels/xnnpack/dynamic/pack.h"
+#include "kernels/xnnpack/dynamic/quantize.h"
 #include "kernels/xnnpack/hardware.h"
 #include "kernels/xnnpack/packed_conv.h"
 #include "kernels/xnnpack/packed_matmul.h"
@@ -14,11 +18,15 @@ namespace {
 // clang-format off
 constexpr const Kernel* kKernels[] = {
     &kDepthwiseConv,
+    &kDynamicConv,
+    &kDynamicMatMul,
     &kPackConv,
+    &kPackDynamic,
     &kPackMatMul,
     &kPackWinograd,
     &kPackedConv,
     &kPackedMatMul,
+    &kQuantizeDynamically,
     &kTiledAttention,
     &kWinogradConv2,
     &kWinogradConv4,

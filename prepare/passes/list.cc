@@ -4,6 +4,7 @@
 #include "prepare/passes/fold_constants.h"
 #include "prepare/passes/fold_padding.h"
 #include "prepare/passes/fuse_attention.h"
+#include "prepare/passes/fuse_dynamic_quantization.h"
 #include "prepare/passes/fuse_epilogues.h"
 #include "prepare/passes/merge_common_subexpressions.h"
 #include "prepare/passes/normalize_constant_layout.h"
@@ -36,6 +37,7 @@ constexpr Pass kPasses[] = {
     {"fold_batch_norm", FoldBatchNorm},
     {"fuse_residual", FuseResidual},
     {"fuse_activation", FuseActivation},
+    {"fuse_dynamic_quantization", FuseDynamicQuantization},
 
     {"simplify_views", SimplifyViews},
     {"fold_constants", FoldConstants},

@@ -1,0 +1,205 @@
+// Our integer microkernels, for the layout of panel.h. An instruction set supplies:
+//
+//   Floats, Ints             vectors of kLanes, of which a tile's row is two
+//   kTileRows, kByteStep     the latter as in PackPanel. With 2, rows are staged in 16 bits for 8-bit weights
+//   WidenScales(from)        loads bf16
+//   LoadBytes(from)          a step of 8-bit weights
+//   AddBytes, AddNibbles     (sums, weights, word): adds to each lane the products of its weights and the word's parts
+//   FinishNibbles(sums)      the 32-bit sums, after a chunk of AddNibbles
+//
+// A staged row is a series of spans, over which sums stay integers: a chunk for 4-bit weights, a group for 8-bit ones.
+// Each ends in the 32-bit correction for the weights being stored unsigned.
+#pragma once
+
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/xnnpack/dynamic/panel.h"
+
+namespace preheat::dynamic {
+
+template <typename Isa>
+class IntegerLoops {
+ public:
+  static constexpr IntegerMicrokernels Set(Family family) {
+    return {family, {Isa::kTileRows, kWidth}, PanelSize, Pack, StagedBytes, Stage, Multiply};
+  }
+
+ private:
+  using Floats = typename Isa::Floats;
+  using Ints = typename Isa::Ints;
+  static constexpr int64_t kLanes = Isa::kLanes;
+  static constexpr int64_t kWidth = 2 * kLanes;
+  static constexpr int64_t kWord = 4;
+  static constexpr int64_t kLine = 64;
+  // Far enough to cross into the next page, where the hardware's prefetcher stops, and on into the next node's weights.
+  static constexpr int64_t kPrefetchBytes = 2048;
+  using ByteOperand = std::conditional_t<Isa::kByteStep == 2, int16_t, int8_t>;
+
+  template <typename T>
+  static T Load(const void* from) {
+    T value;
+    std::memcpy(&value, from, sizeof(value));
+    return value;
+  }
+  static Ints Splat(const std::byte* word) { return Ints{} + Load<int32_t>(word); }
+  static int64_t Chunks(const WeightFormat& format) { return (format.group_size + kChunk - 1) / kChunk; }
+
+  static int64_t PanelSize(const WeightFormat& format) { return PanelBytes(format, kWidth); }
+  static void Pack(const WeightFormat& format, const PanelSource& source, std::byte* panel) {
+    PackPanel(format, source, kWidth, Isa::kByteStep, panel);
+  }
+
+  static int64_t StagedBytes(const WeightFormat& format) {
+    const int64_t chunks = Chunks(format);
+    return format.groups() *
+           (format.bits == 4 ? chunks * (kChunk + kWord) : chunks * kChunk * int64_t{sizeof(ByteOperand)} + kWord);
+  }
+
+  template <typename Operand, int kBits>
+  static void StageAs(const WeightFormat& format, const int8_t* row, std::byte* to) {
+    for (const int8_t* end = row + format.depth; row < end; row += format.group_size) {
+      int32_t sum = 0;
+      for (int64_t first = 0; first < format.group_size; first += kChunk) {
+        const int64_t left = format.group_size - first;
+        const int8_t* chunk = row + first;
+        int8_t padded[kChunk];
+        if (left < kChunk) {
+          std::memset(padded, 0, kChunk);
+          chunk = static_cast<const int8_t*>(std::memcpy(padded, chunk, static_cast<size_t>(left)));
+        }
+        Operand operands[kChunk];
+        for (int64_t i = 0; i < kChunk; ++i) sum += operands[i] = Operand{chunk[i]};
+        std::memcpy(to, operands, sizeof(operands));
+        to += sizeof(operands);
+        if (kBits == 4 || left <= kChunk) {
+          const int32_t correction = std::exchange(sum, 0) * -(1 << (kBits - 1));
+          std::memcpy(to, &correction, kWord);
+          to += kWord;
+        }
+      }
+    }
+  }
+
+  static void Stage(const WeightFormat& format, const int8_t* row, std::byte* to) {
+    (format.bits == 4 ? StageAs<int8_t, 4> : StageAs<ByteOperand, 8>)(format, row, to);
+  }
+
+  // Calls body(i) for each i in [0, kCount), with no loop left, so that arrays of vectors stay in registers.
+  template <int kCount, typename Body>
+  static void Unrolled(const Body& body) {
+#pragma GCC unroll 16
+    for (int i = 0; i < kCount; ++i) body(i);
+  }
+
+  // These two multiply a span, and move `left` and `weights` up to its correction.
+  template <int kRows>
+  static void SumNibbles(const std::byte*& left, int64_t stride, const std::byte*& weights, Ints (&sums)[kRows][2]) {
+    constexpr int64_t kBytes = kChunk / 2 * kWidth;
+    Unrolled<kBytes / kLine + 1>([&](int i) { __builtin_prefetch(weights + kPrefetchBytes + i * kLine); });
+#pragma GCC unroll 8
+    for (int word = 0; word < kChunk / kWord; ++word) {
+      Ints levels[2];
+      Unrolled<2>([&](int v) {
+        levels[v] = Load<Ints>(weights + (word / 2 * 2 + v) * sizeof(Ints)) >> (word % 2 * 4) & 0x0F0F0F0F;
+      });
+      Unrolled<kRows>([&](int r) {
+        const Ints operands = Splat(left + r * stride + word * kWord);
+        Unrolled<2>([&](int v) { sums[r][v] = Isa::AddNibbles(sums[r][v], levels[v], operands); });
+      });
+    }
+    Unrolled<kRows>([&](int r) { Unrolled<2>([&](int v) { sums[r][v] = Isa::FinishNibbles(sums[r][v]); }); });
+    left += kChunk;
+    weights += kBytes;
+  }
+
+  template <int kRows>
+  static void SumBytes(int64_t chunks, const std::byte*& left, int64_t stride, const std::byte*& weights,
+                       Ints (&sums)[kRows][2]) {
+    constexpr int kSteps = 4 / Isa::kByteStep;
+    constexpr int64_t kBytes = 4 * kWidth;
+    for (const std::byte* end = weights + chunks * kChunk * kWidth; weights < end;) {
+      Unrolled<(kBytes + kLine - 1) / kLine>([&](int i) { __builtin_prefetch(weights + kPrefetchBytes + i * kLine); });
+#pragma GCC unroll 2
+      for (int step = 0; step < kSteps; ++step, left += kWord, weights += kBytes / kSteps) {
+        const Ints levels[2] = {Isa::LoadBytes(weights), Isa::LoadBytes(weights + kLanes * Isa::kByteStep)};
+        Unrolled<kRows>([&](int r) {
+          const Ints operands = Splat(left + r * stride);
+          Unrolled<2>([&](int v) { sums[r][v] = Isa::AddBytes(sums[r][v], levels[v], operands); });
+        });
+      }
+    }
+  }
+
+  static void Deliver(Floats x, const Destination& to, int64_t row, int64_t column, int64_t count) {
+    if (to.addend != nullptr) x += Load<Floats>(to.addend + row * to.addend_stride + column);
+    x = x < to.low ? Floats{} + to.low : x;
+    x = x > to.high ? Floats{} + to.high : x;
+    float* out = to.out + row * to.out_stride + column;
+    if (count >= kLanes) {
+      std::memcpy(out, &x, sizeof(x));
+    } else {
+      for (int64_t i = 0; i < count; ++i) out[i] = x[i];
+    }
+  }
+
+  static void Finish(const IntegerStrip& strip, const std::byte* panel, int64_t column, const Floats (*totals)[2]) {
+    for (int64_t v = 0; v < 2 && column < strip.columns; ++v, column += kLanes) {
+      const auto sums = Load<Floats>(panel + v * sizeof(Floats));
+      const auto bias = Load<Floats>(panel + (2 + v) * sizeof(Floats));
+      for (int64_t r = 0; r < strip.rows; ++r) {
+        const Floats centered =
+            Isa::MultiplyAdd(sums, Floats{} - static_cast<float>(strip.scales[r].zero_point), totals[r][v]);
+        Deliver(Isa::MultiplyAdd(centered, Floats{} + strip.scales[r].scale, bias), strip.to, r, column,
+                strip.columns - column);
+      }
+    }
+  }
+
+  template <int kBits, int kRows>
+  [[gnu::flatten]] static void MultiplyRows(const WeightFormat& format, const IntegerStrip& strip) {
+    const int64_t chunks = Chunks(format);
+    const int64_t stride = strip.left_stride;
+    const bool narrow_scales = format.scale_dtype == DType::kBF16;
+    const std::byte* weights = strip.panels;
+    for (int64_t column = 0; column < strip.columns; column += kWidth) {
+      const std::byte* panel = weights;
+      const std::byte* left = strip.left;
+      Floats totals[kRows][2];
+      Unrolled<kRows>([&](int r) { totals[r][0] = totals[r][1] = Floats{}; });
+      for (weights += 4 * sizeof(Floats); weights < panel + strip.panel_bytes;) {
+        const std::byte* scales = weights;
+        weights += narrow_scales ? sizeof(Floats) : 2 * sizeof(Floats);
+        for (int64_t span = kBits == 4 ? chunks : 1; span > 0; --span, left += kWord) {
+          Ints sums[kRows][2];
+          Unrolled<kRows>([&](int r) { sums[r][0] = sums[r][1] = Ints{}; });
+          if constexpr (kBits == 4) {
+            SumNibbles(left, stride, weights, sums);
+          } else {
+            SumBytes(chunks, left, stride, weights, sums);
+          }
+          Unrolled<2>([&](int v) {
+            const Floats scale = narrow_scales ? Isa::WidenScales(scales + v * sizeof(Floats) / 2)
+                                               : Load<Floats>(scales + v * sizeof(Floats));
+            Unrolled<kRows>([&](int r) {
+              const Floats sum = __builtin_convertvector(sums[r][v] + Splat(left + r * stride), Floats);
+              totals[r][v] = Isa::MultiplyAdd(sum, scale, totals[r][v]);
+            });
+          });
+        }
+      }
+      Finish(strip, panel, column, totals);
+    }
+  }
+
+  template <int kRows = Isa::kTileRows>
+  static void Multiply(const WeightFormat& format, const IntegerStrip& strip) {
+    if constexpr (kRows > 1) {
+      if (strip.rows < kRows) return Multiply<kRows - 1>(format, strip);
+    }
+    (format.bits == 4 ? MultiplyRows<4, kRows> : MultiplyRows<8, kRows>)(format, strip);
+  }
+};
+
+}  // namespace preheat::dynamic

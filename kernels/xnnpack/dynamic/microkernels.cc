@@ -1,0 +1,75 @@
+#include "kernels/xnnpack/dynamic/microkernels.h"
+
+#include "kernels/xnnpack/dynamic/sets.h"
+#include "kernels/xnnpack/hardware.h"
+#include "runtime/attributes.h"
+#include "xnnpack/hardware-config.h"
+
+namespace preheat::dynamic {
+namespace {
+
+constexpr int64_t kMostDepth = int64_t{1} << 24;
+// A longer sum could overflow 32 bits.
+constexpr int64_t kMostGroupSize = int64_t{1} << 16;
+
+Status CheckFormat(const WeightFormat& format) {
+  if (format.bits != 4 && format.bits != 8) return Invalid("weights have 4 or 8 bits, not {}", format.bits);
+  if (format.columns < 1 || format.columns > INT32_MAX || format.depth < 1 || format.depth > kMostDepth) {
+    return Invalid("weights cannot have {} columns of depth {}", format.columns, format.depth);
+  }
+  if (format.group_size < 1 || format.depth % format.group_size != 0) {
+    return Invalid("the group size {} does not divide {}", format.group_size, format.depth);
+  }
+  if (format.group_size > kMostGroupSize) return Invalid("a group of {} weights is too long", format.group_size);
+  if (format.scale_dtype != DType::kF32 && format.scale_dtype != DType::kBF16) {
+    return Invalid("packed scales are f32 or bf16");
+  }
+  return Ok();
+}
+
+// XNNPACK has 256-bit VNNI microkernels, which beat AVX2 on 8-bit weights. On 4-bit ones AVX2 is nearly as good.
+bool PrefersXnnpack([[maybe_unused]] const WeightFormat& format) {
+#if defined(__x86_64__)
+  return format.bits == 8 && xnn_init_hardware_config()->use_x86_avxvnni;
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+const IntegerMicrokernels* FindSet(const WeightFormat& format, Family family) {
+#if defined(__x86_64__)
+  if (family == Family::kAvx512 && HasAvx512() && xnn_init_hardware_config()->use_x86_avx512vnni) return &kAvx512Set;
+  if (family == Family::kAvx2 && HasAvx2()) return &kAvx2Set;
+#endif
+  if (family == Family::kXnnpack) return XnnpackSet(format);
+  return family == Family::kPortable ? &kPortableSet : nullptr;
+}
+
+WeightLayout BestLayout(const WeightFormat& format) {
+  if (CheckFormat(format).ok()) {
+    const Family second = PrefersXnnpack(format) ? Family::kXnnpack : Family::kAvx2;
+    for (const Family family : {Family::kAvx512, second, Family::kAvx2, Family::kXnnpack}) {
+      if (const IntegerMicrokernels* set = FindSet(format, family)) return {format, family, set->tile};
+    }
+  }
+  return {format, Family::kPortable, kPortableSet.tile};
+}
+
+Status CheckLayout(const WeightLayout& layout) {
+  PREHEAT_TRY(CheckFormat(layout.format));
+  const IntegerMicrokernels* set = FindSet(layout.format, layout.family);
+  if (set != nullptr && set->tile.rows == layout.tile.rows && set->tile.columns == layout.tile.columns) return Ok();
+  return Failure(Code::kUnsupported, "this CPU has no integer microkernel of family {} with a tile of {} by {}",
+                 layout.family, layout.tile.rows, layout.tile.columns);
+}
+
+const Quantizer& BestQuantizer() {
+#if defined(__x86_64__)
+  if (HasAvx2()) return kAvx2Quantizer;
+#endif
+  return kPortableQuantizer;
+}
+
+}  // namespace preheat::dynamic

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "kernels/xnnpack/dynamic/microkernels.h"
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+// pack_dynamic(weights, scales, bias[columns]?) = u8[bytes], the panels of that layout. The weights are i8[columns,
+// depth], or u8 with two to a byte as for dequantize. The scales broadcast to [columns, groups].
+struct PackDynamicAttributes {
+  dynamic::WeightLayout layout;
+  int64_t high_first;
+};
+extern const Kernel kPackDynamic;
+
+// For a checked layout. It saturates.
+int64_t PackedBytes(const dynamic::WeightLayout& layout);
+
+}  // namespace preheat

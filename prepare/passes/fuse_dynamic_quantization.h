@@ -1,0 +1,13 @@
+#pragma once
+
+#include "prepare/graph/graph.h"
+
+namespace preheat {
+
+// op(dequantize(quantize(x, choose_quantization(x))), dequantize(weights)) -> dynamic_op(quantize_dynamically(x),
+// pack_dynamic(weights)), for a matmul or conv, which keeps its bias, residual and activation. See
+// kernels/portable/quantize.h for the pattern. Each product gets its own quantize_dynamically, for a later pass to
+// merge.
+Error FuseDynamicQuantization(Graph& graph, Method& method);
+
+}  // namespace preheat
