@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/elements.h"
 #include "kernels/local_tensor.h"
+#include "kernels/portable/block_copies.h"
 #include "kernels/shape_rules.h"
 
 namespace preheat {
@@ -30,23 +30,23 @@ Status InferConcat(const Call& call, Results& results) {
   return Ok();
 }
 
-Status RunConcat(const Call& call) {
+}  // namespace
+
+Status ConcatWith(const Call& call, CopyFunction copy) {
   const int64_t axis = call.attributes<AxisAttributes>().axis;
   int64_t start = 0;
   for (const Tensor& part : call.inputs) {
-    CopyElements(part, LocalTensor(call.output()).Narrow(axis, start, part.sizes[axis]));
+    copy(call, part, LocalTensor(call.output()).Narrow(axis, start, part.sizes[axis]));
     start += part.sizes[axis];
   }
   return Ok();
 }
 
-}  // namespace
-
 constexpr Kernel kConcat = Kernel("concat")
                                .Attributes<AxisAttributes>("axis")
                                .Inputs(1, kMaxInputs - 1)
                                .Infer(InferConcat)
-                               .Run(RunConcat)
+                               .Run([](const Call& call) { return ConcatWith(call, CopyPlainly); })
                                .KeepsDimOrder();
 
 }  // namespace preheat

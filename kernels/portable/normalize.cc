@@ -3,27 +3,14 @@
 #include <cmath>
 
 #include "kernels/local_tensor.h"
+#include "kernels/portable/axis_walks.h"
 #include "kernels/portable/tasks.h"
 #include "kernels/shape_rules.h"
-#include "kernels/strided_walk.h"
 
 namespace preheat {
 namespace {
 
 enum Operand : uint8_t { kResult, kInput, kScale, kBias, kOperandCount };
-
-// Walks axes [begin, end) of all operands. It is in row-major order, so that sums do not depend on the strides.
-StridedWalk WalkAxes(const Call& call, int64_t begin, int64_t end) {
-  LocalTensor parts[kOperandCount];
-  for (int i = 0; i < kOperandCount; ++i) {
-    LocalTensor& part = parts[i];
-    part = LocalTensor(i == kResult ? call.output() : call.input(i - 1));
-    part.BroadcastTo(call.output().shape());
-    while (part.rank > end) part.Select(end, 0);
-    while (part.rank > end - begin) part.Select(0, 0);
-  }
-  return StridedWalk({&parts[kResult], &parts[kInput], &parts[kScale], &parts[kBias]}, StridedWalk::Order::kRowMajor);
-}
 
 // In doubles for every dtype, since a row far from zero would lose its variance in floats.
 void NormalizeRow(const Call& call, const NormalizeAttributes& normalize, const StridedWalk& row,
@@ -59,8 +46,8 @@ void NormalizeRow(const Call& call, const NormalizeAttributes& normalize, const 
 
 Status RunNormalize(const Call& call) {
   const auto normalize = call.attributes<NormalizeAttributes>();
-  const StridedWalk rows = WalkAxes(call, 0, normalize.first_axis);
-  const StridedWalk row = WalkAxes(call, normalize.first_axis, call.output().rank);
+  const StridedWalk rows = WalkNormalizedAxes(call, 0, normalize.first_axis);
+  const StridedWalk row = WalkNormalizedAxes(call, normalize.first_axis, call.output().rank);
   ForEachRange(call, rows.element_count(), row.element_count(), [&](int64_t begin, int64_t end, std::byte*) {
     rows.ForEachElement(begin, end, [&](const int64_t* starts) { NormalizeRow(call, normalize, row, starts); });
   });
@@ -68,6 +55,18 @@ Status RunNormalize(const Call& call) {
 }
 
 }  // namespace
+
+StridedWalk WalkNormalizedAxes(const Call& call, int64_t begin, int64_t end) {
+  LocalTensor parts[kOperandCount];
+  for (int i = 0; i < kOperandCount; ++i) {
+    LocalTensor& part = parts[i];
+    part = LocalTensor(i == kResult ? call.output() : call.input(i - 1));
+    part.BroadcastTo(call.output().shape());
+    while (part.rank > end) part.Select(end, 0);
+    while (part.rank > end - begin) part.Select(0, 0);
+  }
+  return StridedWalk({&parts[kResult], &parts[kInput], &parts[kScale], &parts[kBias]}, StridedWalk::Order::kRowMajor);
+}
 
 Status InferNormalize(const Call& call, Results& results) {
   const Tensor& x = call.input(0);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/elements.h"
 #include "kernels/local_tensor.h"
+#include "kernels/portable/block_copies.h"
 #include "kernels/shape_rules.h"
 
 namespace preheat {
@@ -55,8 +55,10 @@ Stretch StretchFrom(int64_t start, PadMode mode, int64_t before, int64_t in_size
   return {length, mode == PadMode::kReplicate ? edge : 0, 0, true};
 }
 
+}  // namespace
+
 // Each choice of one stretch on every axis is a block, which is one strided copy.
-Status RunPad(const Call& call) {
+Status PadWith(const Call& call, CopyFunction copy) {
   const Tensor& x = call.input(0);
   const Tensor& out = call.output();
   const auto pad = call.attributes<PadAttributes>();
@@ -74,7 +76,7 @@ Status RunPad(const Call& call) {
       from.Narrow(axis, part.source, part.length).own_strides[axis] *= part.direction;
       outside = outside || part.outside;
     }
-    CopyElements(outside && pad.mode == PadMode::kConstant ? filler : from, to);
+    copy(call, outside && pad.mode == PadMode::kConstant ? filler : from, to);
     more = false;
     for (int axis = x.rank - 1; axis >= 0 && !more; --axis) {
       more = starts[axis] + to.sizes[axis] < out.sizes[axis];
@@ -84,13 +86,11 @@ Status RunPad(const Call& call) {
   return Ok();
 }
 
-}  // namespace
-
 constexpr Kernel kPad = Kernel("pad")
-                            .Attributes<PadAttributes>("mode:constant|reflect|replicate before:[] after:[]")
+                            .Attributes<PadAttributes>(PREHEAT_PAD_FIELDS)
                             .Inputs(1, 1)
                             .Infer(InferPad)
-                            .Run(RunPad)
+                            .Run([](const Call& call) { return PadWith(call, CopyPlainly); })
                             .KeepsDimOrder();
 
 }  // namespace preheat

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "kernels/local_tensor.h"
+#include "kernels/portable/axis_walks.h"
 #include "kernels/portable/ordering.h"
 #include "kernels/portable/tasks.h"
 #include "kernels/portable/wrapping.h"
@@ -143,6 +144,25 @@ Status InferReduce(const Call& call, Results& results) {
 Status RunReduce(const Call& call) {
   const auto reduce = call.attributes<ReduceAttributes>();
   const Tensor& in = call.input(0);
+  const ReductionWalks walks = WalksOfReduction(call);
+  const StridedWalk& kept = walks.kept;
+  const Reduction job{reduce, in, call.output(), kept, walks.reduced, walks.across_results};
+  const auto reduce_run = IsFloat(in.dtype) ? ReduceRun<double> : ReduceRun<int64_t>;
+
+  const int64_t width = walks.across_results ? kRunCapacity : 1;
+  ForEachRange(call, DivideRoundingUp(kept.element_count(), width), width * walks.reduced.element_count(),
+               [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+                 kept.ForEachRun(begin * width, std::min(end * width, kept.element_count()), width,
+                                 [&](const int64_t* offsets, int64_t count) { reduce_run(job, offsets, count); });
+               });
+  return Ok();
+}
+
+}  // namespace
+
+ReductionWalks WalksOfReduction(const Call& call) {
+  const auto reduce = call.attributes<ReduceAttributes>();
+  const Tensor& in = call.input(0);
   LocalTensor kept_axes(in);
   LocalTensor reduced_axes(in);
   LocalTensor out(call.output());
@@ -153,22 +173,11 @@ Status RunReduce(const Call& call) {
   const StridedWalk kept({&kept_axes, &out});
   const StridedWalk reduced({&reduced_axes});
   constexpr int64_t kShortRun = 8;
-  const bool lanes_are_results = kept.run_length() >= kShortRun
-                                     ? kept.run_stride(0) < reduced.run_stride(0) || reduced.run_length() < kShortRun
-                                     : kept.run_length() > reduced.run_length();
-  const Reduction job{reduce, in, out, kept, reduced, lanes_are_results};
-  const auto reduce_run = IsFloat(in.dtype) ? ReduceRun<double> : ReduceRun<int64_t>;
-
-  const int64_t width = lanes_are_results ? kRunCapacity : 1;
-  ForEachRange(call, DivideRoundingUp(kept.element_count(), width), width * reduced.element_count(),
-               [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
-                 kept.ForEachRun(begin * width, std::min(end * width, kept.element_count()), width,
-                                 [&](const int64_t* offsets, int64_t count) { reduce_run(job, offsets, count); });
-               });
-  return Ok();
+  const bool across = kept.run_length() >= kShortRun
+                          ? kept.run_stride(0) < reduced.run_stride(0) || reduced.run_length() < kShortRun
+                          : kept.run_length() > reduced.run_length();
+  return {kept, reduced, across};
 }
-
-}  // namespace
 
 constexpr Kernel kReduce = Kernel("reduce")
                                .Attributes<ReduceAttributes>(PREHEAT_REDUCE_FIELDS)

@@ -1,5 +1,6 @@
 #include "kernels/xnnpack/list.h"
 
+#include "kernels/xnnpack/blocked_copy.h"
 #include "kernels/xnnpack/depthwise_conv.h"
 #include "kernels/xnnpack/dynamic/conv.h"
 #include "kernels/xnnpack/dynamic/matmul.h"
@@ -9,6 +10,12 @@
 #include "kernels/xnnpack/packed_conv.h"
 #include "kernels/xnnpack/packed_matmul.h"
 #include "kernels/xnnpack/tiled_attention.h"
+#include "kernels/xnnpack/vector_elementwise.h"
+#include "kernels/xnnpack/vector_normalize.h"
+#include "kernels/xnnpack/vector_pool.h"
+#include "kernels/xnnpack/vector_reduce.h"
+#include "kernels/xnnpack/vector_resize.h"
+#include "kernels/xnnpack/vector_softmax.h"
 #include "kernels/xnnpack/winograd_conv.h"
 
 namespace preheat {
@@ -17,6 +24,9 @@ namespace {
 // Where two replace the same primitive, the first that accepts a node gets it.
 // clang-format off
 constexpr const Kernel* kKernels[] = {
+    &kBlockedConcat,
+    &kBlockedCopy,
+    &kBlockedPad,
     &kDepthwiseConv,
     &kDynamicConv,
     &kDynamicMatMul,
@@ -28,6 +38,14 @@ constexpr const Kernel* kKernels[] = {
     &kPackedMatMul,
     &kQuantizeDynamically,
     &kTiledAttention,
+    &kVectorBinary,
+    &kVectorCast,
+    &kVectorNormalize,
+    &kVectorPool,
+    &kVectorReduce,
+    &kVectorResize,
+    &kVectorSoftmax,
+    &kVectorUnary,
     &kWinogradConv2,
     &kWinogradConv4,
 };

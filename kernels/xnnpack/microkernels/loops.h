@@ -2,14 +2,18 @@
 //
 //   Vector, kLanes    floats, with the arithmetic operators
 //   kTileRows         how many rows of two vectors fit in the registers, with three to spare
-//   Splat, Load, Store, StoreFirst(to, vector, count), MultiplyAdd(a, b, c), Clamp(x, low, high), Sum
+//   Splat, Load, Store, StoreFirst(to, vector, count), MultiplyAdd(a, b, c), Clamp(x, low, high), Sum, Sqrt
+//   Least, Greatest   of (a, b), which give b if the two are equal or either is NaN
 //
 // `Isa` must be local to its source file. So then is all code made from it, which keeps the linker from giving one
-// file's instructions to another. For the same reason the loops call no library function.
+// file's instructions to another. For the same reason the loops call no inline library function.
 #pragma once
 
+#include "kernels/xnnpack/microkernels/column_loops.h"
 #include "kernels/xnnpack/microkernels/depthwise_loops.h"
+#include "kernels/xnnpack/microkernels/elementwise_loops.h"
 #include "kernels/xnnpack/microkernels/gemm_loops.h"
+#include "kernels/xnnpack/microkernels/row_loops.h"
 #include "kernels/xnnpack/microkernels/winograd_loops.h"
 
 namespace preheat {
@@ -24,6 +28,12 @@ constexpr Microkernels MakeMicrokernels() {
           {WinogradLoops<Isa, 4>::Input, WinogradLoops<Isa, 4>::Output},
           GemmLoops<Isa>::DotRows,
           GemmLoops<Isa>::AddRows};
+}
+
+template <typename Isa>
+constexpr VectorKernels MakeVectorKernels() {
+  return {ElementwiseLoops<Isa>::Map,  ElementwiseLoops<Isa>::Combine, ColumnLoops<Isa>::Fold, RowLoops<Isa>::Fold,
+          RowLoops<Isa>::DeviationsOf, RowLoops<Isa>::Standardize,     RowLoops<Isa>::Softmax, ColumnLoops<Isa>::Blend};
 }
 
 }  // namespace preheat

@@ -23,6 +23,17 @@ const Microkernels& BestMicrokernels() {
   return *FirstSet([](const Microkernels& /*set*/) { return true; });
 }
 
+const VectorKernels& BestVectorKernels() {
+#if defined(__x86_64__)
+  static const VectorKernels& best = HasAvx512() ? kAvx512VectorKernels
+                                     : HasAvx2() ? kAvx2VectorKernels
+                                                 : kBaselineVectorKernels;
+  return best;
+#else
+  return kBaselineVectorKernels;
+#endif
+}
+
 const Microkernels* FindMicrokernels(const Tile& tile) {
   return FirstSet(
       [&](const Microkernels& set) { return set.tile.rows == tile.rows && set.tile.columns == tile.columns; });

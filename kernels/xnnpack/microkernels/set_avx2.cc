@@ -30,6 +30,9 @@ struct Avx2 {
   static Vector MultiplyAdd(Vector a, Vector b, Vector c) { return _mm256_fmadd_ps(a, b, c); }
   // Both give their second operand if it is NaN.
   static Vector Clamp(Vector x, Vector low, Vector high) { return _mm256_min_ps(high, _mm256_max_ps(low, x)); }
+  static Vector Least(Vector a, Vector b) { return _mm256_min_ps(a, b); }
+  static Vector Greatest(Vector a, Vector b) { return _mm256_max_ps(a, b); }
+  static Vector Sqrt(Vector x) { return _mm256_sqrt_ps(x); }
   static float Sum(Vector x) {
     __m128 sums = _mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1);
     sums += _mm_movehl_ps(sums, sums);
@@ -40,5 +43,6 @@ struct Avx2 {
 }  // namespace
 
 constexpr Microkernels kAvx2Microkernels = MakeMicrokernels<Avx2>();
+constexpr VectorKernels kAvx2VectorKernels = MakeVectorKernels<Avx2>();
 
 }  // namespace preheat

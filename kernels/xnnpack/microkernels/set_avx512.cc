@@ -25,6 +25,9 @@ struct Avx512 {
   static Vector Clamp(Vector x, Vector low, Vector high) {
     return _mm512_maskz_min_ps(kAll, high, _mm512_maskz_max_ps(kAll, low, x));
   }
+  static Vector Least(Vector a, Vector b) { return _mm512_maskz_min_ps(kAll, a, b); }
+  static Vector Greatest(Vector a, Vector b) { return _mm512_maskz_max_ps(kAll, a, b); }
+  static Vector Sqrt(Vector x) { return _mm512_maskz_sqrt_ps(kAll, x); }
   static float Sum(Vector x) {
     const __m256 halves = _mm512_extractf32x8_ps(x, 0) + _mm512_extractf32x8_ps(x, 1);
     __m128 sums = _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1);
@@ -36,5 +39,6 @@ struct Avx512 {
 }  // namespace
 
 constexpr Microkernels kAvx512Microkernels = MakeMicrokernels<Avx512>();
+constexpr VectorKernels kAvx512VectorKernels = MakeVectorKernels<Avx512>();
 
 }  // namespace preheat

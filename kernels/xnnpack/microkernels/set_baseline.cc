@@ -28,11 +28,17 @@ struct Baseline {
     x = x < low ? low : x;
     return x > high ? high : x;
   }
+  static Vector Least(Vector a, Vector b) { return a < b ? a : b; }
+  static Vector Greatest(Vector a, Vector b) { return a > b ? a : b; }
+  static Vector Sqrt(Vector x) {
+    return Vector{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]), __builtin_sqrtf(x[3])};
+  }
   static float Sum(Vector x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 };
 
 }  // namespace
 
 constexpr Microkernels kBaselineMicrokernels = MakeMicrokernels<Baseline>();
+constexpr VectorKernels kBaselineVectorKernels = MakeVectorKernels<Baseline>();
 
 }  // namespace preheat

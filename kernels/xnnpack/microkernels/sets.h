@@ -1,15 +1,19 @@
 #pragma once
 
 #include "kernels/xnnpack/microkernels/microkernels.h"
+#include "kernels/xnnpack/microkernels/vector_kernels.h"
 
 namespace preheat {
 
 // In vectors of four floats, which the compiler maps to SSE2, NEON or plain arithmetic.
 extern const Microkernels kBaselineMicrokernels;
+extern const VectorKernels kBaselineVectorKernels;
 
 #if defined(__x86_64__)
 extern const Microkernels kAvx2Microkernels;
+extern const VectorKernels kAvx2VectorKernels;
 extern const Microkernels kAvx512Microkernels;
+extern const VectorKernels kAvx512VectorKernels;
 #endif
 
 // The baseline set, but with the GEMM that XNNPACK has tuned for this CPU. Null if that one is unfit.
