@@ -186,7 +186,7 @@ std::u32string CodePoints(const std::string& utf8) {
     if ((byte & 0xC0) == 0x80 && !points.empty()) {
       points.back() = std::min<char32_t>(points.back() << 6 | (byte & 0x3F), 0x10FFFF);
     } else {
-      points += byte & (byte < 0x80 ? 0x7F : byte < 0xE0 ? 0x1F : byte < 0xF0 ? 0x0F : 0x07);
+      points += static_cast<char32_t>(byte & (byte < 0x80 ? 0x7F : byte < 0xE0 ? 0x1F : byte < 0xF0 ? 0x0F : 0x07));
     }
   }
   return points.empty() ? std::u32string(1, 0) : points;

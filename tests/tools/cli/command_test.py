@@ -178,7 +178,8 @@ def test_bench_says_when_made_up_inputs_are_refused():
 
 def test_profile_accounts_for_all_nodes():
     profile = report("bench", DIGITS, "--seconds", "0", "--profile")
-    assert any("conv" in node["origin"] for node in profile["nodes"])
+    assert sum("conv" in node["kernel"] for node in profile["nodes"]) == 2
+    assert "softmax" in profile["nodes"][-1]["origin"]
     assert sum(node["share"] for node in profile["nodes"]) == pytest.approx(1)
     assert sum(kernel["nodes"] for kernel in profile["kernels"]) == len(profile["nodes"])
     assert profile["kernels"][0]["kernel"] in preheat("bench", DIGITS, "--seconds", "0", "--profile")
