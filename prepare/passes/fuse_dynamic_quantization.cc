@@ -13,30 +13,32 @@
 namespace preheat {
 namespace {
 
-// views(dequantize(views(quantize(x)))), with the parameters that `choose` gives for x.
+using Views = std::vector<const Node*>;  // In the order in which they apply.
+
+// views(x), rounded to 8 bits with a scale for each block of x.
 struct RoundedInput {
-  Node* choose = nullptr;
-  std::vector<const Node*> views;  // From the quantize on.
+  Value* x;
+  ChooseQuantizationAttributes choose;
+  Views views;
 };
 
-bool Rearranges(const Node& node) { return node.Is(kReshape) || node.Is(kUnsqueeze) || node.Is(kPermute); }
-
-Value* BeforeViews(Value* value, std::vector<const Node*>& views) {
-  for (; value->producer != nullptr && Rearranges(*value->producer); value = value->producer->input(0)) {
-    views.insert(views.begin(), value->producer);
-  }
-  return value;
+// How many leading axes a permute leaves in place.
+int64_t KeptAxes(const Node& permute) {
+  const Axes axes = AxesOf(permute);
+  int64_t kept = 0;
+  while (kept < static_cast<int64_t>(axes.size()) && axes[kept] == kept) ++kept;
+  return kept;
 }
 
-// Whether the node converts with the chosen scale and zero point, each applied to the block that it was chosen for.
-bool UsesChosen(const Node& node, const Node& choose) {
-  const bool single = choose.attributes<ChooseQuantizationAttributes>().first_axis == 0;
-  for (size_t i = 0; i < 2; ++i) {
-    std::vector<const Node*> views;
-    Value* parameter = node.input(1 + i);
-    if (parameter == nullptr || (single ? BeforeViews(parameter, views) : parameter) != choose.output(i)) return false;
+// Goes back through views that only rearrange the axes from `first_axis` on. These commute with quantization.
+Value* BeforeViews(Value* value, int64_t first_axis, Views* views = nullptr) {
+  for (; value != nullptr && value->producer != nullptr; value = value->producer->input(0)) {
+    const Node& node = *value->producer;
+    const bool reshapes = node.Is(kReshape) || node.Is(kUnsqueeze);
+    if (node.Is(kPermute) ? KeptAxes(node) < first_axis : !reshapes || first_axis > 0) break;
+    if (views != nullptr) views->insert(views->begin(), &node);
   }
-  return node.bound_words.empty();
+  return value;
 }
 
 int64_t ElementsFrom(const TensorType& type, int64_t axis) {
@@ -46,15 +48,12 @@ int64_t ElementsFrom(const TensorType& type, int64_t axis) {
 // Whether the views leave the blocks that share a scale in their order, each made of whole units: the last `unit_rank`
 // axes of `real`. Sizes that vary and have one bound are taken to be equal, as the exporter has assumed.
 bool KeepsBlocks(const RoundedInput& input, const TensorType& real, int unit_rank) {
-  const int64_t first_axis = input.choose->attributes<ChooseQuantizationAttributes>().first_axis;
+  const int64_t first_axis = input.choose.first_axis;
   if (first_axis == 0) return true;
-  const int64_t block = ElementsFrom(input.choose->input(0)->type, first_axis);
+  const int64_t block = ElementsFrom(input.x->type, first_axis);
   for (const Node* view : input.views) {
     if (!view->Is(kPermute)) continue;
-    const Axes axes = AxesOf(*view);
-    int64_t kept = 0;
-    while (kept < static_cast<int64_t>(axes.size()) && axes[kept] == kept) ++kept;
-    const int64_t moved = ElementsFrom(view->input(0)->type, kept);
+    const int64_t moved = ElementsFrom(view->input(0)->type, KeptAxes(*view));
     if (moved == 0 || block % moved != 0) return false;
   }
   const int64_t unit = ElementsFrom(real, real.rank - unit_rank);
@@ -62,35 +61,32 @@ bool KeepsBlocks(const RoundedInput& input, const TensorType& real, int unit_ran
 }
 
 std::optional<RoundedInput> MatchInput(Value* real, int unit_rank) {
-  RoundedInput input;
-  const Node* dequantize = Producer(BeforeViews(real, input.views), kDequantize);
-  if (dequantize == nullptr) return std::nullopt;
-  const size_t outer_views = input.views.size();
-  const Node* quantize = Producer(BeforeViews(dequantize->input(0), input.views), kQuantize);
-  if (quantize == nullptr) return std::nullopt;
-  std::vector<const Node*> ignored;
-  input.choose = Producer(BeforeViews(quantize->input(1), ignored), kChooseQuantization);
-  if (input.choose == nullptr || !input.choose->bound_words.empty()) return std::nullopt;
+  Views views;
+  const Node* dequantize = Producer(BeforeViews(real, 0, &views), kDequantize);
+  const Node* choose =
+      dequantize != nullptr ? Producer(BeforeViews(dequantize->input(1), 0), kChooseQuantization) : nullptr;
+  if (choose == nullptr || !choose->bound_words.empty()) return std::nullopt;
+  const auto range = choose->attributes<ChooseQuantizationAttributes>();
+  const auto is_chosen = [&](const Node& node, size_t i) {
+    return BeforeViews(node.input(1 + i), range.first_axis) == choose->output(i);
+  };
+  const auto uses_chosen = [&](const Node& node) {
+    return node.bound_words.empty() && is_chosen(node, 0) && is_chosen(node, 1);
+  };
+  const Node* quantize = Producer(BeforeViews(dequantize->input(0), range.first_axis, &views), kQuantize);
+  if (quantize == nullptr || !uses_chosen(*quantize) || !uses_chosen(*dequantize)) return std::nullopt;
 
-  const auto choose = input.choose->attributes<ChooseQuantizationAttributes>();
   const auto to = quantize->attributes<QuantizeAttributes>();
   const auto from = dequantize->attributes<DequantizeAttributes>();
-  // With one scale for all, it makes no difference which side of a view a conversion is on.
-  const bool single = choose.first_axis == 0;
-  if (!single && input.views.size() != outer_views) return std::nullopt;
-  Value* x = quantize->input(0);
-  if (single && x != input.choose->input(0)) x = BeforeViews(x, input.views);
-  if (x != input.choose->input(0) || !UsesChosen(*quantize, *input.choose) || !UsesChosen(*dequantize, *input.choose) ||
-      to.min != choose.min || to.max != choose.max || to.group_size != 0 || from.group_size != 0 ||
-      from.packed_bits != 0 || !KeepsBlocks(input, real->type, unit_rank)) {
-    return std::nullopt;
-  }
-  return input;
+  Value* x = BeforeViews(quantize->input(0), range.first_axis, &views);
+  const RoundedInput input{x, range, views};
+  const bool matches = x == BeforeViews(choose->input(0), range.first_axis) && to.min == range.min &&
+                       to.max == range.max && to.group_size == 0 && from.group_size == 0 && from.packed_bits == 0;
+  return matches && KeepsBlocks(input, real->type, unit_rank) ? std::optional(input) : std::nullopt;
 }
 
 Value* AddProduct(Builder& b, const Node& node, const RoundedInput& input, const QuantizedWeights& weights) {
-  const Values quantized = b.AddAll(kQuantizeDynamically, {Cast(b, input.choose->input(0), DType::kF32)},
-                                    input.choose->attributes<ChooseQuantizationAttributes>());
+  const Values quantized = b.AddAll(kQuantizeDynamically, {Cast(b, input.x, DType::kF32)}, input.choose);
   Value* levels = quantized[0];
   for (const Node* view : input.views) levels = b.AddLike(*view, {levels})[0];
 

@@ -56,7 +56,7 @@ struct IntegerStrip {
   int64_t columns;
   const std::byte* left;
   int64_t left_stride;
-  const RowScale* scales;  // Readable for kMostRows rows.
+  const RowScale* scales;
   const std::byte* panels;
   int64_t panel_bytes;
   Destination to;

@@ -31,7 +31,7 @@ struct Workspace {
                             std::clamp(kRowBlockBytes / row_stride, set.tile.rows, kMostBlockRows))),
         spare(Delivery::ScratchBytes(call)),
         scales(2 * spare),
-        buffer(scales + RoundUp((block_rows + kMostRows) * int64_t{sizeof(RowScale)}, kAlignment)),
+        buffer(scales + RoundUp(block_rows * int64_t{sizeof(RowScale)}, kAlignment)),
         staged(buffer + RoundUp(format.depth, kAlignment)),
         bytes(staged + block_rows * row_stride) {}
 
@@ -113,7 +113,6 @@ class Multiplication {
       *scales++ = {zero_point, pair[0]};
       set_.stage(format_, left_.Get(row, zero_point, reinterpret_cast<int8_t*>(scratch + workspace_.buffer)), staged);
     }
-    std::fill_n(scales, kMostRows, RowScale{});
   }
 
   // Leaves the strip at the rows that follow.

@@ -19,8 +19,6 @@
 namespace preheat::dynamic {
 namespace {
 
-static_assert(sizeof(RowScale) == sizeof(xnn_qd8_quantization_params));
-
 enum Form { kBytes, kNibbles, kGroupedNibbles };
 
 constexpr int64_t kWord = 4;
@@ -134,12 +132,18 @@ void Multiply(const WeightFormat& format, const IntegerStrip& strip) {
   if (form == kGroupedNibbles) {
     config.init.f32_qb4w(&params.groups, -kInfinity, kInfinity, kNibbleZero, format.group_size);
   }
+  // A microkernel computes the last row again in place of each that is missing, and may load scales in pairs.
+  xnn_qd8_quantization_params scales[kMostRows + 1];
+  for (int64_t row = 0; row <= config.mr; ++row) {
+    const RowScale& own = strip.scales[std::min(row, strip.rows - 1)];
+    scales[row] = {own.zero_point, own.scale};
+  }
   const Destination& to = strip.to;
   const bool direct = to.addend == nullptr && to.low == -kInfinity && to.high == kInfinity;
   config.minmax.dqgemm[strip.rows == 1 ? 0 : config.mr - 1].function[XNN_UARCH_DEFAULT](
       strip.rows, strip.columns, EvenDepth(format), strip.left, strip.left_stride, strip.panels,
       direct ? to.out : strip.spare, (direct ? to.out_stride : strip.columns) * sizeof(float),
-      config.nr * sizeof(float), &params, reinterpret_cast<const xnn_qd8_quantization_params*>(strip.scales));
+      config.nr * sizeof(float), &params, scales);
   if (!direct) BestMicrokernels().deliver(strip.spare, strip.columns, strip.rows, strip.columns, to);
 }
 

@@ -1,0 +1,145 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "tests/support/graph_testing.h"
+
+namespace preheat::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+constexpr char kPass[] = "fuse_dynamic_quantization";
+
+// Defines %real, which is %x after dynamic quantization.
+std::string Rounding(int first_axis, const std::string& range = "min=-128 max=127", const std::string& dtype = "i8") {
+  return Format(R"(
+    %scale, %zero = choose_quantization(%x) first_axis={} {} least_scale=1e-7
+    %levels = quantize(%x, %scale, %zero) dtype={} {}
+    %real = dequantize(%levels, %scale, %zero) dtype=f32)",
+                first_axis, range, dtype, range);
+}
+
+constexpr char kConstants[] = R"(
+  $bytes: i8[20,64] = random(-128,127)
+  $small: i8[20,64] = random(-8,7)
+  $pairs: u8[20,32] = random(0,255)
+  $filters: i8[20,4,3,3] = random(-128,127)
+  $channels: f32[20,1] = random(0.001,0.01)
+  $filter_scales: f32[20,1,1,1] = random(0.001,0.01)
+  $depths: f32[64] = random(0.001,0.01)
+  $groups: bf16[20,2] = random(0.01,0.1)
+  $zeros: i64[20,1] = random(0,0)
+  $offsets: i64[20,1] = random(1,5)
+  $bias: f32[20] = random
+)";
+
+constexpr char kPerChannel[] = "dequantize($bytes, $channels) dtype=f32";
+
+std::string Method(const std::string& x, const std::string& body) {
+  return Format("{} method(%x: f32[{}]) {{}\nyield(%y)\n}", kConstants, x, body);
+}
+
+// `input` defines %real.
+std::string Linear(const std::string& x, const std::string& input, const std::string& weights = kPerChannel) {
+  return Method(x, Format("{}\n%w = {}\n%t = permute(%w) axes=[1,0]\n%y = matmul(%real, %t, $bias)", input, weights));
+}
+
+std::string Replaced(std::string text, const std::string& from, const std::string& to) {
+  return text.replace(text.find(from), from.size(), to);
+}
+
+// The kernels that run after all passes, but for those that only move or measure. Also checks the results.
+Names Kernels(const std::string& text, const std::vector<std::vector<Shape>>& shapes = {}) {
+  EXPECT_TRUE(KeepsResults(text, {}, {shapes, {}, 1e-4}));
+  const PreparedGraph prepared(text);
+  Names kernels;
+  for (const std::string& name : prepared.error().ok() ? prepared.Kernels() : Names()) {
+    const bool moves =
+        name == "size" || name == "permute" || name == "reshape" || name.find("copy") != std::string::npos;
+    if (!moves) kernels.push_back(name);
+  }
+  return kernels;
+}
+
+TEST(FuseDynamicQuantizationTest, KeepsEachFormOfWeightsAsIntegers) {
+  const std::pair<const char*, const char*> forms[] = {
+      {kPerChannel, "bits=8 group_size=64 scale=f32"},
+      {"dequantize($bytes, f32(0.01)) dtype=f32", "bits=8 group_size=64 scale=f32"},
+      {"dequantize($bytes, $channels, $zeros) dtype=f32", "bits=8 group_size=64 scale=f32"},
+      {"dequantize($small, $channels) dtype=f32", "bits=4 group_size=64 scale=f32"},
+      {"dequantize($small, $groups) dtype=f32 group_size=32", "bits=4 group_size=32 scale=bf16"},
+      {"dequantize($pairs, $channels) dtype=f32 packed_bits=4 columns=64", "bits=4 group_size=64 scale=f32"},
+      {"dequantize($pairs, $groups) dtype=f32 group_size=32 packed_bits=4 columns=64 high_first=1",
+       "bits=4 group_size=32 scale=bf16"}};
+  for (const auto& [weights, format] : forms) {
+    SCOPED_TRACE(weights);
+    const std::string text = Linear("<=9,64", Rounding(1), weights);
+    EXPECT_THAT(Kernels(text, {{{1, 64}}, {{0, 64}}}), ElementsAre("quantize_dynamically", "dynamic_matmul"));
+    EXPECT_THAT(Printed(text, {kPass}), HasSubstr(format));
+  }
+}
+
+TEST(FuseDynamicQuantizationTest, TakesOneScaleForAllAndUnsignedLevels) {
+  EXPECT_THAT(Kernels(Linear("2,3,64", Rounding(0))), ElementsAre("quantize_dynamically", "dynamic_matmul"));
+  EXPECT_THAT(Kernels(Linear("3,64", Rounding(1, "min=0 max=255", "u8"))),
+              ElementsAre("quantize_dynamically", "dynamic_matmul"));
+}
+
+TEST(FuseDynamicQuantizationTest, LooksThroughViewsThatKeepRowsWhole) {
+  const std::string rounding = Replaced(Rounding(2), "%real", "%whole");
+  EXPECT_THAT(Kernels(Linear("2,3,64", rounding + "\n%real = reshape(%whole) sizes=[6,64]")),
+              Contains("dynamic_matmul"));
+  EXPECT_TRUE(Declines(kPass, Linear("2,3,64", rounding + "\n%real = permute(%whole) axes=[1,0,2]")));
+  EXPECT_TRUE(Declines(kPass, Linear("3,2,32", rounding + "\n%real = reshape(%whole) sizes=[3,64]")));
+}
+
+TEST(FuseDynamicQuantizationTest, QuantizesOnceAndKeepsResidualAndActivationFused) {
+  EXPECT_THAT(Kernels(Method("5,64", Rounding(1) + R"(
+    %w = dequantize($bytes, $channels) dtype=f32
+    %wt = permute(%w) axes=[1,0]
+    %first = matmul(%real, %wt, $bias)
+    %active = unary(%first) op=clamp beta=1
+    %v = dequantize($small, $channels) dtype=f32
+    %vt = permute(%v) axes=[1,0]
+    %second = matmul(%real, %vt)
+    %y = binary(%second, %active) op=add)")),
+              ElementsAre("quantize_dynamically", "dynamic_matmul", "dynamic_matmul"));
+}
+
+TEST(FuseDynamicQuantizationTest, FusesAConvWithAScaleForEachImage) {
+  const auto conv = [](int first_axis) {
+    return Method("2,4,6,7", Rounding(first_axis) + R"(
+      %pixels = permute(%real) axes=[0,2,3,1]
+      %w = dequantize($filters, $filter_scales) dtype=f32
+      %t = permute(%w) axes=[0,2,3,1]
+      %y = conv(%pixels, %t, $bias) stride=[1,2] dilation=[1,1] pad_before=[1,1] groups=1)");
+  };
+  EXPECT_THAT(Kernels(conv(0)), ElementsAre("quantize_dynamically", "dynamic_conv"));
+  EXPECT_THAT(Kernels(conv(1)), ElementsAre("quantize_dynamically", "dynamic_conv"));
+  EXPECT_TRUE(Declines(kPass, conv(2)));
+}
+
+TEST(FuseDynamicQuantizationTest, DeclinesNearMisses) {
+  const std::string rounding = Rounding(1);
+  EXPECT_TRUE(Declines(kPass, Linear("3,64", rounding, "dequantize($bytes, $channels, $offsets) dtype=f32")));
+  EXPECT_TRUE(Declines(kPass, Linear("3,64", rounding, "dequantize($bytes, $depths) dtype=f32")));
+  EXPECT_TRUE(Declines(kPass, Linear("3,64", Rounding(2))));
+  EXPECT_TRUE(Declines(kPass, Linear("3,64", Rounding(1, "min=-1000 max=1000", "i16"))));
+  EXPECT_TRUE(Declines(kPass, Linear("3,64", Replaced(rounding, "dtype=i8 min=-128", "dtype=i8 min=-100"))));
+  EXPECT_TRUE(Declines(kPass, Linear("3,64", Replaced(rounding, "(%levels, %scale, %zero)", "(%levels, %scale)"))));
+  EXPECT_TRUE(Declines(kPass, Linear("3,64", Replaced(rounding, "%levels = quantize(%x",
+                                                      "%other = unary(%x) op=negate\n%levels = quantize(%other"))));
+}
+
+TEST(FuseDynamicQuantizationTest, AnInputThatIsNotFiniteIsAnError) {
+  PreparedGraph prepared(Linear("1,64", Rounding(1)));
+  std::vector<double> values(64, 1);
+  values[40] = HUGE_VAL;
+  EXPECT_THAT(prepared.Run({HostTensor(DType::kF32, {1, 64}, values)}).error().message(), HasSubstr("not finite"));
+}
+
+}  // namespace
+}  // namespace preheat::testing
