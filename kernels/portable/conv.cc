@@ -8,8 +8,6 @@
 namespace preheat {
 namespace {
 
-constexpr int64_t kOutside = -1;
-
 // One call, raised to three spatial axes. A tap is a Pixel of the weight's first filter.
 class Convolution {
  public:
@@ -49,22 +47,6 @@ class Convolution {
   }
 
  private:
-  // The offset of the input pixel that reaches this result pixel through this tap, or kOutside.
-  int64_t SourceOffset(const Pixel& pixel, const Pixel& tap) const {
-    Pixel source{pixel.batch, {}};
-    for (int axis = 0; axis < kMaxSpatialRank; ++axis) {
-      const int64_t shift = tap.at[axis] * window_.dilation[axis] - window_.pad_before[axis];
-      if (transposed_) {
-        if ((pixel.at[axis] - shift) % window_.stride[axis] != 0) return kOutside;
-        source.at[axis] = (pixel.at[axis] - shift) / window_.stride[axis];
-      } else {
-        source.at[axis] = pixel.at[axis] * window_.stride[axis] + shift;
-      }
-      if (source.at[axis] < 0 || source.at[axis] >= x_.sizes[axis + 1]) return kOutside;
-    }
-    return source.OffsetIn(x_);
-  }
-
   template <typename Working>
   void RunTile(int64_t first_pixel, int64_t rows, int64_t group, int64_t first_filter, int64_t filters) const {
     Pixel pixels[kProductTile];
@@ -81,7 +63,7 @@ class Convolution {
         tile.LoadRight(weight_, weight_offset + tap.OffsetIn(weight_), depth, weight_.stride(-1), filters,
                        weight_.stride(0));
         for (int64_t row = 0; row < rows; ++row) {
-          const int64_t source = SourceOffset(pixels[row], tap);
+          const int64_t source = SourceOffset(x_, window_, transposed_, pixels[row], tap);
           if (source != kOutside) tile.AddRow(row, x_, x_offset + source, depth, x_.stride(-1));
         }
       }
@@ -99,7 +81,7 @@ class Convolution {
       Working sums[kRunCapacity] = {};
       for (int64_t number = 0; number < taps_; ++number) {
         const Pixel tap = Pixel::Numbered(number, weight_);
-        const int64_t source = SourceOffset(pixel, tap);
+        const int64_t source = SourceOffset(x_, window_, transposed_, pixel, tap);
         if (source == kOutside) continue;
         Working values[kRunCapacity];
         Working weights[kRunCapacity];
@@ -129,6 +111,21 @@ Status RunConv(const Call& call) {
 }
 
 }  // namespace
+
+int64_t SourceOffset(const Tensor& x, const Window& window, bool transposed, const Pixel& pixel, const Pixel& tap) {
+  Pixel source{pixel.batch, {}};
+  for (int axis = 0; axis < kMaxSpatialRank; ++axis) {
+    const int64_t shift = tap.at[axis] * window.dilation[axis] - window.pad_before[axis];
+    if (transposed) {
+      if ((pixel.at[axis] - shift) % window.stride[axis] != 0) return kOutside;
+      source.at[axis] = (pixel.at[axis] - shift) / window.stride[axis];
+    } else {
+      source.at[axis] = pixel.at[axis] * window.stride[axis] + shift;
+    }
+    if (source.at[axis] < 0 || source.at[axis] >= x.sizes[axis + 1]) return kOutside;
+  }
+  return source.OffsetIn(x);
+}
 
 Status InferConv(const Call& call, Results& results) {
   const auto conv = call.attributes<ConvAttributes>();

@@ -23,4 +23,8 @@ extern const Kernel kConv;
 
 Status InferConv(const Call& call, Results& results);
 
+// The offset in x, which has three spatial axes, of the pixel that reaches a result pixel through a tap, or kOutside.
+inline constexpr int64_t kOutside = -1;
+int64_t SourceOffset(const Tensor& x, const Window& window, bool transposed, const Pixel& pixel, const Pixel& tap);
+
 }  // namespace preheat

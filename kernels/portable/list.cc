@@ -19,6 +19,9 @@
 #include "kernels/portable/pool.h"
 #include "kernels/portable/positions.h"
 #include "kernels/portable/quantize.h"
+#include "kernels/portable/quantized_conv.h"
+#include "kernels/portable/quantized_elementwise.h"
+#include "kernels/portable/quantized_pool.h"
 #include "kernels/portable/random.h"
 #include "kernels/portable/reduce.h"
 #include "kernels/portable/resize.h"
@@ -51,6 +54,7 @@ constexpr const Kernel* kKernels[] = {
     &kExtremum,
     &kFourier,
     &kGridSample,
+    &kLookUp,
     &kMatMul,
     &kNormalize,
     &kDeltaRule,
@@ -58,6 +62,7 @@ constexpr const Kernel* kKernels[] = {
     &kGather,
     &kGridSample,
     &kIota,
+    &kLookUp,
     &kMatMul,
     &kNonzero,
     &kNormalize,
@@ -66,6 +71,9 @@ constexpr const Kernel* kKernels[] = {
     &kPermute,
     &kPool,
     &kQuantize,
+    &kQuantizedBinary,
+    &kQuantizedConv,
+    &kQuantizedPool,
     &kRandom,
     &kReduce,
     &kRepeatInterleave,

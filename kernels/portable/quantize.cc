@@ -212,19 +212,18 @@ Status CheckScales(const Tensor& scales) {
 }
 
 constexpr Kernel kQuantize = Kernel("quantize")
-                                 .Attributes<QuantizeAttributes>("dtype:t min max group_size")
+                                 .Attributes<QuantizeAttributes>(PREHEAT_QUANTIZE_FIELDS)
                                  .Inputs(2, 1)
                                  .Infer(InferQuantize)
                                  .Run(RunQuantize)
                                  .KeepsDimOrder();
-constexpr Kernel kDequantize =
-    Kernel("dequantize")
-        .Attributes<DequantizeAttributes>("dtype:t group_size packed_bits columns high_first:b")
-        .Inputs(2, 1)
-        .Infer(InferDequantize)
-        .NeedsUnitAxis(DequantizeUnitAxis)
-        .Run(RunDequantize)
-        .KeepsDimOrder();
+constexpr Kernel kDequantize = Kernel("dequantize")
+                                   .Attributes<DequantizeAttributes>(PREHEAT_DEQUANTIZE_FIELDS)
+                                   .Inputs(2, 1)
+                                   .Infer(InferDequantize)
+                                   .NeedsUnitAxis(DequantizeUnitAxis)
+                                   .Run(RunDequantize)
+                                   .KeepsDimOrder();
 constexpr Kernel kChooseQuantization = Kernel("choose_quantization")
                                            .Attributes<ChooseQuantizationAttributes>(PREHEAT_CHOOSE_FIELDS)
                                            .Inputs(1)

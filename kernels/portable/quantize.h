@@ -26,6 +26,7 @@ struct QuantizeAttributes {
   int64_t max;
   int64_t group_size;
 };
+#define PREHEAT_QUANTIZE_FIELDS "dtype:t min max group_size"
 extern const Kernel kQuantize;
 
 // dequantize(q, scale, zero_point?) = (q - zero_point) * scale
@@ -38,6 +39,7 @@ struct DequantizeAttributes {
   int64_t columns;
   int64_t high_first;  // A byte's first field is in its highest bits.
 };
+#define PREHEAT_DEQUANTIZE_FIELDS "dtype:t group_size packed_bits columns high_first:b"
 extern const Kernel kDequantize;
 
 // choose_quantization(x) gives the f32 scale and i32 zero point that map the range of x, widened to hold 0, onto

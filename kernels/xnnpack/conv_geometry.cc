@@ -22,10 +22,9 @@ Status InferPackedConv(const Call& call, const PackedConvAttributes& attributes,
   return InferUnpacked(call, kConv, weight, Words<ConvAttributes>(attributes.conv), results);
 }
 
-int ActiveSpatialRank(const Call& call, const PackedConvAttributes& attributes) {
-  const Window& window = attributes.conv.window;
+int ActiveSpatialRank(const Call& call, const Tensor& weight, const Window& window) {
   const auto is_idle = [&](int axis) {
-    return call.input(0).sizes[axis] == 1 && call.output().sizes[axis] == 1 && attributes.weight_sizes[axis] == 1 &&
+    return call.input(0).sizes[axis] == 1 && call.output().sizes[axis] == 1 && weight.sizes[axis] == 1 &&
            window.stride[axis - 1] == 1 && window.pad_before[axis - 1] == 0;
   };
   int rank = call.input(0).rank - 2;
@@ -85,6 +84,16 @@ LocalTensor Phase::Sample(const Tensor& tensor, const Progression (&positions)[k
     if (count > 1) volume.own_strides[axis] *= along.step;
   }
   return volume;
+}
+
+bool IsPointwise(const Phase& phase, const Tensor& x, const Tensor& out) {
+  for (int axis = 0; axis < kMaxSpatialRank; ++axis) {
+    const Sweep& sweep = phase.sweep(axis);
+    if (sweep.taps != 1 || sweep.stride != 1 || sweep.start != 0 || x.sizes[axis + 1] != out.sizes[axis + 1]) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace preheat

@@ -25,7 +25,7 @@ Status InferPackedConv(const Call& call, const PackedConvAttributes& attributes,
 
 // How many spatial axes are left without the trailing ones along which nothing happens, as when an exporter has written
 // a 1-D conv in 2-D. The drivers are quickest along the last axis, so it should be a real one.
-int ActiveSpatialRank(const Call& call, const PackedConvAttributes& attributes);
+int ActiveSpatialRank(const Call& call, const Tensor& weight, const Window& window);
 
 // Keeps this many spatial axes, and puts axes of size 1 before them until there are three.
 LocalTensor AsVolume(const Tensor& tensor, int spatial_rank);
@@ -36,7 +36,13 @@ struct Sweep {
   int64_t stride = 1;
   int64_t dilation = 1;
   int64_t start = 0;
+
+  int64_t Position(int64_t output, int64_t tap) const { return start + output * stride + tap * dilation; }
 };
+
+constexpr bool Within(int64_t position, int64_t size) {
+  return static_cast<uint64_t>(position) < static_cast<uint64_t>(size);
+}
 
 // A transposed conv is a plain one for each remainder of an output's position by the stride, over just the taps that
 // reach such outputs. Any other conv has one phase.
@@ -67,5 +73,8 @@ class Phase {
   Progression taps_[kMaxSpatialRank];
   Progression outputs_[kMaxSpatialRank];
 };
+
+// Whether each output pixel reads just the input pixel at its own position. Both tensors are volumes.
+bool IsPointwise(const Phase& phase, const Tensor& x, const Tensor& out);
 
 }  // namespace preheat

@@ -137,7 +137,7 @@ class Depthwise {
 Status RunDepthwise(const Call& call) {
   const auto attributes = call.attributes<PackedConvAttributes>();
   const LocalTensor weight = UnpackedWeight(call, attributes);
-  const int spatial_rank = ActiveSpatialRank(call, attributes);
+  const int spatial_rank = ActiveSpatialRank(call, UnpackedWeight(call, attributes), attributes.conv.window);
   const LocalTensor x = AsVolume(InputByFilter(call, Multiplier(call, attributes)), spatial_rank);
   const Delivery delivery(call, attributes.conv.activation);
   const float* panels = call.input(1).as<float>();

@@ -7,6 +7,8 @@
 #include "kernels/xnnpack/dynamic/pack.h"
 #include "kernels/xnnpack/dynamic/quantize.h"
 #include "kernels/xnnpack/hardware.h"
+#include "kernels/xnnpack/int8_conv.h"
+#include "kernels/xnnpack/int8_elementwise.h"
 #include "kernels/xnnpack/packed_conv.h"
 #include "kernels/xnnpack/packed_matmul.h"
 #include "kernels/xnnpack/tiled_attention.h"
@@ -32,6 +34,15 @@ constexpr const Kernel* kKernels[] = {
     &kDynamicMatMul,
     &kPackConv,
     &kPackDynamic,
+    &kInt8Binary,
+    &kInt8Conv,
+    &kInt8Depthwise,
+    &kInt8Dequantize,
+    &kInt8LookUp,
+    &kInt8Quantize,
+    &kPackConv,
+    &kPackInt8Conv,
+    &kPackInt8Depthwise,
     &kPackMatMul,
     &kPackWinograd,
     &kPackedConv,

@@ -76,17 +76,6 @@ Scratch PackedScratch(const Call& call) {
           SaturatingAdd(Delivery::ScratchBytes(call), Patches::WorkerBytes(weight))};
 }
 
-// Whether each output pixel reads just the input pixel at its own position.
-bool IsPointwise(const Phase& phase, const Tensor& x, const Tensor& out) {
-  for (int axis = 0; axis < kMaxSpatialRank; ++axis) {
-    const Sweep& sweep = phase.sweep(axis);
-    if (sweep.taps != 1 || sweep.stride != 1 || sweep.start != 0 || x.sizes[axis + 1] != out.sizes[axis + 1]) {
-      return false;
-    }
-  }
-  return true;
-}
-
 // The rows [groups, N, three spatial axes] of a volume.
 LocalTensor RowsByGroup(const Tensor& volume, int64_t groups) {
   LocalTensor rows(RowsOf(volume));
@@ -108,7 +97,7 @@ Status RunPacked(const Call& call) {
   const int64_t zero_bytes = Patches::ZeroBytes(weight);
   std::memset(call.shared_scratch, 0, zero_bytes);
   const auto* zeros = reinterpret_cast<const float*>(call.shared_scratch);
-  const int spatial_rank = ActiveSpatialRank(call, attributes);
+  const int spatial_rank = ActiveSpatialRank(call, weight, conv.window);
   const LocalTensor x = AsVolume(Widened(call, call.shared_scratch + zero_bytes), spatial_rank);
   const int64_t filters = weight.sizes[0] / conv.groups;
   const LocalTensor bias = OneForEachGroup(nullptr, conv.groups, filters);

@@ -7,8 +7,6 @@ namespace {
 
 constexpr int64_t kMostJoinedChannels = 8;
 
-bool Within(int64_t position, int64_t size) { return static_cast<uint64_t>(position) < static_cast<uint64_t>(size); }
-
 }  // namespace
 
 int64_t Patches::ZeroBytes(const Tensor& weight) {

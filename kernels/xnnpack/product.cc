@@ -21,18 +21,6 @@ constexpr int64_t kTasksPerWorker = 4;
 
 enum Operand { kOut, kResidual, kBias, kPanels, kLeft };
 
-// Cuts `count` into this many nearly equal parts, at multiples of `unit`.
-struct Partition {
-  int64_t count;
-  int64_t unit;
-  int64_t parts;
-
-  int64_t units() const { return DivideRoundingUp(count, unit); }
-  int64_t Start(int64_t part) const {
-    return std::min(count, (units() / parts * part + std::min(part, units() % parts)) * unit);
-  }
-};
-
 class Multiplication {
  public:
   Multiplication(const Call& call, const Microkernels& microkernels, const Product& product, const Delivery& delivery)

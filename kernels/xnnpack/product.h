@@ -1,6 +1,8 @@
 // The one GEMM driver: cuts a product into tasks, blocks for the caches, and strips for the microkernel.
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/xnnpack/delivery.h"
 #include "kernels/xnnpack/patches.h"
 
@@ -27,6 +29,18 @@ int64_t WidenedBlockBytes(const Tensor& packed, int64_t depth);
 
 // The worker scratch is the Delivery's, followed by that of the patches or the widened block.
 void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Delivery& delivery);
+
+// Cuts `count` into this many nearly equal parts, at multiples of `unit`.
+struct Partition {
+  int64_t count;
+  int64_t unit;
+  int64_t parts;
+
+  int64_t units() const { return DivideRoundingUp(count, unit); }
+  int64_t Start(int64_t part) const {
+    return std::min(count, (units() / parts * part + std::min(part, units() % parts)) * unit);
+  }
+};
 
 // How many of `rows` the next strip should take. They are shared evenly at the end, since a short strip is slow.
 constexpr int64_t StripRows(int64_t rows, int64_t most) {

@@ -6,6 +6,7 @@
 #include "prepare/passes/fuse_attention.h"
 #include "prepare/passes/fuse_dynamic_quantization.h"
 #include "prepare/passes/fuse_epilogues.h"
+#include "prepare/passes/fuse_quantization.h"
 #include "prepare/passes/merge_common_subexpressions.h"
 #include "prepare/passes/normalize_constant_layout.h"
 #include "prepare/passes/propagate_channels_last.h"
@@ -20,6 +21,7 @@ namespace {
 
 constexpr Pass kPasses[] = {
     {"remove_dead_code", RemoveDeadCode},
+    {"fuse_quantization", FuseQuantization},
     {"normalize_constant_layout", NormalizeConstantLayout},
     {"simplify_views", SimplifyViews},
     {"fold_constants", FoldConstants},

@@ -5,6 +5,7 @@
 #include "kernels/portable/concat.h"
 #include "kernels/portable/pad.h"
 #include "kernels/portable/quantize.h"
+#include "kernels/portable/quantized_elementwise.h"
 #include "kernels/portable/softmax.h"
 #include "kernels/portable/views.h"
 #include "prepare/passes/match.h"
@@ -47,7 +48,7 @@ int64_t ComputedElements(const Value* operand) {
 
 bool IsPositionwise(const Node& node) {
   if (node.Is(kQuantize)) return node.attributes<QuantizeAttributes>().group_size == 0;
-  if (!node.Is(kDequantize)) return node.kernel->elementwise;
+  if (!node.Is(kDequantize)) return node.kernel->elementwise || node.Is(kLookUp);
   const auto dequantize = node.attributes<DequantizeAttributes>();
   return dequantize.group_size == 0 && dequantize.packed_bits == 0;
 }
@@ -67,7 +68,10 @@ Value* ThroughElementwise(Rewriter& b, Node& node) {
   if (leader == nullptr) return nullptr;
   const Permuted x(leader);
   Values operands;
-  for (Value* operand : node.inputs) operands.push_back(x.Undo(b, operand));
+  for (Value* operand : node.inputs) {
+    const bool is_table = node.Is(kLookUp) && !operands.empty();
+    operands.push_back(is_table ? operand : x.Undo(b, operand));
+  }
   return Permute(b, b.AddLike(node, operands)[0], x.axes);
 }
 

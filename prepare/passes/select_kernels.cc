@@ -2,6 +2,7 @@
 
 #include "kernels/xnnpack/list.h"
 #include "prepare/graph/infer.h"
+#include "prepare/passes/int8_products.h"
 #include "prepare/passes/pack_weights.h"
 
 namespace preheat {
@@ -21,6 +22,7 @@ void SelectStandIn(Node& node) {
 Error SelectKernels(Graph& graph, Method& method) {
   for (Node* node : Walk(*method.body)) {
     SelectStandIn(*node);
+    PackInt8Weights(graph, *node);
     PackWeights(graph, *node);
   }
   return {};

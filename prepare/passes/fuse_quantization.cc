@@ -1,0 +1,284 @@
+#include "prepare/passes/fuse_quantization.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <vector>
+
+#include "kernels/portable/concat.h"
+#include "kernels/portable/matmul.h"
+#include "kernels/portable/pad.h"
+#include "kernels/portable/quantize.h"
+#include "kernels/portable/quantized_conv.h"
+#include "kernels/portable/quantized_elementwise.h"
+#include "kernels/portable/quantized_pool.h"
+#include "prepare/graph/ops.h"
+#include "prepare/passes/int8_products.h"
+#include "prepare/passes/remove_dead_code.h"
+
+namespace preheat {
+namespace {
+
+// Points the nodes that read only the shape of `from` at `to`, which has the same.
+void MoveShapeReaders(const Value& from, Value* to) {
+  for (Node* user : std::vector<Node*>(from.users)) {
+    if (user->kernel->reads_only_shapes && user->input(0) == &from) Graph::SetInput(*user, 0, to);
+  }
+}
+
+// view(dequantize(q)) -> dequantize(view(q))
+void SinkDequantize(Graph& graph, Node& view) {
+  const Node* dequantize = Producer(view.input(0), kDequantize);
+  if (dequantize == nullptr || AsConstant(graph, dequantize->input(0)) != nullptr) return;
+  const std::optional<Int8Encoding> encoding = EncodingOf(graph, *dequantize);
+  if (!encoding) return;
+  Builder b(graph, view);
+  Value* moved = b.AddLike(view, {dequantize->input(0)})[0];
+  Value* real = b.AddLike(*dequantize, EncodedOperands(b, moved, *encoding))[0];
+  if (!b.ok()) return;
+  Graph::Replace(*view.output(), *real);
+  Graph::EraseIfUnused(view);
+}
+
+// Elementwise arithmetic on one dequantized tensor and constant scalars, which has only 256 results.
+class Formula {
+ public:
+  Formula(Graph& graph, const Value* result) : graph_(graph) {
+    is_valid_ = Visit(result) && x_ != nullptr && x_->type.rank == result->type.rank;
+  }
+
+  bool is_valid() const { return is_valid_; }
+  Value* x() const { return x_; }
+
+  // Adds the nodes that apply it to every int8, in the order of their bytes.
+  Value* Tabulate(Builder& b) const {
+    uint8_t bytes[kLookUpEntries];
+    std::iota(bytes, bytes + kLookUpEntries, 0);
+    const int64_t sizes[] = {kLookUpEntries};
+    Value* all = graph_.AddLiteral(TensorType::Of(DType::kI8, sizes), bytes);
+    std::map<const Value*, Value*> tables = scalars_;
+    for (const Node* node : nodes_) {
+      Values operands;
+      if (node->Is(kDequantize)) {
+        operands = EncodedOperands(b, all, *EncodingOf(graph_, *node));
+      } else {
+        for (const Value* input : node->inputs) operands.push_back(tables[input]);
+      }
+      tables[node->output()] = b.AddLike(*node, operands)[0];
+    }
+    return tables[nodes_.back()->output()];
+  }
+
+ private:
+  bool Visit(const Value* value) {  // NOLINT(misc-no-recursion)
+    const Node* node = value->producer;
+    if (std::find(nodes_.begin(), nodes_.end(), node) != nodes_.end()) return true;
+    if (node == nullptr || value->type.dtype != DType::kF32 || --budget_ < 0) return false;
+    if (const std::optional<Int8Source> source = SourceOf(graph_, value)) {
+      if (x_ != nullptr && x_ != source->numbers) return false;
+      x_ = source->numbers;
+    } else if ((node->Is(kUnary) || node->Is(kBinary)) && node->bound_words.empty()) {
+      for (Value* input : node->inputs) {
+        const bool is_small = input->type.rank <= 1 && input->type.ElementCount() == 1;
+        if (Value* scalar = is_small ? AsConstant(graph_, input) : nullptr) {
+          scalars_[input] = scalar;
+        } else if (!Visit(input)) {
+          return false;
+        }
+      }
+    } else {
+      return false;
+    }
+    nodes_.push_back(node);
+    return true;
+  }
+
+  Graph& graph_;
+  Value* x_ = nullptr;
+  std::vector<const Node*> nodes_;  // Each after those that it reads.
+  std::map<const Value*, Value*> scalars_;
+  int budget_ = 12;
+  bool is_valid_ = false;
+};
+
+// Rewrites one quantize node together with the node that computes its input. Each rule gives the new result, or null
+// if it does not apply and has added nothing.
+class Fusion {
+ public:
+  Fusion(Graph& graph, Node& quantize, const Int8Encoding& encoding, std::vector<Node*>& pending)
+      : graph_(graph),
+        quantize_(quantize),
+        real_(*quantize.input(0)),
+        node_(*real_.producer),
+        scale_(encoding.scale),
+        result_{encoding.zero_point, quantize.attributes<QuantizeAttributes>().min,
+                quantize.attributes<QuantizeAttributes>().max},
+        pending_(pending),
+        b_(graph, OwnsFloats() ? node_ : quantize) {}
+
+  void Run() {
+    const bool is_exclusive = OwnsFloats();
+    Value* result = Unchanged();
+    if (result == nullptr && is_exclusive) result = Fused();
+    if (result == nullptr) result = LookedUp();
+    if (result == nullptr || !b_.ok()) return;
+    if (is_exclusive) MoveShapeReaders(real_, result);
+    Graph::Replace(*quantize_.output(), *result);
+    Graph::EraseIfUnused(quantize_);
+    pending_.insert(pending_.end(), added_.begin(), added_.end());
+  }
+
+ private:
+  // Whether the floats are computed for the quantize node alone.
+  bool OwnsFloats() const {
+    return node_.parent == quantize_.parent && node_.outputs.size() == 1 &&
+           std::all_of(real_.users.begin(), real_.users.end(),
+                       [&](const Node* user) { return user == &quantize_ || user->kernel->reads_only_shapes; });
+  }
+
+  Value* Quantized(Value* real, const Requantization& to) {
+    Value* numbers = b_.Add(kQuantize, EncodedOperands(b_, real, {scale_, to.zero_point}),
+                            QuantizeAttributes{DType::kI8, to.min, to.max, 0});
+    if (b_.ok()) added_.push_back(numbers->producer);
+    return numbers;
+  }
+
+  Value* Unchanged() const {
+    const std::optional<Int8Source> x = SourceOf(graph_, &real_);
+    const bool is_same = x && x->encoding == Int8Encoding{scale_, result_.zero_point};
+    return is_same && result_.min == INT8_MIN && result_.max == INT8_MAX ? x->numbers : nullptr;
+  }
+
+  Value* LookedUp() {
+    const Formula formula(graph_, &real_);
+    if (!formula.is_valid() || AsConstant(graph_, formula.x()) != nullptr) return nullptr;
+    Value* table = Quantized(formula.Tabulate(b_), result_);
+    added_.clear();
+    return b_.Add(kLookUp, {formula.x(), table});
+  }
+
+  Value* Fused() {
+    if (node_.Is(kReshape) || node_.Is(kPermute) || node_.Is(kUnsqueeze)) {
+      return b_.AddLike(node_, {Quantized(node_.input(0), result_)})[0];
+    }
+    if (node_.Is(kConv) || node_.Is(kMatMul)) return AddQuantizedProduct(b_, node_, scale_, result_);
+    if (node_.Is(kConcat) || node_.Is(kPad)) return Joined();
+    if (!node_.bound_words.empty()) return nullptr;
+    if (node_.Is(kUnary)) return Clamped();
+    if (node_.Is(kBinary)) return Combined();
+    if (node_.Is(kPool)) return Pooled();
+    return node_.Is(kReduce) ? Averaged() : nullptr;
+  }
+
+  // Quantizing keeps order, so it maps the bounds of a clamp to those of its result.
+  Value* Clamped() {
+    const auto clamp = node_.attributes<UnaryAttributes>();
+    if (clamp.op != UnaryOp::kClamp || !(clamp.alpha <= clamp.beta)) return nullptr;
+    const auto bound = [&](double real) {
+      const auto finite = static_cast<float>(std::clamp(real, -0x1p64, 0x1p64));
+      return Requantizer(result_)(finite * (1 / scale_));
+    };
+    return Quantized(node_.input(0), {result_.zero_point, bound(clamp.alpha), bound(clamp.beta)});
+  }
+
+  Value* Joined() {
+    Values parts(node_.inputs.begin(), node_.inputs.begin() + static_cast<ptrdiff_t>(node_.operand_count()));
+    if (node_.Is(kPad)) parts.resize(1);
+    if (!std::all_of(parts.begin(), parts.end(), [&](Value* part) { return SourceOf(graph_, part).has_value(); })) {
+      return nullptr;
+    }
+    if (node_.Is(kPad)) parts.push_back(node_.input(1) != nullptr ? node_.input(1) : b_.Real(0, DType::kF32));
+    for (Value*& part : parts) part = Quantized(part, result_);
+    return b_.AddLike(node_, parts)[0];
+  }
+
+  Value* Combined() {
+    const auto binary = node_.attributes<BinaryAttributes>();
+    const std::optional<Int8Source> a = SourceOf(graph_, node_.input(0));
+    const std::optional<Int8Source> b = SourceOf(graph_, node_.input(1));
+    if (!a || !b || binary.activation.op != UnaryOp::kIdentity) return nullptr;
+    QuantizedBinaryAttributes attributes{QuantizedBinaryOp::kAdd,    a->encoding.zero_point,
+                                         a->encoding.scale / scale_, b->encoding.zero_point,
+                                         b->encoding.scale / scale_, result_};
+    if (binary.op == BinaryOp::kSubtract) {
+      attributes.op = QuantizedBinaryOp::kSubtract;
+    } else if (binary.op == BinaryOp::kMultiply) {
+      attributes.op = QuantizedBinaryOp::kMultiply;
+      attributes.b_multiplier = b->encoding.scale;
+    } else if (binary.op != BinaryOp::kAdd) {
+      return nullptr;
+    }
+    return b_.Add(kQuantizedBinary, {a->numbers, b->numbers}, attributes);
+  }
+
+  Value* AddPool(Value* numbers, const Int8Encoding& encoding, const PoolAttributes& pool) {
+    return b_.Add(kQuantizedPool, {numbers},
+                  QuantizedPoolAttributes{pool, encoding.zero_point, encoding.scale / scale_, result_});
+  }
+
+  Value* Pooled() {
+    const std::optional<Int8Source> x = SourceOf(graph_, node_.input(0));
+    return x ? AddPool(x->numbers, x->encoding, node_.attributes<PoolAttributes>()) : nullptr;
+  }
+
+  // A mean that leaves two axes is a pool over the others.
+  Value* Averaged() {
+    const auto reduce = node_.attributes<ReduceAttributes>();
+    const std::optional<Int8Source> x = SourceOf(graph_, node_.input(0));
+    if (!x || reduce.op != ReduceOp::kMean || x->numbers->type.ElementCount() == 0) return nullptr;
+    Axes kept;
+    Axes reduced;
+    for (int axis = 0; axis < x->numbers->type.rank; ++axis) {
+      ((reduce.axes >> axis & 1) != 0 ? reduced : kept).push_back(axis);
+    }
+    if (kept.size() != 2 || reduced.empty() || reduced.size() > kMaxSpatialRank) return nullptr;
+    PoolAttributes pool{PoolOp::kAverage, {}, {}, 0, 0, 0, 1, 0};
+    std::fill_n(pool.size, reduced.size(), 1);
+    Axes order = reduced;
+    order.insert(order.begin(), kept[0]);
+    order.push_back(kept[1]);
+    Value* means = AddPool(Permute(b_, x->numbers, order), x->encoding, pool);
+    Dims sizes;
+    for (int axis = 0; axis < x->numbers->type.rank; ++axis) {
+      const bool is_kept = axis == kept[0] || axis == kept[1];
+      if (is_kept || reduce.keep_axes != 0) sizes.push_back(is_kept ? SizeOf(b_, x->numbers, axis) : 1);
+    }
+    return Reshape(b_, means, sizes);
+  }
+
+  Graph& graph_;
+  Node& quantize_;
+  Value& real_;
+  Node& node_;
+  float scale_;
+  Requantization result_;
+  std::vector<Node*>& pending_;
+  Builder b_;
+  std::vector<Node*> added_;  // Quantize nodes, which may be fused in turn.
+};
+
+}  // namespace
+
+Error FuseQuantization(Graph& graph, Method& method) {
+  std::vector<Node*> pending;
+  for (Node* node : Walk(*method.body)) {
+    if (node->parent == nullptr) continue;
+    if (MovesElements(*node)) SinkDequantize(graph, *node);
+    if (node->kernel->reads_only_shapes) {
+      if (const std::optional<Int8Source> x = SourceOf(graph, node->input(0))) Graph::SetInput(*node, 0, x->numbers);
+    }
+    if (node->Is(kQuantize)) pending.push_back(node);
+    while (!pending.empty()) {
+      Node& quantize = *pending.back();
+      pending.pop_back();
+      if (quantize.parent == nullptr || quantize.input(0)->producer == nullptr) continue;
+      const std::optional<Int8Encoding> encoding = EncodingOf(graph, quantize);
+      if (encoding && AsConstant(graph, quantize.input(0)) == nullptr)
+        Fusion(graph, quantize, *encoding, pending).Run();
+    }
+  }
+  return RemoveDeadCode(graph, method);
+}
+
+}  // namespace preheat
