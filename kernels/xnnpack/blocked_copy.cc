@@ -29,6 +29,25 @@ void FillRun(const std::byte* value, std::byte* to, int64_t count, int64_t eleme
     std::memcpy(to + done * element_bytes, to, std::min(done, count - done) * element_bytes);
 }
 
+// Three planes of 4-byte elements into pixels, which is how most image models begin. A transposer would store each
+// pixel in pieces.
+void InterleaveThree(const std::byte* from, int64_t plane_bytes, std::byte* to, int64_t pixels) {
+  using Four = uint32_t __attribute__((vector_size(16)));
+  for (; pixels > 0; pixels -= 4, from += sizeof(Four), to += 3 * sizeof(Four)) {
+    Four r, g, b;
+    std::memcpy(&r, from, sizeof(Four));
+    std::memcpy(&g, from + plane_bytes, sizeof(Four));
+    std::memcpy(&b, from + 2 * plane_bytes, sizeof(Four));
+    const auto store = [&](int i, Four x) { std::memcpy(to + i * sizeof(Four), &x, sizeof(Four)); };
+    const Four rg = __builtin_shufflevector(r, g, 0, 2, 4, 6);
+    const Four br = __builtin_shufflevector(b, r, 0, 2, 5, 7);
+    const Four gb = __builtin_shufflevector(g, b, 1, 3, 5, 7);
+    store(0, __builtin_shufflevector(rg, br, 0, 2, 4, 6));
+    store(1, __builtin_shufflevector(gb, rg, 0, 2, 5, 7));
+    store(2, __builtin_shufflevector(br, gb, 1, 3, 5, 7));
+  }
+}
+
 void CopyInBlocks(const Call& call, const Tensor& from, const Tensor& to) {
   const StridedWalk walk({&to, &from});
   bool same = from.data == to.data;
@@ -51,6 +70,9 @@ Status RunCopy(const Call& call) {
 
 void CopyGrid(const Grid& from, const Grid& to, int64_t rows, int64_t columns, int64_t element_bytes) {
   if (to.column_stride == 1 && from.row_stride == 1 && rows > 1 && from.column_stride >= rows) {
+    if (element_bytes == 4 && columns == 3 && to.row_stride == 3 && rows % 4 == 0) {
+      return InterleaveThree(from.data, from.column_stride * element_bytes, to.data, rows);
+    }
     if (const xnn_transposec_ukernel_fn transpose = Transposer(element_bytes)) {
       return transpose(from.data, to.data, from.column_stride * element_bytes, to.row_stride * element_bytes, rows,
                        columns);

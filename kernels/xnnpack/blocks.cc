@@ -16,7 +16,8 @@ Blocks::Blocks(const StridedWalk& walk, int tensor_count, int64_t capacity) : wa
   all_rows_ = row_axis_ < walk.rank() ? walk.size(row_axis_) : 1;
   const int64_t side = std::min<int64_t>(32, capacity / 16);
   columns_ = std::min(walk.run_length(), crosses ? std::max(side, capacity / all_rows_) : capacity);
-  rows_ = std::min(all_rows_, capacity / columns_);
+  rows_ = capacity / columns_;
+  rows_ = std::min(all_rows_, rows_ > 16 ? rows_ / 16 * 16 : rows_);  // Whole vectors, when transposed.
   blocks_across_ = DivideRoundingUp(walk.run_length(), columns_);
   blocks_down_ = DivideRoundingUp(all_rows_, rows_);
   count_ = blocks_across_ * blocks_down_;

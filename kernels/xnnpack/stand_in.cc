@@ -19,23 +19,12 @@ Status InferAsReplacedInFloats(const Call& call, Results& results) {
   return Failure(Code::kUnsupported, "the input and the one result must be f32, f16 or bf16");
 }
 
-const float* FetchRun(const Tensor& from, int64_t offset, int64_t stride, int64_t count, float* buffer) {
-  if (stride != 1 && count > 1) {
-    LoadRun(from, offset, stride, count, buffer);
-  } else if (from.dtype != DType::kF32) {
-    WidenRun(from.dtype, from.at(offset), count, buffer);
-  } else {
-    return from.as<float>() + offset;
-  }
-  return buffer;
+void ConvertRunIn(const Tensor& from, int64_t offset, int64_t stride, int64_t count, float* to) {
+  stride == 1 ? WidenRun(from.dtype, from.at(offset), count, to) : LoadRun(from, offset, stride, count, to);
 }
 
-void DeliverRun(const float* target, int64_t count, const Tensor& to, int64_t offset, int64_t stride) {
-  if (stride != 1) {
-    StoreRun(target, count, to, offset, stride);
-  } else if (static_cast<const void*>(target) != to.at(offset)) {
-    NarrowRun(target, count, to.dtype, to.at(offset));
-  }
+void ConvertRunOut(const float* from, int64_t count, const Tensor& to, int64_t offset, int64_t stride) {
+  stride == 1 ? NarrowRun(from, count, to.dtype, to.at(offset)) : StoreRun(from, count, to, offset, stride);
 }
 
 }  // namespace preheat

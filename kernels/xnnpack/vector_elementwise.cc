@@ -33,8 +33,8 @@ class Operands {
       RunBuffer buffer;
       compute(block, buffer.values, block.columns);
       for (int64_t row = 0; row < block.rows; ++row) {
-        DeliverRun(buffer.values + row * block.columns, block.columns, At(0), block.offsets[0] + row * stride,
-                   blocks_.column_stride(0));
+        ConvertRunOut(buffer.values + row * block.columns, block.columns, At(0), block.offsets[0] + row * stride,
+                      blocks_.column_stride(0));
       }
     });
   }
@@ -53,7 +53,7 @@ class Operands {
                block.rows, columns, sizeof(float));
     } else {
       for (int64_t row = 0; row < (row_stride == 0 ? 1 : block.rows); ++row) {
-        FetchRun(from, offset + row * row_stride, column_stride, columns, buffer.values + row * columns);
+        ConvertRunIn(from, offset + row * row_stride, column_stride, columns, buffer.values + row * columns);
       }
     }
     return {buffer.values, row_stride == 0 ? 0 : columns, repeats};
@@ -98,6 +98,24 @@ Status Map(const Call& call, const UnaryAttributes& unary) {
   return Ok();
 }
 
+// With only a few channels, an operand that has one value for each is repeated, so that rows join into whole vectors.
+void Combine(BinaryOp op, FloatRows a, FloatRows b, Block block, float* to, int64_t stride, RunBuffer& buffer_of_b) {
+  constexpr int64_t kJoined = 16;
+  const auto combine = BestVectorKernels().combine;
+  const int64_t width = kJoined * block.columns;
+  const bool dense = !a.repeats && a.stride == block.columns && stride == block.columns;
+  if (dense && !b.repeats && b.stride == 0 && width < RunBuffer::kCapacity && block.rows >= 4 * kJoined) {
+    for (int64_t i = 0; i < width; ++i)
+      buffer_of_b.values[i] = i < block.columns ? b.data[i] : buffer_of_b.values[i - block.columns];
+    const int64_t rows = block.rows / kJoined;
+    combine(op, {a.data, width, false}, {buffer_of_b.values, 0, false}, rows, width, to, width);
+    a.data += rows * width;
+    to += rows * width;
+    block.rows %= kJoined;
+  }
+  combine(op, a, b, block.rows, block.columns, to, stride);
+}
+
 Status InferBinary(const Call& call, Results& results) {
   if (HasVectorForm(call.attributes<BinaryAttributes>().op)) return InferAsReplacedInFloats(call, results);
   return Failure(Code::kUnsupported, "the operation has no vector form");
@@ -105,14 +123,14 @@ Status InferBinary(const Call& call, Results& results) {
 
 Status RunBinary(const Call& call) {
   const auto binary = call.attributes<BinaryAttributes>();
-  const auto combine = BestVectorKernels().combine;
   const Operands operands(call, /*may_repeat=*/true);
   operands.ForEachBlock([&](const Block& block, float* to, int64_t stride) {
     RunBuffer buffers[2];
-    combine(binary.op, operands.Fetch(0, block, buffers[0]), operands.Fetch(1, block, buffers[1]), block.rows,
-            block.columns, to, stride);
-    if (binary.activation.op != UnaryOp::kIdentity)
+    Combine(binary.op, operands.Fetch(0, block, buffers[0]), operands.Fetch(1, block, buffers[1]), block, to, stride,
+            buffers[1]);
+    if (binary.activation.op != UnaryOp::kIdentity) {
       ActivateRows(binary.activation, {to, stride, false}, block, to, stride);
+    }
   });
   return Ok();
 }

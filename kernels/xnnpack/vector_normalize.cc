@@ -31,7 +31,7 @@ class Normalizing {
   Standardization Measure(const int64_t* starts) const {
     Moments moments;
     double squares = 0;
-    ForEachRun([&](const int64_t* offsets, int64_t count) {
+    ForEachRunOf(row_, longest_run_, [&](const int64_t* offsets, int64_t count) {
       RunBuffer buffer;
       const float* x = Fetch(kInput, starts, offsets, count, buffer);
       if (normalize_.rms == 0) return moments.Add(kernels_, x, count);
@@ -46,7 +46,7 @@ class Normalizing {
   }
 
   void Apply(const Standardization& how, const int64_t* starts) const {
-    ForEachRun([&](const int64_t* offsets, int64_t count) {
+    ForEachRunOf(row_, longest_run_, [&](const int64_t* offsets, int64_t count) {
       RunBuffer buffers[3];
       const auto parameter = [&](Operand operand, const float& neutral, RunBuffer& buffer) -> FloatRows {
         if (!call_.input(operand - 1).present()) return {&neutral, 0, true};
@@ -64,13 +64,6 @@ class Normalizing {
  private:
   static constexpr float kNoScale = 1;
   static constexpr float kNoBias = -0.0F;
-
-  template <typename Visit>
-  void ForEachRun(const Visit& visit) const {
-    constexpr int64_t kStart[kOperandCount] = {};
-    if (row_.rank() == 1 && row_length() <= longest_run_) return visit(kStart, row_length());
-    row_.ForEachRun(0, row_length(), longest_run_, visit);
-  }
 
   const float* Fetch(Operand operand, const int64_t* starts, const int64_t* offsets, int64_t count,
                      RunBuffer& buffer) const {

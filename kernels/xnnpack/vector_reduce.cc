@@ -68,10 +68,10 @@ class Reducing {
   double Along(int64_t offset) const {
     const StridedWalk& reduced = walks_.reduced;
     const int64_t stride = reduced.run_stride(0);
-    const int64_t longest = in_.dtype == DType::kF32 && stride == 1 ? Moments::kLongestRun : RunBuffer::kCapacity;
+    const int64_t longest = HasFloatRuns(in_, stride) ? Moments::kLongestRun : RunBuffer::kCapacity;
     double total = Neutral(op_);
     Moments moments;
-    reduced.ForEachRun(0, reduced.element_count(), longest, [&](const int64_t* offsets, int64_t length) {
+    ForEachRunOf(reduced, longest, [&](const int64_t* offsets, int64_t length) {
       RunBuffer buffer;
       const float* run = FetchRun(in_, offset + offsets[0], stride, length, buffer.values);
       if (reduce_.op == ReduceOp::kVariance) return moments.Add(kernels_, run, length);
@@ -83,10 +83,10 @@ class Reducing {
   void Across(FoldOp op, int64_t offset, int64_t count, const float* centers, double* totals) const {
     const StridedWalk& reduced = walks_.reduced;
     const int64_t stride = walks_.kept.run_stride(0);
-    const bool direct = in_.dtype == DType::kF32 && stride == 1;
+    const bool direct = HasFloatRuns(in_, stride);
     std::fill_n(totals, kWidth, Neutral(op));
     float parts[kWidth] = {};
-    const int64_t most_rows = direct ? 16 : RunBuffer::kCapacity / kWidth;
+    const int64_t most_rows = direct ? 32 : RunBuffer::kCapacity / kWidth;
     reduced.ForEachRun(0, reduced.element_count(), most_rows, [&](const int64_t* offsets, int64_t rows) {
       RunBuffer buffer;
       const int64_t first = offset + offsets[0];

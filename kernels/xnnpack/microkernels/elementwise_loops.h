@@ -77,14 +77,9 @@ class ElementwiseLoops {
     return kept == 0 ? x : Math::Log(sum) * (kept == x ? Math::Of(1) : x / kept);
   }
 
-  // One copy of the function serves the last vector too, so that a result does not depend on its place in the run.
   template <typename Function>
   [[gnu::noinline, gnu::flatten]] static void MapRun(Function function, const float* from, int64_t count, float* to) {
-    for (; count > 0; count -= Isa::kLanes, from += Isa::kLanes, to += Isa::kLanes) {
-      const V result = function(Isa::Load(from));
-      if (__builtin_expect(count < Isa::kLanes, 0)) return Isa::StoreFirst(to, result, count);
-      Isa::Store(to, result);
-    }
+    Math::Fill(to, count, [&](int64_t i) { return function(Isa::Load(from + i)); });
   }
 
   template <typename Function>

@@ -33,8 +33,16 @@ class VectorMath {
   template <typename Compute>
   [[gnu::always_inline]] static void Fill(float* to, int64_t count, const Compute& compute) {
     int64_t i = 0;
-    for (; i + Isa::kLanes <= count; i += Isa::kLanes) Isa::Store(to + i, compute(i));
-    if (i < count) Isa::StoreFirst(to + i, compute(i), count - i);
+    for (; i + 2 * Isa::kLanes <= count; i += 2 * Isa::kLanes) {
+      const Vector first = compute(i);
+      const Vector second = compute(i + Isa::kLanes);
+      Isa::Store(to + i, first);
+      Isa::Store(to + i + Isa::kLanes, second);
+    }
+    for (; i < count; i += Isa::kLanes) {
+      const Vector last = compute(i);
+      count - i >= Isa::kLanes ? Isa::Store(to + i, last) : Isa::StoreFirst(to + i, last, count - i);
+    }
   }
 
   static Vector Round(Vector x) {

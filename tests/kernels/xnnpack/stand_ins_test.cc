@@ -122,6 +122,16 @@ TEST(StandInsTest, Copy) {
   });
 }
 
+TEST(StandInsTest, ImagesWithFewChannels) {
+  ForSeeds(24, [](Dice& dice) {
+    const int64_t channels = dice.OneIn(2) ? 3 : dice.Between(2, 17);
+    const HostTensor image = RandomFloats(dice, {dice.Between(1, 3000), channels});
+    Check(dice, kVectorBinary, {image, dice.Tensor(image.dtype, {channels})}, BinaryAttributes{BinaryOp::kSubtract, {}},
+          0);
+    ExpectAsPortable(dice, kBlockedCopy, {image.Scrambled(dice.engine, 0)}, {}, 0);
+  });
+}
+
 TEST(StandInsTest, ConcatAndPad) {
   ForSeeds(100, [](Dice& dice) {
     Shape shape = RandomShape(dice, dice.Between(1, 3));
