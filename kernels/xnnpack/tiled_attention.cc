@@ -162,6 +162,7 @@ class Task {
   // Part of the next block, whose rows are often too far apart for the hardware to foresee.
   void PrefetchKeys(int64_t begin, int64_t end, int64_t keys) const {
     if (!p_.packs) return;
+    asm volatile("");  // GCC drops a function that only prefetches, as one without effect.
     end = std::min(end, keys - first_key_ - kBlockKeys);
     for (const Tensor* tensor : {&p_.k, &p_.v}) {
       const int64_t bytes = ElementBytes(tensor->dtype);
