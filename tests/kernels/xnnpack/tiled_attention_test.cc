@@ -11,7 +11,7 @@ struct Sizes {
 
 // Hides some keys, all keys from some queries, and the first block or the last keys from others.
 HostTensor RandomMask(Dice& dice, DType dtype, const Shape& scores) {
-  const HostTensor mask = dice.Addend(dtype, scores);
+  HostTensor mask = dice.Addend(dtype, scores);
   if (!mask.present() || mask.rank == 0) return mask;
   std::vector<double> values = mask.Values();
   int64_t hidden = 0, shown = 0;
