@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/portable/concat.h"
 #include "kernels/portable/copy.h"
 #include "kernels/portable/pad.h"
 #include "kernels/portable/views.h"
@@ -89,6 +90,23 @@ Value* MergeClamps(Rewriter& b, Node& node) {
   const double high = std::min(first.beta, second.beta);
   const bool overlap = first.alpha <= first.beta && second.alpha <= second.beta && low <= high;
   return overlap ? Unary(b, UnaryOp::kClamp, x, low, high) : nullptr;
+}
+
+Value* MergeConcats(Rewriter& b, Node& node) {
+  if (!node.Is(kConcat)) return nullptr;
+  const int64_t axis = node.attributes<AxisAttributes>().axis;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Node* inner = ExclusiveProducer(node.input(i), kConcat);
+    if (inner == nullptr || inner->attributes<AxisAttributes>().axis != axis ||
+        node.inputs.size() - 1 + inner->inputs.size() > kMaxInputs) {
+      continue;
+    }
+    Values parts = node.inputs;
+    parts.insert(parts.erase(parts.begin() + static_cast<std::ptrdiff_t>(i)), inner->inputs.begin(),
+                 inner->inputs.end());
+    return Concat(b, parts, axis);
+  }
+  return nullptr;
 }
 
 Value* ForwardSize(Rewriter& b, Node& node) {

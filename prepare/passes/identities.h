@@ -12,6 +12,8 @@ Value* DropIdentity(Rewriter& b, Node& node);
 Value* MergeCasts(Rewriter& b, Node& node);
 // clamp(clamp(x)) -> clamp(x)
 Value* MergeClamps(Rewriter& b, Node& node);
+// concat(concat(x, y), z) -> concat(x, y, z)
+Value* MergeConcats(Rewriter& b, Node& node);
 // size(x) -> a constant, or the earliest value that is known to be that size. This leaves x with one reader less.
 Value* ForwardSize(Rewriter& b, Node& node);
 // An attribute that is bound to a constant -> a plain attribute.

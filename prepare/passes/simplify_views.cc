@@ -117,7 +117,7 @@ Value* ReshapeBeforeMatMul(Rewriter& b, Node& node) {
 
 Rules ViewRules() {
   return {ForwardSize,         ResolveBindings, DropIdentity,           MergePermutes, MergeReshapes, SpellAsReshape,
-          ReshapeBeforeMatMul, DropBroadcast,   ComputeBeforeBroadcast, MergeCasts,    MergeClamps};
+          ReshapeBeforeMatMul, DropBroadcast,   ComputeBeforeBroadcast, MergeCasts,    MergeClamps,   MergeConcats};
 }
 
 Error SimplifyViews(Graph& graph, Method& method) { return ApplyRules(graph, method, ViewRules()); }

@@ -77,6 +77,16 @@ std::unique_ptr<Graph> Parsed(std::string_view text) {
   return std::make_unique<Graph>();
 }
 
+std::string Edited(std::string_view text, std::string_view from, std::string_view to) {
+  EXPECT_NE(text.find(from), std::string_view::npos) << from << " is not in\n" << text;
+  std::string edited;
+  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    edited.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return edited.append(text);
+}
+
 std::string Printed(std::string_view text, const Names& passes) {
   const std::unique_ptr<Graph> graph = Parsed(text);
   std::string printed;

@@ -19,6 +19,9 @@ using HostTensors = std::vector<HostTensor>;
 
 std::unique_ptr<Graph> Parsed(std::string_view text);
 
+// The text with every `from`, of which there must be one, replaced. For near misses.
+std::string Edited(std::string_view text, std::string_view from, std::string_view to);
+
 // Every method as Print gives it, after these passes have run in this order.
 std::string Printed(std::string_view text, const Names& passes = {});
 
