@@ -53,7 +53,9 @@ Values Builder::AddLike(const Node& node, const Values& operands) {
   for (size_t i = 0; i < node.bound_words.size(); ++i) {
     bindings.push_back({node.bound_words[i], node.inputs[node.operand_count() + i]});
   }
-  return AddNode(*node.kernel, operands, node.attribute_words, bindings);
+  Values outputs = AddNode(*node.kernel, operands, node.attribute_words, bindings);
+  if (ok()) outputs[0]->producer->origin = node.origin;
+  return outputs;
 }
 
 Value* Builder::Real(double number, DType dtype) {

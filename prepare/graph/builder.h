@@ -108,7 +108,7 @@ class Builder {
     return AddNode(kernel, inputs, Words<Attributes>(attributes), attributes.bindings());
   }
   Values AddNode(const Kernel& kernel, Values inputs, Span<const int64_t> words, const std::vector<Binding>& bindings);
-  // A node with another's kernel, attributes and bindings, on new operands.
+  // A node with another's kernel, attributes, bindings and origin, on new operands.
   Values AddLike(const Node& node, const Values& operands);
 
   // Constants of rank 0, converted to `dtype`.

@@ -46,6 +46,7 @@ Value* WithActivation(Builder& b, const Node& node, const UnaryAttributes& activ
   Bound<Attributes> attributes(node);
   if (attributes.activation.op != UnaryOp::kIdentity) return nullptr;
   attributes.activation = activation;
+  b.SetOrigin(node.origin);
   return b.Add(*node.kernel, Values(node.inputs.data(), node.inputs.data() + node.operand_count()), attributes);
 }
 
