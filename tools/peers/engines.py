@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -132,6 +133,42 @@ def litert(job: Job) -> Load:
     return load
 
 
+def llama(job: Job) -> Load:
+    """llama.cpp. The first result of a call past position 0 also pays for filling the cache up to there."""
+    import llama_cpp as api
+
+    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
+    api.llama_backend_init()
+    tokens, position = job.inputs[0][0].tolist(), int(job.inputs[1][0])
+
+    def load() -> Run:
+        model = api.llama_model_load_from_file(job.peer_file("model.gguf").encode(), api.llama_model_default_params())
+        options = api.llama_context_default_params()
+        options.n_ctx = 0  # The file's.
+        options.n_threads = options.n_threads_batch = job.threads
+        context = model and api.llama_init_from_model(model, options)
+        if not context:
+            raise RuntimeError("llama.cpp refused the model")
+        memory = api.llama_get_memory(context)
+        vocabulary = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))
+
+        def decode(ids: list[int]) -> None:
+            array = (api.llama_token * len(ids))(*ids)
+            if api.llama_decode(context, api.llama_batch_get_one(array, len(ids))) != 0:
+                raise RuntimeError("llama_decode failed")
+
+        def run() -> Any:
+            if api.llama_memory_seq_pos_max(memory, 0) + 1 < position:
+                decode(tokens[:1] * position)
+            api.llama_memory_seq_rm(memory, 0, position, -1)
+            decode(tokens)
+            return np.ctypeslib.as_array(api.llama_get_logits_ith(context, -1), (vocabulary,))
+
+        return run
+
+    return load
+
+
 PEERS: dict[str, tuple[str | None, Callable[[Job], Load]]] = {
     "executorch": (None, executorch),
     "executorch_cached": (None, lambda job: executorch(job, cached=True)),
@@ -139,4 +176,5 @@ PEERS: dict[str, tuple[str | None, Callable[[Job], Load]]] = {
     "ncnn": ("model.ncnn.bin", ncnn),
     "mnn": ("model.mnn", mnn),
     "litert": ("model.tflite", litert),
+    "llama_cpp": ("model.gguf", llama),
 }
