@@ -9,7 +9,7 @@ namespace preheat {
 namespace {
 
 // Channels are pooled this many at a time, reading past the last if need be, so that the loops become vectors.
-constexpr int64_t kLanes = 32;
+constexpr int64_t kLanes = 64;
 static_assert(kLanes <= kOverreadBytes);
 
 class Pooling {
@@ -46,17 +46,24 @@ class Pooling {
   }
 
   void Maximum(const int8_t* image, const Spans& spans, int8_t (&to)[kLanes]) const {
-    int8_t most[kLanes];
-    std::fill_n(most, kLanes, INT8_MIN);
+    using Vector = int8_t __attribute__((vector_size(16)));
+    constexpr int64_t kVectors = kLanes / sizeof(Vector);
+    Vector vectors[kVectors];
+    for (Vector& vector : vectors) vector = Vector{} + INT8_MIN;
     ForEachTap(image, spans, [&](const int8_t* x) {
-      for (int64_t i = 0; i < kLanes; ++i) most[i] = x[i] > most[i] ? x[i] : most[i];
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < kVectors; ++i) {
+        Vector next;
+        std::memcpy(&next, x + i * sizeof(Vector), sizeof(Vector));
+        vectors[i] = next > vectors[i] ? next : vectors[i];
+      }
     });
+    std::memcpy(to, vectors, kLanes);
     if (!keeps_numbers_) {
       const auto zero_point = static_cast<int32_t>(attributes_.input_zero_point);
       const auto multiplier = static_cast<float>(attributes_.multiplier);
-      for (int8_t& number : most) number = requantize_(static_cast<float>(number - zero_point) * multiplier);
+      for (int8_t& number : to) number = requantize_(static_cast<float>(number - zero_point) * multiplier);
     }
-    std::memcpy(to, most, kLanes);
   }
 
   void Average(const int8_t* image, const Spans& spans, int8_t (&to)[kLanes]) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "kernels/portable/quantize.h"
 #include "kernels/portable/tasks.h"
@@ -18,14 +19,20 @@ uint32_t ReadFilter(const Tensor& weight, int64_t filter, int8_t* to) {
   LocalTensor from(weight);
   from.Select(0, filter);
   const StridedWalk walk({&from}, StridedWalk::Order::kRowMajor);
-  const int64_t stride = walk.run_stride(0);
-  uint32_t sum = 0;
+  int64_t count = 0;
   walk.ForEachRun([&](const int64_t* at, int64_t length) {
-    const int8_t* run = from.as<int8_t>() + at[0];
-    for (int64_t i = 0; i < length; ++i) sum += static_cast<uint32_t>(int32_t{to[i] = run[i * stride]});
-    to += length;
+    CopyRun(from.at(at[0]), walk.run_stride(0), to + count, 1, length, 1);
+    count += length;
   });
-  return sum;
+  constexpr int64_t kLanes = 32;  // A loop of fixed length becomes vectors.
+  uint32_t sum = 0;
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    int16_t part = 0;
+    for (int64_t lane = 0; lane < kLanes; ++lane) part = static_cast<int16_t>(part + to[i + lane]);
+    sum += static_cast<uint32_t>(part);
+  }
+  return std::accumulate(to + i, to + count, sum);
 }
 
 // Writes a filter's bias, less `correction`, at the start of a panel, and its multiplier in the row at the end.
@@ -35,7 +42,7 @@ void WriteWords(const Call& call, int64_t filter, uint32_t correction, std::byte
   std::memcpy(multiplier_to, call.input(2).at(filter * call.input(2).strides[0]), kWordBytes);
 }
 
-// Places a column whose weights are padded to whole runs. kDepth is the tile's, or 0 for any.
+// Places a column whose weights are padded to whole runs. kDepth is that of a tile without rotations, or 0 for any.
 template <int64_t kDepth>
 void ScatterRuns(const Int8Tile& tile, const int8_t* weights, int64_t padded_depth, int64_t column, std::byte* to) {
   const int64_t depth = kDepth != 0 ? kDepth : tile.depth;
@@ -43,7 +50,8 @@ void ScatterRuns(const Int8Tile& tile, const int8_t* weights, int64_t padded_dep
   const int64_t step = depth * tile.columns;
   to += column * depth;
   for (int64_t first = 0; first < padded_depth; first += depth, to += step) {
-    std::memcpy(to, weights + (first & ~mask) + ((first + column * depth) & mask), depth);
+    const int64_t source = kDepth != 0 ? first : (first & ~mask) + ((first + column * depth) & mask);
+    std::memcpy(to, weights + source, depth);
   }
 }
 
@@ -73,7 +81,11 @@ Status RunConvPack(const Call& call) {
   const int64_t group_panels = DivideRoundingUp(filters, tile.columns);
   const uint32_t offset =
       static_cast<uint32_t>(attributes.quantized.input_zero_point) + (tile.unsigned_input != 0 ? 128 : 0);
-  const auto scatter = tile.depth == 2 ? ScatterRuns<2> : tile.depth == 8 ? ScatterRuns<8> : ScatterRuns<0>;
+  const int64_t plain_depth = tile.rotations == 1 ? tile.depth : 0;
+  const auto scatter = plain_depth == 2   ? ScatterRuns<2>
+                       : plain_depth == 4 ? ScatterRuns<4>
+                       : plain_depth == 8 ? ScatterRuns<8>
+                                          : ScatterRuns<0>;
   auto* panels = call.output().as<std::byte>();
   for (int64_t index = 0; index < Phase::Count(conv, weight.rank - 2); ++index) {
     const LocalTensor taps = Phase(conv, weight, weight.rank - 2, index).TapsOf(weight);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <numeric>
 #include <vector>
 
 #include "kernels/portable/concat.h"
@@ -14,6 +12,7 @@
 #include "kernels/portable/quantized_elementwise.h"
 #include "kernels/portable/quantized_pool.h"
 #include "prepare/graph/ops.h"
+#include "prepare/passes/int8_formula.h"
 #include "prepare/passes/int8_products.h"
 #include "prepare/passes/remove_dead_code.h"
 
@@ -25,6 +24,48 @@ void MoveShapeReaders(const Value& from, Value* to) {
   for (Node* user : std::vector<Node*>(from.users)) {
     if (user->kernel->reads_only_shapes && user->input(0) == &from) Graph::SetInput(*user, 0, to);
   }
+}
+
+// Whether a computed value's elements are read once, in its producer's region.
+bool HasOneReader(const Value& value) {
+  int64_t readers = 0;
+  for (const Node* user : value.users) {
+    if (user->kernel->reads_only_shapes) continue;
+    if (user->parent != value.producer->parent) return false;
+    ++readers;
+  }
+  return readers == 1;
+}
+
+template <typename Attributes, typename Range>
+bool ClampResult(Node& node, const Requantization& to, const Range& range_of) {
+  auto attributes = node.attributes<Attributes>();
+  auto& range = range_of(attributes);
+  range.min = std::clamp(range.min, to.min, to.max);
+  range.max = std::clamp(range.max, to.min, to.max);
+  const Words<Attributes> words(attributes);
+  node.attribute_words.assign(words.data(), words.data() + words.size());
+  return true;
+}
+
+// Narrows the range of the node that computes `numbers`, if it has one and nothing else reads its result.
+bool ClampAtSource(Value* numbers, const Requantization& to) {
+  Values changed;
+  for (Value* value = numbers;; value = value->producer->input(0)) {
+    if (value->constant || value->producer == nullptr || !HasOneReader(*value)) return false;
+    changed.push_back(value);
+    if (!MovesElements(*value->producer)) break;
+  }
+  Node& node = *changed.back()->producer;
+  const auto itself = [](auto& attributes) -> auto& { return attributes; };
+  const auto result = [](auto& attributes) -> auto& { return attributes.result; };
+  const bool clamped = node.bound_words.empty() &&
+                       ((node.Is(kQuantize) && ClampResult<QuantizeAttributes>(node, to, itself)) ||
+                        (node.Is(kQuantizedConv) && ClampResult<QuantizedConvAttributes>(node, to, result)) ||
+                        (node.Is(kQuantizedBinary) && ClampResult<QuantizedBinaryAttributes>(node, to, result)) ||
+                        (node.Is(kQuantizedPool) && ClampResult<QuantizedPoolAttributes>(node, to, result)));
+  for (Value* value : clamped ? changed : Values()) value->source = -1;
+  return clamped;
 }
 
 // view(dequantize(q)) -> dequantize(view(q))
@@ -40,67 +81,6 @@ void SinkDequantize(Graph& graph, Node& view) {
   Graph::Replace(*view.output(), *real);
   Graph::EraseIfUnused(view);
 }
-
-// Elementwise arithmetic on one dequantized tensor and constant scalars, which has only 256 results.
-class Formula {
- public:
-  Formula(Graph& graph, const Value* result) : graph_(graph) {
-    is_valid_ = Visit(result) && x_ != nullptr && x_->type.rank == result->type.rank;
-  }
-
-  bool is_valid() const { return is_valid_; }
-  Value* x() const { return x_; }
-
-  // Adds the nodes that apply it to every int8, in the order of their bytes.
-  Value* Tabulate(Builder& b) const {
-    uint8_t bytes[kLookUpEntries];
-    std::iota(bytes, bytes + kLookUpEntries, 0);
-    const int64_t sizes[] = {kLookUpEntries};
-    Value* all = graph_.AddLiteral(TensorType::Of(DType::kI8, sizes), bytes);
-    std::map<const Value*, Value*> tables = scalars_;
-    for (const Node* node : nodes_) {
-      Values operands;
-      if (node->Is(kDequantize)) {
-        operands = EncodedOperands(b, all, *EncodingOf(graph_, *node));
-      } else {
-        for (const Value* input : node->inputs) operands.push_back(tables[input]);
-      }
-      tables[node->output()] = b.AddLike(*node, operands)[0];
-    }
-    return tables[nodes_.back()->output()];
-  }
-
- private:
-  bool Visit(const Value* value) {  // NOLINT(misc-no-recursion)
-    const Node* node = value->producer;
-    if (std::find(nodes_.begin(), nodes_.end(), node) != nodes_.end()) return true;
-    if (node == nullptr || value->type.dtype != DType::kF32 || --budget_ < 0) return false;
-    if (const std::optional<Int8Source> source = SourceOf(graph_, value)) {
-      if (x_ != nullptr && x_ != source->numbers) return false;
-      x_ = source->numbers;
-    } else if ((node->Is(kUnary) || node->Is(kBinary)) && node->bound_words.empty()) {
-      for (Value* input : node->inputs) {
-        const bool is_small = input->type.rank <= 1 && input->type.ElementCount() == 1;
-        if (Value* scalar = is_small ? AsConstant(graph_, input) : nullptr) {
-          scalars_[input] = scalar;
-        } else if (!Visit(input)) {
-          return false;
-        }
-      }
-    } else {
-      return false;
-    }
-    nodes_.push_back(node);
-    return true;
-  }
-
-  Graph& graph_;
-  Value* x_ = nullptr;
-  std::vector<const Node*> nodes_;  // Each after those that it reads.
-  std::map<const Value*, Value*> scalars_;
-  int budget_ = 12;
-  bool is_valid_ = false;
-};
 
 // Rewrites one quantize node together with the node that computes its input. Each rule gives the new result, or null
 // if it does not apply and has added nothing.
@@ -131,11 +111,7 @@ class Fusion {
 
  private:
   // Whether the floats are computed for the quantize node alone.
-  bool OwnsFloats() const {
-    return node_.parent == quantize_.parent && node_.outputs.size() == 1 &&
-           std::all_of(real_.users.begin(), real_.users.end(),
-                       [&](const Node* user) { return user == &quantize_ || user->kernel->reads_only_shapes; });
-  }
+  bool OwnsFloats() const { return node_.outputs.size() == 1 && HasOneReader(real_); }
 
   Value* Quantized(Value* real, const Requantization& to) {
     Value* numbers = b_.Add(kQuantize, EncodedOperands(b_, real, {scale_, to.zero_point}),
@@ -144,14 +120,16 @@ class Fusion {
     return numbers;
   }
 
+  // With one encoding on both sides, at most a clamp is left.
   Value* Unchanged() const {
     const std::optional<Int8Source> x = SourceOf(graph_, &real_);
-    const bool is_same = x && x->encoding == Int8Encoding{scale_, result_.zero_point};
-    return is_same && result_.min == INT8_MIN && result_.max == INT8_MAX ? x->numbers : nullptr;
+    if (!x || !(x->encoding == Int8Encoding{scale_, result_.zero_point})) return nullptr;
+    if (result_.min == INT8_MIN && result_.max == INT8_MAX) return x->numbers;
+    return OwnsFloats() && ClampAtSource(x->numbers, result_) ? x->numbers : nullptr;
   }
 
   Value* LookedUp() {
-    const Formula formula(graph_, &real_);
+    const Int8Formula formula(graph_, &real_);
     if (!formula.is_valid() || AsConstant(graph_, formula.x()) != nullptr) return nullptr;
     Value* table = Quantized(formula.Tabulate(b_), result_);
     added_.clear();

@@ -18,14 +18,52 @@ __m256i LoadWidened(const void* from) {
   return _mm256_cvtepi8_epi16(_mm_loadu_si128(static_cast<const __m128i*>(from)));
 }
 
-// In assembly, since a compiler that is free to reorder the sums runs out of registers.
-void AddProducts(__m256i& sums, __m256i a, __m256i b) {
-  __m256i products;
-  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sums), "=&x"(products) : "x"(a), "xm"(b));
+// The loop over a panel takes all 16 registers, and is in assembly since compilers keep some of the sums in memory.
+#define PREHEAT_ROW(row, address)                    \
+  ".if %c[count] > " #row                            \
+  "\n"                                               \
+  "vpbroadcastd " address                            \
+  ", %%ymm14\n"                                      \
+  "vpmaddwd %%ymm12, %%ymm14, %%ymm15\n"             \
+  "vpmaddwd %%ymm13, %%ymm14, %%ymm14\n"             \
+  "vpaddd %%ymm15, %[first" #row "], %[first" #row   \
+  "]\n"                                              \
+  "vpaddd %%ymm14, %[second" #row "], %[second" #row \
+  "]\n"                                              \
+  ".endif\n"
+#define PREHEAT_BIASES(row) "vmovdqu -64(%[weights]), %[first" #row "]\n vmovdqu -32(%[weights]), %[second" #row "]\n"
+#define PREHEAT_SUMS(row) [first##row] "=&x"(sums[row][0]), [second##row] "=&x"(sums[row][1])
+
+// The biases lie before `weights`.
+template <int kCount>
+[[gnu::always_inline]] inline void SumPanel(const std::byte* left, int64_t stride, const std::byte* weights,
+                                            const std::byte* end, __m256i (&sums)[kRows][2]) {
+  // clang-format off
+  asm(PREHEAT_BIASES(0) PREHEAT_BIASES(1) PREHEAT_BIASES(2) PREHEAT_BIASES(3) PREHEAT_BIASES(4) PREHEAT_BIASES(5)
+      ".p2align 5\n"
+      "1:\n"
+      "vpmovsxbw (%[weights]), %%ymm12\n"
+      "vpmovsxbw 16(%[weights]), %%ymm13\n"
+      "prefetcht0 1024(%[weights])\n"
+      PREHEAT_ROW(0, "(%[left])")
+      PREHEAT_ROW(1, "(%[left], %[stride])")
+      PREHEAT_ROW(2, "(%[left], %[stride], 2)")
+      PREHEAT_ROW(3, "(%[left], %[stride3])")
+      PREHEAT_ROW(4, "(%[left], %[stride], 4)")
+      PREHEAT_ROW(5, "(%[left], %[stride5])")
+      "add $4, %[left]\n"
+      "add $32, %[weights]\n"
+      "cmp %[weights], %[end]\n"
+      "jne 1b"
+      : PREHEAT_SUMS(0), PREHEAT_SUMS(1), PREHEAT_SUMS(2), PREHEAT_SUMS(3), PREHEAT_SUMS(4), PREHEAT_SUMS(5),
+        [left] "+&r"(left), [weights] "+&r"(weights)
+      : [stride] "r"(stride), [stride3] "r"(3 * stride), [stride5] "r"(5 * stride), [end] "r"(end), [count] "n"(kCount)
+      : "xmm12", "xmm13", "xmm14", "xmm15", "cc", "memory");
+  // clang-format on
 }
 
 void StoreFirst(int8_t* to, __m128i numbers, int64_t count) {
-  if (count >= kColumns) return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), numbers);
+  if (__builtin_expect(count >= kColumns, 1)) return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), numbers);
   if ((count & 8) != 0) {
     _mm_storeu_si64(to, numbers);
     numbers = _mm_srli_si128(numbers, 8);
@@ -69,29 +107,11 @@ void MultiplyRows(const Int8Strip& strip) {
   const std::byte* panel = strip.panels;
   int8_t* out = strip.out;
   for (int64_t columns = strip.columns; columns > 0; columns -= kColumns, out += kColumns) {
-    __m256i sums[kCount][2];
-#pragma GCC unroll 6
-    for (int row = 0; row < kCount; ++row) {
-      sums[row][0] = Load(panel);
-      sums[row][1] = Load(panel + kVectorBytes);
-    }
-    panel += 2 * kVectorBytes;
-    const std::byte* left = strip.left;
-    const std::byte* const multipliers = panel + pairs * 2 * kColumns;
-    do {
-      const __m256i first = LoadWidened(panel);
-      const __m256i second = LoadWidened(panel + kColumns);
-      __builtin_prefetch(panel + 1024);
-#pragma GCC unroll 6
-      for (int row = 0; row < kCount; ++row) {
-        const __m256i pair = _mm256_broadcastd_epi32(_mm_loadu_si32(left + row * left_stride));
-        AddProducts(sums[row][0], pair, first);
-        AddProducts(sums[row][1], pair, second);
-      }
-      left += 2 * sizeof(int16_t);
-      panel += 2 * kColumns;
-    } while (panel != multipliers);
-    panel += 2 * kVectorBytes;
+    const std::byte* const weights = panel + 2 * kVectorBytes;
+    const std::byte* const multipliers = weights + pairs * 2 * kColumns;
+    __m256i sums[kRows][2];
+    SumPanel<kCount>(strip.left, left_stride, weights, multipliers, sums);
+    panel = multipliers + 2 * kVectorBytes;
 #pragma GCC unroll 3
     for (int row = 0; row < kCount; row += 2) {
       const bool has_next = row + 1 < kCount;
