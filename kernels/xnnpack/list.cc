@@ -11,6 +11,7 @@
 #include "kernels/xnnpack/int8_elementwise.h"
 #include "kernels/xnnpack/packed_conv.h"
 #include "kernels/xnnpack/packed_matmul.h"
+#include "kernels/xnnpack/rotate.h"
 #include "kernels/xnnpack/tiled_attention.h"
 #include "kernels/xnnpack/vector_elementwise.h"
 #include "kernels/xnnpack/vector_normalize.h"
@@ -48,6 +49,7 @@ constexpr const Kernel* kKernels[] = {
     &kPackedConv,
     &kPackedMatMul,
     &kQuantizeDynamically,
+    &kRotate,
     &kTiledAttention,
     &kVectorBinary,
     &kVectorCast,

@@ -12,6 +12,7 @@
 #include "prepare/passes/propagate_channels_last.h"
 #include "prepare/passes/recognize_activations.h"
 #include "prepare/passes/recognize_norms.h"
+#include "prepare/passes/recognize_rotations.h"
 #include "prepare/passes/remove_dead_code.h"
 #include "prepare/passes/select_kernels.h"
 #include "prepare/passes/simplify_views.h"
@@ -30,6 +31,7 @@ constexpr Pass kPasses[] = {
     // These find their patterns while the file's axes are still in place.
     {"recognize_norms", RecognizeNorms},
     {"fuse_attention", FuseAttention},
+    {"recognize_rotations", RecognizeRotations},
 
     {"propagate_channels_last", PropagateChannelsLast},
     {"merge_common_subexpressions", MergeCommonSubexpressions},

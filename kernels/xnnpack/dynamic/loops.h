@@ -33,7 +33,10 @@ class IntegerLoops {
   static constexpr int64_t kWidth = 2 * kLanes;
   static constexpr int64_t kWord = 4;
   static constexpr int64_t kLine = 64;
-  // Far enough to cross into the next page, where the hardware's prefetcher stops, and on into the next node's weights.
+  static constexpr int64_t kHeaderBytes = 4 * sizeof(Floats);
+  // A single row waits for memory, which serves one core a quarter faster if it reads from several places at once.
+  static constexpr int kStreams = 4;
+  static constexpr int64_t kStreamPrefetchBytes = 1152;
   static constexpr int64_t kPrefetchBytes = 2048;
   using ByteOperand = std::conditional_t<Isa::kByteStep == 2, int16_t, int8_t>;
 
@@ -46,6 +49,8 @@ class IntegerLoops {
   static Ints Splat(const std::byte* word) { return Ints{} + Load<int32_t>(word); }
   static int64_t Chunks(const WeightFormat& format) { return (format.group_size + kChunk - 1) / kChunk; }
 
+  static constexpr int64_t StagedChunkBytes(int64_t bits) { return bits == 4 ? kChunk : kChunk * sizeof(ByteOperand); }
+
   static int64_t PanelSize(const WeightFormat& format) { return PanelBytes(format, kWidth); }
   static void Pack(const WeightFormat& format, const PanelSource& source, std::byte* panel) {
     PackPanel(format, source, kWidth, Isa::kByteStep, panel);
@@ -53,8 +58,7 @@ class IntegerLoops {
 
   static int64_t StagedBytes(const WeightFormat& format) {
     const int64_t chunks = Chunks(format);
-    return format.groups() *
-           (format.bits == 4 ? chunks * (kChunk + kWord) : chunks * kChunk * int64_t{sizeof(ByteOperand)} + kWord);
+    return format.groups() * (chunks * StagedChunkBytes(format.bits) + (format.bits == 4 ? chunks : 1) * kWord);
   }
 
   template <typename Operand, int kBits>
@@ -93,11 +97,16 @@ class IntegerLoops {
     for (int i = 0; i < kCount; ++i) body(i);
   }
 
-  // These two multiply a span, and move `left` and `weights` up to its correction.
+  template <int64_t kBytes>
+  [[gnu::always_inline]] static void Prefetch(const std::byte* from) {
+#pragma GCC unroll 32
+    for (int64_t i = 0; i < kBytes; i += kLine) __builtin_prefetch(from + i);
+  }
+
+  // These two add the products of a chunk to the sums.
   template <int kRows>
-  static void SumNibbles(const std::byte*& left, int64_t stride, const std::byte*& weights, Ints (&sums)[kRows][2]) {
-    constexpr int64_t kBytes = kChunk / 2 * kWidth;
-    Unrolled<kBytes / kLine + 1>([&](int i) { __builtin_prefetch(weights + kPrefetchBytes + i * kLine); });
+  static void AddNibbles(const std::byte* left, int64_t stride, const std::byte* weights, Ints (&sums)[kRows][2]) {
+    Prefetch<kChunk / 2 * kWidth + 1>(weights + (kRows == 1 ? kStreamPrefetchBytes : kPrefetchBytes));
 #pragma GCC unroll 8
     for (int word = 0; word < kChunk / kWord; ++word) {
       Ints levels[2];
@@ -110,26 +119,36 @@ class IntegerLoops {
       });
     }
     Unrolled<kRows>([&](int r) { Unrolled<2>([&](int v) { sums[r][v] = Isa::FinishNibbles(sums[r][v]); }); });
-    left += kChunk;
-    weights += kBytes;
   }
 
   template <int kRows>
-  static void SumBytes(int64_t chunks, const std::byte*& left, int64_t stride, const std::byte*& weights,
-                       Ints (&sums)[kRows][2]) {
-    constexpr int kSteps = 4 / Isa::kByteStep;
-    constexpr int64_t kBytes = 4 * kWidth;
-    for (const std::byte* end = weights + chunks * kChunk * kWidth; weights < end;) {
-      Unrolled<(kBytes + kLine - 1) / kLine>([&](int i) { __builtin_prefetch(weights + kPrefetchBytes + i * kLine); });
-#pragma GCC unroll 2
-      for (int step = 0; step < kSteps; ++step, left += kWord, weights += kBytes / kSteps) {
-        const Ints levels[2] = {Isa::LoadBytes(weights), Isa::LoadBytes(weights + kLanes * Isa::kByteStep)};
+  static void AddBytes(const std::byte* left, int64_t stride, const std::byte* weights, Ints (&sums)[kRows][2]) {
+    constexpr int64_t kStepBytes = Isa::kByteStep * kWidth;
+    for (const std::byte* end = weights + kChunk * kWidth; weights < end;) {
+      Prefetch<4 * kStepBytes>(weights + (kRows == 1 ? kStreamPrefetchBytes : kPrefetchBytes));
+#pragma GCC unroll 4
+      for (int step = 0; step < 4; ++step, left += kWord, weights += kStepBytes) {
+        const Ints levels[2] = {Isa::LoadBytes(weights), Isa::LoadBytes(weights + kStepBytes / 2)};
         Unrolled<kRows>([&](int r) {
           const Ints operands = Splat(left + r * stride);
           Unrolled<2>([&](int v) { sums[r][v] = Isa::AddBytes(sums[r][v], levels[v], operands); });
         });
       }
     }
+  }
+
+  // Adds the scaled sums of a span to the totals.
+  template <int kRows>
+  static void EndSpan(const Ints (&sums)[kRows][2], const std::byte* corrections, int64_t stride,
+                      const std::byte* scales, bool narrow_scales, Floats (&totals)[kRows][2]) {
+    Unrolled<2>([&](int v) {
+      const Floats scale =
+          narrow_scales ? Isa::WidenScales(scales + v * sizeof(Floats) / 2) : Load<Floats>(scales + v * sizeof(Floats));
+      Unrolled<kRows>([&](int r) {
+        const Floats sum = __builtin_convertvector(sums[r][v] + Splat(corrections + r * stride), Floats);
+        totals[r][v] = Isa::MultiplyAdd(sum, scale, totals[r][v]);
+      });
+    });
   }
 
   static void Deliver(Floats x, const Destination& to, int64_t row, int64_t column, int64_t count) {
@@ -144,7 +163,8 @@ class IntegerLoops {
     }
   }
 
-  static void Finish(const IntegerStrip& strip, const std::byte* panel, int64_t column, const Floats (*totals)[2]) {
+  [[gnu::noinline, gnu::flatten]] static void Finish(const IntegerStrip& strip, const std::byte* panel, int64_t column,
+                                                     const Floats (*totals)[2]) {
     for (int64_t v = 0; v < 2 && column < strip.columns; ++v, column += kLanes) {
       const auto sums = Load<Floats>(panel + v * sizeof(Floats));
       const auto bias = Load<Floats>(panel + (2 + v) * sizeof(Floats));
@@ -168,37 +188,76 @@ class IntegerLoops {
       const std::byte* left = strip.left;
       Floats totals[kRows][2];
       Unrolled<kRows>([&](int r) { totals[r][0] = totals[r][1] = Floats{}; });
-      for (weights += 4 * sizeof(Floats); weights < panel + strip.panel_bytes;) {
+      for (weights += kHeaderBytes; weights < panel + strip.panel_bytes;) {
         const std::byte* scales = weights;
         weights += narrow_scales ? sizeof(Floats) : 2 * sizeof(Floats);
         for (int64_t span = kBits == 4 ? chunks : 1; span > 0; --span, left += kWord) {
           Ints sums[kRows][2];
           Unrolled<kRows>([&](int r) { sums[r][0] = sums[r][1] = Ints{}; });
-          if constexpr (kBits == 4) {
-            SumNibbles(left, stride, weights, sums);
-          } else {
-            SumBytes(chunks, left, stride, weights, sums);
+          for (int64_t chunk = kBits == 4 ? 1 : chunks; chunk > 0; --chunk) {
+            kBits == 4 ? AddNibbles(left, stride, weights, sums) : AddBytes(left, stride, weights, sums);
+            left += StagedChunkBytes(kBits);
+            weights += kChunk * kBits / 8 * kWidth;
           }
-          Unrolled<2>([&](int v) {
-            const Floats scale = narrow_scales ? Isa::WidenScales(scales + v * sizeof(Floats) / 2)
-                                               : Load<Floats>(scales + v * sizeof(Floats));
-            Unrolled<kRows>([&](int r) {
-              const Floats sum = __builtin_convertvector(sums[r][v] + Splat(left + r * stride), Floats);
-              totals[r][v] = Isa::MultiplyAdd(sum, scale, totals[r][v]);
-            });
-          });
+          EndSpan(sums, left, stride, scales, narrow_scales, totals);
         }
       }
       Finish(strip, panel, column, totals);
     }
   }
 
+  // The same arithmetic for one row and `count` panels at once, from `first` on and `gap` apart.
+  template <int kBits>
+  [[gnu::flatten]] static void MultiplyStreams(const WeightFormat& format, const IntegerStrip& strip, int64_t first,
+                                               int64_t gap, int64_t count) {
+    const int64_t chunks = Chunks(format);
+    const bool narrow_scales = format.scale_dtype == DType::kBF16;
+    const int64_t gap_bytes = gap * strip.panel_bytes;
+    const std::byte* panel = strip.panels + first * strip.panel_bytes;
+    const std::byte* left = strip.left;
+    Floats totals[kStreams][1][2] = {};
+    Ints carried[kStreams][2] = {};
+    for (const std::byte* weights = panel + kHeaderBytes; weights < panel + strip.panel_bytes;) {
+      const std::byte* scales = weights;
+      weights += narrow_scales ? sizeof(Floats) : 2 * sizeof(Floats);
+      for (int64_t chunk = 0; chunk < chunks; ++chunk, weights += kChunk * kBits / 8 * kWidth) {
+        const bool ends_span = kBits == 4 || chunk + 1 == chunks;
+        const std::byte* next = left + StagedChunkBytes(kBits);
+#pragma GCC unroll 4
+        for (int s = 0; s < kStreams; ++s) {
+          if (s == count) break;
+          Ints sums[1][2] = {};
+          if (kBits == 8 && chunk > 0) Unrolled<2>([&](int v) { sums[0][v] = carried[s][v]; });
+          kBits == 4 ? AddNibbles(left, 0, weights + s * gap_bytes, sums)
+                     : AddBytes(left, 0, weights + s * gap_bytes, sums);
+          if (ends_span) {
+            EndSpan(sums, next, 0, scales + s * gap_bytes, narrow_scales, totals[s]);
+          } else {
+            Unrolled<2>([&](int v) { carried[s][v] = sums[0][v]; });
+          }
+        }
+        left = ends_span ? next + kWord : next;
+      }
+    }
+    for (int64_t s = 0; s < count; ++s) Finish(strip, panel + s * gap_bytes, (first + s * gap) * kWidth, totals[s]);
+  }
+
   template <int kRows = Isa::kTileRows>
   static void Multiply(const WeightFormat& format, const IntegerStrip& strip) {
     if constexpr (kRows > 1) {
       if (strip.rows < kRows) return Multiply<kRows - 1>(format, strip);
+      (format.bits == 4 ? MultiplyRows<4, kRows> : MultiplyRows<8, kRows>)(format, strip);
+    } else {
+      const int64_t panels = (strip.columns + kWidth - 1) / kWidth;
+      const int64_t gap = (panels + kStreams - 1) / kStreams;
+      for (int64_t panel = 0; panel < panels; panel += gap) {
+        Prefetch<kStreamPrefetchBytes + kHeaderBytes>(strip.panels + panel * strip.panel_bytes);
+      }
+      for (int64_t first = 0; first < gap; ++first) {
+        const int64_t count = (panels - first + gap - 1) / gap;
+        (format.bits == 4 ? MultiplyStreams<4> : MultiplyStreams<8>)(format, strip, first, gap, count);
+      }
     }
-    (format.bits == 4 ? MultiplyRows<4, kRows> : MultiplyRows<8, kRows>)(format, strip);
   }
 };
 

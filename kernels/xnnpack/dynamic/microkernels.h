@@ -34,7 +34,7 @@ struct WeightLayout {
   "columns depth bits group_size scale:t family:portable|avx2|avx512|xnnpack " PREHEAT_TILE_FIELDS
 
 inline constexpr int64_t kMostRows = 16;
-inline constexpr int64_t kMostColumns = 256;
+inline constexpr int64_t kWidestPanel = 64;
 
 // One panel's weights before they are packed, column after column. Packing may overwrite them.
 struct PanelSource {
@@ -50,7 +50,7 @@ struct RowScale {
   float scale;
 };
 
-// At most Tile::rows staged rows, times at most kMostColumns columns.
+// At most Tile::rows staged rows, times any number of columns.
 struct IntegerStrip {
   int64_t rows;
   int64_t columns;

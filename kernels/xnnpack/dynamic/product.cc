@@ -21,7 +21,7 @@ constexpr int64_t kLeastTaskWork = 48'000;
 constexpr int64_t kAmpleTaskWork = 1'000'000;
 constexpr int64_t kTasksPerWorker = 4;
 
-static_assert(kMostRows * kMostColumns <= Delivery::kBlockCapacity);
+static_assert(kMostRows * kWidestPanel <= Delivery::kBlockCapacity);
 
 // A worker's scratch: the Delivery's, and then the parts at these offsets.
 struct Workspace {
@@ -74,7 +74,7 @@ class Multiplication {
     const int64_t end_panel = Start(panels_, column_parts_, task % column_parts_ + 1);
     Stage(first_row, end_row, scratch);
 
-    int64_t step = kMostColumns / set_.tile.columns;
+    int64_t step = Delivery::kBlockCapacity / std::min(end_row - first_row, set_.tile.rows) / set_.tile.columns;
     // A single strip reads each weight once, and so needs none to stay.
     if (end_row - first_row > set_.tile.rows) step = std::clamp<int64_t>(kWeightBlockBytes / panel_bytes_, 1, step);
     for (int64_t panel = Start(panels_, column_parts_, task % column_parts_); panel < end_panel; panel += step) {

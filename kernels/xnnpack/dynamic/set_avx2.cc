@@ -17,11 +17,6 @@ struct Avx2 {
 
   static __m256i Raw(Ints x) { return reinterpret_cast<__m256i>(x); }
   static Ints Lanes(__m256i x) { return reinterpret_cast<Ints>(x); }
-  // Keeps the compiler from regrouping a chain of additions, for which it has too few registers.
-  static Ints Pinned(Ints x) {
-    asm volatile("" : "+x"(x));
-    return x;
-  }
   static __m128i LoadHalf(const std::byte* from) { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(from)); }
 
   static Floats MultiplyAdd(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
@@ -29,11 +24,15 @@ struct Avx2 {
     return reinterpret_cast<Floats>(Lanes(_mm256_cvtepu16_epi32(LoadHalf(from))) << 16);
   }
   static Ints LoadBytes(const std::byte* from) { return Lanes(_mm256_cvtepu8_epi16(LoadHalf(from))); }
+  // The assembly keeps compilers from regrouping a chain of additions, or moving its sums between registers.
   static Ints AddBytes(Ints sums, Ints levels, Ints operands) {
-    return Pinned(sums + Lanes(_mm256_madd_epi16(Raw(levels), Raw(operands))));
+    asm volatile("vpaddd %1, %0, %0" : "+x"(sums) : "x"(_mm256_madd_epi16(Raw(levels), Raw(operands))));
+    return sums;
   }
   static Ints AddNibbles(Ints sums, Ints levels, Ints operands) {
-    return Pinned(Lanes(_mm256_add_epi16(Raw(sums), _mm256_maddubs_epi16(Raw(levels), Raw(operands)))));
+    sums = Lanes(_mm256_add_epi16(Raw(sums), _mm256_maddubs_epi16(Raw(levels), Raw(operands))));
+    asm volatile("" : "+x"(sums));
+    return sums;
   }
   static Ints FinishNibbles(Ints sums) { return Lanes(_mm256_madd_epi16(Raw(sums), _mm256_set1_epi16(1))); }
   static int64_t Narrow(Ints x) {

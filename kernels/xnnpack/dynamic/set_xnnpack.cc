@@ -155,7 +155,7 @@ const IntegerMicrokernels* SetFor() {
     if (!cpuinfo_initialize()) return made;  // The configs ask it for the core's model.
 #endif
     const xnn_gemm_config* config = CheckCpu().ok() ? ConfigOf(kForm) : nullptr;
-    if (config != nullptr && config->mr <= kMostRows && kMostColumns % config->nr == 0) {
+    if (config != nullptr && config->mr <= kMostRows && config->nr <= kWidestPanel) {
       made.tile = {config->mr, config->nr};
     }
     return made;
