@@ -48,6 +48,14 @@ void InterleaveThree(const std::byte* from, int64_t plane_bytes, std::byte* to, 
   }
 }
 
+void InterleaveThreeBytes(const std::byte* from, int64_t plane_bytes, std::byte* to, int64_t pixels) {
+  for (int64_t i = 0; i < pixels; ++i, to += 3) {
+    to[0] = from[i];
+    to[1] = from[i + plane_bytes];
+    to[2] = from[i + 2 * plane_bytes];
+  }
+}
+
 void CopyInBlocks(const Call& call, const Tensor& from, const Tensor& to) {
   const StridedWalk walk({&to, &from});
   bool same = from.data == to.data;
@@ -72,6 +80,9 @@ void CopyGrid(const Grid& from, const Grid& to, int64_t rows, int64_t columns, i
   if (to.column_stride == 1 && from.row_stride == 1 && rows > 1 && from.column_stride >= rows) {
     if (element_bytes == 4 && columns == 3 && to.row_stride == 3 && rows % 4 == 0) {
       return InterleaveThree(from.data, from.column_stride * element_bytes, to.data, rows);
+    }
+    if (element_bytes == 1 && columns == 3 && to.row_stride == 3) {
+      return InterleaveThreeBytes(from.data, from.column_stride, to.data, rows);
     }
     if (const xnn_transposec_ukernel_fn transpose = Transposer(element_bytes)) {
       return transpose(from.data, to.data, from.column_stride * element_bytes, to.row_stride * element_bytes, rows,

@@ -4,6 +4,7 @@
 
 #include "kernels/portable/conv.h"
 #include "kernels/portable/pad.h"
+#include "kernels/portable/quantized_conv.h"
 #include "kernels/portable/views.h"
 #include "prepare/passes/match.h"
 
@@ -46,7 +47,8 @@ Padded Reshaped(Builder& b, const Padded& input, const TensorType& from, const T
   return result;
 }
 
-Padded FindPadding(Builder& b, const Value* value, int views_left) {
+// `zero` is the number that stands for 0.
+Padded FindPadding(Builder& b, const Value* value, double zero, int views_left) {
   const Node* node = value->constant ? nullptr : value->producer;
   if (node == nullptr || !node->bound_words.empty()) return {};
   if (node->Is(kPad)) {
@@ -57,19 +59,22 @@ Padded FindPadding(Builder& b, const Value* value, int views_left) {
     const auto crops = [](const Axes& amounts) {
       return std::any_of(amounts.begin(), amounts.end(), [](int64_t n) { return n < 0; });
     };
-    const bool zeros = pad.mode == PadMode::kConstant && (node->input(1) == nullptr || Number(node->input(1)) == 0);
+    const bool zeros =
+        pad.mode == PadMode::kConstant && (node->input(1) == nullptr ? zero == 0 : Number(node->input(1)) == zero);
     return zeros && !crops(found.before) && !crops(found.after) ? found : Padded{};
   }
   if (views_left == 0 || !(node->Is(kPermute) || node->Is(kReshape))) return {};
-  const Padded input = FindPadding(b, node->input(0), views_left - 1);
+  const Padded input = FindPadding(b, node->input(0), zero, views_left - 1);
   if (input.x == nullptr || !b.ok()) return {};
   return node->Is(kPermute) ? Permuted(b, input, AxesOf(*node)) : Reshaped(b, input, node->input(0)->type, value->type);
 }
 
 Value* IntoConv(Rewriter& b, Node& node) {
-  if (!node.Is(kConv) || !node.bound_words.empty()) return nullptr;
-  auto conv = node.attributes<ConvAttributes>();
-  const auto [x, before, after] = FindPadding(b, node.input(0), kMostViews);
+  if (!(node.Is(kConv) || node.Is(kQuantizedConv)) || !node.bound_words.empty()) return nullptr;
+  auto attributes = node.attributes<QuantizedConvAttributes>();  // A plain conv's are these, with zeros at the end.
+  ConvAttributes& conv = attributes.conv;
+  const auto [x, before, after] =
+      FindPadding(b, node.input(0), static_cast<double>(attributes.input_zero_point), kMostViews);
   if (x == nullptr || conv.transposed != 0 || before.front() + after.front() + before.back() + after.back() != 0) {
     return nullptr;
   }
@@ -77,7 +82,8 @@ Value* IntoConv(Rewriter& b, Node& node) {
     conv.window.pad_before[axis] += before[axis + 1];
     conv.window.pad_after[axis] += after[axis + 1];
   }
-  return b.Add(kConv, {x, node.input(1), node.input(2), node.input(3)}, conv);
+  const Values operands = {x, node.input(1), node.input(2), node.input(3)};
+  return node.Is(kConv) ? b.Add(kConv, operands, conv) : b.Add(kQuantizedConv, operands, attributes);
 }
 
 }  // namespace

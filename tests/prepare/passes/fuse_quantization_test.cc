@@ -140,6 +140,18 @@ TEST(FuseQuantizationTest, MovesAClampBetweenEqualEncodingsIntoItsSource) {
   EXPECT_THAT(Fused(Wrapped(body, "f32[2,6,5,4]", ", %n")), ElementsAre("quantized_conv", "look_up"));
 }
 
+TEST(FuseQuantizationTest, LetsAConvTakeOverPaddingWithZeros) {
+  for (const std::string value : {"0", "1"}) {
+    const std::string text = Wrapped("%p = pad(%a, f32(" + value + R"()) before=[0,1,0,0] after=[0,0,2,0]
+      %n = quantize(%p, f32(0.03), i32(-7)) dtype=i8 min=-128 max=127
+      %d = dequantize(%n, f32(0.03), i32(-7)) dtype=f32
+      %w = dequantize($w, $by_filter) dtype=f32
+      %y = conv(%d, %w) stride=[1,1] dilation=[1,1] groups=1)");
+    EXPECT_THAT(Fused(text), ElementsAre("pad", "quantized_conv"));
+    EXPECT_EQ(PreparedGraph(text).Kernels().size(), value == "0" ? 2U : 3U);
+  }
+}
+
 TEST(FuseQuantizationTest, DeclinesNearMisses) {
   for (const std::string& text : {
            Wrapped(Conv("$w, $by_channel")),                         // Scales along the axis that is summed.
