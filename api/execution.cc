@@ -18,6 +18,10 @@ Bytes ExtentOf(const Tensor& tensor) {
   return {tensor.as<const std::byte>(), static_cast<size_t>(tensor.ExtentBytes())};
 }
 
+bool OverlapsAny(Bytes bytes, const std::vector<Span<std::byte>>& others) {
+  return std::any_of(others.begin(), others.end(), [&](Bytes other) { return Overlap(bytes, other); });
+}
+
 bool SameStrides(const Tensor& a, const Tensor& b) {
   for (int axis = 0; axis < a.rank; ++axis) {
     if (a.sizes[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
@@ -28,7 +32,10 @@ bool SameStrides(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Execution::Execution(std::shared_ptr<Model> model) : model_(std::move(model)), plan_(model_->CurrentPlan()) {
-  for (const Signature& signature : model_->signatures()) bound_outputs_.emplace_back(signature.method().output_count);
+  for (const Signature& signature : model_->signatures()) {
+    bound_outputs_.emplace_back(signature.method().output_count);
+    outputs_.resize(std::max(outputs_.size(), signature.method().output_count));
+  }
 }
 
 Execution::~Execution() {
@@ -52,9 +59,15 @@ Error Execution::ResetState() {
 
 Error Execution::SetArena(Span<std::byte> arena) {
   if (!IsAligned(arena.data(), kAlignment)) return BadArgument("the arena must be aligned to {} bytes", kAlignment);
-  last_call_.reset();
+  if (arena.data() == nullptr) arena = {};
+  for (size_t method = 0; method < bound_outputs_.size(); ++method) {
+    if (OverlapsAny(arena, bound_outputs_[method])) {
+      return model_->Blame(BadArgument("the arena overlaps the buffer of an output"), method);
+    }
+  }
+  last_method_.reset();
   own_arena_ = Memory();
-  arena_ = arena.data() != nullptr ? arena : Span<std::byte>();
+  arena_ = arena;
   return {};
 }
 
@@ -70,16 +83,14 @@ Error Execution::MakeReady(size_t method) {
   }
   Expected<Memory> larger = Memory::Allocate(model_->platform(), needed);
   if (!larger.ok()) return model_->Blame(larger.error().In("the arena"), method);
-  last_call_.reset();
+  last_method_.reset();
   own_arena_ = std::move(*larger);
   arena_ = own_arena_;
   return {};
 }
 
 bool Execution::Overwrites(size_t method, Bytes bytes) const {
-  const std::vector<Span<std::byte>>& outputs = bound_outputs_[method];
-  return Overlap(bytes, arena_) ||
-         std::any_of(outputs.begin(), outputs.end(), [&](Bytes output) { return Overlap(bytes, output); });
+  return Overlap(bytes, arena_) || OverlapsAny(bytes, bound_outputs_[method]);
 }
 
 // Copies of the inputs that the call would destroy before it has read them. As a rule there is none, and no list
@@ -117,7 +128,7 @@ Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
   PREHEAT_TRY(model_->Blame(signature.CheckInputs(inputs), method));
   PREHEAT_ASSIGN(const std::vector<Memory> set_aside, SetAside(method, inputs));
   PREHEAT_TRY(MakeReady(method));
-  last_call_.reset();
+  last_method_.reset();
 
   const plan::Code& code = *plan_->method(method).code();
   Executor executor(plan(), code);
@@ -135,21 +146,22 @@ Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
   const Status status = executor.Run(environment_);
   environment_.observer = nullptr;
   if (!status.ok()) return model_->Blame(plan_->Explain(status, code), method);
-  last_call_ = {method, executor, plan_};
+  for (size_t i = 0; i < executor.code().outputs.size(); ++i) outputs_[i] = LocalTensor(executor.Output(i));
+  last_method_ = method;
   return {};
 }
 
 Expected<preheat_value> Execution::Output(size_t index) const {
-  if (!last_call_)
+  if (!last_method_)
     return BadArgument("there are no outputs: the last call failed, or its arena is gone, or there was none");
-  const Signature& signature = model_->signatures()[last_call_->method];
+  const Signature& signature = model_->signatures()[*last_method_];
   if (index >= signature.method().output_count) {
     return model_->Blame(BadArgument("there is no output {}, only {}", index, signature.method().output_count),
-                         last_call_->method);
+                         *last_method_);
   }
   preheat_value value = signature.method().outputs[index];
   if (signature.OutputBuffer(index) < 0) return value;
-  const Tensor tensor = last_call_->executor.Output(signature.OutputBuffer(index));
+  const Tensor& tensor = outputs_[signature.OutputBuffer(index)];
   if (value.kind == PREHEAT_TENSOR) return ToValue(tensor);
   value.dynamic = 0;
   value.integer = value.kind == PREHEAT_REAL ? 0 : Load<int64_t>(tensor);
@@ -159,12 +171,17 @@ Expected<preheat_value> Execution::Output(size_t index) const {
 
 Error Execution::CopyOutput(size_t index, Span<std::byte> destination) const {
   PREHEAT_ASSIGN(const preheat_value output, Output(index));
-  if (output.kind != PREHEAT_TENSOR) return BadArgument("output {} is no tensor", index);
+  if (output.kind != PREHEAT_TENSOR) return model_->Blame(BadArgument("output {} is no tensor", index), *last_method_);
   const LocalTensor tensor = ToTensor(output);
   const TensorType type = TensorType::Of(tensor);
   if (destination.size() < static_cast<uint64_t>(type.ByteSize())) {
-    return {Code::kOutOfMemory, "output {} is {} and needs {} bytes, not {}", index, type, type.ByteSize(),
-            destination.size()};
+    return model_->Blame({Code::kOutOfMemory, "output {} is {} and needs {} bytes, not {}", index, type,
+                          type.ByteSize(), destination.size()},
+                         *last_method_);
+  }
+  const bool is_there_already = destination.data() == tensor.data && tensor.IsRowMajor();
+  if (!is_there_already && Overlap(destination.subspan(0, type.ByteSize()), ExtentOf(tensor))) {
+    return model_->Blame(BadArgument("output {} cannot be copied over itself", index), *last_method_);
   }
   CopyElements(tensor, LocalTensor(type, destination.data()));
   return {};

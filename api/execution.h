@@ -36,12 +36,6 @@ class Execution {
   std::byte* state() const { return state_.data(); }
 
  private:
-  struct LastCall {
-    size_t method;
-    Executor executor;
-    std::shared_ptr<const LoadedPlan> plan;
-  };
-
   // Whether a call of the method may write to any of these bytes.
   bool Overwrites(size_t method, Bytes bytes) const;
   Expected<std::vector<Memory>> SetAside(size_t method, Span<const preheat_value> inputs) const;
@@ -55,7 +49,10 @@ class Execution {
   Environment environment_;
   NodeCallback callback_;
   std::vector<std::vector<Span<std::byte>>> bound_outputs_;  // For each method and output.
-  std::optional<LastCall> last_call_;
+  std::optional<size_t> last_method_;                        // That of the last call, while its outputs last.
+  // With sizes of their own, which stay readable when they are passed to the next call: by then the arena's table has
+  // been cleared, and the Plan may have been replaced.
+  std::vector<LocalTensor> outputs_;
 };
 
 }  // namespace preheat

@@ -68,6 +68,45 @@ TEST(Inputs, MayBeTheLastCallsOutput) {
   EXPECT_EQ(feeding_back.CopyOutput<float>(0), copying.CopyOutput<float>(0));
 }
 
+// Feeds an output to a method twice: as a copy, and as it is.
+void ExpectFeedsBack(const Model& model, Execution& execution, const char* method) {
+  const preheat_value output = execution.Output(0);
+  const Floats copy = execution.CopyOutput<float>(0);
+  const Input copied(copy.data(), {output.sizes, output.sizes + output.rank});
+  execution.Run({output}, method);
+  Execution fresh(model);
+  fresh.Run({copied}, method);
+  EXPECT_EQ(execution.CopyOutput<float>(0), fresh.CopyOutput<float>(0));
+}
+
+TEST(Inputs, MayBeADynamicOutput) {
+  const Model model(CasePath("control/map_dynamic_count"));
+  Execution execution(model);
+  Answer(model, execution);
+  ExpectFeedsBack(model, execution, nullptr);
+}
+
+TEST(Inputs, MayBeAnOutputOfAPlanThatTheCallReplaces) {
+  const Model model(CasePath("state/shared_between_methods"));
+  Execution execution(model);
+  Answer(model, execution, "peek");
+  ExpectFeedsBack(model, execution, "push");
+}
+
+TEST(Buffers, MayNotOverlapWhatIsWrittenToThem) {
+  const Model model(CasePath("basic/mlp"));
+  std::vector<Line> lines(model.Prepare().arena_bytes / sizeof(Line));
+  const size_t bytes = lines.size() * sizeof(Line);
+  Execution execution(model);
+  Check(preheat_bind_output(execution.get(), nullptr, 0, lines.data(), bytes));
+  ExpectError(PREHEAT_INVALID_ARGUMENT, "the arena overlaps",
+              [&] { Check(preheat_set_arena(execution.get(), lines.data(), bytes)); });
+  Answer(model, execution);
+  Check(preheat_copy_output(execution.get(), 0, lines.data(), bytes));
+  ExpectError(PREHEAT_INVALID_ARGUMENT, "method 'forward': output 0 cannot be copied over itself",
+              [&] { Check(preheat_copy_output(execution.get(), 0, &lines[1], bytes - sizeof(Line))); });
+}
+
 TEST(Buffers, TheCallersOwnAreUsedWithoutACopy) {
   const Model model(CasePath("basic/mlp"));
   const Floats expected = Answer(model);

@@ -14,7 +14,8 @@
  *   preheat_close(model);
  *
  * A model may be used from any number of threads at once; an execution from one at a time. Unless it says otherwise, a
- * function keeps no pointer that it is given. A null method name means "forward", or the only method.
+ * function keeps no pointer that it is given. A null method name means "forward", or the only method. A callback may
+ * use neither the execution that calls it nor, while a method is being prepared, the model.
  */
 #ifndef PREHEAT_PREHEAT_H_
 #define PREHEAT_PREHEAT_H_
@@ -235,7 +236,8 @@ PREHEAT_API preheat_status preheat_make_ready(preheat_execution* execution, cons
 PREHEAT_API preheat_status preheat_run(preheat_execution* execution, const char* method, const preheat_value* inputs,
                                        size_t input_count);
 
-/* An output of the last call, in the strides of its type. Valid until the arena is next used, replaced or released. */
+/* An output of the last call, in the dim order of its type. Valid until the arena is next used, replaced or released,
+ * and so fit to be an input of the next call. */
 PREHEAT_API preheat_status preheat_output(const preheat_execution* execution, size_t index, preheat_value* output);
 /* Copies an output tensor of the last call, in row-major order. */
 PREHEAT_API preheat_status preheat_copy_output(const preheat_execution* execution, size_t index, void* data,
