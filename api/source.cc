@@ -7,8 +7,18 @@
 namespace preheat {
 namespace {
 
-uint64_t Hash(const FileIdentity& file) {
-  return Digest().Add(file.device).Add(file.inode).Add(file.bytes).Add(file.modified_ns).Add(file.changed_ns).value();
+// Such times may tell nothing: a system image gives its files one fixed time in every release.
+bool HasCoarseTimes(const FileIdentity& file) { return file.changed_ns % 1'000'000'000 == 0; }
+
+// Adds pieces from all over the contents, or the whole of a small file.
+void AddSamples(Digest& digest, Bytes bytes) {
+  constexpr size_t kPieces = 32;
+  constexpr size_t kPieceBytes = 1024;
+  const size_t step = bytes.size() / kPieces + 1;
+  for (size_t end = bytes.size(); end > 0; end -= std::min(end, step)) {
+    const size_t piece = std::min({kPieceBytes, step, end});
+    digest.Add(bytes.subspan(end - piece, piece));
+  }
 }
 
 }  // namespace
@@ -22,7 +32,7 @@ Expected<Source> Source::FromPath(Platform& platform, const std::string& path) {
   source.bytes_ = source.memory_;
   // A relative path means another file in each folder.
   source.name_ = Digest().Add(path).Add(path[0] == '/' ? 0 : file->identity.inode).value();
-  source.version_ = Hash(file->identity);
+  source.file_ = file->identity;
   return source;
 }
 
@@ -34,7 +44,7 @@ Expected<Source> Source::FromDescriptor(Platform& platform, Platform::File file,
   source.memory_ = std::move(mapped->memory);
   source.bytes_ = source.memory_;
   source.name_ = Digest().Add(mapped->identity.inode).Add(offset).Add(source.bytes_.size()).value();
-  source.version_ = Hash(mapped->identity);
+  source.file_ = mapped->identity;
   return source;
 }
 
@@ -59,6 +69,12 @@ uint64_t Source::Name() const {
   return *name_;
 }
 
-uint64_t Source::Version() const { return version_ ? *version_ : Name(); }
+uint64_t Source::Version() const {
+  if (!file_) return Name();
+  Digest digest;
+  digest.Add(file_->device).Add(file_->inode).Add(file_->bytes).Add(file_->modified_ns).Add(file_->changed_ns);
+  if (HasCoarseTimes(*file_)) AddSamples(digest, bytes_);
+  return digest.value();
+}
 
 }  // namespace preheat

@@ -29,7 +29,7 @@ class Source {
   Memory memory_;
   Bytes bytes_;
   mutable std::optional<uint64_t> name_;
-  std::optional<uint64_t> version_;
+  std::optional<FileIdentity> file_;
 };
 
 }  // namespace preheat

@@ -43,6 +43,7 @@ class FailingPlatform final : public Platform {
   int requests = 0;
   int failing_request = -1;
   int outstanding = 0;
+  bool keeps_times = true;
 
   Status Allocate(uint64_t bytes, Span<std::byte>& block) override {
     return Fails() ? Failure(Code::kOutOfMemory, "no memory") : Take(real_.Allocate(bytes, block));
@@ -58,7 +59,9 @@ class FailingPlatform final : public Platform {
     return Fails() ? kFault : Take(real_.Create(path, is_private, file));
   }
   Status Identify(File file, FileIdentity& identity) override {
-    return Fails() ? kFault : real_.Identify(file, identity);
+    PREHEAT_TRY(Fails() ? kFault : real_.Identify(file, identity));
+    if (!keeps_times) identity.modified_ns = identity.changed_ns = 0;
+    return Ok();
   }
   Status Write(File file, uint64_t offset, Bytes bytes) override {
     return Fails() ? kFault : real_.Write(file, offset, bytes);
@@ -149,6 +152,21 @@ TEST(Resources, EachRefusalGivesAnErrorOrAFallbackAndLeavesNothingBehind) {
   }
   EXPECT_GT(errors, 0);
   EXPECT_GT(fallbacks, 0);
+}
+
+TEST(Resources, AFileWithoutTimesIsKnownByItsContents) {
+  const TemporaryFolder folder;
+  FailingPlatform platform;
+  platform.keeps_times = false;
+  const auto version_of = [&](const std::string& contents) {
+    WriteFile(folder / "model", contents);
+    return Source::FromPath(platform, folder / "model")->Version();
+  };
+  for (const size_t bytes : {20, 5000, 1'000'000}) {
+    const std::string old(bytes, 'a');
+    EXPECT_EQ(version_of(old), version_of(old));
+    EXPECT_NE(version_of(old), version_of(std::string(old).replace(bytes / 2, bytes / 20, bytes / 20, 'b')));
+  }
 }
 
 }  // namespace
