@@ -24,6 +24,7 @@ Error SetBound(TensorType& type, const TensorType& original, const AxisBound& bo
 
 Error InferAgain(Graph& graph, const Region& region) {
   for (Node* node = region.first; node != nullptr; node = node->next) {
+    if (node->Is(kLoop)) PREHEAT_TRY(Infer(graph, *node));  // The body must see carries that hold the initial values.
     for (const Region* inner : node->regions) PREHEAT_TRY(InferAgain(graph, *inner));
     PREHEAT_TRY(Infer(graph, *node));
   }

@@ -164,5 +164,17 @@ TEST(DynamicShapes, AnUnboundedInputNeedsTheCallersBound) {
   EXPECT_TRUE(Prepare(*graph, {&method}, {}, {}).ok());
 }
 
+TEST(DynamicShapes, TheCallersBoundReachesALoopsBody) {
+  const std::unique_ptr<Graph> graph = Parsed(R"(method(%x: f32[~2], %count: i64[]) {
+    %y = loop(%count, %x) (%i: i64[], %carry: f32[~2]) {
+      %next = unary(%carry) op=negate
+      yield(%next)
+    }
+    yield(%y) })");
+  Method& method = graph->methods[0];
+  ASSERT_TRUE(ApplyBounds(*graph, method, {{0, 0, 50}}).ok());
+  EXPECT_EQ(method.body->first->regions[0]->results()[0]->type.sizes[0], 50);
+}
+
 }  // namespace
 }  // namespace preheat::testing
