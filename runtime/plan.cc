@@ -26,8 +26,9 @@ Status Plan::Open(Bytes bytes) {
   if (head.total_bytes > bytes.size()) {
     return Damaged("the Plan is cut short: it has {} of {} bytes", bytes.size(), head.total_bytes);
   }
-  if (head.weights_offset % kAlignment != 0 || head.weights_offset < sizeof(PlanHeader) + uint64_t{head.table_bytes} ||
-      head.weights_offset > head.total_bytes || head.table_bytes >= FLATBUFFERS_MAX_BUFFER_SIZE) {
+  if (head.weights_offset % kWeightsAlignment != 0 ||
+      head.weights_offset < sizeof(PlanHeader) + uint64_t{head.table_bytes} || head.weights_offset > head.total_bytes ||
+      head.table_bytes >= FLATBUFFERS_MAX_BUFFER_SIZE) {
     return Damaged("the Plan's header is damaged");
   }
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data()) + sizeof(PlanHeader);

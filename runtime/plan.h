@@ -10,6 +10,8 @@ namespace preheat {
 inline constexpr char kPlanMagic[8] = {'P', 'R', 'E', 'H', 'E', 'A', 'T', '\n'};
 inline constexpr uint32_t kPlanVersion = 1;
 inline constexpr uint32_t kNoTensor = 0xFFFFFFFF;
+// The smallest page. Starting the weights on one keeps a warm start, which reads only the tables, away from them.
+inline constexpr int64_t kWeightsAlignment = 4096;
 
 // The first bytes of a Plan. The tables follow at once.
 struct PlanHeader {

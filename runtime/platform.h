@@ -45,7 +45,7 @@ class Platform {
   // Returns once what was written would survive a power cut.
   virtual Status Sync(File file) = 0;
   virtual void Close(File file) = 0;
-  // Replaces `to` atomically.
+  // Replaces `to` atomically, but never a device or anything else that is no regular file.
   virtual Status Rename(const char* from, const char* to) = 0;
   virtual void Remove(const char* path) = 0;
   // Private to the user. One that exists is fine.

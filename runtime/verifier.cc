@@ -120,10 +120,16 @@ class CodeVerifier {
       case kState:
         return WithinPadded(entry.offset(), entry.bytes(), plan_.tables().state_bytes());
       default:
-        return entry.space() < code_.space_count() &&
-               Within(entry.offset(), entry.bytes(),
-                      code_.tensors[code_.port(entry.space() - kPorts).tensor()].bytes());
+        return entry.space() < code_.space_count() && InItsPort(entry, entry.space() - kPorts);
     }
+  }
+
+  // The caller's buffer for a dynamic input ends with this call's elements, which only a descriptor can follow.
+  bool InItsPort(const plan::Tensor& entry, size_t port) const {
+    const plan::Tensor& whole = code_.tensors[code_.port(port).tensor()];
+    const bool may_be_short = port < code_.inputs.size() && whole.locate() != plan::Locate::Static;
+    return Within(entry.offset(), entry.bytes(), whole.bytes()) &&
+           (!may_be_short || (entry.locate() != plan::Locate::Static && entry.offset() == 0));
   }
 
   bool IsSound(const plan::Tensor& entry) {

@@ -9,7 +9,7 @@ import pytest
 from tools.cases.case import FIXTURES, check_case, find_cases
 from tools.cases.runners import DEFAULT_BINARY, execute, model_arguments, preheat_runner, run_calls
 
-GROUPS = ["basic"]
+GROUPS = ["basic", "control", "dtypes", "dynamic", "external", "layout", "quantized", "releases", "state"]
 
 PREHEAT = shlex.split(os.environ.get("PREHEAT_BINARY", DEFAULT_BINARY))
 CASES = find_cases(FIXTURES / group for group in GROUPS)
@@ -62,3 +62,8 @@ def test_saved_plan_needs_no_other_file(folder, tmp_path):
         return run_calls([*PREHEAT, "run", plan, "--no-cache"], case)
 
     check_case(folder, run_from_plan)
+
+
+@pytest.mark.parametrize("folder", find_cases([FIXTURES.parent / "formats"]), ids=lambda folder: folder.name)
+def test_a_plan_of_each_format_version_still_runs(folder):
+    check(folder, "--no-cache")

@@ -21,10 +21,16 @@ namespace preheat {
 namespace {
 
 Status LastError() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the text of a known error is constant
   return Failure(errno == ENOMEM ? Code::kOutOfMemory : Code::kIo, std::strerror(errno));
-}  // NOLINT(concurrency-mt-unsafe)
+}
 
 Status Checked(int result) { return result < 0 ? LastError() : Ok(); }
+
+Status CheckRegular(const struct stat& status) {
+  if (S_ISREG(status.st_mode)) return Ok();
+  return Failure(Code::kIo, S_ISDIR(status.st_mode) ? "Is a directory" : "Not a regular file");
+}
 
 uint64_t PageBytes() { return static_cast<uint64_t>(sysconf(_SC_PAGESIZE)); }
 
@@ -70,8 +76,7 @@ class PosixPlatform final : public Platform {
   Status Identify(File file, FileIdentity& identity) override {
     struct stat status = {};
     PREHEAT_TRY(Checked(fstat(file, &status)));
-    if (!S_ISREG(status.st_mode))
-      return Failure(Code::kIo, S_ISDIR(status.st_mode) ? "Is a directory" : "Not a regular file");
+    PREHEAT_TRY(CheckRegular(status));
     identity.device = status.st_dev;
     identity.inode = status.st_ino;
     identity.bytes = status.st_size;
@@ -96,7 +101,13 @@ class PosixPlatform final : public Platform {
 
   Status Sync(File file) override { return Checked(fsync(file)); }
   void Close(File file) override { close(file); }
-  Status Rename(const char* from, const char* to) override { return Checked(std::rename(from, to)); }
+
+  Status Rename(const char* from, const char* to) override {
+    struct stat status = {};
+    if (stat(to, &status) == 0) PREHEAT_TRY(CheckRegular(status));
+    return Checked(std::rename(from, to));
+  }
+
   void Remove(const char* path) override { unlink(path); }
 
   Status MakeDirectory(const char* path) override {

@@ -12,9 +12,6 @@ namespace {
 using flatbuffers::FlatBufferBuilder;
 using flatbuffers::Offset;
 
-// The smallest page. Starting the weights on one keeps a warm start, which reads only the tables, away from them.
-constexpr int64_t kWeightsAlignment = 4096;
-
 Offset<plan::Type> EmitType(FlatBufferBuilder& builder, const TensorType& type) {
   const auto sizes = builder.CreateVector(type.sizes, type.rank);
   const auto dim_order = builder.CreateVector(type.dim_order, type.rank);

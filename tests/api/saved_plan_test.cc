@@ -1,9 +1,13 @@
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include <cstring>
+#include <filesystem>
 #include <random>
 
+#include "schema/plan_generated.h"
 #include "tests/api/calls.h"
+#include "tests/support/paths.h"
 
 namespace preheat::api_testing {
 namespace {
@@ -11,6 +15,7 @@ namespace {
 // Places in the header, from docs/plan-format.md.
 constexpr size_t kVersionAt = 8;
 constexpr size_t kTableBytesAt = 12;
+constexpr size_t kWeightsOffsetAt = 16;
 constexpr size_t kChecksumAt = 32;
 constexpr size_t kTablesAt = 64;
 
@@ -19,6 +24,17 @@ std::string Saved(const std::string& name) {
   Model(CasePath(name)).SavePlan(folder / "saved.plan");
   EXPECT_EQ(folder.Files().size(), 1U);
   return ReadFile(folder / "saved.plan");
+}
+
+uint32_t TableBytes(const std::string& plan) {
+  uint32_t bytes = 0;
+  std::memcpy(&bytes, &plan[kTableBytesAt], sizeof(bytes));
+  return bytes;
+}
+
+void MendChecksum(std::string& plan) {
+  const uint64_t checksum = XXH3_64bits(&plan[kTablesAt], TableBytes(plan));
+  std::memcpy(&plan[kChecksumAt], &checksum, sizeof(checksum));
 }
 
 TEST(SavedPlan, HoldsEveryMethodAndIsTheSameEachTime) {
@@ -40,6 +56,19 @@ TEST(SavedPlan, TakesASnapshotOfItsModel) {
   EXPECT_EQ(saved.SnapshotState(), original.SnapshotState());
 }
 
+// It was taken after one Answer.
+TEST(SavedPlan, TakesASnapshotOfVersion1) {
+  const Model model(SourcePath("tests/fixtures/formats/1/running_mean/model.plan"));
+  const std::string snapshot = ReadFile(SourcePath("tests/fixtures/formats/1/running_mean/state.snapshot"));
+  Execution restored(model);
+  Check(preheat_restore_state(restored.get(), snapshot.data(), snapshot.size()));
+  Execution continued(model);
+  const Floats first = Answer(model, continued);
+  const Floats second = Answer(model, continued);
+  EXPECT_NE(first, second);
+  EXPECT_THAT(Answer(model, restored), ::testing::Pointwise(::testing::FloatEq(), second));
+}
+
 TEST(SavedPlan, IsRefusedWithTheReason) {
   const std::string whole = Saved("basic/mlp");
   const auto refused = [](preheat_status status, const std::string& part, const std::string& bytes) {
@@ -49,6 +78,29 @@ TEST(SavedPlan, IsRefusedWithTheReason) {
   refused(PREHEAT_INVALID_MODEL, "cut short: it has 5000 of", whole.substr(0, 5000));
   refused(PREHEAT_UNSUPPORTED, "format version 9", std::string(whole).replace(kVersionAt, 1, 1, 9));
   refused(PREHEAT_INVALID_MODEL, "checksum", std::string(whole).replace(kChecksumAt, 8, 8, 0));
+  std::string shifted = whole;
+  --shifted[kWeightsOffsetAt + 1];
+  refused(PREHEAT_INVALID_MODEL, "header is damaged", shifted);
+}
+
+TEST(SavedPlan, MayNotAssumeThatADynamicInputIsAtItsBounds) {
+  std::string bytes = Saved("dynamic/image_size");
+  const plan::Code& code = *plan::GetPlan(&bytes[kTablesAt])->methods()->Get(0)->code();
+  const plan::Tensor& input = *code.tensors()->Get(code.inputs()->Get(0)->tensor());
+  for (const plan::Tensor* old : *code.tensors()) {
+    if (old->space() != static_cast<uint32_t>(plan::Space::Weights) || old->bytes() > input.bytes()) continue;
+    *const_cast<plan::Tensor*>(old) = {0,  old->bytes(), input.space(), old->numbers(), 0,
+                                       -1, old->dtype(), old->rank(),   old->locate()};
+  }
+  MendChecksum(bytes);
+  ExpectError(PREHEAT_INVALID_MODEL, "out of range", [&] { Model::FromBuffer(bytes.data(), bytes.size()); });
+}
+
+TEST(SavedPlan, ReplacesOnlyARegularFile) {
+  const TemporaryFolder folder;
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+  ExpectError(PREHEAT_IO_ERROR, "Not a regular file", [&] { Model(CasePath("basic/mlp")).SavePlan(folder / "pipe"); });
+  EXPECT_TRUE(std::filesystem::is_fifo(folder / "pipe"));
 }
 
 void RunOnZeros(const Model& model) {
@@ -69,17 +121,14 @@ TEST(SavedPlan, WhateverTheVerifierAcceptsIsSafeToRun) {
   for (const char* name : {"basic/inverted_residual", "basic/encoder_layer", "dynamic/size_arithmetic",
                            "control/cond_with_weights", "control/scan_recurrent", "state/kv_cache_index_put"}) {
     const std::string whole = Saved(name);
-    uint32_t table_bytes = 0;
-    std::memcpy(&table_bytes, &whole[kTableBytesAt], sizeof(table_bytes));
     int ran = 0;
     constexpr int kTrials = 500;
     for (int trial = 0; trial < kTrials; ++trial) {
       std::string bytes = whole;
-      char& victim = bytes[kTablesAt + random() % table_bytes];
+      char& victim = bytes[kTablesAt + random() % TableBytes(whole)];
       victim =
           static_cast<char>(trial % 2 == 0 ? victim ^ 1 << random() % 8 : victim + static_cast<int>(random() % 5) - 2);
-      const uint64_t checksum = XXH3_64bits(&bytes[kTablesAt], table_bytes);
-      std::memcpy(&bytes[kChecksumAt], &checksum, sizeof(checksum));
+      MendChecksum(bytes);
       try {
         RunOnZeros(Model::FromBuffer(bytes.data(), bytes.size()));
         ++ran;
