@@ -64,6 +64,26 @@ Value* DropBroadcast(Rewriter& b, Node& node) {
   return nullptr;
 }
 
+// matmul(x, broadcast(matrix)) -> matmul(x, matrix), and likewise on the left. PyTorch repeats a linear layer's weights
+// for an input that it cannot flatten, and they would then be packed in every call.
+Value* ShareMatrix(Rewriter& b, Node& node) {
+  if (!node.Is(kMatMul)) return nullptr;
+  for (const size_t i : {0, 1}) {
+    const Node* broadcast = Producer(node.input(i), kBroadcast);
+    if (broadcast == nullptr || broadcast->input(0)->type.rank != 2) continue;
+    const Sizes& matrix = b.sizes.Of(broadcast->input(0));
+    const Sizes& other = b.sizes.Of(node.input(1 - i));
+    const Sizes& result = b.sizes.Of(node.output());
+    if (std::equal(matrix.begin(), matrix.end(), b.sizes.Of(node.input(i)).end() - 2) &&
+        std::equal(other.begin(), other.end() - 2, result.begin(), result.end() - 2)) {
+      Values operands = node.inputs;
+      operands[i] = broadcast->input(0);
+      return b.AddLike(node, operands)[0];
+    }
+  }
+  return nullptr;
+}
+
 // op(broadcast(x), scalars...) -> broadcast(op(x, scalars...))
 Value* ComputeBeforeBroadcast(Rewriter& b, Node& node) {
   const auto is_tensor = [](const Value* operand) { return operand->type.rank > 0; };
@@ -116,8 +136,9 @@ Value* ReshapeBeforeMatMul(Rewriter& b, Node& node) {
 }  // namespace
 
 Rules ViewRules() {
-  return {ForwardSize,         ResolveBindings, DropIdentity,           MergePermutes, MergeReshapes, SpellAsReshape,
-          ReshapeBeforeMatMul, DropBroadcast,   ComputeBeforeBroadcast, MergeCasts,    MergeClamps,   MergeConcats};
+  return {ForwardSize,    ResolveBindings,     DropIdentity,  MergePermutes, MergeReshapes,
+          SpellAsReshape, ReshapeBeforeMatMul, DropBroadcast, ShareMatrix,   ComputeBeforeBroadcast,
+          MergeCasts,     MergeClamps,         MergeConcats};
 }
 
 Error SimplifyViews(Graph& graph, Method& method) { return ApplyRules(graph, method, ViewRules()); }

@@ -95,6 +95,22 @@ TEST(SimplifyViews, DropsABroadcastThatTheOtherOperandImplies) {
   EXPECT_TRUE(Declines(kPass, Edited(kText, "size(%x)", "size(%z)")));
 }
 
+TEST(SimplifyViews, AMatMulSharesWeightsThatWereRepeated) {
+  constexpr char kText[] = R"($w: f32[4,5] = random
+    method(%x: f32[<=3,2,4], %z: f32[<=3]) {
+      %n = size(%x)
+      %each = broadcast($w) sizes=[%n,4,5]
+      %y = matmul(%x, %each)
+      yield(%y) })";
+  EXPECT_TRUE(Rewrites({kPass}, kText, R"($w: f32[4,5] = random
+    method(%x: f32[<=3,2,4], %z: f32[<=3]) {
+      %y = matmul(%x, $w)
+      yield(%y) })",
+                       {{{{2, 1, 4}, {1}}}}));
+  EXPECT_TRUE(Declines(kPass, Edited(kText, "size(%x)", "size(%z)")));
+  EXPECT_TRUE(Declines(kPass, Edited(kText, "f32[4,5]", "f32[4,1]")));
+}
+
 TEST(SimplifyViews, ComputesBeforeItBroadcasts) {
   EXPECT_TRUE(Rewrites({kPass}, R"(method(%x: bool[3]) {
     %a = broadcast(%x) sizes=[4,3]
