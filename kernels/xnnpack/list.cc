@@ -6,6 +6,7 @@
 #include "kernels/xnnpack/dynamic/matmul.h"
 #include "kernels/xnnpack/dynamic/pack.h"
 #include "kernels/xnnpack/dynamic/quantize.h"
+#include "kernels/xnnpack/dynamic/weight_only_matmul.h"
 #include "kernels/xnnpack/hardware.h"
 #include "kernels/xnnpack/int8_conv.h"
 #include "kernels/xnnpack/int8_elementwise.h"
@@ -59,6 +60,7 @@ constexpr const Kernel* kKernels[] = {
     &kVectorResize,
     &kVectorSoftmax,
     &kVectorUnary,
+    &kWeightOnlyMatMul,
     &kWinogradConv2,
     &kWinogradConv4,
 };

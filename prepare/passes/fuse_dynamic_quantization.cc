@@ -7,6 +7,7 @@
 #include "kernels/xnnpack/dynamic/conv.h"
 #include "kernels/xnnpack/dynamic/matmul.h"
 #include "kernels/xnnpack/dynamic/quantize.h"
+#include "kernels/xnnpack/dynamic/weight_only_matmul.h"
 #include "prepare/passes/match.h"
 #include "prepare/passes/quantized_weights.h"
 
@@ -85,16 +86,22 @@ std::optional<RoundedInput> MatchInput(Value* real, int unit_rank) {
   return matches && KeepsBlocks(input, real->type, unit_rank) ? std::optional(input) : std::nullopt;
 }
 
+// A bias that would keep the pack from being folded stays out of it.
+Values PackedOperands(Builder& b, const Node& node, Value* x, const QuantizedWeights& weights,
+                      const dynamic::WeightLayout& layout) {
+  Value* bias = node.input(2);
+  const bool packs_bias = bias != nullptr && bias->constant;
+  return {x, weights.Pack(b, layout, packs_bias ? bias : nullptr), packs_bias ? nullptr : bias, node.input(3)};
+}
+
 Value* AddProduct(Builder& b, const Node& node, const RoundedInput& input, const QuantizedWeights& weights) {
   const Values quantized = b.AddAll(kQuantizeDynamically, {Cast(b, input.x, DType::kF32)}, input.choose);
   Value* levels = quantized[0];
   for (const Node* view : input.views) levels = b.AddLike(*view, {levels})[0];
 
   const dynamic::ProductAttributes product{dynamic::BestLayout(weights.format()), node.output()->type.dtype};
-  Value* bias = node.input(2);
-  const bool packs_bias = bias != nullptr && bias->constant;
-  const Values operands = {levels, weights.Pack(b, product.layout, packs_bias ? bias : nullptr),
-                           packs_bias ? nullptr : bias, node.input(3), quantized[1]};
+  Values operands = PackedOperands(b, node, levels, weights, product.layout);
+  operands.push_back(quantized[1]);
   if (node.Is(kMatMul)) {
     return b.Add(kDynamicMatMul, operands, DynamicMatMulAttributes{product, node.attributes<MatMulAttributes>()});
   }
@@ -115,9 +122,13 @@ Value* Fuse(Rewriter& b, Node& node) {
   if (is_matmul && (weight.rank > x.rank || weight.ElementCount() != ElementsFrom(weight, weight.rank - 2)))
     return nullptr;
   const std::optional<RoundedInput> input = MatchInput(node.input(0), is_matmul ? 1 : x.rank - 1);
-  if (!input) return nullptr;
+  // Weights that were small enough to be dequantized ahead of time are better off with the float kernel.
+  if (!input && (!is_matmul || node.input(1)->constant)) return nullptr;
   const auto weights = QuantizedWeights::Match(*node.input(1), is_matmul ? weight.rank - 1 : 0);
-  return weights ? AddProduct(b, node, *input, *weights) : nullptr;
+  if (!weights) return nullptr;
+  if (input) return AddProduct(b, node, *input, *weights);
+  const auto attributes = WeightOnlyAttributes(weights->format(), node.attributes<MatMulAttributes>());
+  return b.Add(kWeightOnlyMatMul, PackedOperands(b, node, node.input(0), *weights, attributes.layout), attributes);
 }
 
 }  // namespace

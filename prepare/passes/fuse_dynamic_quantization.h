@@ -8,6 +8,8 @@ namespace preheat {
 // pack_dynamic(weights)), for a matmul or conv, which keeps its bias, residual and activation. See
 // kernels/portable/quantize.h for the pattern. Each product gets its own quantize_dynamically, for a later pass to
 // merge.
+//
+// A matmul of any other input by such weights becomes weight_only_matmul.
 Error FuseDynamicQuantization(Graph& graph, Method& method);
 
 }  // namespace preheat

@@ -23,7 +23,7 @@ template <typename Isa>
 class IntegerLoops {
  public:
   static constexpr IntegerMicrokernels Set(Family family) {
-    return {family, {Isa::kTileRows, kWidth}, PanelSize, Pack, StagedBytes, Stage, Multiply};
+    return {family, {Isa::kTileRows, kWidth}, PanelSize, Pack, StagedBytes, Stage, Multiply, Widen};
   }
 
  private:
@@ -137,13 +137,17 @@ class IntegerLoops {
     }
   }
 
+  static Floats LoadScales(const std::byte* scales, bool narrow, int vector) {
+    return narrow ? Isa::WidenScales(scales + vector * sizeof(Floats) / 2)
+                  : Load<Floats>(scales + vector * sizeof(Floats));
+  }
+
   // Adds the scaled sums of a span to the totals.
   template <int kRows>
   static void EndSpan(const Ints (&sums)[kRows][2], const std::byte* corrections, int64_t stride,
                       const std::byte* scales, bool narrow_scales, Floats (&totals)[kRows][2]) {
     Unrolled<2>([&](int v) {
-      const Floats scale =
-          narrow_scales ? Isa::WidenScales(scales + v * sizeof(Floats) / 2) : Load<Floats>(scales + v * sizeof(Floats));
+      const Floats scale = LoadScales(scales, narrow_scales, v);
       Unrolled<kRows>([&](int r) {
         const Floats sum = __builtin_convertvector(sums[r][v] + Splat(corrections + r * stride), Floats);
         totals[r][v] = Isa::MultiplyAdd(sum, scale, totals[r][v]);
@@ -258,6 +262,38 @@ class IntegerLoops {
         (format.bits == 4 ? MultiplyStreams<4> : MultiplyStreams<8>)(format, strip, first, gap, count);
       }
     }
+  }
+
+  template <int kBits>
+  [[gnu::flatten]] static void WidenAs(const WeightFormat& format, const std::byte* panel, float* to) {
+    constexpr int kStepDepth = kBits == 4 ? 8 : Isa::kByteStep;
+    constexpr int64_t kStepBytes = kStepDepth * kBits / 8 * kWidth;
+    const bool narrow_scales = format.scale_dtype == DType::kBF16;
+    std::memcpy(to, panel + kHeaderBytes / 2, kWidth * sizeof(float));
+    const std::byte* weights = panel + kHeaderBytes;
+    to += kWidth;
+    for (const float* end = to + format.depth * kWidth; to < end; to += format.group_size * kWidth) {
+      const Floats scales[2] = {LoadScales(weights, narrow_scales, 0), LoadScales(weights, narrow_scales, 1)};
+      weights += narrow_scales ? sizeof(Floats) : 2 * sizeof(Floats);
+      for (int64_t k = 0, count = format.group_size; k < Chunks(format) * kChunk;
+           k += kStepDepth, weights += kStepBytes) {
+        Prefetch<kStepBytes>(weights + kPrefetchBytes);
+        Unrolled<2>([&](int v) {
+          const std::byte* from = weights + v * kStepBytes / 2;
+          const Ints levels = kBits == 4 ? Load<Ints>(from) : Isa::LoadBytes(from);
+          Unrolled<kStepDepth>([&](int i) {
+            const int shift = kBits == 4 ? i % 4 * 8 + i / 4 * 4 : i * 32 / kStepDepth;
+            const Ints weight = (levels >> shift & ((1 << kBits) - 1)) - (1 << (kBits - 1));
+            const Floats real = __builtin_convertvector(weight, Floats) * scales[v];
+            if (k + i < count) std::memcpy(to + (k + i) * kWidth + v * kLanes, &real, sizeof(real));
+          });
+        });
+      }
+    }
+  }
+
+  static void Widen(const WeightFormat& format, const std::byte* panel, float* to) {
+    (format.bits == 4 ? WidenAs<4> : WidenAs<8>)(format, panel, to);
   }
 };
 

@@ -73,6 +73,8 @@ struct IntegerMicrokernels {
   int64_t (*staged_bytes)(const WeightFormat& format);
   void (*stage)(const WeightFormat& format, const int8_t* row, std::byte* to);
   void (*multiply)(const WeightFormat& format, const IntegerStrip& strip);
+  // Optional. Dequantizes a panel to the form of kernels/xnnpack/panels.h.
+  void (*widen)(const WeightFormat& format, const std::byte* panel, float* to);
 };
 
 // Null if this CPU has no set of that family for the format, which must be valid. The portable family takes any.

@@ -13,6 +13,11 @@ namespace {
 
 using dynamic::WeightFormat;
 
+int64_t PackedBytes(const dynamic::WeightLayout& layout) {
+  return SaturatingMultiply(DivideRoundingUp(layout.format.columns, layout.tile.columns),
+                            FindSet(layout.format, layout.family)->panel_bytes(layout.format));
+}
+
 Status Infer(const Call& call, Results& results) {
   const auto [layout, high_first] = call.attributes<PackDynamicAttributes>();
   const WeightFormat& format = layout.format;
@@ -80,9 +85,7 @@ Status Run(const Call& call) {
   const Tensor& weights = call.input(0);
   const Tensor& bias = call.input(2);
   PREHEAT_TRY(CheckScales(call.input(1)));
-  if (reinterpret_cast<uintptr_t>(call.output().data) % kAlignment != 0) {
-    return Failure(Code::kInvalidModel, "packed weights are not aligned");
-  }
+  PREHEAT_TRY(CheckPanelAlignment(call.output()));
   const int64_t groups = format.groups();
   const int64_t scale_sizes[] = {format.columns, groups};
   LocalTensor scales(call.input(1));
@@ -120,9 +123,16 @@ Status Run(const Call& call) {
 
 }  // namespace
 
-int64_t PackedBytes(const dynamic::WeightLayout& layout) {
-  return SaturatingMultiply(DivideRoundingUp(layout.format.columns, layout.tile.columns),
-                            FindSet(layout.format, layout.family)->panel_bytes(layout.format));
+Status CheckPackedWeights(const Tensor& packed, const dynamic::WeightLayout& layout) {
+  PREHEAT_TRY(dynamic::CheckLayout(layout));
+  const int64_t bytes = PackedBytes(layout);
+  const bool fits = packed.dtype == DType::kU8 && packed.rank == 1 && packed.size(0) == bytes;
+  return fits ? Ok() : Invalid("the packed weights must be {} bytes", bytes);
+}
+
+Status CheckPanelAlignment(const Tensor& packed) {
+  const bool aligned = reinterpret_cast<uintptr_t>(packed.data) % kAlignment == 0;
+  return aligned ? Ok() : Failure(Code::kInvalidModel, "packed weights are not aligned");
 }
 
 constexpr Kernel kPackDynamic = Kernel("pack_dynamic")

@@ -13,7 +13,9 @@ struct PackDynamicAttributes {
 };
 extern const Kernel kPackDynamic;
 
-// For a checked layout. It saturates.
-int64_t PackedBytes(const dynamic::WeightLayout& layout);
+// For the shape rules of its consumers: checks the layout, and that `packed` has its size.
+Status CheckPackedWeights(const Tensor& packed, const dynamic::WeightLayout& layout);
+// And for their runs.
+Status CheckPanelAlignment(const Tensor& packed);
 
 }  // namespace preheat

@@ -57,54 +57,48 @@ class Multiplication {
         residual_(RowsOf(delivery.residual())),
         walk_({&out_, &residual_}, StridedWalk::Order::kRowMajor),
         panel_bytes_(set_.panel_bytes(format_)),
-        panels_(DivideRoundingUp(format_.columns, set_.tile.columns)),
-        row_parts_(DivideRoundingUp(rows(), workspace_.block_rows)) {
+        rows_{walk_.element_count(), 1, DivideRoundingUp(walk_.element_count(), workspace_.block_rows)},
+        columns_{format_.columns, set_.tile.columns, 1} {
     if (call.workers == 1) return;
-    const int64_t work = SaturatingMultiply(DivideRoundingUp(rows(), set_.tile.rows) * format_.columns, format_.depth);
+    const int64_t work =
+        SaturatingMultiply(DivideRoundingUp(rows_.count, set_.tile.rows) * format_.columns, format_.depth);
     const int64_t each = std::clamp<int64_t>(work / kAmpleTaskWork / call.workers, 1, kTasksPerWorker);
     const int64_t wanted = std::min(call.workers * each, work / kLeastTaskWork);
-    column_parts_ = std::clamp<int64_t>(DivideRoundingUp(wanted, row_parts_), 1, panels_);
+    columns_.parts = std::clamp<int64_t>(DivideRoundingUp(wanted, rows_.parts), 1, columns_.units());
   }
 
-  int64_t task_count() const { return row_parts_ * column_parts_; }
+  int64_t task_count() const { return rows_.parts * columns_.parts; }
 
   void RunTask(int64_t task, std::byte* scratch) const {
-    const int64_t first_row = Start(rows(), row_parts_, task / column_parts_);
-    const int64_t end_row = Start(rows(), row_parts_, task / column_parts_ + 1);
-    const int64_t end_panel = Start(panels_, column_parts_, task % column_parts_ + 1);
+    const int64_t first_row = rows_.Start(task / columns_.parts);
+    const int64_t end_row = rows_.Start(task / columns_.parts + 1);
+    const int64_t end_column = columns_.Start(task % columns_.parts + 1);
     Stage(first_row, end_row, scratch);
 
-    int64_t step = Delivery::kBlockCapacity / std::min(end_row - first_row, set_.tile.rows) / set_.tile.columns;
+    const int64_t width = columns_.unit;
+    int64_t panels = Delivery::kBlockCapacity / std::min(end_row - first_row, set_.tile.rows) / width;
     // A single strip reads each weight once, and so needs none to stay.
-    if (end_row - first_row > set_.tile.rows) step = std::clamp<int64_t>(kWeightBlockBytes / panel_bytes_, 1, step);
-    for (int64_t panel = Start(panels_, column_parts_, task % column_parts_); panel < end_panel; panel += step) {
-      const int64_t column = panel * set_.tile.columns;
-      const int64_t end_column = std::min(format_.columns, std::min(panel + step, end_panel) * set_.tile.columns);
+    if (end_row - first_row > set_.tile.rows) panels = std::clamp<int64_t>(kWeightBlockBytes / panel_bytes_, 1, panels);
+    for (int64_t column = columns_.Start(task % columns_.parts); column < end_column; column += panels * width) {
       IntegerStrip strip{0,
-                         end_column - column,
+                         std::min(panels * width, end_column - column),
                          scratch + workspace_.staged,
                          workspace_.row_stride,
                          reinterpret_cast<const RowScale*>(scratch + workspace_.scales),
-                         call_.input(1).at(panel * panel_bytes_),
+                         call_.input(1).at(column / width * panel_bytes_),
                          panel_bytes_,
                          {},
                          reinterpret_cast<float*>(scratch + workspace_.spare)};
-      walk_.ForEachRun(first_row, end_row, rows(), [&](const int64_t* offsets, int64_t length) {
+      walk_.ForEachRun(first_row, end_row, rows_.count, [&](const int64_t* offsets, int64_t length) {
         MultiplyRun(offsets, length, column, strip, scratch);
       });
     }
   }
 
  private:
-  static int64_t Start(int64_t count, int64_t parts, int64_t part) {
-    return count / parts * part + std::min(part, count % parts);
-  }
-
-  int64_t rows() const { return walk_.element_count(); }
-
   void Stage(int64_t first_row, int64_t end_row, std::byte* scratch) const {
     const Tensor& pairs = call_.input(kScales);
-    const int64_t rows_per_pair = rows() / pairs.size(0);
+    const int64_t rows_per_pair = rows_.count / pairs.size(0);
     auto* scales = reinterpret_cast<RowScale*>(scratch + workspace_.scales);
     std::byte* staged = scratch + workspace_.staged;
     for (int64_t row = first_row; row < end_row; ++row, staged += workspace_.row_stride) {
@@ -142,9 +136,8 @@ class Multiplication {
   Tensor residual_;
   StridedWalk walk_;
   int64_t panel_bytes_;
-  int64_t panels_;
-  int64_t row_parts_;
-  int64_t column_parts_ = 1;
+  Partition rows_;
+  Partition columns_;
 };
 
 }  // namespace
@@ -152,13 +145,9 @@ class Multiplication {
 Status InferProduct(const Call& call, const Kernel& primitive, Span<const int64_t> weight_sizes,
                     Span<const int64_t> primitive_words, Results& results) {
   const auto [layout, dtype] = call.attributes<ProductAttributes>();
-  const Tensor& packed = call.input(1);
   const Tensor& scales = call.input(kScales);
-  PREHEAT_TRY(CheckLayout(layout));
+  PREHEAT_TRY(CheckPackedWeights(call.input(1), layout));
   if (call.input(0).dtype != DType::kI8 || !ComputesInF32(dtype)) return Invalid("this takes i8, and gives floats");
-  if (packed.dtype != DType::kU8 || packed.rank != 1 || packed.size(0) != PackedBytes(layout)) {
-    return Invalid("the packed weights must be {} bytes", PackedBytes(layout));
-  }
   if (scales.dtype != DType::kF32 || scales.rank != 2 || !call.Agree(scales.size(1), 2)) {
     return Invalid("the scales and zero points must be pairs of f32");
   }
@@ -185,9 +174,7 @@ Scratch ProductScratch(const Call& call) {
 }
 
 Status RunProduct(const Call& call, const LeftRows& left, const UnaryAttributes& activation) {
-  if (reinterpret_cast<uintptr_t>(call.input(1).data) % kAlignment != 0) {
-    return Failure(Code::kInvalidModel, "packed weights are not aligned");
-  }
+  PREHEAT_TRY(CheckPanelAlignment(call.input(1)));
   const WeightLayout layout = call.attributes<ProductAttributes>().layout;
   const Delivery delivery(call, activation);
   const Multiplication multiplication(call, layout, left, delivery);

@@ -150,7 +150,7 @@ void Multiply(const WeightFormat& format, const IntegerStrip& strip) {
 template <Form kForm>
 const IntegerMicrokernels* SetFor() {
   static const IntegerMicrokernels set = [] {
-    IntegerMicrokernels made{Family::kXnnpack, {0, 0}, PanelSize, Pack, PaddedDepth, Stage, Multiply};
+    IntegerMicrokernels made{Family::kXnnpack, {0, 0}, PanelSize, Pack, PaddedDepth, Stage, Multiply, nullptr};
 #if defined(__x86_64__) || defined(__i386__)
     if (!cpuinfo_initialize()) return made;  // The configs ask it for the core's model.
 #endif

@@ -4,6 +4,7 @@
 #include "kernels/xnnpack/dynamic/matmul.h"
 #include "kernels/xnnpack/dynamic/pack.h"
 #include "kernels/xnnpack/dynamic/quantize.h"
+#include "kernels/xnnpack/dynamic/weight_only_matmul.h"
 #include "tests/kernels/xnnpack/random_products.h"
 
 namespace preheat::testing {
@@ -34,6 +35,13 @@ struct Weights {
                                 unit / 16, unit / 2);
     reals = RunOne(kDequantize, {integers, scales},
                    DequantizeAttributes{DType::kF32, format.group_size, paired ? 4 : 0, format.depth, high_first});
+  }
+
+  HostTensor Transposed() const {
+    HostTensor transposed = reals;
+    std::swap(transposed.own_sizes[0], transposed.own_sizes[1]);
+    std::swap(transposed.own_strides[0], transposed.own_strides[1]);
+    return transposed;
   }
 
   int64_t high_first;
@@ -139,14 +147,11 @@ class DynamicProductTest : public ::testing::TestWithParam<Family> {
 
   static void ExpectMatMulAsPortable(Dice& dice, const WeightFormat& format, Shape rows) {
     const Weights weights(dice, format);
-    HostTensor transposed = weights.reals;
-    std::swap(transposed.own_sizes[0], transposed.own_sizes[1]);
-    std::swap(transposed.own_strides[0], transposed.own_strides[1]);
     const DynamicMatMulAttributes attributes{{LayoutOf(format), dice.Float()}, {dice.Activation()}};
     rows.push_back(format.depth);
     const HostTensor x = HostTensor::Random(DType::kF32, rows, dice.engine, -0.5, 1);
     ExpectAsPortable(dice, kDynamicMatMul, attributes, kMatMul, attributes.matmul, x, dice.Between(0, x.rank - 1),
-                     weights, transposed);
+                     weights, weights.Transposed());
   }
 };
 
@@ -192,6 +197,35 @@ TEST_P(DynamicProductTest, ConvMatchesPortableOnRandomShapes) {
     ExpectAsPortable(dice, kDynamicConv, attributes, kConv, attributes.conv,
                      HostTensor::Random(DType::kF32, x, dice.engine, -0.5, 1), dice.Between(0, 1), weights,
                      HostTensor(DType::kF32, weight, weights.reals.Values()));
+  }
+}
+
+TEST_P(DynamicProductTest, WeightOnlyMatMulMatchesPortableOnRandomShapes) {
+  for (int seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const WeightFormat format = RandomFormat(dice, dice.Between(1, seed < 5 ? 600 : 70));
+    WeightOnlyMatMulAttributes attributes = WeightOnlyAttributes(format, {dice.Activation()});
+    if (GetParam() != Family::kXnnpack) attributes.layout = LayoutOf(format);
+    for (const Tile& tile : Tiles()) {
+      if (tile.columns == attributes.layout.tile.columns) attributes.tile = tile;
+    }
+    const Weights weights(dice, format);
+    const DType dtype = dice.Float();
+    const int64_t rows = dice.OneIn(4) ? 1 : dice.Between(0, seed < 5 ? 150 : 19);
+    HostTensor x = dice.Tensor(dtype, {dice.Between(1, 2), rows, format.depth});
+    if (dice.OneIn(4)) x = dice.Spoiled(x);
+    const HostTensor bias = dice.Tensor(dtype, {format.columns});
+    const HostTensor residual = dice.Addend(dtype, {x.size(0), rows, format.columns});
+    const HostTensor expected =
+        RunOne(kMatMul, {As(DType::kF32, x), weights.Transposed(), As(DType::kF32, bias), As(DType::kF32, residual)},
+               attributes.matmul);
+    const HostTensor packed = RunOne(kPackDynamic, {weights.integers, weights.scales, bias},
+                                     PackDynamicAttributes{attributes.layout, weights.high_first});
+    const HostTensor alone = RunOne(kWeightOnlyMatMul, {x, packed, {}, residual}, attributes);
+    EXPECT_TRUE(Near(alone, As(dtype, expected), ToleranceOf(dtype)));
+    EXPECT_TRUE(
+        Near(RunOne(kWeightOnlyMatMul, {x.Scrambled(dice.engine, 2), packed, {}, residual}, attributes, {3}), alone));
   }
 }
 

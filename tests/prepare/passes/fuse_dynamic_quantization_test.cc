@@ -64,6 +64,13 @@ Names Kernels(const std::string& text, const std::vector<std::vector<Shape>>& sh
   return kernels;
 }
 
+// Whether the pass leaves the input to the float kernels, and keeps the results.
+::testing::AssertionResult LeavesInput(const std::string& text) {
+  const std::string printed = Printed(text, {kPass});
+  if (printed.find("quantize_dynamically") != std::string::npos) return ::testing::AssertionFailure() << printed;
+  return KeepsResults(text, OnlyPasses({kPass}), {{}, {}, 1e-4});
+}
+
 TEST(FuseDynamicQuantizationTest, KeepsEachFormOfWeightsAsIntegers) {
   const std::pair<const char*, const char*> forms[] = {
       {kPerChannel, "bits=8 group_size=64 scale=f32"},
@@ -92,8 +99,8 @@ TEST(FuseDynamicQuantizationTest, LooksThroughViewsThatKeepRowsWhole) {
   const std::string rounding = Replaced(Rounding(2), "%real", "%whole");
   EXPECT_THAT(Kernels(Linear("2,3,64", rounding + "\n%real = reshape(%whole) sizes=[6,64]")),
               Contains("dynamic_matmul"));
-  EXPECT_TRUE(Declines(kPass, Linear("2,3,64", rounding + "\n%real = permute(%whole) axes=[1,0,2]")));
-  EXPECT_TRUE(Declines(kPass, Linear("3,2,32", rounding + "\n%real = reshape(%whole) sizes=[3,64]")));
+  EXPECT_TRUE(LeavesInput(Linear("2,3,64", rounding + "\n%real = permute(%whole) axes=[1,0,2]")));
+  EXPECT_TRUE(LeavesInput(Linear("3,2,32", rounding + "\n%real = reshape(%whole) sizes=[3,64]")));
 }
 
 TEST(FuseDynamicQuantizationTest, QuantizesOnceAndKeepsResidualAndActivationFused) {
@@ -126,12 +133,25 @@ TEST(FuseDynamicQuantizationTest, DeclinesNearMisses) {
   const std::string rounding = Rounding(1);
   EXPECT_TRUE(Declines(kPass, Linear("3,64", rounding, "dequantize($bytes, $channels, $offsets) dtype=f32")));
   EXPECT_TRUE(Declines(kPass, Linear("3,64", rounding, "dequantize($bytes, $depths) dtype=f32")));
-  EXPECT_TRUE(Declines(kPass, Linear("3,64", Rounding(2))));
-  EXPECT_TRUE(Declines(kPass, Linear("3,64", Rounding(1, "min=-1000 max=1000", "i16"))));
-  EXPECT_TRUE(Declines(kPass, Linear("3,64", Replaced(rounding, "dtype=i8 min=-128", "dtype=i8 min=-100"))));
-  EXPECT_TRUE(Declines(kPass, Linear("3,64", Replaced(rounding, "(%levels, %scale, %zero)", "(%levels, %scale)"))));
-  EXPECT_TRUE(Declines(kPass, Linear("3,64", Replaced(rounding, "%levels = quantize(%x",
-                                                      "%other = unary(%x) op=negate\n%levels = quantize(%other"))));
+  EXPECT_TRUE(LeavesInput(Linear("3,64", Rounding(2))));
+  EXPECT_TRUE(LeavesInput(Linear("3,64", Rounding(1, "min=-1000 max=1000", "i16"))));
+  EXPECT_TRUE(LeavesInput(Linear("3,64", Replaced(rounding, "dtype=i8 min=-128", "dtype=i8 min=-100"))));
+  EXPECT_TRUE(LeavesInput(Linear("3,64", Replaced(rounding, "(%levels, %scale, %zero)", "(%levels, %scale)"))));
+  EXPECT_TRUE(LeavesInput(Linear(
+      "3,64", Replaced(rounding, "%levels = quantize(%x", "%other = unary(%x) op=negate\n%levels = quantize(%other"))));
+}
+
+TEST(FuseDynamicQuantizationTest, KeepsLargeWeightsAsIntegersForAFloatInput) {
+  const std::string text = R"(
+    $w: i8[300,64] = random(-128,127)
+    $scales: f32[300,1] = random(0.001,0.01)
+    method(%x: f32[<=9,64]) {
+      %w = dequantize($w, $scales) dtype=f32
+      %t = permute(%w) axes=[1,0]
+      %y = matmul(%x, %t)
+      yield(%y)
+    })";
+  EXPECT_THAT(Kernels(text, {{{1, 64}}}), ElementsAre("weight_only_matmul"));
 }
 
 TEST(FuseDynamicQuantizationTest, AnInputThatIsNotFiniteIsAnError) {
