@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <new>
 
 namespace preheat {
 namespace {
@@ -12,6 +13,12 @@ std::byte* ToAddress(int64_t word) {
 }
 
 bool IsStatic(const plan::Tensor& entry) { return entry.locate() == plan::Locate::Static; }
+
+// Left unset until used, since clearing it would take longer than a small kernel's call.
+union OperandStorage {
+  OperandStorage() {}  // NOLINT(modernize-use-equals-default)
+  Tensor tensors[kMaxInputs + kMaxOutputs];
+};
 
 // Keeps the pool's workers awake for one call.
 class CallInProgress {
@@ -132,12 +139,12 @@ Status Executor::RunCall(size_t index, Environment& environment) {
   call.attribute_words = code_.numbers.subspan(instruction.words(), instruction.word_count());
 
   bool dynamic = call.kernel->shape_from_data || !operands.bindings.empty();
-  Tensor tensors[kMaxInputs + kMaxOutputs];
+  OperandStorage storage;
+  Tensor* tensors = storage.tensors;
   for (size_t i = 0; i < operands.inputs.size() + operands.outputs.size(); ++i) {
     const uint32_t tensor = operands.inputs.data()[i];
-    if (tensor == kNoTensor) continue;
-    tensors[i] = Locate(tensor);
-    dynamic = dynamic || !IsStatic(code_.tensors[tensor]);
+    new (tensors + i) Tensor(tensor == kNoTensor ? Tensor() : Locate(tensor));
+    dynamic = dynamic || (tensor != kNoTensor && !IsStatic(code_.tensors[tensor]));
   }
   call.inputs = {tensors, operands.inputs.size()};
   call.outputs = {call.inputs.end(), operands.outputs.size()};

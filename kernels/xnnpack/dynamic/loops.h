@@ -47,6 +47,7 @@ class IntegerLoops {
     return value;
   }
   static Ints Splat(const std::byte* word) { return Ints{} + Load<int32_t>(word); }
+  static Floats Splat(float x) { return x - Floats{}; }
   static int64_t Chunks(const WeightFormat& format) { return (format.group_size + kChunk - 1) / kChunk; }
 
   static constexpr int64_t StagedChunkBytes(int64_t bits) { return bits == 4 ? kChunk : kChunk * sizeof(ByteOperand); }
@@ -155,29 +156,30 @@ class IntegerLoops {
     });
   }
 
-  static void Deliver(Floats x, const Destination& to, int64_t row, int64_t column, int64_t count) {
-    if (to.addend != nullptr) x += Load<Floats>(to.addend + row * to.addend_stride + column);
-    x = x < to.low ? Floats{} + to.low : x;
-    x = x > to.high ? Floats{} + to.high : x;
-    float* out = to.out + row * to.out_stride + column;
-    if (count >= kLanes) {
-      std::memcpy(out, &x, sizeof(x));
-    } else {
-      for (int64_t i = 0; i < count; ++i) out[i] = x[i];
-    }
-  }
-
   [[gnu::noinline, gnu::flatten]] static void Finish(const IntegerStrip& strip, const std::byte* panel, int64_t column,
                                                      const Floats (*totals)[2]) {
-    for (int64_t v = 0; v < 2 && column < strip.columns; ++v, column += kLanes) {
-      const auto sums = Load<Floats>(panel + v * sizeof(Floats));
-      const auto bias = Load<Floats>(panel + (2 + v) * sizeof(Floats));
-      for (int64_t r = 0; r < strip.rows; ++r) {
-        const Floats centered =
-            Isa::MultiplyAdd(sums, Floats{} - static_cast<float>(strip.scales[r].zero_point), totals[r][v]);
-        Deliver(Isa::MultiplyAdd(centered, Floats{} + strip.scales[r].scale, bias), strip.to, r, column,
-                strip.columns - column);
-      }
+    const Destination to = strip.to;
+    const Floats low = Splat(to.low);
+    const Floats high = Splat(to.high);
+    const int64_t count = strip.columns - column;
+    for (int64_t r = 0, rows = strip.rows; r < rows; ++r) {
+      const Floats offset = Splat(static_cast<float>(-strip.scales[r].zero_point));
+      const Floats scale = Splat(strip.scales[r].scale);
+      float* out = to.out + r * to.out_stride + column;
+      Unrolled<2>([&](int v) {
+        if (v * kLanes >= count) return;
+        Floats x = Isa::MultiplyAdd(Load<Floats>(panel + v * sizeof(Floats)), offset, totals[r][v]);
+        x = Isa::MultiplyAdd(x, scale, Load<Floats>(panel + (2 + v) * sizeof(Floats)));
+        if (to.addend != nullptr) x += Load<Floats>(to.addend + r * to.addend_stride + column + v * kLanes);
+        x = low > x ? low : x;
+        x = high < x ? high : x;
+        if (count >= (v + 1) * kLanes) {
+          std::memcpy(out + v * kLanes, &x, sizeof(x));
+        } else {
+          const Floats part = x;
+          std::memcpy(out + v * kLanes, &part, (count - v * kLanes) * sizeof(float));
+        }
+      });
     }
   }
 
