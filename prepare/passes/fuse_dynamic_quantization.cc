@@ -114,25 +114,36 @@ Value* AddProduct(Builder& b, const Node& node, const RoundedInput& input, const
   return b.AddNode(kDynamicConv, operands, Words<DynamicConvAttributes>(attributes), bindings)[0];
 }
 
-Value* Fuse(Rewriter& b, Node& node) {
-  const bool is_matmul = node.Is(kMatMul) && node.bound_words.empty();
-  if (!is_matmul && !node.Is(kConv)) return nullptr;
-  const TensorType& x = node.input(0)->type;
-  const TensorType& weight = node.input(1)->type;
-  if (is_matmul && (weight.rank > x.rank || weight.ElementCount() != ElementsFrom(weight, weight.rank - 2)))
-    return nullptr;
-  const std::optional<RoundedInput> input = MatchInput(node.input(0), is_matmul ? 1 : x.rank - 1);
+std::optional<QuantizedWeights> WeightsOf(const Node& node) {
+  const Value& weight = *node.input(1);
+  const int rank = weight.type.rank;
+  if (node.Is(kConv)) return QuantizedWeights::Match(weight, 0);
+  const bool is_one_matrix =
+      rank <= node.input(0)->type.rank && weight.type.ElementCount() == ElementsFrom(weight.type, rank - 2);
+  return is_one_matrix && node.bound_words.empty() ? QuantizedWeights::Match(weight, rank - 1) : std::nullopt;
+}
+
+Value* FuseBothOperands(Rewriter& b, Node& node) {
+  if (!node.Is(kMatMul) && !node.Is(kConv)) return nullptr;
+  const std::optional<RoundedInput> input =
+      MatchInput(node.input(0), node.Is(kMatMul) ? 1 : node.input(0)->type.rank - 1);
+  const std::optional<QuantizedWeights> weights = input ? WeightsOf(node) : std::nullopt;
+  return input && weights ? AddProduct(b, node, *input, *weights) : nullptr;
+}
+
+Value* FuseWeights(Rewriter& b, Node& node) {
   // Weights that were small enough to be dequantized ahead of time are better off with the float kernel.
-  if (!input && (!is_matmul || node.input(1)->constant)) return nullptr;
-  const auto weights = QuantizedWeights::Match(*node.input(1), is_matmul ? weight.rank - 1 : 0);
+  if (!node.Is(kMatMul) || node.input(1)->constant) return nullptr;
+  const std::optional<QuantizedWeights> weights = WeightsOf(node);
   if (!weights) return nullptr;
-  if (input) return AddProduct(b, node, *input, *weights);
   const auto attributes = WeightOnlyAttributes(weights->format(), node.attributes<MatMulAttributes>());
   return b.Add(kWeightOnlyMatMul, PackedOperands(b, node, node.input(0), *weights, attributes.layout), attributes);
 }
 
 }  // namespace
 
-Error FuseDynamicQuantization(Graph& graph, Method& method) { return ApplyRules(graph, method, {}, {Fuse}); }
+Error FuseDynamicQuantization(Graph& graph, Method& method) {
+  return ApplyRules(graph, method, {}, {FuseBothOperands, FuseWeights});
+}
 
 }  // namespace preheat

@@ -68,7 +68,7 @@ std::optional<QuantizedWeights> QuantizedWeights::Match(const Value& weight, int
   int axis = channel_axis;
   bool stays_a_matrix = true;
   while (real->producer != nullptr && !real->producer->Is(kDequantize)) {
-    stays_a_matrix = stays_a_matrix && LongAxes(real->type) <= 2;
+    stays_a_matrix = stays_a_matrix && LongAxes(real->type) <= (real->type.sizes[axis] == 1 ? 1 : 2);
     axis = SourceAxis(*real->producer, axis);
     if (axis < 0) return std::nullopt;
     found.views_.insert(found.views_.begin(), real->producer);

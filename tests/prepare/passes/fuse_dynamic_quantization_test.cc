@@ -141,6 +141,16 @@ TEST(FuseDynamicQuantizationTest, DeclinesNearMisses) {
       "3,64", Replaced(rounding, "%levels = quantize(%x", "%other = unary(%x) op=negate\n%levels = quantize(%other"))));
 }
 
+TEST(FuseDynamicQuantizationTest, DeclinesPackedWeightsWhoseDepthIsShuffled) {
+  EXPECT_TRUE(Declines(kPass, "$row: u8[1,32] = random(0,255)" + Method("3,64", Rounding(1) + R"(
+    %w = dequantize($row, f32(0.1)) dtype=f32 packed_bits=4 columns=64
+    %cut = reshape(%w) sizes=[1,8,8]
+    %shuffled = permute(%cut) axes=[0,2,1]
+    %joined = reshape(%shuffled) sizes=[1,64]
+    %t = permute(%joined) axes=[1,0]
+    %y = matmul(%real, %t))")));
+}
+
 TEST(FuseDynamicQuantizationTest, KeepsLargeWeightsAsIntegersForAFloatInput) {
   const std::string text = R"(
     $w: i8[300,64] = random(-128,127)
