@@ -11,6 +11,7 @@
 #include "kernels/portable/quantized_conv.h"
 #include "kernels/portable/quantized_elementwise.h"
 #include "kernels/portable/quantized_pool.h"
+#include "prepare/graph/infer.h"
 #include "prepare/graph/ops.h"
 #include "prepare/passes/int8_formula.h"
 #include "prepare/passes/int8_products.h"
@@ -24,6 +25,13 @@ void MoveShapeReaders(const Value& from, Value* to) {
   for (Node* user : std::vector<Node*>(from.users)) {
     if (user->kernel->reads_only_shapes && user->input(0) == &from) Graph::SetInput(*user, 0, to);
   }
+}
+
+// Gives new integers the bounds that the file declared for the floats that they stand for.
+bool TakeBounds(Value& numbers, const Value& real) {
+  TensorType declared = real.type;
+  declared.dtype = numbers.type.dtype;
+  return !real.pinned || Declare(numbers, declared).ok();
 }
 
 // Whether a computed value's elements are read once, in its producer's region.
@@ -76,6 +84,7 @@ void SinkDequantize(Graph& graph, Node& view) {
   if (!encoding) return;
   Builder b(graph, view);
   Value* moved = b.AddLike(view, {dequantize->input(0)})[0];
+  if (!b.ok() || !TakeBounds(*moved, *view.output())) return;
   Value* real = b.AddLike(*dequantize, EncodedOperands(b, moved, *encoding))[0];
   if (!b.ok()) return;
   Graph::Replace(*view.output(), *real);
@@ -103,8 +112,9 @@ class Fusion {
     if (result == nullptr && is_exclusive) result = Fused();
     if (result == nullptr) result = LookedUp();
     if (result == nullptr || !b_.ok()) return;
-    if (is_exclusive) MoveShapeReaders(real_, result);
+    if (result->users.empty() && !TakeBounds(*result, real_)) return;
     Graph::Replace(*quantize_.output(), *result);
+    if (is_exclusive) MoveShapeReaders(real_, result);
     Graph::EraseIfUnused(quantize_);
     pending_.insert(pending_.end(), added_.begin(), added_.end());
   }

@@ -152,6 +152,15 @@ TEST(FuseQuantizationTest, LetsAConvTakeOverPaddingWithZeros) {
   }
 }
 
+// These results are largest for a short input, so only the file knows their bounds.
+TEST(FuseQuantizationTest, KeepsDeclaredBounds) {
+  const std::string sizes = "%n = size(%x)\n %rest = binary(i64(8), %n) op=subtract\n";
+  EXPECT_THAT(Fused(Wrapped(sizes + "%y: f32[<=4] = slice(%a) stop=%rest step=1", "f32[<=6]"), {4}),
+              ElementsAre("binary", "look_up"));
+  const std::string padded = "%twice = binary(%rest, %rest) op=add\n %y: f32[<=15] = pad(%a) before=[0] after=[%twice]";
+  EXPECT_THAT(Fused(Wrapped(sizes + padded, "f32[<=6]"), {1}), ::testing::Contains("pad"));
+}
+
 TEST(FuseQuantizationTest, DeclinesNearMisses) {
   for (const std::string& text : {
            Wrapped(Conv("$w, $by_channel")),                         // Scales along the axis that is summed.
