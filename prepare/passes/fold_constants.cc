@@ -29,6 +29,11 @@ int64_t BytesOf(const Values& values) {
   return bytes;
 }
 
+// A branch or a loop may never run, so an error in it, such as an index out of range, must wait until it does.
+bool FailsEarly(Graph& graph, const Node& node) {
+  return node.parent->owner != nullptr && node.kernel->view == nullptr && !Evaluate(*graph.Fold(node)).ok();
+}
+
 // `equal` is the node itself, or a copy of it that reads constants.
 void Fold(Graph& graph, Node& node, const Node& equal) {
   for (size_t i = 0; i < node.outputs.size(); ++i) Graph::Replace(*node.output(i), *graph.Fold(equal, i));
@@ -66,8 +71,10 @@ class Folder {
     if (!IsShallow(equal)) return;
 
     const int64_t bytes = BytesOf(node.outputs);
-    if (bytes - source_bytes <= kHarmlessBytes) return Fold(graph_, node, equal);
-    if (bytes > std::min(kLargestTableBytes, table_budget_) || Dequantizes(node)) return;
+    const bool grows = bytes - source_bytes > kHarmlessBytes;
+    if (grows && (bytes > std::min(kLargestTableBytes, table_budget_) || Dequantizes(node))) return;
+    if (FailsEarly(graph_, equal)) return;
+    if (!grows) return Fold(graph_, node, equal);
     if (node.kernel->view != nullptr) {
       unfolded_[node.output()] = {graph_.Fold(equal), source_bytes};
     } else {
@@ -96,7 +103,7 @@ class Folder {
 
 bool FoldIfSmall(Graph& graph, Node& node) {
   const bool folds = !node.kernel->packs && IsPureOnConstants(node) && IsShallow(node) &&
-                     BytesOf(node.outputs) - BytesOf(node.inputs) <= kHarmlessBytes;
+                     BytesOf(node.outputs) - BytesOf(node.inputs) <= kHarmlessBytes && !FailsEarly(graph, node);
   if (folds) Fold(graph, node, node);
   return folds;
 }

@@ -49,6 +49,23 @@ TEST(FoldConstants, LeavesRandomNumbersAndState) {
       yield(%y) })"));
 }
 
+TEST(FoldConstants, LeavesAnErrorInABranchUntilItRuns) {
+  constexpr char kText[] = R"(method(%x: i64[], %go: bool[]) {
+    %y = cond(%go) {
+      %quotient = binary(i64(6), i64(0)) op=floor_divide
+      %sum = binary(%x, %quotient) op=add
+      yield(%sum)
+    } {
+      yield(%x)
+    }
+    yield(%y) })";
+  PreparedGraph prepared(kText);
+  const HostTensor x(DType::kI64, {}, {5});
+  EXPECT_THAT(FirstResult(prepared.Run({x, HostTensor(DType::kBool, {}, {0})})).Values(), ElementsAre(5));
+  EXPECT_FALSE(prepared.Run({x, HostTensor(DType::kBool, {}, {1})}).ok());
+  EXPECT_FALSE(Declines(kPass, Edited(kText, "i64(0)", "i64(2)")));
+}
+
 // Each step reads the last twice, so a lazy expression would take 2^40 steps.
 TEST(FoldConstants, FoldsALongChain) {
   std::string text = "$start: f64[2] = [1,3]\n method() {\n %0 = copy($start)\n";
