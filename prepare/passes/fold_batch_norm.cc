@@ -2,14 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "kernels/portable/conv.h"
+#include "kernels/portable/matmul.h"
 #include "kernels/portable/normalize.h"
 #include "kernels/portable/views.h"
 #include "prepare/passes/match.h"
 
 namespace preheat {
 namespace {
+
+constexpr int64_t kMostCopiedBytes = 1 << 20;
+constexpr int64_t kMostSpreadElements = 1 << 14;
 
 // y op constant
 struct Affine {
@@ -70,12 +76,44 @@ Value* OverLastAxes(Rewriter& b, const Affine& affine, const Dims& sizes, int64_
   return Reshape(b, full, sizes);
 }
 
-Value* IntoProduct(Rewriter& b, Node& node) {
+using Steps = std::vector<std::pair<BinaryOp, const Value*>>;
+using Weights = std::unordered_set<const Value*>;
+
+// What a product could absorb, one step after another.
+Steps StepsAfter(const Node& product) {
+  Steps steps;
+  for (const Value* y = product.output(); IsExclusive(y); y = y->users[0]->output()) {
+    const Affine affine(*y->users[0]);
+    if (affine.y == y) {
+      steps.emplace_back(affine.op, affine.constant);
+    } else if (!y->users[0]->Is(kReshape)) {
+      break;
+    }
+  }
+  return steps;
+}
+
+// The large weights whose products would absorb different steps. The Plan would hold a copy for each, even for a mere
+// bias, which is packed with them.
+Weights ContestedWeights(const Method& method) {
+  std::unordered_map<const Value*, Steps> first_steps;
+  Weights contested;
+  for (const Node* node : Walk(*method.body)) {
+    const Value* weight = node->Is(kConv) || node->Is(kMatMul) ? node->input(1) : nullptr;
+    if (weight == nullptr || !weight->constant || weight->type.ByteSize() <= kMostCopiedBytes) continue;
+    const Steps steps = StepsAfter(*node);
+    if (first_steps.emplace(weight, steps).first->second != steps) contested.insert(weight);
+  }
+  return contested;
+}
+
+Value* IntoProduct(Rewriter& b, Node& node, const Weights& contested) {
   const Affine affine(node);
   const Node* reshape = ExclusiveProducer(affine.y, kReshape);
   const Node* product = OpenProduct(reshape != nullptr ? reshape->input(0) : affine.y);
   if (product == nullptr || !Affine::CanAbsorb(product->input(2))) return nullptr;
   Value* weight = product->input(1);
+  if (contested.count(weight) != 0) return nullptr;
   if (affine.scales() && (!Affine::CanAbsorb(weight) || product->input(3) != nullptr)) return nullptr;
   const Size channels = b.sizes.Of(product->output(), -1);
   Value* vector = channels.known() ? OverLastAxes(b, affine, {channels.factor}, channels.factor) : nullptr;
@@ -111,13 +149,22 @@ Value* IntoNormalize(Rewriter& b, Node& node) {
                       : OverLastAxes(b, affine, DimsOf(row), TensorType::Of(type.dtype, row).ElementCount());
   if (shaped == nullptr) return nullptr;
   if (affine.scales()) scale = scale != nullptr ? Binary(b, affine.op, scale, shaped) : shaped;
-  return b.AddLike(*normalize, {normalize->input(0), scale, affine.Bias(b, bias, shaped)})[0];
+  bias = affine.Bias(b, bias, shaped);
+
+  // A row may be a whole image, which a number or a vector must not be spread over.
+  const auto elements = [](const Value* x) { return x != nullptr ? x->type.ElementCount() : 0; };
+  const int64_t most = std::max(
+      {kMostSpreadElements, elements(affine.constant), elements(normalize->input(1)), elements(normalize->input(2))});
+  if (std::max(elements(scale), elements(bias)) > most) return nullptr;
+  return b.AddLike(*normalize, {normalize->input(0), scale, bias})[0];
 }
 
 }  // namespace
 
 Error FoldBatchNorm(Graph& graph, Method& method) {
-  return ApplyRules(graph, method, {}, {IntoProduct, IntoNormalize});
+  const Weights contested = ContestedWeights(method);
+  const auto into_product = [&](Rewriter& b, Node& node) { return IntoProduct(b, node, contested); };
+  return ApplyRules(graph, method, {}, {into_product, IntoNormalize});
 }
 
 }  // namespace preheat

@@ -30,10 +30,10 @@ class Driver {
   bool TryRules(Node& node, const Rules& rules) {
     if (node.parent == nullptr || node.outputs.size() != 1 || !node.regions.empty()) return false;
     if (!node.output()->type.is_static()) sizes_.Of(node.output());
-    return std::any_of(rules.begin(), rules.end(), [&](Rule rule) { return TryRule(node, rule); });
+    return std::any_of(rules.begin(), rules.end(), [&](const Rule& rule) { return TryRule(node, rule); });
   }
 
-  bool TryRule(Node& node, Rule rule) {
+  bool TryRule(Node& node, const Rule& rule) {
     const Node* last_before = node.previous;
     Rewriter b(graph_, node, sizes_);
     Value* offer = rule(b, node);

@@ -1,6 +1,7 @@
 // Most passes are lists of rules, each of which offers an equal value for one node's result.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "prepare/graph/builder.h"
@@ -18,7 +19,7 @@ class Rewriter : public Builder {
 
 // Gives a value that equals the result of `node`, or null. A rule edits nothing, and may give up at any point: what it
 // has built is erased if it gives null, if a shape rule refuses, or if the value's type or bounds differ.
-using Rule = Value* (*)(Rewriter& b, Node& node);
+using Rule = std::function<Value*(Rewriter& b, Node& node)>;
 using Rules = std::vector<Rule>;
 
 // Visits each node that has one result, in order and in all regions, and applies the first rule that has an offer.

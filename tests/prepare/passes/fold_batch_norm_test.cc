@@ -77,5 +77,25 @@ TEST(FoldBatchNorm, Declines) {
   EXPECT_TRUE(Declines(kPass, Edited(Edited(kConvNorm, "2,3,2]", "2,3,2], %w: f32[3,1,2]"), "%x, $w", "%x, %w")));
 }
 
+TEST(FoldBatchNorm, KeepsOneCopyOfALargeSharedWeight) {
+  constexpr char kText[] = R"($w: f32[520,520] = random
+    method(%x: f32[1,520]) {
+      %a = matmul(%x, $w)
+      %s = binary(%a, f32(2)) op=multiply
+      %b = matmul(%s, $w)
+      %y = binary(%b, f32(3)) op=multiply
+      yield(%y) })";
+  EXPECT_TRUE(Declines(kPass, kText));
+  EXPECT_TRUE(Declines(kPass, Edited(kText, "multiply", "add")));
+  EXPECT_EQ(Printed(Edited(kText, "f32(3)", "f32(2)"), {kPass}).find("binary(%"), std::string::npos);
+}
+
+TEST(FoldBatchNorm, DoesNotSpreadANumberOverAnImage) {
+  EXPECT_TRUE(Declines(kPass, R"(method(%x: f32[2,256,256]) {
+    %n = normalize(%x) first_axis=1 epsilon=0.001
+    %y = binary(%n, f32(2)) op=multiply
+    yield(%y) })"));
+}
+
 }  // namespace
 }  // namespace preheat::testing
