@@ -8,10 +8,6 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#if defined(__linux__)
-#include <sys/syscall.h>
-#include <unistd.h>
-#endif
 
 namespace preheat {
 namespace {
@@ -32,16 +28,8 @@ bool SystemSaves(const Leaf& basic, uint32_t parts) {
   return (low & parts) == parts;
 }
 
-bool ObtainAmx() {
-#if defined(__linux__)
-  constexpr int kRequestPermission = 0x1023;
-  constexpr int kTileData = 18;
-  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-#else
-  return false;
-#endif
-}
-
+// AMX and AVX-VNNI-INT8 are left out, so those CPUs get the VNNI microkernels. Only newer compilers build XNNPACK's for
+// them, our drivers have never run with those, and asking for AMX enlarges the whole process's signal frames.
 xnn_hardware_config Probe() {
   xnn_hardware_config config{};
   const auto set = [&](bool& field, uint64_t flag, bool present) {
@@ -58,11 +46,7 @@ xnn_hardware_config Probe() {
 
   const Leaf extended(7, 0);  // Every CPU with AVX has leaves up to 13.
   if (!set(config.use_x86_avx2, xnn_arch_x86_avx2, Bit(extended.ebx, 5))) return config;
-  if (extended.eax >= 1) {
-    const Leaf more(7, 1);
-    set(config.use_x86_avxvnni, xnn_arch_x86_avxvnni, Bit(more.eax, 4));
-    set(config.use_x86_avxvnniint8, xnn_arch_x86_avxvnniint8, Bit(more.edx, 4));
-  }
+  set(config.use_x86_avxvnni, xnn_arch_x86_avxvnni, extended.eax >= 1 && Bit(Leaf(7, 1).eax, 4));
   if (!set(config.use_x86_avx512f, xnn_arch_x86_avx512f, Bit(extended.ebx, 16) && SystemSaves(basic, 0xE6)) ||
       !set(config.use_x86_avx512skx, xnn_arch_x86_avx512skx,
            Bit(extended.ebx, 17) && Bit(extended.ebx, 30) && Bit(extended.ebx, 31))) {
@@ -73,7 +57,6 @@ xnn_hardware_config Probe() {
   set(config.use_x86_avx512vbmi, xnn_arch_x86_avx512vbmi, Bit(extended.ecx, 1));
   set(config.use_x86_avx512vnnigfni, xnn_arch_x86_avx512vnnigfni, vnni && gfni);
   set(config.use_x86_avx512fp16, xnn_arch_x86_avx512fp16, Bit(extended.edx, 23));
-  set(config.use_x86_avx512amx, xnn_arch_x86_avx512amx, vnni && gfni && Bit(extended.edx, 25) && ObtainAmx());
   set(config.use_x86_avx256skx, xnn_arch_x86_avx256skx, true);
   set(config.use_x86_avx256vnni, xnn_arch_x86_avx256vnni, config.use_x86_avxvnni);
   set(config.use_x86_avx256vnnigfni, xnn_arch_x86_avx256vnnigfni, config.use_x86_avxvnni && gfni);
