@@ -51,16 +51,19 @@ WeightLayout BestLayout(const WeightFormat& format) {
   if (CheckFormat(format).ok()) {
     const Family second = PrefersXnnpack(format) ? Family::kXnnpack : Family::kAvx2;
     for (const Family family : {Family::kAvx512, second, Family::kAvx2, Family::kXnnpack}) {
-      if (const IntegerMicrokernels* set = FindSet(format, family)) return {format, family, set->tile};
+      if (const IntegerMicrokernels* set = FindSet(format, family)) return {format, family, set->tile, set->packing};
     }
   }
-  return {format, Family::kPortable, kPortableSet.tile};
+  return {format, Family::kPortable, kPortableSet.tile, kPortableSet.packing};
 }
 
 Status CheckLayout(const WeightLayout& layout) {
   PREHEAT_TRY(CheckFormat(layout.format));
   const IntegerMicrokernels* set = FindSet(layout.format, layout.family);
-  if (set != nullptr && set->tile.rows == layout.tile.rows && set->tile.columns == layout.tile.columns) return Ok();
+  if (set != nullptr && set->tile.rows == layout.tile.rows && set->tile.columns == layout.tile.columns) {
+    if (set->packing == layout.packing) return Ok();
+    return Failure(Code::kUnsupported, "this CPU's integer microkernel needs its weights packed in another way");
+  }
   return Failure(Code::kUnsupported, "this CPU has no integer microkernel of family {} with a tile of {} by {}",
                  layout.family, layout.tile.rows, layout.tile.columns);
 }

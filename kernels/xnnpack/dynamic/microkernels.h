@@ -28,10 +28,11 @@ struct WeightLayout {
   WeightFormat format;
   Family family;
   Tile tile;
+  int64_t packing;  // As in IntegerMicrokernels.
 };
 
 #define PREHEAT_WEIGHT_LAYOUT_FIELDS \
-  "columns depth bits group_size scale:t family:portable|avx2|avx512|xnnpack " PREHEAT_TILE_FIELDS
+  "columns depth bits group_size scale:t family:portable|avx2|avx512|xnnpack " PREHEAT_TILE_FIELDS " packing"
 
 inline constexpr int64_t kMostRows = 16;
 inline constexpr int64_t kWidestPanel = 64;
@@ -75,6 +76,8 @@ struct IntegerMicrokernels {
   void (*multiply)(const WeightFormat& format, const IntegerStrip& strip);
   // Optional. Dequantizes a panel to the form of kernels/xnnpack/panels.h.
   void (*widen)(const WeightFormat& format, const std::byte* panel, float* to);
+  // Tells apart sets of one family and tile whose panels differ, such as XNNPACK's for Arm's dot products and i8mm.
+  int64_t packing = 0;
 };
 
 // Null if this CPU has no set of that family for the format, which must be valid. The portable family takes any.

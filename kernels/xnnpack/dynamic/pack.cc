@@ -49,7 +49,7 @@ int UnitAxis(const Call& call, size_t operand) {
 
 // A PanelSource: its bias, scales and levels. Nibbles are spread four bytes at a time, which may write a little more.
 Scratch SourceScratch(const Call& call) {
-  const auto [format, family, tile] = call.attributes<PackDynamicAttributes>().layout;
+  const auto [format, family, tile, packing] = call.attributes<PackDynamicAttributes>().layout;
   return {0, tile.columns * ((1 + format.groups()) * int64_t{sizeof(float)} + format.depth) + 8};
 }
 

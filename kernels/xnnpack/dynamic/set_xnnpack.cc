@@ -147,6 +147,13 @@ void Multiply(const WeightFormat& format, const IntegerStrip& strip) {
   if (!direct) BestMicrokernels().deliver(strip.spare, strip.columns, strip.rows, strip.columns, to);
 }
 
+// A byte each for the length of a column's runs, their rotations, and whether nibbles are stored unsigned.
+int64_t PackingOf(const xnn_gemm_config& config) {
+  const bool unsigned_nibbles =
+      reinterpret_cast<void (*)()>(config.pack_gemm_goi) == reinterpret_cast<void (*)()>(xnn_pack_qs8_qc4uw_gemm_goi_w);
+  return config.log2_kr | config.log2_sr << 8 | (unsigned_nibbles ? 1 << 16 : 0);
+}
+
 template <Form kForm>
 const IntegerMicrokernels* SetFor() {
   static const IntegerMicrokernels set = [] {
@@ -157,6 +164,7 @@ const IntegerMicrokernels* SetFor() {
     const xnn_gemm_config* config = CheckCpu().ok() ? ConfigOf(kForm) : nullptr;
     if (config != nullptr && config->mr <= kMostRows && config->nr <= kWidestPanel) {
       made.tile = {config->mr, config->nr};
+      made.packing = PackingOf(*config);
     }
     return made;
   }();

@@ -94,7 +94,7 @@ WeightOnlyMatMulAttributes WeightOnlyAttributes(const dynamic::WeightFormat& for
     const dynamic::IntegerMicrokernels* set = FindSet(format, family);
     for (int64_t rows = kMaxTileRows; set != nullptr && rows > 0; --rows) {
       const Tile tile{rows, set->tile.columns};
-      if (FindMicrokernels(tile) != nullptr) return {{format, family, set->tile}, tile, matmul};
+      if (FindMicrokernels(tile) != nullptr) return {{format, family, set->tile, set->packing}, tile, matmul};
     }
   }
   return {};

@@ -104,7 +104,7 @@ class DynamicProductTest : public ::testing::TestWithParam<Family> {
   // The portable family takes what another cannot.
   static WeightLayout LayoutOf(const WeightFormat& format) {
     const Family family = FindSet(format, GetParam()) != nullptr ? GetParam() : Family::kPortable;
-    return {format, family, FindSet(format, family)->tile};
+    return {format, family, FindSet(format, family)->tile, FindSet(format, family)->packing};
   }
 
   static WeightFormat RandomFormat(Dice& dice, int64_t columns) {
@@ -285,6 +285,9 @@ TEST_P(DynamicProductTest, RefusesBadScalesGroupsAndLayouts) {
   EXPECT_EQ(multiply(bad, 64, 2), Code::kInvalidArgument);
   bad = good;
   bad.tile.columns += 1;
+  EXPECT_EQ(multiply(bad, 64, 2), Code::kUnsupported);
+  bad = good;
+  bad.packing += 1;
   EXPECT_EQ(multiply(bad, 64, 2), Code::kUnsupported);
 }
 
