@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <set>
 
 #include "tools/cli/text.h"
 
@@ -50,6 +51,24 @@ double SmallestStep(preheat_dtype dtype) {
   return PartDType(dtype) == PREHEAT_F64 ? 0x1p-1022 : 0x1p-126;  // Fast kernels may flush subnormals.
 }
 
+// The step of floats that were dequantized from 8 bits, which shows in their few, recurring values. Otherwise 0.
+double QuantizationStep(const Value& tensor) {
+  constexpr size_t kLevels = 256;
+  std::set<double> levels;
+  const size_t count = PartCount(tensor);
+  for (size_t i = 0; i < count; ++i) {
+    const double part = PartAt(tensor, i);
+    if (!std::isfinite(part)) return 0;
+    levels.insert(part);
+    if (levels.size() > kLevels) return 0;
+  }
+  if (levels.size() < 2 || 2 * levels.size() > count) return 0;
+  double step = INFINITY;
+  for (auto level = levels.begin(); std::next(level) != levels.end(); ++level)
+    step = std::min(step, *std::next(level) - *level);
+  return step;
+}
+
 std::string PositionText(const Value& tensor, size_t part) {
   size_t element = PartDType(tensor.dtype) == tensor.dtype ? part : part / 2;
   std::string text;
@@ -66,6 +85,8 @@ std::optional<std::string> ElementDifference(const Value& expected, const Value&
       ToleranceOf(expected.dtype) > 0 || (precision.quantized() && width == 1 && expected.dtype != PREHEAT_BOOL);
   precision.Include(expected.dtype);
   const double typical = rounded ? TypicalMagnitude(expected) : 0;
+  const double step =
+      std::max(SmallestStep(expected.dtype), rounded && precision.quantized() ? QuantizationStep(expected) : 0);
 
   size_t wrong = 0, worst = 0;
   double worst_error = -1;
@@ -74,7 +95,7 @@ std::optional<std::string> ElementDifference(const Value& expected, const Value&
     const double want = PartAt(expected, i), got = PartAt(actual, i);
     if (std::isnan(want) && std::isnan(got)) continue;
     const double error = std::isfinite(want) && std::isfinite(got) ? std::fabs(got - want) : INFINITY;
-    const double allowed = precision.tolerance() * (std::fabs(want) + typical) + SmallestStep(expected.dtype);
+    const double allowed = precision.tolerance() * (std::fabs(want) + typical) + step;
     if (rounded && std::isfinite(error) && error <= allowed) continue;
     ++wrong;
     if (error > worst_error) {

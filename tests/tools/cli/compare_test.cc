@@ -65,6 +65,16 @@ TEST(Difference, OnlyQuantizedBytesMayBeAStepApart) {
   EXPECT_FALSE(Agree(byte(PREHEAT_BOOL, 0), byte(PREHEAT_BOOL, 1), quantized));
 }
 
+TEST(Difference, DequantizedFloatsMayBeAStepApart) {
+  Precision quantized;
+  quantized.IncludeQuantization();
+  const Value expected = Floats({0, 0, 0, 0, 0.25F, 0.25F, 0.75F});
+  EXPECT_TRUE(Agree(expected, Floats({0.25F, 0, 0, 0, 0.25F, 0.25F, 0.75F}), quantized));
+  EXPECT_FALSE(Agree(expected, Floats({0.5F, 0, 0, 0, 0.25F, 0.25F, 0.75F}), quantized));
+  EXPECT_FALSE(Agree(expected, Floats({0.25F, 0, 0, 0, 0.25F, 0.25F, 0.75F})));
+  EXPECT_FALSE(Agree(Floats({0, 0.25F, 0.75F}), Floats({0.25F, 0.25F, 0.75F}), quantized)) << "no value recurs";
+}
+
 TEST(Difference, NamesTypesAndScalars) {
   EXPECT_EQ(Difference(Floats({1}), Floats({1, 2}), {}), "expected f32[1], got f32[2]");
   Value three, four;
