@@ -69,6 +69,12 @@ class Sharing {
   const Placement& At(int placement) const { return schedule_.placements[placement]; }
   Home HomeOf(int buffer) const { return buffers_[groups_[group_of_[buffer]].leader].home; }
 
+  // A counter or the like, which costs nothing to copy. It is stored last, so that a call which fails leaves it alone.
+  bool IsSmallState(int buffer) const {
+    constexpr int64_t kSmallBytes = 256;
+    return HomeOf(buffer) == Home::kState && buffers_[buffer].bytes <= kSmallBytes;
+  }
+
   bool MayOverwrite(const Step& step, size_t i) const {
     const Placement& input = At(step.inputs[i]);
     const Placement& output = At(step.outputs[0]);
@@ -109,6 +115,7 @@ class Sharing {
     const Group* small = &groups_[group_of_[from]];
     const Group* large = &groups_[group_of_[to]];
     if (HomeOf(from) == Home::kConstant || HomeOf(from) == Home::kInput) return false;
+    if (IsSmallState(from) || IsSmallState(to)) return false;
     if (HomeOf(from) != Home::kArena && (HomeOf(to) != Home::kArena || large->bytes > small->bytes)) return false;
     if (HomeOf(to) != Home::kArena && small->bytes > large->bytes) return false;
     if (small->by_first_step.size() > large->by_first_step.size()) std::swap(small, large);

@@ -102,6 +102,19 @@ TEST(State, UpdatesAreWrittenInPlace) {
   EXPECT_THAT(Result(graph, {Floats({8}), Count(2)}), ElementsAre(7, 0, 8, 8));
 }
 
+TEST(State, ACounterStaysAsItWasWhenACallFails) {
+  PreparedGraph graph(R"(@cache: f32[1000] = state() ''
+    @length: i64[] = state() ''
+    method(%x: f32[1], %position: i64[], %old: @cache, %length: @length) {
+      %longer = binary(%length, i64(1)) op=add
+      %new = slice_update(%old, %x) start=%position step=1
+      %twice = binary(%longer, %longer) op=add
+      yield(%twice, %new, %longer) })");
+  EXPECT_THAT(Result(graph, {Floats({7}), Count(0)}), ElementsAre(2));
+  EXPECT_FALSE(graph.Run({Floats({7}), Count(1000)}).ok());
+  EXPECT_THAT(Result(graph, {Floats({7}), Count(1)}), ElementsAre(4));
+}
+
 TEST(State, OldContentsLastWhileTheyAreRead) {
   PreparedGraph graph(R"($initial: f32[2] = [1,2]
     @a: f32[2] = state($initial) ''
