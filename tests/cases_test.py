@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,12 @@ def check(folder, *flags):
 def inodes(cache):
     """A Plan is written by renaming, so one that is prepared again has another inode."""
     return {path: path.stat().st_ino for path in cache.rglob("*") if path.is_file()}
+
+
+def has_only_avx2():
+    cpuinfo = Path("/proc/cpuinfo")
+    flags = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    return "avx2" in flags and not flags & {"avx512f", "avx_vnni"}
 
 
 def test_every_group_has_cases():
@@ -66,4 +73,6 @@ def test_saved_plan_needs_no_other_file(folder, tmp_path):
 
 @pytest.mark.parametrize("folder", find_cases([FIXTURES.parent / "formats"]), ids=lambda folder: folder.name)
 def test_a_plan_of_each_format_version_still_runs(folder):
+    if folder.name.endswith("_avx2") and not has_only_avx2():
+        pytest.skip("its weights are packed for another kind of CPU")
     check(folder, "--no-cache")

@@ -59,10 +59,15 @@ def preheat_runner(command: Sequence[str], flags: Sequence[str]) -> Runner:
 
 def executorch_bindings() -> Any:
     """ExecuTorch's runtime, with the language-model and quantized kernels registered."""
-    from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
+    import executorch
+    import torch
     from executorch.extension.pybindings import portable_lib
-    from executorch.kernels import quantized  # noqa: F401
 
+    # Directly, since their Python packages take many seconds to import the compiler.
+    for folder in map(Path, executorch.__path__):
+        for pattern in ("extension/llm/custom_ops/*custom_ops_aot_lib.*", "kernels/quantized/*quantized_ops_aot_lib.*"):
+            for library in folder.glob(pattern):
+                torch.ops.load_library(library)
     return portable_lib
 
 

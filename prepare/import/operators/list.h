@@ -14,8 +14,8 @@ OperatorTable AttentionOperators();
 OperatorTable ComplexOperators();
 OperatorTable ConvolutionOperators();
 OperatorTable CopyOperators();
-OperatorTable FourierOperators();
 OperatorTable CreationOperators();
+OperatorTable FourierOperators();
 OperatorTable IndexingOperators();
 OperatorTable LanguageModelOperators();
 OperatorTable LogicOperators();
@@ -24,14 +24,12 @@ OperatorTable MathOperators();
 OperatorTable NormalizationOperators();
 OperatorTable NumberOperators();
 OperatorTable PoolingOperators();
-OperatorTable ReductionOperators();
-OperatorTable ResamplingOperators();
-OperatorTable RandomOperators();
-OperatorTable ReductionOperators();
-OperatorTable SortingOperators();
 OperatorTable QuantizedOperators();
+OperatorTable RandomOperators();
 OperatorTable RearrangingOperators();
 OperatorTable ReductionOperators();
+OperatorTable ResamplingOperators();
+OperatorTable SortingOperators();
 OperatorTable ViewOperators();
 
 // Null if there is no lowering of this name.

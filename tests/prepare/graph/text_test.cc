@@ -56,6 +56,13 @@ TEST(GraphText, FieldsOfEveryKernelCoverItsWordsUnderDistinctNames) {
   }
 }
 
+TEST(GraphText, EachKernelHasANameOfItsOwn) {
+  std::set<std::string_view> names;
+  for (const KernelList list : {PortableKernels(), FastKernels()}) {
+    for (const Kernel* kernel : list) EXPECT_TRUE(names.insert(kernel->name).second) << kernel->name;
+  }
+}
+
 TEST(GraphText, PrintsWhatItParsed) { EXPECT_EQ(Printed(kEveryForm), kEveryForm); }
 
 TEST(GraphText, NumbersNamesAndDerivesTypes) {
