@@ -19,11 +19,15 @@ const Kernel* FindKernel(std::string_view name, KernelList custom) {
 
 }  // namespace
 
-Expected<std::shared_ptr<const LoadedPlan>> LoadedPlan::Load(Memory memory, Bytes bytes, KernelList custom) {
+Expected<std::shared_ptr<const LoadedPlan>> LoadedPlan::Load(Memory memory, Bytes bytes, KernelList custom,
+                                                             std::optional<uint64_t> cache_key) {
   auto loaded = std::make_shared<LoadedPlan>();
   loaded->memory_ = std::move(memory);
   Plan& plan = loaded->plan_;
   PREHEAT_TRY(plan.Open(bytes));
+  if (cache_key && plan.tables().cache_key() != *cache_key) {
+    return BadModel("the model, the library or the CPU has changed since the Plan was cached");
+  }
   if (XXH3_64bits(bytes.data() + sizeof(PlanHeader), plan.header().table_bytes) != plan.header().table_checksum) {
     return BadModel("the Plan is damaged: its checksum is wrong");
   }

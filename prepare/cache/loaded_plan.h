@@ -1,7 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "prepare/emit/resources.h"
@@ -13,7 +13,9 @@ namespace preheat {
 class LoadedPlan {
  public:
   // `bytes` lie in `memory`, or else outlive the Plan. `custom` kernels are looked up after the library's own.
-  static Expected<std::shared_ptr<const LoadedPlan>> Load(Memory memory, Bytes bytes, KernelList custom);
+  // A Plan from the cache must bear `cache_key`.
+  static Expected<std::shared_ptr<const LoadedPlan>> Load(Memory memory, Bytes bytes, KernelList custom,
+                                                          std::optional<uint64_t> cache_key = std::nullopt);
 
   const Plan& plan() const { return plan_; }
   const plan::Method& method(size_t index) const { return *plan_.tables().methods()->Get(index); }

@@ -31,12 +31,9 @@ Expected<std::shared_ptr<const LoadedPlan>> CacheEntry::Load(KernelList custom) 
   Expected<MappedFile> file = MapFile(platform_, path_);
   if (!file.ok()) return file.error().In("no cached Plan");
   const Bytes bytes(file->memory.data(), file->memory.size());
-  Plan unverified;
-  if (unverified.Open(bytes).ok() && unverified.tables().cache_key() != key_) {
-    return BadModel("the model, the library or the CPU has changed since the Plan was cached");
-  }
-  platform_.MarkUsed(path_.c_str());
-  return LoadedPlan::Load(std::move(file->memory), bytes, custom);
+  auto loaded = LoadedPlan::Load(std::move(file->memory), bytes, custom, key_);
+  if (loaded.ok()) platform_.MarkUsed(path_.c_str());
+  return loaded;
 }
 
 Expected<Memory> CacheEntry::Store(const PlanImage& image, uint64_t limit_bytes, const Progress& progress) const {
