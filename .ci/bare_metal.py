@@ -45,7 +45,7 @@ def check_libraries(objects: list[Path], output: Path) -> list[str]:
 
 def is_freestanding(source: Path) -> bool:
     name = source.relative_to(ROOT).as_posix()
-    return name.startswith(("runtime/", "kernels/")) and not re.search(r"^kernels/xnnpack/|_avx(2|512)\.cc$", name)
+    return name.startswith(("runtime/", "kernels/")) and not re.search(r"^kernels/(cpu|cortex_m)/", name)
 
 
 def main() -> int:

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ORDER = ["schema", "runtime", "kernels", "hosted", "prepare", "api", "platforms", "tools", "tests"]
+ORDER = ["schema", "runtime", "kernels", "support", "prepare", "api", "platforms", "cli", "tools", "tests"]
 PUBLIC_ONLY = ("api/include/", "examples/")
-XNNPACK_USERS = ("kernels/xnnpack/", "tests/kernels/xnnpack/", "tests/firmware/loops/")
+XNNPACK_USERS = ("kernels/cpu/", "kernels/cortex_m/", "tests/firmware/loops/")
 XNNPACK_HEADERS = ("xnnpack.h", "xnnpack/", "pthreadpool.h", "fxdiv.h")
 PRIVATE_HEADERS = ("flatbuffers/", "xxhash.h", "cpuinfo.h", *(f"{folder}/" for folder in ORDER))
 SUFFIXES = {".c", ".cc", ".h", ".hpp", ".inc"}
@@ -20,7 +20,7 @@ def fault(file: str, header: str, quoted: bool) -> str | None:
     if header.startswith("/") or ".." in header.split("/"):
         return "write the path from the project root"
     if header.startswith(XNNPACK_HEADERS):
-        return None if file.startswith(XNNPACK_USERS) else "only kernels/xnnpack/ includes XNNPACK"
+        return None if file.startswith(XNNPACK_USERS) else "only kernels/cpu/ includes XNNPACK"
     if file.startswith(PUBLIC_ONLY):
         return "only public and system headers belong here" if header.startswith(PRIVATE_HEADERS) else None
 

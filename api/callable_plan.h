@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "api/signature.h"
-#include "hosted/loaded_plan.h"
+#include "support/loaded_plan.h"
 
 namespace preheat {
 

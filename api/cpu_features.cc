@@ -2,7 +2,7 @@
 
 #include <iterator>
 
-#include "kernels/xnnpack/cpu_features.h"
+#include "kernels/cpu/features/cpu_features.h"
 
 namespace preheat {
 namespace {

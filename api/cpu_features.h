@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "hosted/error.h"
+#include "support/error.h"
 
 namespace preheat {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "api/signature.h"
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 
 namespace preheat {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <iterator>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 
 namespace preheat {
 namespace {

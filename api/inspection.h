@@ -5,8 +5,8 @@
 
 #include <string>
 
-#include "api/arena_use.h"
-#include "hosted/error.h"
+#include "cli/arena_use.h"
+#include "support/error.h"
 
 namespace preheat {
 

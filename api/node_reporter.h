@@ -3,7 +3,7 @@
 #include <preheat/preheat.h>
 
 #include "runtime/executor.h"
-#include "runtime/platform.h"
+#include "support/platform.h"
 
 namespace preheat {
 

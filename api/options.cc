@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "api/signature.h"
-#include "hosted/digest.h"
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "runtime/address_space.h"
+#include "support/digest.h"
 
 namespace preheat {
 namespace {

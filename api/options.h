@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "hosted/axis_bound.h"
-#include "hosted/error.h"
-#include "runtime/platform.h"
+#include "support/axis_bound.h"
+#include "support/error.h"
+#include "support/platform.h"
 
 namespace preheat {
 

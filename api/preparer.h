@@ -9,8 +9,8 @@
 #include "api/named_values.h"
 #include "api/options.h"
 #include "api/source.h"
-#include "hosted/loaded_plan.h"
-#include "hosted/progress.h"
+#include "support/loaded_plan.h"
+#include "support/progress.h"
 
 namespace preheat {
 

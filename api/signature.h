@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "hosted/error.h"
-#include "kernels/local_tensor.h"
+#include "kernels/common/local_tensor.h"
 #include "schema/plan_generated.h"
+#include "support/error.h"
 
 namespace preheat {
 

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "hosted/digest.h"
-#include "kernels/elements.h"
-#include "kernels/local_tensor.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/local_tensor.h"
+#include "support/digest.h"
 
 namespace preheat {
 namespace {

@@ -1,8 +1,8 @@
 // A copy of an execution's state that any later release can restore. docs/plan-format.md has the format.
 #pragma once
 
-#include "hosted/error.h"
 #include "runtime/plan.h"
+#include "support/error.h"
 
 namespace preheat {
 

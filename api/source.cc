@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "hosted/digest.h"
+#include "support/digest.h"
 
 namespace preheat {
 namespace {

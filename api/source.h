@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "hosted/resources.h"
+#include "support/resources.h"
 
 namespace preheat {
 

@@ -16,7 +16,7 @@ foreach(schema IN LISTS schemas)
 endforeach()
 
 set(patterns cmake/*.cmake cmake/CMakeLists.txt schema/*.fbs)
-foreach(folder runtime kernels hosted prepare api platforms/posix)
+foreach(folder runtime kernels support prepare api platforms/posix)
   list(APPEND patterns ${folder}/*.cc ${folder}/*.h ${folder}/*.inc)
 endforeach()
 preheat_glob(inputs ${patterns})

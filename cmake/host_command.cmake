@@ -62,7 +62,7 @@ function(preheat_build_host_command)
     COMMAND_ERROR_IS_FATAL ANY)
 
   # A change to any of these can change a Plan, or the files that it needs.
-  set(patterns schema/* runtime/* kernels/* hosted/* prepare/* api/* platforms/baremetal/* tools/cli/*)
+  set(patterns schema/* runtime/* kernels/* support/* prepare/* api/* platforms/baremetal/* cli/*)
   list(TRANSFORM patterns PREPEND "${root}/")
   file(GLOB_RECURSE sources ${patterns})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})

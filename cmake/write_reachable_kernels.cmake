@@ -24,7 +24,7 @@ endforeach()
 # In the order of the whole lists, which decides between stand-ins.
 set(declarations "")
 set(items "")
-foreach(list xnnpack/list.cc xnnpack/cortex/list.h portable/list.cc)
+foreach(list cpu/list.cc cortex_m/list.h portable/list.cc)
   file(STRINGS "${ROOT}/kernels/${list}" kernels REGEX "^ +&k[A-Za-z0-9]+,$")
   list(TRANSFORM kernels REPLACE "[ &,]" "")
   foreach(kernel IN LISTS kernels)
@@ -38,7 +38,7 @@ if(NOT items)
   message(FATAL_ERROR "${NM} finds no kernel in the objects that ${INPUTS} lists")
 endif()
 
-file(WRITE "${SOURCE}" "#include \"kernels/selection.h\"
+file(WRITE "${SOURCE}" "#include \"kernels/common/selection.h\"
 
 namespace preheat {
 

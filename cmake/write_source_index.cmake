@@ -1,6 +1,6 @@
 # cmake -DROOT=<checkout> -DINPUTS=<file that lists one path a line> -DPLAN_READER=<plan_generated.h> -DHEADER=<file to
 # write> -P write_source_index.cmake
-# Tells the command where each kernel is defined, and what each file needs. See tools/cli/source_index.h.
+# Tells the command where each kernel is defined, and what each file needs. See cli/source_index.h.
 cmake_minimum_required(VERSION 3.25)
 
 file(STRINGS "${INPUTS}" paths ENCODING UTF-8)

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "hosted/progress.h"
 #include "prepare/emit/plan_image.h"
 #include "prepare/targets/target.h"
+#include "support/progress.h"
 
 namespace preheat {
 

@@ -26,7 +26,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 
 # One binary per folder, of all the C++ files in it.
-foreach(folder runtime kernels prepare random_graphs api platforms tools)
+foreach(folder runtime kernels prepare random_graphs api platforms cli)
   preheat_glob(sources "tests/${folder}/*.cc")
   if(NOT sources)
     continue()
@@ -47,9 +47,9 @@ target_link_libraries(preheat_baremetal_objects PRIVATE preheat_internal)
 
 include(other_cpus.cmake)
 
-if(TARGET tools_tests)
-  target_link_libraries(tools_tests PRIVATE preheat_cli)
-  add_dependencies(tools_tests preheat_command)
+if(TARGET cli_tests)
+  target_link_libraries(cli_tests PRIVATE preheat_cli)
+  add_dependencies(cli_tests preheat_command)
 endif()
 
 include(fuzz/fuzz.cmake)
@@ -60,7 +60,7 @@ target_link_libraries(prepare_scaling PRIVATE preheat_core)
 add_executable(arena_problems EXCLUDE_FROM_ALL benchmarks/arena_problems.cc)
 target_link_libraries(arena_problems PRIVATE preheat_core)
 
-preheat_glob(sources "tests/kernels/xnnpack/*.cc")
+preheat_glob(sources "tests/kernels/cpu/*.cc")
 set_source_files_properties(${sources} PROPERTIES
   COMPILE_DEFINITIONS "$<TARGET_PROPERTY:preheat_xnnpack,INTERFACE_COMPILE_DEFINITIONS>"
   COMPILE_OPTIONS "-isystem$<JOIN:$<TARGET_PROPERTY:preheat_xnnpack,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-isystem>")

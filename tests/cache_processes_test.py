@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.tools.cli.command import PREHEAT
+from tests.cli.command import PREHEAT
 from tools.cases.case import FIXTURES, compare, read_case
 
 FOLDER = Path(os.environ.get("PREHEAT_CACHE_CASE", FIXTURES / "basic/encoder_layer"))

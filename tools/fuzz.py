@@ -18,7 +18,7 @@ READERS = {
     "bpte": "prepare/import/pte/bundled_tests",
     "plan": "runtime/",
     "snapshot": "api/snapshot",
-    "npy": "tools/cli/npy",
+    "npy": "cli/npy",
     "safetensors": "api/preparer/safetensors",
     "ptl": "prepare/import/ptl/",
 }

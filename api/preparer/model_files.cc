@@ -2,10 +2,10 @@
 
 #include "api/find_method.h"
 #include "api/preparer/custom_lowering.h"
-#include "api/preparer/safetensors.h"
-#include "hosted/digest.h"
 #include "prepare/graph/bounds.h"
 #include "prepare/import/named_weights.h"
+#include "prepare/import/safetensors.h"
+#include "support/digest.h"
 
 namespace preheat {
 namespace {

@@ -5,12 +5,12 @@
 #include <set>
 
 #include "api/preparer/model_files.h"
-#include "hosted/digest.h"
-#include "kernels/xnnpack/list.h"
-#include "kernels/xnnpack/microkernels/microkernels.h"
+#include "kernels/cpu/gemm/microkernels.h"
+#include "kernels/cpu/list.h"
 #include "prepare/cache/plan_cache.h"
 #include "prepare/graph/print.h"
 #include "prepare/prepare.h"
+#include "support/digest.h"
 
 namespace preheat {
 namespace {

@@ -1,8 +1,8 @@
 #include "kernels/portable/accumulate.h"
 
-#include "kernels/portable/lines.h"
-#include "kernels/portable/wrapping.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/lines.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/wrapping.h"
 
 namespace preheat {
 namespace {

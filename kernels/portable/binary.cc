@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "kernels/portable/ordering.h"
-#include "kernels/portable/tasks.h"
-#include "kernels/portable/wrapping.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/ordering.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/tasks.h"
+#include "kernels/common/wrapping.h"
 
 namespace preheat {
 namespace {

@@ -1,7 +1,7 @@
 // The kernels that come down to a few strided copies, for any way to copy.
 #pragma once
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "runtime/kernel.h"
 
 namespace preheat {

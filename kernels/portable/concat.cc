@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "kernels/local_tensor.h"
+#include "kernels/common/local_tensor.h"
+#include "kernels/common/shape_rules.h"
 #include "kernels/portable/block_copies.h"
-#include "kernels/shape_rules.h"
 
 namespace preheat {
 namespace {

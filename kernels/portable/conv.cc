@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/portable/products.h"
-#include "kernels/portable/tasks.h"
+#include "kernels/common/tasks.h"
+#include "kernels/portable/gemm_tile.h"
 
 namespace preheat {
 namespace {

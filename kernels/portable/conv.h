@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/common/window.h"
 #include "kernels/portable/unary.h"
-#include "kernels/portable/window.h"
 #include "runtime/kernel.h"
 
 namespace preheat {

@@ -1,8 +1,8 @@
 #include "kernels/portable/copy.h"
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/shape_rules.h"
 #include "kernels/portable/complex.h"
-#include "kernels/shape_rules.h"
 
 namespace preheat {
 namespace {

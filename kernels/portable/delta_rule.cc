@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "kernels/local_tensor.h"
-#include "kernels/portable/tasks.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/local_tensor.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/tasks.h"
 
 namespace preheat {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "kernels/local_tensor.h"
-#include "kernels/portable/lines.h"
-#include "kernels/portable/ordering.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/lines.h"
+#include "kernels/common/local_tensor.h"
+#include "kernels/common/ordering.h"
+#include "kernels/common/shape_rules.h"
 
 namespace preheat {
 namespace {

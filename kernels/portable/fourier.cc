@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "kernels/portable/lines.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/lines.h"
+#include "kernels/common/shape_rules.h"
 
 namespace preheat {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "kernels/elements.h"
-#include "kernels/portable/tasks.h"
-#include "kernels/strided_walk.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/strided_walk.h"
+#include "kernels/common/tasks.h"
 
 namespace preheat {
 namespace {

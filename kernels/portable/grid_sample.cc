@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/tasks.h"
+#include "kernels/common/window.h"
 #include "kernels/portable/resize_axis.h"
-#include "kernels/portable/tasks.h"
-#include "kernels/portable/window.h"
 
 namespace preheat {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "kernels/elements.h"
-#include "kernels/shape_rules.h"
-#include "kernels/strided_walk.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/strided_walk.h"
 
 namespace preheat {
 namespace {

@@ -1,7 +1,7 @@
 // How gather and scatter address the elements of a tensor x.
 #pragma once
 
-#include "kernels/local_tensor.h"
+#include "kernels/common/local_tensor.h"
 #include "runtime/kernel.h"
 
 namespace preheat {

@@ -1,5 +1,6 @@
 #include "kernels/portable/list.h"
 
+#include "kernels/common/selection.h"
 #include "kernels/portable/accumulate.h"
 #include "kernels/portable/as_strided.h"
 #include "kernels/portable/attention.h"
@@ -34,7 +35,6 @@
 #include "kernels/portable/unary.h"
 #include "kernels/portable/views.h"
 #include "kernels/portable/where.h"
-#include "kernels/selection.h"
 
 namespace preheat {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "kernels/local_tensor.h"
-#include "kernels/portable/products.h"
-#include "kernels/portable/tasks.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/local_tensor.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/tasks.h"
+#include "kernels/portable/gemm_tile.h"
 
 namespace preheat {
 namespace {

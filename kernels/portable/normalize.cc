@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "kernels/local_tensor.h"
-#include "kernels/portable/axis_walks.h"
-#include "kernels/portable/tasks.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/axis_walks.h"
+#include "kernels/common/local_tensor.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/tasks.h"
 
 namespace preheat {
 namespace {

@@ -4,9 +4,9 @@
 #include <limits>
 #include <type_traits>
 
-#include "kernels/portable/ordering.h"
-#include "kernels/portable/tasks.h"
-#include "kernels/portable/wrapping.h"
+#include "kernels/common/ordering.h"
+#include "kernels/common/tasks.h"
+#include "kernels/common/wrapping.h"
 
 namespace preheat {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/portable/window.h"
+#include "kernels/common/window.h"
 #include "runtime/kernel.h"
 
 namespace preheat {

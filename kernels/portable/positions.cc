@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/elements.h"
-#include "kernels/strided_walk.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/strided_walk.h"
 
 namespace preheat {
 namespace {

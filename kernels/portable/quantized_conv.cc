@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/common/tasks.h"
 #include "kernels/portable/quantize.h"
-#include "kernels/portable/tasks.h"
 
 namespace preheat {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/common/requantize.h"
 #include "kernels/portable/conv.h"
-#include "kernels/portable/requantize.h"
 
 namespace preheat {
 

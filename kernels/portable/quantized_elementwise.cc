@@ -1,7 +1,7 @@
 #include "kernels/portable/quantized_elementwise.h"
 
-#include "kernels/portable/tasks.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/tasks.h"
 
 namespace preheat {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/portable/requantize.h"
+#include "kernels/common/requantize.h"
 #include "runtime/kernel.h"
 
 namespace preheat {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/portable/tasks.h"
+#include "kernels/common/tasks.h"
 
 namespace preheat {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/portable/tasks.h"
+#include "kernels/common/tasks.h"
 
 namespace preheat {
 namespace {

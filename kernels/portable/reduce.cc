@@ -5,11 +5,11 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/local_tensor.h"
-#include "kernels/portable/axis_walks.h"
-#include "kernels/portable/ordering.h"
-#include "kernels/portable/tasks.h"
-#include "kernels/portable/wrapping.h"
+#include "kernels/common/axis_walks.h"
+#include "kernels/common/local_tensor.h"
+#include "kernels/common/ordering.h"
+#include "kernels/common/tasks.h"
+#include "kernels/common/wrapping.h"
 
 namespace preheat {
 namespace {

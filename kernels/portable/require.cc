@@ -1,6 +1,6 @@
 #include "kernels/portable/require.h"
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 
 namespace preheat {
 namespace {

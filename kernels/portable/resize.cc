@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/tasks.h"
 #include "kernels/portable/resize_axis.h"
-#include "kernels/portable/tasks.h"
 
 namespace preheat {
 namespace {

@@ -1,9 +1,9 @@
 #include "kernels/portable/scatter.h"
 
-#include "kernels/elements.h"
-#include "kernels/portable/wrapping.h"
-#include "kernels/shape_rules.h"
-#include "kernels/strided_walk.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/strided_walk.h"
+#include "kernels/common/wrapping.h"
 
 namespace preheat {
 namespace {

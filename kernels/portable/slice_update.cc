@@ -1,8 +1,8 @@
 #include "kernels/portable/slice_update.h"
 
-#include "kernels/elements.h"
-#include "kernels/local_tensor.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/local_tensor.h"
+#include "kernels/common/shape_rules.h"
 
 namespace preheat {
 namespace {

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/local_tensor.h"
-#include "kernels/portable/ordering.h"
-#include "kernels/portable/tasks.h"
-#include "kernels/shape_rules.h"
-#include "kernels/strided_walk.h"
+#include "kernels/common/local_tensor.h"
+#include "kernels/common/ordering.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/strided_walk.h"
+#include "kernels/common/tasks.h"
 
 namespace preheat {
 namespace {

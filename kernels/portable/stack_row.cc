@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/elements.h"
-#include "kernels/local_tensor.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/local_tensor.h"
 
 namespace preheat {
 namespace {

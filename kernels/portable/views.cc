@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/local_tensor.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/local_tensor.h"
+#include "kernels/common/shape_rules.h"
 
 namespace preheat {
 namespace {

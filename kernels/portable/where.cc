@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "kernels/portable/tasks.h"
-#include "kernels/shape_rules.h"
+#include "kernels/common/shape_rules.h"
+#include "kernels/common/tasks.h"
 
 namespace preheat {
 namespace {

@@ -1,4 +1,4 @@
-# All that must be compiled in order to link `roots`, by the rules of tools/cli/source_index.h.
+# All that must be compiled in order to link `roots`, by the rules of cli/source_index.h.
 function(preheat_find_needs roots own_var xnnpack_var)
   set(seen "")
   set(xnnpack_files "")
@@ -53,12 +53,12 @@ function(preheat_add_preparer target)
   set(patterns graph/*.cc import/operators/*.cc import/pte/*.cc import/xnnpack/*.cc memory/*.cc)
   list(TRANSFORM patterns PREPEND "${preheat_SOURCE_DIR}/prepare/")
   file(GLOB roots CONFIGURE_DEPENDS RELATIVE "${preheat_SOURCE_DIR}" ${patterns})
-  list(FILTER roots EXCLUDE REGEX "^prepare/graph/(parse|print|tokens)\\.cc$")
+  list(FILTER roots EXCLUDE REGEX "^prepare/graph/print\\.cc$")
   list(APPEND roots platforms/baremetal/firmware.cc platforms/baremetal/preparing.cc)
   preheat_find_needs("${roots}" runtime_files xnnpack_files)
   list(FILTER runtime_files EXCLUDE REGEX "^prepare/import/(import\\.cc$|ptl/)")  # It reads only .pte files.
 
-  set(preparing "^(hosted|prepare)/|/preparing\\.cc$")
+  set(preparing "^(support|prepare)/|/preparing\\.cc$")
   set(preparing_files ${runtime_files})
   list(FILTER preparing_files INCLUDE REGEX "${preparing}")
   list(FILTER runtime_files EXCLUDE REGEX "${preparing}")

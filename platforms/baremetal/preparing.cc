@@ -3,7 +3,6 @@
 
 #include <exception>
 
-#include "hosted/digest.h"
 #include "kernels/portable/list.h"
 #include "platforms/baremetal/addresses.h"
 #include "platforms/baremetal/session.h"
@@ -12,6 +11,7 @@
 #include "prepare/import/pte/container.h"
 #include "prepare/import/pte/program.h"
 #include "prepare/prepare.h"
+#include "support/digest.h"
 
 namespace preheat::firmware {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <new>
 
-#include "kernels/kept_dtypes.h"
+#include "kernels/common/kept_dtypes.h"
 #include "platforms/baremetal/addresses.h"
 #include "runtime/arena_size.h"
 #include "runtime/checksums.h"

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "kernels/xnnpack/core_kind.h"
+#include "kernels/cpu/features/core_kind.h"
 #include "platforms/posix/system_file.h"
 
 #if defined(__linux__)

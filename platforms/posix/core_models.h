@@ -1,4 +1,4 @@
-// Which model each core is. core_models.cc also defines ReadCurrentMidr of kernels/xnnpack/core_kind.h.
+// Which model each core is. core_models.cc also defines ReadCurrentMidr of kernels/cpu/features/core_kind.h.
 #pragma once
 
 #include <cstdint>

@@ -19,7 +19,7 @@
 #include "platforms/posix/darwin.h"
 #include "platforms/posix/performance_cores.h"
 #include "platforms/posix/worker_threads.h"
-#include "runtime/platform.h"
+#include "support/platform.h"
 
 namespace preheat {
 namespace {

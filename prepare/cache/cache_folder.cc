@@ -4,9 +4,9 @@
 #include <cinttypes>
 #include <cstdio>
 
-#include "hosted/digest.h"
-#include "hosted/resources.h"
 #include "runtime/plan.h"
+#include "support/digest.h"
+#include "support/resources.h"
 
 namespace preheat {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "hosted/error.h"
-#include "runtime/platform.h"
+#include "support/error.h"
+#include "support/platform.h"
 
 namespace preheat {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "hosted/digest.h"
-#include "kernels/xnnpack/list.h"
+#include "kernels/cpu/list.h"
 #include "prepare/build_id.h"
+#include "support/digest.h"
 
 namespace preheat {
 

@@ -3,9 +3,9 @@
 #include <memory>
 #include <string>
 
-#include "hosted/loaded_plan.h"
 #include "prepare/cache/cache_folder.h"
 #include "prepare/emit/write_plan.h"
+#include "support/loaded_plan.h"
 
 namespace preheat {
 

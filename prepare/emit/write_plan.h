@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "hosted/progress.h"
-#include "hosted/resources.h"
 #include "prepare/emit/plan_image.h"
+#include "support/progress.h"
+#include "support/resources.h"
 
 namespace preheat {
 

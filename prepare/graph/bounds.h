@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "hosted/axis_bound.h"
 #include "prepare/graph/graph.h"
+#include "support/axis_bound.h"
 
 namespace preheat {
 

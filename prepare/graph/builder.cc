@@ -1,6 +1,6 @@
 #include "prepare/graph/builder.h"
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "kernels/portable/complex.h"
 #include "prepare/graph/infer.h"
 #include "runtime/limits.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <new>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "prepare/graph/work.h"
 
 namespace preheat {

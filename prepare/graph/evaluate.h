@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "kernels/local_tensor.h"
+#include "kernels/common/local_tensor.h"
 #include "prepare/graph/graph.h"
 
 namespace preheat {

@@ -15,9 +15,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "hosted/error.h"
 #include "prepare/graph/pool.h"
 #include "runtime/kernel.h"
+#include "support/error.h"
 
 namespace preheat {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 
 namespace preheat {
 namespace {

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <unordered_map>
 
-#include "kernels/elements.h"
-#include "kernels/local_tensor.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/local_tensor.h"
 #include "prepare/graph/fields.h"
 
 namespace preheat {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "kernels/elements.h"
-#include "kernels/local_tensor.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/local_tensor.h"
 #include "prepare/graph/graph.h"
 
 namespace preheat {

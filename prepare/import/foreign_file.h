@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hosted/error.h"
+#include "support/error.h"
 
 namespace preheat {
 

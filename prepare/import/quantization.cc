@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "kernels/local_tensor.h"
+#include "kernels/common/local_tensor.h"
 
 namespace preheat {
 

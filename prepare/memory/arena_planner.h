@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "hosted/error.h"
+#include "support/error.h"
 
 namespace preheat {
 

@@ -14,7 +14,7 @@
 #include "prepare/graph/infer.h"
 #include "prepare/graph/ops.h"
 #include "prepare/passes/int8_formula.h"
-#include "prepare/passes/int8_products.h"
+#include "prepare/passes/int8_gemm.h"
 #include "prepare/passes/remove_dead_code.h"
 
 namespace preheat {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/views.h"

@@ -1,7 +1,7 @@
 #include "prepare/targets/target.h"
 
-#include "kernels/xnnpack/cortex/list.h"
-#include "prepare/passes/select_cortex_kernels.h"
+#include "kernels/cortex_m/list.h"
+#include "prepare/targets/cortex_m/select_kernels.h"
 
 namespace preheat {
 namespace {

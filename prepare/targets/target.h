@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "hosted/progress.h"
 #include "prepare/graph/graph.h"
+#include "support/progress.h"
 
 namespace preheat {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/platform.h"
+#include "support/platform.h"
 
 namespace preheat::api_testing {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "api/snapshot.h"
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "tests/support/files.h"
 #include "tests/support/paths.h"
 

@@ -7,9 +7,9 @@
 #include <cstring>
 #include <vector>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
+#include "kernels/common/strided_walk.h"
 #include "kernels/portable/list.h"
-#include "kernels/strided_walk.h"
 #include "prepare/graph/work.h"
 #include "runtime/executor.h"
 #include "tests/fuzz/block.h"

@@ -1,8 +1,8 @@
 // Runs a Plan so that a kernel which strays is caught even if it stays inside the arena.
 #pragma once
 
-#include "hosted/error.h"
 #include "runtime/plan.h"
+#include "support/error.h"
 #include "tests/fuzz/dice.h"
 
 namespace preheat::fuzz {

@@ -33,7 +33,7 @@ if(PREHEAT_FUZZ)
   target_compile_options(preheat_fuzz_mutators PRIVATE ${no_coverage} -fno-sanitize=all)
 
   # The reader of .npy, without the rest of the command.
-  set(cli "${PROJECT_SOURCE_DIR}/tools/cli")
+  set(cli "${PROJECT_SOURCE_DIR}/cli")
   add_executable(fuzzer "${cli}/npy.cc" "${cli}/text.cc" "${cli}/value.cc")
   target_compile_options(fuzzer PRIVATE -O1)
   target_link_libraries(fuzzer PRIVATE preheat_fuzz_mutators preheat_fuzz_targets)

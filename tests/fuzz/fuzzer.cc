@@ -9,7 +9,7 @@
 #include <fstream>
 #include <map>
 
-#include "hosted/digest.h"
+#include "support/digest.h"
 #include "tests/fuzz/mutators.h"
 #include "tests/fuzz/targets.h"
 

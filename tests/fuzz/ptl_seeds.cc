@@ -7,10 +7,10 @@
 #include <set>
 #include <sstream>
 
+#include "cli/npy.h"
 #include "runtime/arithmetic.h"
 #include "tests/fuzz/block.h"
 #include "tests/fuzz/mutators.h"
-#include "tools/cli/npy.h"
 
 namespace preheat::fuzz {
 namespace {

@@ -8,25 +8,25 @@
 #include <fstream>
 #include <sstream>
 
-#include "api/preparer/safetensors.h"
 #include "api/signature.h"
-#include "hosted/digest.h"
+#include "cli/npy.h"
 #include "prepare/emit/write_plan.h"
 #include "prepare/graph/bounds.h"
 #include "prepare/graph/builder.h"
-#include "prepare/graph/parse.h"
 #include "prepare/import/named_weights.h"
 #include "prepare/import/pte/bundled_tests.h"
 #include "prepare/import/pte/stored_data.h"
+#include "prepare/import/safetensors.h"
 #include "prepare/import/xnnpack/delegate.h"
 #include "prepare/import/xnnpack/values.h"
 #include "prepare/prepare.h"
 #include "runtime/plan.h"
+#include "support/digest.h"
 #include "tests/fuzz/block.h"
 #include "tests/fuzz/ptl_seeds.h"
 #include "tests/fuzz/run_model.h"
+#include "tests/support/parse_graph.h"
 #include "tests/support/paths.h"
-#include "tools/cli/npy.h"
 
 namespace preheat::fuzz {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "hosted/error.h"
+#include "support/error.h"
 
 namespace preheat::fuzz {
 

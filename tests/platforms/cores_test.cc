@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/xnnpack/core_kind.h"
+#include "kernels/cpu/features/core_kind.h"
 #include "platforms/posix/core_models.h"
 #include "platforms/posix/performance_cores.h"
 #include "tests/support/files.h"

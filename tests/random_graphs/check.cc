@@ -4,11 +4,11 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/elements.h"
-#include "prepare/graph/parse.h"
+#include "kernels/common/elements.h"
 #include "tests/random_graphs/rounding_noise.h"
 #include "tests/random_graphs/unspecified.h"
 #include "tests/support/graph_testing.h"
+#include "tests/support/parse_graph.h"
 
 namespace preheat::random_graphs {
 namespace {

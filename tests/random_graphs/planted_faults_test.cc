@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/softmax.h"
 #include "tests/random_graphs/check.h"

@@ -5,7 +5,7 @@
 #include <set>
 #include <string_view>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/quantize.h"

@@ -1,6 +1,6 @@
 #include "tests/random_graphs/sketch.h"
 
-#include "hosted/error.h"
+#include "support/error.h"
 
 namespace preheat::random_graphs {
 

@@ -1,4 +1,4 @@
-// A graph's text (prepare/graph/parse.h) in parts that are easy to write and to take away.
+// A graph's text (tests/support/parse_graph.h) in parts that are easy to write and to take away.
 #pragma once
 
 #include <cstdint>

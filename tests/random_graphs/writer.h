@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "hosted/error.h"
+#include "support/error.h"
 #include "tests/random_graphs/sketch.h"
 
 namespace preheat::random_graphs {

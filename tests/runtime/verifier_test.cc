@@ -6,9 +6,9 @@
 
 #include <cstring>
 
-#include "hosted/error.h"
 #include "kernels/portable/binary.h"
 #include "runtime/limits.h"
+#include "support/error.h"
 #include "tests/fuzz/block.h"
 
 namespace preheat {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "prepare/emit/write_plan.h"
-#include "prepare/graph/parse.h"
 #include "prepare/graph/print.h"
 #include "prepare/passes/list.h"
+#include "tests/support/parse_graph.h"
 
 namespace preheat::testing {
 namespace {

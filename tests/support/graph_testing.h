@@ -1,4 +1,4 @@
-// Tests of graphs that are written as text (prepare/graph/parse.h). A text that does not parse fails the test.
+// Tests of graphs that are written as text (tests/support/parse_graph.h). A text that does not parse fails the test.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "hosted/loaded_plan.h"
 #include "prepare/prepare.h"
 #include "runtime/executor.h"
+#include "support/loaded_plan.h"
 #include "tests/support/host_tensor.h"
 
 namespace preheat::testing {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 
 namespace preheat::testing {
 namespace {

@@ -7,9 +7,9 @@
 #include <random>
 #include <vector>
 
-#include "hosted/error.h"
-#include "kernels/local_tensor.h"
+#include "kernels/common/local_tensor.h"
 #include "runtime/kernel.h"
+#include "support/error.h"
 
 namespace preheat::testing {
 

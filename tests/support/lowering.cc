@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "prepare/graph/evaluate.h"
 #include "prepare/graph/infer.h"
 #include "prepare/import/operators/list.h"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "tests/support/host_tensor.h"
 
 namespace preheat::testing {

@@ -1,4 +1,4 @@
-# The parts of XNNPACK that kernels/xnnpack/arm/ names. That folder chooses among microkernels itself, so XNNPACK's
+# The parts of XNNPACK that kernels/cpu/arm/ names. That folder chooses among microkernels itself, so XNNPACK's
 # configs, the hundreds of microkernels that they name, and cpuinfo are not compiled.
 cmake_minimum_required(VERSION 3.25)
 project(preheat_xnnpack_arm C CXX ASM)
@@ -26,7 +26,7 @@ macro(add family)
   endforeach()
 endmacro()
 
-# For kernels/xnnpack/cortex/, so that a firmware's Plan runs here too.
+# For kernels/cortex_m/, so that a firmware's Plan runs here too.
 add(f32-dwconv 9p1c-scalar-acc2)
 add(f32-gemm 1x4-scalar 4x4-scalar)
 add(f32-qs8-vcvt scalar-imagic-u1)

@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "hosted/error.h"
 #include "schema/bundled_program_generated.h"
 #include "schema/flat_tensor_generated.h"
 #include "schema/program_generated.h"
+#include "support/error.h"
 
 namespace preheat::pte {
 

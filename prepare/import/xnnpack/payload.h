@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "hosted/error.h"
 #include "schema/xnnpack_generated.h"
+#include "support/error.h"
 
 namespace preheat {
 

@@ -1,6 +1,6 @@
 # Firmware for the loops themselves, on `core`. The target <core>_compare_loops prints the counts of docs/kernels.md.
 set(loops float_loops.cc helium_loops.cc int8_loops.cc)
-list(TRANSFORM loops PREPEND kernels/xnnpack/cortex/)
+list(TRANSFORM loops PREPEND kernels/cortex_m/)
 set(gemm src/qs8-qc8w-gemm/gen/qs8-qc8w-gemm)
 set(depthwise src/qs8-qc8w-dwconv/gen/qs8-qc8w-dwconv)
 set(used "")

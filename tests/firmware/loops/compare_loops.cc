@@ -1,7 +1,7 @@
 // Firmware that counts the instructions of our loops, and of the microkernels that XNNPACK has for the same work.
-#include "kernels/xnnpack/cortex/float_loops.h"
-#include "kernels/xnnpack/cortex/helium_loops.h"
-#include "kernels/xnnpack/cortex/int8_loops.h"
+#include "kernels/cortex_m/float_loops.h"
+#include "kernels/cortex_m/helium_loops.h"
+#include "kernels/cortex_m/int8_loops.h"
 #include "xnnpack/dwconv.h"
 #include "xnnpack/gemm.h"
 

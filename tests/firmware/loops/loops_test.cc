@@ -4,8 +4,8 @@
 #include <cstring>
 #include <iterator>
 
-#include "kernels/xnnpack/cortex/helium_loops.h"
-#include "kernels/xnnpack/cortex/int8_loops.h"
+#include "kernels/cortex_m/helium_loops.h"
+#include "kernels/cortex_m/int8_loops.h"
 
 extern "C" {
 #include "board.h"

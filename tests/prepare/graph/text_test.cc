@@ -2,11 +2,11 @@
 
 #include <set>
 
+#include "kernels/cpu/list.h"
 #include "kernels/portable/list.h"
-#include "kernels/xnnpack/list.h"
 #include "prepare/graph/fields.h"
-#include "prepare/graph/parse.h"
 #include "tests/support/graph_testing.h"
+#include "tests/support/parse_graph.h"
 
 namespace preheat::testing {
 namespace {

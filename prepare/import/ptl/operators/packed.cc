@@ -1,7 +1,7 @@
 // Operator contexts and packed parameters. Here they only hold plain tensors: the passes pack them for this CPU.
 #include <algorithm>
 
-#include "kernels/elements.h"
+#include "kernels/common/elements.h"
 #include "prepare/graph/evaluate.h"
 #include "prepare/import/ptl/operators/mobile_call.h"
 

@@ -1,0 +1,168 @@
+#include "cli/call.h"
+
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+#include <random>
+#include <stdexcept>
+
+#include "cli/json.h"
+#include "cli/npy.h"
+#include "cli/open.h"
+#include "cli/text.h"
+#include "kernels/common/half.h"
+
+namespace preheat::cli {
+namespace {
+
+template <typename Draw>
+void Fill(Value& tensor, Draw draw) {
+  for (size_t offset = 0; offset < tensor.bytes.size(); offset += sizeof(draw())) {
+    const auto part = draw();
+    std::memcpy(&tensor.bytes[offset], &part, sizeof(part));
+  }
+}
+
+Value MakeUpTensor(const preheat_value& type, std::mt19937_64& random) {
+  Value tensor = Value::Zeros(type.dtype, {type.sizes, type.sizes + type.rank});
+  // The standard's distributions differ between libraries; its engines do not.
+  const auto uniform = [&] { return static_cast<float>(random() >> 40) * 0x1p-23F - 1; };
+  switch (PartDType(type.dtype)) {
+    // clang-format off
+    case PREHEAT_F16: Fill(tensor, [&] { return Float16::From(uniform()); }); break;
+    case PREHEAT_BF16: Fill(tensor, [&] { return BFloat16::From(uniform()); }); break;
+    case PREHEAT_F32: Fill(tensor, uniform); break;
+    case PREHEAT_F64: Fill(tensor, [&] { return double{uniform()}; }); break;
+    case PREHEAT_BOOL: Fill(tensor, [] { return true; }); break;
+    case PREHEAT_U8:
+    case PREHEAT_I8: Fill(tensor, [&] { return static_cast<uint8_t>(1 + random() % 127); }); break;
+    default: break;
+      // clang-format on
+  }
+  return tensor;
+}
+
+// Nothing unless the text is a dtype's name and then sizes in brackets.
+std::optional<Value> MakeUpFromType(std::string_view text, std::mt19937_64& random) {
+  constexpr int64_t kMostElements = int64_t{1} << 31;
+  const size_t bracket = text.find('[');
+  if (bracket == std::string_view::npos || text.back() != ']') return std::nullopt;
+  int dtype = PREHEAT_C128;
+  while (dtype != PREHEAT_NO_DTYPE && text.substr(0, bracket) != preheat_dtype_name(static_cast<preheat_dtype>(dtype)))
+    --dtype;
+  if (dtype == PREHEAT_NO_DTYPE) return std::nullopt;
+
+  std::vector<int64_t> sizes;
+  int64_t elements = 1;
+  for (const char* next = &text[bracket + 1]; next < &text.back();) {
+    while (*next == ' ') ++next;
+    int64_t size = 0;
+    const auto [end, error] = std::from_chars(next, &text.back(), size);
+    if (error != std::errc() || (*end != ',' && end != &text.back()) || size < 0 || size > kMostElements / elements) {
+      throw std::runtime_error(Quoted(text) + " is no type, such as f32[1,3,224,224], of at most 2^31 elements");
+    }
+    sizes.push_back(size);
+    elements *= std::max<int64_t>(size, 1);
+    next = end + 1;
+  }
+  return MakeUpTensor(
+      preheat_tensor(static_cast<preheat_dtype>(dtype), static_cast<int32_t>(sizes.size()), sizes.data(), nullptr),
+      random);
+}
+
+// PyTorch Mobile bundles inputs as a method that gives a list of tuples.
+std::optional<std::vector<Value>> FirstBundledInputs(ModelArguments arguments, const preheat_method& method) {
+  arguments.cache_dir.clear();
+  const Model model = Open(arguments);
+  const std::string getter = std::string("get_all_bundled_inputs_for_") + method.name;
+  const preheat_method* found = nullptr;
+  if (preheat_find_method(model.get(), getter.c_str(), &found) != PREHEAT_OK) return std::nullopt;
+  Execution execution(model);
+  execution.Run({}, found->name);
+  std::vector<Value> inputs = CopyOutputs(execution);
+  size_t count = 0;
+  while (count < inputs.size() && std::strncmp(execution.OutputName(count), "0.", 2) == 0) ++count;
+  inputs.resize(count);
+  return inputs;
+}
+
+}  // namespace
+
+std::vector<Value> ReadInputs(const Call& call, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<Value> inputs;
+  for (const std::string& text : call.inputs) {
+    std::optional<Value> literal = ParseLiteral(text);
+    if (!literal) literal = MakeUpFromType(text, random);
+    inputs.push_back(literal ? std::move(*literal) : ReadNpyFile(text));
+  }
+  return inputs;
+}
+
+std::vector<Value> MakeUpInputs(const preheat_method& method, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<Value> inputs;
+  for (size_t i = 0; i < method.input_count; ++i) {
+    const preheat_value& type = method.inputs[i];
+    inputs.push_back(type.kind == PREHEAT_TENSOR ? MakeUpTensor(type, random) : Value::CopyOf(type));
+  }
+  return inputs;
+}
+
+std::optional<std::vector<Value>> DefaultInputs(const ModelArguments& arguments, const preheat_method& method,
+                                                uint64_t seed) {
+  if (method.needs_shapes == 0 || method.input_count == 0) return MakeUpInputs(method, seed);
+  return FirstBundledInputs(arguments, method);
+}
+
+std::vector<Value> RequireDefaultInputs(const ModelArguments& arguments, const preheat_method& method, uint64_t seed) {
+  if (auto inputs = DefaultInputs(arguments, method, seed)) return std::move(*inputs);
+  throw std::runtime_error("method " + Quoted(method.name) +
+                           ": the file has no shapes and no bundled inputs. Give inputs with -i, or their types, as in "
+                           "-i 'f32[1,3,224,224]'");
+}
+
+std::vector<preheat_value> InputViews(const std::vector<Value>& inputs, const preheat_method& method) {
+  std::vector<preheat_value> views;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const bool wants_real = method.needs_shapes == 0 && i < method.input_count && method.inputs[i].kind == PREHEAT_REAL;
+    views.push_back(wants_real && inputs[i].kind == PREHEAT_INTEGER
+                        ? Input::Real(static_cast<double>(inputs[i].integer)).get()
+                        : inputs[i].View());
+  }
+  return views;
+}
+
+void RunOn(Execution& execution, const preheat_method& method, const std::vector<preheat_value>& inputs, bool made_up) {
+  try {
+    execution.Run(inputs, method.name);
+  } catch (const Error& error) {
+    if (!made_up || error.status() != PREHEAT_INVALID_ARGUMENT) throw;
+    throw Error(error.status(), Printf("%s\nThe inputs were made up. Give real ones with -i.", error.what()));
+  }
+}
+
+std::vector<Value> CopyOutputs(const Execution& execution) {
+  std::vector<Value> outputs;
+  for (size_t i = 0; i < execution.OutputCount(); ++i) {
+    const preheat_value view = execution.Output(i);
+    if (view.kind != PREHEAT_TENSOR) {
+      outputs.push_back(Value::CopyOf(view));
+      continue;
+    }
+    Value& tensor = outputs.emplace_back(Value::Zeros(view.dtype, {view.sizes, view.sizes + view.rank}));
+    Check(preheat_copy_output(execution.get(), i, tensor.bytes.data(), tensor.bytes.size()));
+  }
+  return outputs;
+}
+
+void WriteOutputs(const std::vector<Value>& outputs, const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) throw std::runtime_error("cannot create the folder " + Quoted(folder) + ": " + error.message());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].kind != PREHEAT_NONE) WriteNpyFile(outputs[i], folder + "/" + std::to_string(i) + ".npy");
+  }
+}
+
+}  // namespace preheat::cli

@@ -1,0 +1,169 @@
+#include "cli/firmware_sources.h"
+
+#include <algorithm>
+#include <cctype>
+#include <stdexcept>
+#include <utility>
+
+#include "cli/source_text.h"
+#include "cli/text.h"
+#include "kernels/portable/list.h"
+#include "prepare/targets/target.h"
+#include "runtime/arena_size.h"
+#include "runtime/instruction.h"
+
+namespace preheat::cli {
+namespace {
+
+constexpr char kApiSource[] = "platforms/baremetal/firmware.cc";
+
+const Kernel* FindKernel(std::string_view name, const Target& target) {
+  for (const KernelList list : {target.kernels(), PortableKernels()}) {
+    for (const Kernel* kernel : list) {
+      if (name == kernel->name) return kernel;
+    }
+  }
+  return nullptr;
+}
+
+// Text from a file, with nothing left that could end a comment or join its lines.
+std::string CommentText(std::string_view text) {
+  constexpr size_t kLongest = 64;
+  std::string safe(text.substr(0, kLongest));
+  const auto is_unsafe = [](unsigned char c) { return c > 'z' || (std::isalnum(c) == 0 && c != '.'); };
+  std::replace_if(safe.begin(), safe.end(), is_unsafe, '_');
+  return safe;
+}
+
+std::string PortText(const plan::Port& port) {
+  if (port.type() == nullptr) return "fixed by the export";
+  const TensorType type = ReadType(*port.type());
+  const std::vector<int64_t> dim_order(type.dim_order, type.dim_order + type.rank);
+  return type.IsRowMajor() ? ToString(type) : Format("{} in dim order {}", type, Span<const int64_t>(dim_order));
+}
+
+// As a string, which compilers read many times faster than a list of numbers.
+std::string BytesLiteral(Bytes bytes) {
+  constexpr size_t kBytesPerLine = 28;
+  std::string text;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    if (i % kBytesPerLine == 0) text += i == 0 ? "    \"" : "\"\n    \"";
+    text += '\\';
+    for (const int shift : {6, 3, 0}) text += static_cast<char>('0' + (std::to_integer<int>(bytes[i]) >> shift & 7));
+  }
+  return text + '"';
+}
+
+}  // namespace
+
+FirmwareSources::FirmwareSources(const SavedPlan& plan, std::string name, std::string core)
+    : plan_(plan), name_(std::move(name)), core_(std::move(core)) {
+  const Expected<const Target*> target = FindFirmwareTarget(core_);
+  if (!target.ok()) throw std::runtime_error(target.error().message());
+  const std::string prepared_for = flatbuffers::GetString(plan.tables().target());
+  if (!prepared_for.empty() && prepared_for != core_) {
+    throw std::runtime_error(Format("the Plan is for {}, not for {}", Quote(prepared_for), core_));
+  }
+  std::vector<const Kernel*> linked;
+  for (const flatbuffers::String* kernel : *plan.tables().kernels()) {
+    if (linked.emplace_back(FindKernel(kernel->string_view(), **target)) == nullptr) {
+      throw std::runtime_error(
+          Format("firmware has no kernel {}: prepare the model with --target {}", Quote(kernel->string_view()), core_));
+    }
+  }
+  plan.Verify(linked);
+  for (const std::string& kernel : plan.KernelNames()) kernels_.push_back(FindKernelSource(kernel));
+}
+
+std::string FirmwareSources::Macro(const std::string& suffix, uint64_t value) const {
+  std::string prefix = name_;
+  for (char& c : prefix) c = static_cast<char>(std::toupper(c));
+  return Format("#define {}_{} {}\n", prefix, suffix, value);
+}
+
+std::string FirmwareSources::MethodText(const plan::Method& method, bool is_default) const {
+  std::string text = Format("\n/* Method {}\n", CommentText(method.name()->string_view()));
+  std::string macros;
+  for (uint32_t i = 0; i < method.inputs()->size(); ++i) {
+    const plan::Port& port = *method.inputs()->Get(i);
+    text += Format(" *   input {}: {}", i, PortText(port));
+    if (port.type() != nullptr) {
+      const int64_t bytes = ReadType(*port.type()).ByteSize() + kOverreadBytes;
+      text += Format(", {} bytes with its padding", bytes);
+      if (is_default) macros += Macro(Format("INPUT_{}_BYTES", i), bytes);
+    }
+    text += '\n';
+  }
+  for (uint32_t i = 0; i < method.outputs()->size(); ++i) {
+    text += Format(" *   output {}: {}\n", i, PortText(*method.outputs()->Get(i)));
+  }
+  return text + " */\n" + macros;
+}
+
+std::string FirmwareSources::Header() const {
+  const auto& methods = *plan_.tables().methods();
+  int64_t arena_bytes = 0;
+  std::string methods_text;
+  bool has_default = false;
+  for (const plan::Method* method : methods) {
+    if (method->code() == nullptr) continue;
+    arena_bytes = std::max(arena_bytes, ArenaBytesWithoutInputs(MethodCode(*method->code())));
+    const bool is_default = !has_default && (methods.size() == 1 || method->name()->string_view() == "forward");
+    has_default = has_default || is_default;
+    methods_text += MethodText(*method, is_default);
+  }
+  return Format(R"(/* Written by `preheat embed`, for {}. */
+#pragma once
+
+#include <preheat/firmware.h>
+
+{}{}{}{}
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern const unsigned char {}_plan[];
+extern const preheat_fw_kernels {}_kernels;
+
+#ifdef __cplusplus
+}
+#endif
+)",
+                core_, Macro("PLAN_BYTES", plan_.bytes().size()), Macro("ARENA_BYTES", arena_bytes),
+                Macro("STATE_BYTES", plan_.tables().state_bytes()), methods_text, name_, name_);
+}
+
+std::string FirmwareSources::Source() const {
+  return Format(R"(// Written by `preheat embed`.
+#include "{}.h"
+
+{}
+static const void* KernelAt(size_t index) { return kKernels[index]; }
+
+const preheat_fw_kernels {}_kernels = {"{}", KernelAt};
+
+PREHEAT_FW_ALIGNED const unsigned char {}_plan[] =
+{};
+)",
+                name_, KernelArrayText(kernels_, "kKernels"), name_, core_, name_, BytesLiteral(plan_.bytes()));
+}
+
+std::string FirmwareSources::FileList() const {
+  std::set<DType> dtypes;
+  for (const plan::Method* method : *plan_.tables().methods()) {
+    if (method->code() == nullptr) continue;
+    for (const plan::Tensor* tensor : *method->code()->tensors()) dtypes.insert(static_cast<DType>(tensor->dtype()));
+  }
+  std::vector<std::string_view> roots = {kApiSource};
+  for (const KernelSource* kernel : kernels_) roots.push_back(kernel->path);
+  const SourceFiles files = FilesNeededBy(roots);
+
+  std::string text =
+      Format("# Written by `preheat embed`, for platforms/baremetal/preheat.mk.\nPREHEAT_MODELS += {}\n", name_);
+  for (const DType dtype : dtypes) text += Format("# {}\nPREHEAT_DTYPES += {}\n", dtype, static_cast<int>(dtype));
+  for (const std::string& path : files.preheat) text += Format("PREHEAT_SOURCES += {}\n", path);
+  for (const std::string& path : files.xnnpack) text += Format("PREHEAT_XNNPACK_SOURCES += {}\n", path);
+  return text;
+}
+
+}  // namespace preheat::cli

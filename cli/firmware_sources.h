@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/saved_plan.h"
+#include "cli/source_index.h"
+
+namespace preheat::cli {
+
+// The texts that put a Plan into firmware.
+class FirmwareSources {
+ public:
+  // `name` is a C identifier. Throws unless the Plan is sound, and firmware for `core` can run it.
+  FirmwareSources(const SavedPlan& plan, std::string name, std::string core);
+
+  std::string Header() const;
+  std::string Source() const;
+  // Variables for make, which preheat_add_model() reads too.
+  std::string FileList() const;
+
+ private:
+  std::string Macro(const std::string& suffix, uint64_t value) const;
+  std::string MethodText(const plan::Method& method, bool is_default) const;
+
+  const SavedPlan& plan_;
+  std::string name_;
+  std::string core_;
+  std::vector<const KernelSource*> kernels_;
+};
+
+}  // namespace preheat::cli

@@ -1,0 +1,178 @@
+#include "cli/json.h"
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "cli/text.h"
+
+namespace preheat::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// ASCII only, with bad UTF-8 replaced, so that no name from a file can upset a parser or a terminal.
+std::string Dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+
+Json ScalarJson(const preheat_value& scalar) {
+  if (scalar.kind == PREHEAT_STRING) return Value::CopyOf(scalar).Text();
+  if (scalar.kind == PREHEAT_BOOLEAN) return scalar.integer != 0;
+  return scalar.kind == PREHEAT_REAL ? Json(scalar.real) : Json(scalar.integer);
+}
+
+Json TypeJson(const preheat_value& type, const char* name, bool is_input) {
+  Json json;
+  if (name[0] != '\0') json["name"] = name;
+  json["kind"] = type.kind == PREHEAT_TENSOR ? "tensor" : TypeText(type);
+  if (type.kind == PREHEAT_TENSOR && type.dtype != PREHEAT_NO_DTYPE) {
+    json["dtype"] = preheat_dtype_name(type.dtype);
+    json["sizes"] = std::vector<int64_t>(type.sizes, type.sizes + type.rank);
+    json["dynamic"] = type.dynamic != 0;
+  } else if (is_input && type.kind != PREHEAT_NONE && type.dynamic == 0) {
+    json["value"] = ScalarJson(type);
+  }
+  return json;
+}
+
+Json TypesJson(const preheat_value* types, const char* const* names, size_t count, bool inputs) {
+  Json list = Json::array();
+  for (size_t i = 0; i < count; ++i) list.push_back(TypeJson(types[i], names[i], inputs));
+  return list;
+}
+
+void AddPlan(const preheat_plan_info& plan, Json& json) {
+  json["cache"] = CacheText(plan.cache);
+  json["cache_note"] = plan.cache_note != nullptr ? plan.cache_note : "";
+  json["arena_bytes"] = plan.arena_bytes;
+  json["arena_lower_bound_bytes"] = plan.arena_lower_bound_bytes;
+  json["state_bytes"] = plan.state_bytes;
+  json["plan_bytes"] = plan.plan_bytes;
+}
+
+void AddProfile(const Profile& profile, Json& json) {
+  json["peak_gflops"] = profile.peak_gflops;
+  json["nodes"] = Json::array();
+  for (const NodeTime& node : profile.nodes) {
+    json["nodes"].push_back({{"index", node.index},
+                             {"kernel", node.kernel},
+                             {"origin", node.origin},
+                             {"output", node.output_type},
+                             {"ms", node.ms},
+                             {"share", node.share},
+                             {"gflops", node.gflops()},
+                             {"gb_per_s", node.gb_per_s()}});
+  }
+  json["kernels"] = Json::array();
+  for (const KernelTime& kernel : profile.kernels) {
+    json["kernels"].push_back(
+        {{"kernel", kernel.kernel}, {"nodes", kernel.nodes}, {"ms", kernel.ms}, {"share", kernel.share}});
+  }
+}
+
+Json MethodJson(const MethodReport& report) {
+  Json json;
+  json["method"] = report.method.name;
+  json["inputs"] = TypesJson(report.method.inputs, report.method.input_names, report.method.input_count, true);
+  json["outputs"] = TypesJson(report.method.outputs, report.method.output_names, report.method.output_count, false);
+  if (report.plan) {
+    AddPlan(*report.plan, json);
+  } else if (report.failure.empty()) {
+    json["needs_shapes"] = true;
+  } else {
+    json["error"] = report.failure;
+  }
+  if (report.graph) json["graph"] = *report.graph;
+  return json;
+}
+
+}  // namespace
+
+std::optional<Value> ParseLiteral(const std::string& text) {
+  Value value;
+  const Json json = text == "NaN" || text == "Infinity" || text == "-Infinity"
+                        ? Json(std::strtod(text.c_str(), nullptr))
+                        : Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (json.is_discarded()) return std::nullopt;
+  if (json.is_structured()) throw std::runtime_error(Quoted(text) + " is no input: a tensor comes as a .npy file");
+
+  if (json.is_string()) {
+    const auto& string = json.get_ref<const std::string&>();
+    const auto* bytes = reinterpret_cast<const std::byte*>(string.data());
+    value.kind = PREHEAT_STRING;
+    value.bytes.assign(bytes, bytes + string.size());
+  } else if (json.is_boolean()) {
+    value.kind = PREHEAT_BOOLEAN;
+    value.integer = json.get<bool>() ? 1 : 0;
+  } else if (json.is_number() && text.find_first_of(".eEIN") != std::string::npos) {
+    value.kind = PREHEAT_REAL;
+    value.real = json.get<double>();
+  } else if (json.is_number()) {
+    if (json.is_number_float() || (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX)) {
+      throw std::runtime_error(Quoted(text) + " does not fit a 64-bit integer");
+    }
+    value.kind = PREHEAT_INTEGER;
+    value.integer = json.get<int64_t>();
+  }
+  return value;
+}
+
+std::string ToJson(const BenchReport& report) {
+  Json json;
+  json["method"] = report.method;
+  json["cpu_features"] = report.cpu_features;
+  json["load_ms"] = report.load_ms;
+  json["first_ms"] = report.first_ms;
+  json["steady_ms"] = report.steady_ms;
+  json["steady_calls"] = report.steady_calls;
+  json["dirty_mb"] = report.dirty_mb ? Json(*report.dirty_mb) : Json();
+  AddPlan(report.plan, json);
+  if (report.profile) AddProfile(*report.profile, json);
+  return Dump(json);
+}
+
+std::string ToChromeTrace(const std::vector<NodeEvent>& events) {
+  Json list = Json::array();
+  for (const auto& [node, start_ms] : events) {
+    const Json details = {{"node", node.index},
+                          {"origin", node.origin},
+                          {"output", node.output_type},
+                          {"gflops", node.gflops()},
+                          {"gb_per_s", node.gb_per_s()}};
+    list.push_back({{"name", node.kernel},
+                    {"ph", "X"},
+                    {"pid", 1},
+                    {"tid", 1},
+                    {"ts", start_ms * 1e3},
+                    {"dur", node.ms * 1e3},
+                    {"args", details}});
+  }
+  return Dump({{"traceEvents", list}, {"displayTimeUnit", "ms"}});
+}
+
+std::string ToJson(const InspectReport& report) {
+  Json json = report.methods.empty() ? Json::object() : MethodJson(report.methods[report.chosen]);
+  json["methods"] = Json::array();
+  for (const MethodReport& method : report.methods) json["methods"].push_back(MethodJson(method));
+  for (const auto& [name, bytes] : report.extra_files)
+    json["extra_files"].push_back({{"name", name}, {"bytes", bytes}});
+  if (report.slots) {
+    json["slots"] = Json::array();
+    for (const preheat_named_value& slot : *report.slots)
+      json["slots"].push_back(TypeJson(slot.value, slot.name, false));
+  }
+  return Dump(json);
+}
+
+std::string ToJson(const CacheReport& report) {
+  Json json = {{"folder", report.folder}, {"bytes", report.TotalBytes()}, {"plans", Json::array()}};
+  for (const CachedPlanReport& plan : report.plans) {
+    json["plans"].push_back({{"file", plan.file},
+                             {"model", plan.model},
+                             {"bytes", plan.bytes},
+                             {"idle_seconds", plan.idle_seconds},
+                             {"superseded", plan.is_superseded}});
+  }
+  return Dump(json);
+}
+
+}  // namespace preheat::cli

@@ -1,0 +1,18 @@
+// Pieces of the sources that the command writes.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/source_index.h"
+
+namespace preheat::cli {
+
+// C++ that defines `const preheat::Kernel* const <array>[]`, with these kernels and then a null. It needs no header.
+std::string KernelArrayText(const std::vector<const KernelSource*>& kernels, const std::string& array);
+
+// Leaves a file that already has this text alone, so that builds see no change. Throws if it cannot write.
+void WriteIfChanged(const std::string& path, std::string_view text);
+
+}  // namespace preheat::cli

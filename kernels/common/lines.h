@@ -1,0 +1,52 @@
+// For the kernels that work on each line of a tensor: the elements that differ only along one axis.
+#pragma once
+
+#include "kernels/common/tasks.h"
+
+namespace preheat {
+
+struct Line {
+  Line(const Tensor& whole, int64_t first, int64_t step) : tensor(whole), offset(first), stride(step) {}
+
+  template <typename T>
+  void Load(int64_t start, int64_t count, T* to) const {
+    LoadRun(tensor, offset + start * stride, stride, count, to);
+  }
+  template <typename T>
+  void Store(int64_t start, int64_t count, const T* from) const {
+    StoreRun(from, count, tensor, offset + start * stride, stride);
+  }
+  std::byte* at(int64_t index) const { return tensor.at(offset + index * stride); }
+
+  const Tensor& tensor;
+  int64_t offset;
+  int64_t stride;
+};
+
+// Calls visit(lines, worker's scratch) on any worker, with the matching lines of up to four tensors. They have one
+// shape but for the size of `axis`, and all but the first may be absent.
+template <typename Visit>
+void ForEachLine(const Call& call, int64_t axis, const Tensor* const (&tensors)[4], const Visit& visit) {
+  int64_t sizes[kMaxRank];
+  std::copy_n(tensors[0]->sizes, tensors[0]->rank, sizes);
+  sizes[axis] = 1;
+  Tensor starts[4];
+  int64_t strides[4] = {};
+  int64_t length = 0;
+  for (int i = 0; i < 4; ++i) {
+    if (!tensors[i]->present()) continue;
+    starts[i] = {nullptr, tensors[i]->dtype, tensors[i]->rank, sizes, tensors[i]->strides};
+    strides[i] = tensors[i]->strides[axis];
+    length = std::max(length, tensors[i]->sizes[axis]);
+  }
+  const StridedWalk walk({&starts[0], &starts[1], &starts[2], &starts[3]});
+  ForEachRange(call, walk.element_count(), length, [&](int64_t begin, int64_t end, std::byte* scratch) {
+    walk.ForEachElement(begin, end, [&](const int64_t* offsets) {
+      const auto line = [&](int i) { return Line(*tensors[i], offsets[i], strides[i]); };
+      const Line lines[] = {line(0), line(1), line(2), line(3)};
+      visit(lines, scratch);
+    });
+  });
+}
+
+}  // namespace preheat

@@ -1,0 +1,16 @@
+// Our int8 microkernels for Helium, which XNNPACK lacks. Any other CPU gets plain twins with the same results.
+#pragma once
+
+#include "kernels/common/requantize.h"
+#include "kernels/cortex_m/strips.h"
+#include "kernels/cortex_m/taps.h"
+
+namespace preheat::cortex {
+
+// For kHeliumPanel.
+void MultiplyWithHelium(const Strip<int8_t>& strip, const Requantization& to);
+
+void ComputeDepthwiseWithHelium(const DepthwisePixel<int8_t>& pixel, int32_t input_zero_point,
+                                const Requantization& to);
+
+}  // namespace preheat::cortex

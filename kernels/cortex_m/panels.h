@@ -1,0 +1,47 @@
+// How the weights of every conv for Cortex-M lie in flash. It is the order that XNNPACK's microkernels read.
+//
+// A filter's taps and channels are one run of `depth` weights. Each group's filters form panels of `lanes`, which hold:
+//   a 4-byte bias for each filter
+//   `step` weights of each filter in turn, until the depth is covered
+//   for int8, an f32 multiplier for each filter
+// Zeros fill the last panel and the last step.
+#pragma once
+
+#include "kernels/cortex_m/index.h"
+
+namespace preheat::cortex {
+
+struct PanelShape {
+  int64_t lanes;
+  int64_t step;
+};
+
+inline constexpr PanelShape kSimd32Panel = {2, 4};
+inline constexpr PanelShape kHeliumPanel = {4, 16};
+inline constexpr PanelShape kScalarPanel = {2, 1};
+// For f32, and for our depthwise loops. A depthwise conv's filters are packed as one group.
+inline constexpr PanelShape kWidePanel = {4, 1};
+inline constexpr PanelShape kNineTapPanel = {1, 9};
+
+// So that a panel's size fits in 32 bits.
+inline constexpr int64_t kMostDepth = 1 << 20;
+inline constexpr int64_t kLargestPanelSide = 16;
+
+// For n >= 0 and step > 0.
+inline Index StepsToCover(Index n, int64_t step) {
+  return (n + static_cast<Index>(step) - 1) / static_cast<Index>(step);
+}
+
+// `dtype` is i8 or f32.
+inline Index PanelBytes(const PanelShape& shape, DType dtype, Index depth) {
+  const Index weights = StepsToCover(depth, shape.step) * static_cast<Index>(shape.step);
+  return static_cast<Index>(shape.lanes) * (dtype == DType::kI8 ? weights + 8 : (weights + 1) * 4);
+}
+
+// Packed weights are a vector of this many i32, so that they are aligned.
+inline int64_t PackedWords(const PanelShape& shape, DType dtype, Index groups, Index filters, Index depth) {
+  const Index panels = groups * StepsToCover(filters / groups, shape.lanes);
+  return (int64_t{panels} * PanelBytes(shape, dtype, depth) + 3) >> 2;
+}
+
+}  // namespace preheat::cortex

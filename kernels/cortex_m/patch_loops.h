@@ -1,0 +1,19 @@
+#pragma once
+
+#include "kernels/cortex_m/sweep.h"
+
+namespace preheat::cortex {
+
+// Where one group's channels lie in the input.
+template <typename T>
+struct Channels {
+  const T* first;
+  Index count;
+  Index step;
+};
+
+// Copies what the window covers into one run, in the order of a filter's weights. T is int8_t or float.
+template <typename T>
+void GatherPatch(const Sweep& sweep, const Channels<T>& channels, T padding, T* patch);
+
+}  // namespace preheat::cortex

@@ -1,0 +1,130 @@
+#include "kernels/cortex_m/sweep.h"
+
+#include <algorithm>
+
+namespace preheat::cortex {
+namespace {
+
+bool IsIndex(int64_t number) { return number >= 1 && number <= kMostIndex; }
+
+// For a checked window.
+bool HasForm(const ConvShape& shape, ConvForm form) {
+  const Index taps = static_cast<Index>(shape.taps[0]) * static_cast<Index>(shape.taps[1]);
+  if (!IsIndex(shape.channels) ||
+      shape.channels > static_cast<Index>(form == ConvForm::kNineTaps ? kNineTapPanel.step : kMostDepth) / taps)
+    return false;
+  if (!IsIndex(shape.groups) || !IsIndex(shape.filters)) return false;
+  if (form != ConvForm::kProduct) return shape.channels == 1 && shape.filters == shape.groups;
+  return static_cast<Index>(shape.filters) % static_cast<Index>(shape.groups) == 0;
+}
+
+// An axis along which each position is read once. With a negative `axis`, there is one position.
+SweepAxis PlainAxis(const Call& call, int axis) {
+  if (axis < 0) return {1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0};
+  const Tensor& x = call.input(0);
+  const Tensor& result = call.output();
+  return {SizeOf(x, axis), SizeOf(result, axis), 1, 1, 1, 0, StepOf(x, axis), StepOf(result, axis), 0, 0, 0, 0};
+}
+
+SweepAxis WindowAxis(const Call& call, const WindowShape& shape, int spatial) {
+  SweepAxis axis = PlainAxis(call, spatial < 0 ? spatial : spatial + 1);
+  if (spatial >= 0) {
+    axis.taps = static_cast<Index>(shape.taps[spatial]);
+    axis.stride = static_cast<Index>(shape.window.stride[spatial]);
+    axis.dilation = static_cast<Index>(shape.window.dilation[spatial]);
+    axis.padding = static_cast<Index>(shape.window.pad_before[spatial]);
+  }
+  return axis;
+}
+
+}  // namespace
+
+Status InferWindowShape(const Call& call, DType dtype, Results& results) {
+  const auto [window, taps] = call.attributes<WindowShape>();
+  const Tensor& x = call.input(0);
+  if (x.dtype != dtype || !(x.rank == 4 || (x.rank == 3 && taps[1] == 1)))
+    return Declined("the kernel lacks this dtype or rank");
+  TensorType& type = results.Add(dtype, x.shape());
+  Index most_taps = kMostDepth;
+  for (int axis = 0; axis < x.rank - 2; ++axis) {
+    const int64_t size = x.sizes[axis + 1];
+    bool fits = taps[axis] <= most_taps;
+    for (const int64_t factor : {taps[axis], window.stride[axis], window.dilation[axis]})
+      fits = fits && IsIndex(factor);
+    for (const int64_t term : {size, window.pad_before[axis], window.pad_after[axis]}) {
+      fits = fits && term >= 0 && term <= kMostIndex / 3;
+    }
+    if (!fits) return Declined("the window is invalid, or too large for 32 bits");
+    most_taps /= static_cast<Index>(taps[axis]);
+
+    const auto padded = static_cast<Index>(size + window.pad_before[axis] + window.pad_after[axis]);
+    const int64_t extent = int64_t{static_cast<Index>(taps[axis]) - 1} * static_cast<Index>(window.dilation[axis]) + 1;
+    if (extent > padded && !call.sizes_are_bounds) {
+      return Invalid("spatial axis {}, of size {} with its padding, is too small for a window of {}", axis, padded,
+                     extent);
+    }
+    const Index travel = extent < padded ? padded - static_cast<Index>(extent) : 0;
+    type.sizes[axis + 1] = travel / static_cast<Index>(window.stride[axis]) + 1;
+  }
+  return Ok();
+}
+
+Status InferConvShape(const Call& call, DType dtype, const PanelShape& panel, ConvForm form, Results& results) {
+  PREHEAT_TRY(InferWindowShape(call, dtype, results));
+  const auto shape = call.attributes<ConvShape>();
+  const Tensor& x = call.input(0);
+  const Tensor& packed = call.input(1);
+  if (!HasForm(shape, form)) return Declined("this is not a conv that the kernel computes");
+  const auto groups = static_cast<Index>(shape.groups);
+  const int64_t channels = int64_t{groups} * static_cast<Index>(shape.channels);
+  if (!call.Agree(x.sizes[x.rank - 1], channels)) {
+    return Invalid("the input has {} channels, not {}", x.sizes[x.rank - 1], channels);
+  }
+  const int64_t words = PackedWords(panel, dtype, form == ConvForm::kProduct ? groups : 1,
+                                    static_cast<Index>(shape.filters), shape.depth());
+  if (packed.dtype != DType::kI32 || packed.rank != 1 || packed.sizes[0] != words) {
+    return Invalid("the packed weights must be {} words", words);
+  }
+  results[0].sizes[x.rank - 1] = shape.filters;
+  return Ok();
+}
+
+int DepthwiseUnitAxis(const Call& call, size_t operand) { return operand == 1 ? 0 : call.input(0).rank - 1; }
+
+int ProductUnitAxis(const Call& call, size_t operand) {
+  return operand == 0 && !call.attributes<ConvShape>().IsPointwise() ? kAnyAxis : DepthwiseUnitAxis(call, operand);
+}
+
+void SweepAxis::MoveTo(Index to) {
+  position = to;
+  const Index start = to * stride - padding;
+  if (start >= 0 && start + (taps - 1) * dilation < size) {
+    first_tap = 0;
+    tap_count = taps;
+    x_offset = start * x_step;
+    return;
+  }
+  first_tap = start < 0 ? (dilation - 1 - start) / dilation : 0;
+  const Index first = start + first_tap * dilation;
+  tap_count = first < size && first_tap < taps ? std::min(taps - first_tap, (size - 1 - first) / dilation + 1) : 0;
+  x_offset = tap_count > 0 ? first * x_step : 0;
+}
+
+Sweep::Sweep(const Call& call, const WindowShape& shape)
+    : batch(PlainAxis(call, 0)),
+      rows(WindowAxis(call, shape, call.input(0).rank - 4)),
+      columns(WindowAxis(call, shape, call.input(0).rank - 3)) {
+  for (SweepAxis* axis : {&batch, &rows, &columns}) axis->MoveTo(0);
+}
+
+bool Sweep::NextRow() {
+  columns.MoveTo(0);
+  for (SweepAxis* axis : {&rows, &batch}) {
+    const bool goes_on = axis->position + 1 < axis->results;
+    axis->MoveTo(goes_on ? axis->position + 1 : 0);
+    if (goes_on) return true;
+  }
+  return false;
+}
+
+}  // namespace preheat::cortex

@@ -1,0 +1,65 @@
+// A depthwise conv reads only the taps that lie in the input, through a list that neighbouring pixels share.
+#pragma once
+
+#include "kernels/cortex_m/sweep.h"
+
+namespace preheat::cortex {
+
+// Offsets in elements: from the first tap that lies in the input, and from a panel's first weight. They are 32 bits
+// wide on every CPU, so that the host plans the scratch that a core needs.
+struct Tap {
+  int32_t x;
+  int32_t weight;
+};
+
+template <typename T>
+struct DepthwisePixel {
+  const T* x;
+  const Tap* taps;
+  const Tap* taps_end;
+  const int32_t* panels;
+  Index depth;
+  Index channels;
+  T* results;
+};
+
+inline Scratch TapListScratch(const Call& call) {
+  return {call.attributes<ConvShape>().depth() * int64_t{sizeof(Tap)}, 0};
+}
+
+// Calls compute(pixel) for each pixel of the result. Fails if the input spans more elements than a Tap can count.
+template <typename T, typename Compute>
+Status ForEachDepthwisePixel(const Call& call, const ConvShape& shape, const Compute& compute) {
+  if (sizeof(Index) > sizeof(int32_t) && call.input(0).ExtentBytes() > INT32_MAX) {
+    return Declined("the input is too large for 32 bits");
+  }
+  Tap* const taps = reinterpret_cast<Tap*>(call.shared_scratch);
+  DepthwisePixel<T> pixel{
+      nullptr, taps, taps, call.input(1).as<int32_t>(), shape.depth(), static_cast<Index>(shape.filters), nullptr};
+  Sweep sweep(call, shape);
+  const SweepAxis& rows = sweep.rows;
+  const SweepAxis& columns = sweep.columns;
+  Index first_listed = -1;
+  Index count_listed = 0;
+  do {
+    if (columns.position == 0 || columns.first_tap != first_listed || columns.tap_count != count_listed) {
+      first_listed = columns.first_tap;
+      count_listed = columns.tap_count;
+      Tap* tap = taps;
+      for (Index i = 0; i < rows.tap_count; ++i) {
+        for (Index j = 0; j < count_listed; ++j) {
+          const Index number = (rows.first_tap + i) * columns.taps + first_listed + j;
+          *tap++ = {static_cast<int32_t>(i * rows.dilation * rows.x_step + j * columns.dilation * columns.x_step),
+                    static_cast<int32_t>(number * Index{kWidePanel.lanes})};
+        }
+      }
+      pixel.taps_end = tap;
+    }
+    pixel.x = call.input(0).as<T>() + sweep.x_offset();
+    pixel.results = call.output().as<T>() + sweep.result_offset();
+    compute(pixel);
+  } while (sweep.Next());
+  return Ok();
+}
+
+}  // namespace preheat::cortex

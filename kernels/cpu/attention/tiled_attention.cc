@@ -1,0 +1,324 @@
+// A task has some of the queries that share a key head. For each it keeps the largest score so far, and the sums of the
+// weights and of the weighted values relative to that. A block of keys with a larger score scales both sums down.
+#include "kernels/cpu/attention/tiled_attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "kernels/common/elements.h"
+#include "kernels/common/tasks.h"
+#include "kernels/cpu/elementwise/convert.h"
+#include "kernels/cpu/features/hardware.h"
+#include "kernels/cpu/gemm/driver.h"
+#include "kernels/cpu/gemm/float_panels.h"
+#include "xnnpack/config.h"
+
+namespace preheat {
+namespace {
+
+// A block's keys and values stay in the level 2 cache, and a strip's scores in level 1.
+constexpr int64_t kBlockKeys = 256;
+// A task packs each block anew, which needs no memory for all the keys. This many queries make that cheap.
+constexpr int64_t kTaskQueries = 384;
+// Fewer queries read the keys and values where they are.
+constexpr int64_t kFewestQueriesToPack = 5;
+
+constexpr float kMasked = -std::numeric_limits<float>::infinity();
+
+// Where the parts of the worker scratch begin, in floats.
+struct ScratchLayout {
+  explicit ScratchLayout(const Call& call) {
+    const Tensor& q = call.input(0);
+    const int64_t rows = std::min(q.sizes[1] * q.sizes[2], kTaskQueries);
+    const int64_t block = std::min(call.input(1).sizes[2], kBlockKeys);
+    query_stride = RoundUp(q.sizes[3], kMaxLanes);
+    sum_stride = RoundUp(call.input(2).sizes[3], kMaxLanes);
+    score_stride = RoundUp(block, kMaxLanes);
+    values = PackedFloats(block, q.sizes[3], kMaxTileColumns);
+    queries = SaturatingAdd(values, PackedFloats(sum_stride, block, kMaxTileColumns));
+    sums = SaturatingAdd(queries, SaturatingMultiply(rows, query_stride));
+    scores = SaturatingAdd(sums, SaturatingMultiply(rows, sum_stride));
+    mask = scores + kMaxTileRows * score_stride;
+    largest = mask + score_stride;
+    totals = largest + rows;
+    key_counts = RoundUp(totals + rows, 2);
+    end = key_counts + 2 * rows;  // These are int64_t.
+  }
+
+  int64_t query_stride, sum_stride, score_stride;
+  int64_t values, queries, sums, scores, mask, largest, totals, key_counts, end;  // The packed keys come first.
+};
+
+// What the tasks share. The rows of a key head are the queries of each of its query heads in turn.
+struct Problem {
+  explicit Problem(const Call& call)
+      : attributes(call.attributes<AttentionAttributes>()),
+        q(call.input(0)),
+        k(call.input(1)),
+        v(call.input(2)),
+        mask(call.input(3)),
+        out(call.output()),
+        layout(call),
+        rows(q.sizes[1] / k.sizes[1] * q.sizes[2]),
+        parts(DivideRoundingUp(rows, kTaskQueries)),
+        packs(rows >= kFewestQueriesToPack || q.dtype != DType::kF32) {
+    const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], k.sizes[2]};
+    mask.BroadcastTo(scores);
+  }
+
+  AttentionAttributes attributes;
+  const Tensor& q;
+  const Tensor& k;
+  const Tensor& v;
+  LocalTensor mask;
+  const Tensor& out;
+  ScratchLayout layout;
+  int64_t rows;
+  int64_t parts;
+  bool packs;
+  const Microkernels& microkernels = BestMicrokernels();
+  xnn_rmax_ukernel_fn find_largest = xnn_init_f32_rmax_config()->ukernel;
+  xnn_raddstoreexpminusmax_ukernel_fn exponentiate = xnn_init_f32_raddstoreexpminusmax_config()->ukernel;
+};
+
+void Scale(float* values, int64_t padded_count, float factor) {
+  for (int64_t first = 0; first < padded_count; first += kMaxLanes) {
+    for (int64_t i = 0; i < kMaxLanes; ++i) values[first + i] *= factor;
+  }
+}
+
+class Task {
+ public:
+  Task(const Problem& problem, int64_t index, std::byte* scratch)
+      : p_(problem),
+        layout_(problem.layout),
+        floats_(reinterpret_cast<float*>(scratch)),
+        batch_(index / p_.parts / p_.k.sizes[1]),
+        key_head_(index / p_.parts % p_.k.sizes[1]),
+        first_row_(index % p_.parts * DivideRoundingUp(p_.rows, p_.parts)),
+        rows_(std::min(DivideRoundingUp(p_.rows, p_.parts), p_.rows - first_row_)) {}
+
+  void Run() {
+    int64_t keys = 0;
+    for (int64_t row = 0; row < rows_; ++row) {
+      Start(row);
+      key_count(row) = KeysSeenBy(row);
+      keys = std::max(keys, key_count(row));
+    }
+    for (first_key_ = 0; first_key_ < keys; first_key_ += kBlockKeys) {
+      block_keys_ = std::min(kBlockKeys, keys - first_key_);
+      if (p_.packs) PackBlock();
+      for (int64_t row = 0, count = 0; row < rows_; row += count) {
+        count = StripRows(rows_ - row, p_.microkernels.tile.rows);
+        PrefetchKeys(kBlockKeys * row / rows_, kBlockKeys * (row + count) / rows_, keys);
+        AttendStrip(row, count);
+      }
+    }
+    for (int64_t row = 0; row < rows_; ++row) Finish(row);
+  }
+
+ private:
+  float* query(int64_t row) const { return floats_ + layout_.queries + row * layout_.query_stride; }
+  float* sums(int64_t row) const { return floats_ + layout_.sums + row * layout_.sum_stride; }
+  float* scores(int64_t row_of_strip) const { return floats_ + layout_.scores + row_of_strip * layout_.score_stride; }
+  float& largest(int64_t row) const { return floats_[layout_.largest + row]; }
+  float& total(int64_t row) const { return floats_[layout_.totals + row]; }
+  int64_t& key_count(int64_t row) const { return reinterpret_cast<int64_t*>(floats_ + layout_.key_counts)[row]; }
+
+  int64_t RowOffset(const Tensor& tensor, int64_t row) const {
+    const int64_t number = key_head_ * p_.rows + first_row_ + row;
+    return batch_ * tensor.strides[0] + number / p_.q.sizes[2] * tensor.strides[1] +
+           number % p_.q.sizes[2] * tensor.strides[2];
+  }
+  std::byte* BlockOf(const Tensor& tensor) const {
+    return tensor.at(batch_ * tensor.strides[0] + key_head_ * tensor.strides[1] + first_key_ * tensor.strides[2]);
+  }
+  int64_t KeysSeenBy(int64_t row) const {
+    const int64_t queries = p_.q.sizes[2];
+    if (row >= queries && (!p_.mask.present() || p_.mask.strides[1] == 0)) return key_count(row - queries);
+    const int64_t keys = VisibleKeys(p_.attributes, (first_row_ + row) % queries, p_.k.sizes[2]);
+    return p_.mask.present() ? UnmaskedKeys(p_.mask, RowOffset(p_.mask, row), keys) : keys;
+  }
+
+  void Start(int64_t row) const {
+    std::fill(query(row) + p_.q.sizes[3], query(row + 1), 0.0F);
+    WidenRun(p_.q.dtype, p_.q.at(RowOffset(p_.q, row)), p_.q.sizes[3], query(row));
+    Scale(query(row), layout_.query_stride, static_cast<float>(p_.attributes.scale));
+    std::fill_n(sums(row), layout_.sum_stride, 0.0F);
+    largest(row) = kMasked;
+    total(row) = 0;
+  }
+
+  void PackBlock() const {
+    const int64_t width = p_.microkernels.tile.columns;
+    const int64_t key_sizes[] = {block_keys_, p_.k.sizes[3]};
+    const int64_t value_sizes[] = {p_.v.sizes[3], block_keys_};
+    const int64_t value_strides[] = {1, p_.v.strides[2]};
+    PackPanels({BlockOf(p_.k), p_.k.dtype, 2, key_sizes, p_.k.strides + 2}, kAbsent, width, floats_);
+    PackPanels({BlockOf(p_.v), p_.v.dtype, 2, value_sizes, value_strides}, kAbsent, width, floats_ + layout_.values);
+  }
+
+  // Part of the next block, whose rows are often too far apart for the hardware to foresee.
+  void PrefetchKeys(int64_t begin, int64_t end, int64_t keys) const {
+    if (!p_.packs) return;
+    asm volatile("");  // GCC drops a function that only prefetches, as one without effect.
+    end = std::min(end, keys - first_key_ - kBlockKeys);
+    for (const Tensor* tensor : {&p_.k, &p_.v}) {
+      const int64_t bytes = ElementBytes(tensor->dtype);
+      for (int64_t key = kBlockKeys + begin; key < kBlockKeys + end; ++key) {
+        const std::byte* row = BlockOf(*tensor) + key * tensor->strides[2] * bytes;
+        for (int64_t i = 0; i < tensor->sizes[3] * bytes; i += kAlignment) __builtin_prefetch(row + i, 0, 2);
+      }
+    }
+  }
+
+  void AttendStrip(int64_t first, int64_t count) const {
+    int64_t seen[kMaxTileRows];
+    for (int64_t i = 0; i < count; ++i)
+      seen[i] = std::clamp<int64_t>(key_count(first + i) - first_key_, 0, block_keys_);
+    const int64_t keys = *std::max_element(seen, seen + count);
+    if (keys == 0) return;
+    ScoreKeys(first, count, keys);
+    // Each step for all rows, so that one row need not wait for its own last step.
+    for (int64_t i = 0; i < count; ++i) RaiseLargest(first + i, scores(i), seen[i]);
+    for (int64_t i = 0; i < count; ++i) {
+      Weigh(first + i, scores(i), seen[i]);
+      std::fill(scores(i) + seen[i], scores(i) + keys, 0.0F);
+    }
+    AddValues(first, count, keys);
+  }
+
+  void ScoreKeys(int64_t first, int64_t count, int64_t keys) const {
+    if (p_.packs) {
+      return MultiplyStrip(query(first), layout_.query_stride, count, p_.q.sizes[3], floats_, p_.q.sizes[3], keys,
+                           {scores(0), layout_.score_stride});
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      p_.microkernels.dot_rows(query(first + i), reinterpret_cast<const float*>(BlockOf(p_.k)), p_.k.strides[2], keys,
+                               p_.k.sizes[3], scores(i));
+    }
+  }
+
+  void AddValues(int64_t first, int64_t count, int64_t keys) const {
+    if (p_.packs) {
+      return MultiplyStrip(scores(0), layout_.score_stride, count, keys, floats_ + layout_.values, block_keys_,
+                           p_.v.sizes[3], {sums(first), layout_.sum_stride, sums(first), layout_.sum_stride});
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      p_.microkernels.add_rows(scores(i), reinterpret_cast<const float*>(BlockOf(p_.v)), p_.v.strides[2], keys,
+                               p_.v.sizes[3], sums(first + i));
+    }
+  }
+
+  void MultiplyStrip(const float* left, int64_t left_stride, int64_t rows, int64_t depth, const float* panels,
+                     int64_t packed_depth, int64_t columns, const Destination& to) const {
+    Strip strip;
+    strip.rows = rows;
+    strip.columns = columns;
+    strip.depth = depth;
+    strip.left = left;
+    strip.left_stride = left_stride;
+    strip.panels = panels;
+    strip.panel_stride = (1 + packed_depth) * p_.microkernels.tile.columns;
+    strip.to = to;
+    p_.microkernels.multiply(strip);
+  }
+
+  void AddMask(int64_t row, float* scores, int64_t count) const {
+    const Tensor& mask = p_.mask;
+    const int64_t offset = RowOffset(mask, row) + first_key_ * mask.strides[3];
+    const auto* addend = reinterpret_cast<const float*>(mask.at(offset));
+    if (mask.dtype != DType::kF32 || mask.strides[3] != 1) {
+      LoadRun(mask, offset, mask.strides[3], count, floats_ + layout_.mask);
+      addend = floats_ + layout_.mask;
+    }
+    if (p_.attributes.mask_fills == 0) return p_.microkernels.deliver(scores, 0, 1, count, {scores, 0, addend});
+    for (int64_t i = 0; i < count; ++i) scores[i] = addend[i] != 0 ? addend[i] : scores[i];
+  }
+
+  void RaiseLargest(int64_t row, float* scores, int64_t count) const {
+    if (count == 0) return;
+    if (p_.mask.present()) AddMask(row, scores, count);
+    float highest = kMasked;
+    p_.find_largest(count * sizeof(float), scores, &highest, nullptr);
+    if (highest > largest(row) && largest(row) != kMasked) {
+      const float factor = std::exp(largest(row) - highest);
+      total(row) *= factor;
+      Scale(sums(row), layout_.sum_stride, factor);
+    }
+    largest(row) = std::max(largest(row), highest);
+  }
+
+  // Turns scores into weights. A NaN among them reaches the total, although it never counts as the largest.
+  void Weigh(int64_t row, float* scores, int64_t count) const {
+    if (count == 0) return;
+    const float shift = largest(row) == kMasked ? 0 : largest(row);
+    float sum = 0;
+    p_.exponentiate(count * sizeof(float), scores, &shift, scores, &sum, nullptr);
+    total(row) += sum;
+  }
+
+  void Finish(int64_t row) const {
+    if (total(row) != 0) {
+      Scale(sums(row), layout_.sum_stride, 1 / total(row));
+    } else {
+      const bool zero = p_.attributes.zero_masked_rows != 0 || p_.k.sizes[2] == 0;
+      std::fill_n(sums(row), layout_.sum_stride, zero ? 0 : std::numeric_limits<float>::quiet_NaN());
+    }
+    NarrowRun(sums(row), p_.v.sizes[3], p_.out.dtype, p_.out.at(RowOffset(p_.out, row)));
+  }
+
+  const Problem& p_;
+  const ScratchLayout& layout_;
+  float* floats_;
+  int64_t batch_;
+  int64_t key_head_;
+  int64_t first_row_;
+  int64_t rows_;
+  int64_t first_key_ = 0;
+  int64_t block_keys_ = 0;
+};
+
+Status InferTiled(const Call& call, Results& results) {
+  if (!ComputesInF32(call.input(0).dtype)) return Invalid("takes only f32, f16 and bf16");
+  PREHEAT_TRY(CheckCpu());
+  return kAttention.infer(call, results);
+}
+
+Scratch TiledScratch(const Call& call) { return {0, SaturatingMultiply(ScratchLayout(call).end, sizeof(float))}; }
+
+int LastAxisExceptOfMask(const Call& call, size_t operand) {
+  return operand == 3 && call.inputs.size() > 3 ? kAnyAxis : 3;
+}
+
+// With the scores shared among a row's results.
+int64_t TermsOfAttention(const Call& call) {
+  const Tensor& v = call.input(2);
+  return v.sizes[2] + v.sizes[2] * call.input(0).sizes[3] / std::max<int64_t>(v.sizes[3], 1);
+}
+
+Status RunTiled(const Call& call) {
+  const Problem problem(call);
+  const Tensor& k = problem.k;
+  const int64_t cost = SaturatingMultiply(std::min(problem.rows, kTaskQueries), k.sizes[2] * k.sizes[3]);
+  ForEachRange(call, k.sizes[0] * k.sizes[1] * problem.parts, cost,
+               [&](int64_t begin, int64_t end, std::byte* scratch) {
+                 for (int64_t index = begin; index < end; ++index) Task(problem, index, scratch).Run();
+               });
+  return Ok();
+}
+
+}  // namespace
+
+constexpr Kernel kTiledAttention = Kernel("tiled_attention")
+                                       .Attributes<AttentionAttributes>(PREHEAT_ATTENTION_FIELDS)
+                                       .Inputs(3, 1)
+                                       .Infer(InferTiled)
+                                       .NeedsScratch(TiledScratch)
+                                       .NeedsUnitAxis(LastAxisExceptOfMask)
+                                       .Run(RunTiled)
+                                       .Sums(TermsOfAttention)
+                                       .Replaces(kAttention);
+
+}  // namespace preheat

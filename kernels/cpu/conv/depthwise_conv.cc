@@ -1,0 +1,170 @@
+#include "kernels/cpu/conv/depthwise_conv.h"
+
+#include <algorithm>
+
+#include "kernels/common/elements.h"
+#include "kernels/cpu/gemm/epilogue.h"
+#include "kernels/cpu/gemm/float_panels.h"
+
+namespace preheat {
+namespace {
+
+constexpr int64_t kBlockChannels = Delivery::kBlockCapacity / kDepthwiseOutputs / kMaxLanes * kMaxLanes;
+constexpr int64_t kLeastTaskWork = 100'000;  // Multiply-adds.
+constexpr int64_t kTasksPerWorker = 4;
+
+Status InferDepthwise(const Call& call, Results& results) {
+  const auto attributes = call.attributes<PackedConvAttributes>();
+  PREHEAT_TRY(InferPackedConv(call, attributes, results));
+  if (UnpackedWeight(call, attributes).size(-1) != 1) return Invalid("the conv is not depthwise");
+  return CheckPackedConv(call, attributes, DepthwisePacking(attributes.conv));
+}
+
+int64_t Multiplier(const Call& call, const PackedConvAttributes& attributes) {
+  return DivideRoundingUp(call.output().size(-1), attributes.conv.groups);
+}
+
+Scratch DepthwiseScratch(const Call& call) {
+  const auto attributes = call.attributes<PackedConvAttributes>();
+  const int64_t multiplier = Multiplier(call, attributes);
+  const int64_t taps = DepthOf(UnpackedWeight(call, attributes));
+  return {multiplier > 1 ? SaturatingMultiply(call.input(0).ElementCount() * sizeof(float), multiplier)
+                         : WidenedBytes(call),
+          SaturatingAdd(Delivery::ScratchBytes(call), SaturatingMultiply(taps, sizeof(DepthwiseRun::Line)))};
+}
+
+// The input as f32, with each channel repeated for each filter that reads it.
+LocalTensor InputByFilter(const Call& call, int64_t multiplier) {
+  if (multiplier == 1) return Widened(call, call.shared_scratch);
+  LocalTensor repeated(call.input(0));
+  repeated.InsertAxis(repeated.rank, multiplier);
+  CopyElements(repeated, LocalTensor(TensorType::Of(DType::kF32, repeated.shape()), call.shared_scratch));
+  TensorType type = TensorType::Of(DType::kF32, call.input(0).shape());
+  type.sizes[type.rank - 1] *= multiplier;
+  return {type, call.shared_scratch};
+}
+
+// One phase of a call.
+class Depthwise {
+ public:
+  Depthwise(const Call& call, const Microkernels& microkernels, const Delivery& delivery, const Phase& phase,
+            const Tensor& x, const float* panels)
+      : microkernels_(microkernels),
+        delivery_(delivery),
+        phase_(phase),
+        x_(x),
+        out_(phase.OutputsOf(call.output())),
+        residual_(phase.OutputsOf(delivery.residual())),
+        panels_(panels),
+        line_scratch_(Delivery::ScratchBytes(call)),
+        block_channels_(std::min(out_.sizes[4], kBlockChannels)),
+        block_outputs_(Delivery::kBlockCapacity / block_channels_ / kDepthwiseOutputs * kDepthwiseOutputs),
+        line_blocks_(DivideRoundingUp(out_.sizes[3], block_outputs_)) {}
+
+  void Run(const Call& call) const {
+    const int64_t blocks = out_.sizes[0] * out_.sizes[1] * out_.sizes[2] * line_blocks_;
+    if (blocks == 0) return;
+    const int64_t work = SaturatingMultiply(out_.ElementCount(), phase_.tap_count());
+    const int64_t tasks = std::clamp<int64_t>(work / kLeastTaskWork, 1, call.workers * kTasksPerWorker);
+    const int64_t length = DivideRoundingUp(blocks, tasks);
+    call.ParallelFor(DivideRoundingUp(blocks, length), [&](int64_t task, std::byte* scratch) {
+      RunBlocks(task * length, std::min(blocks, (task + 1) * length), scratch);
+    });
+  }
+
+ private:
+  // A block is part of a line of the result.
+  void RunBlocks(int64_t begin, int64_t end, std::byte* scratch) const {
+    const Sweep& along = phase_.sweep(2);
+    auto* lines = reinterpret_cast<DepthwiseRun::Line*>(scratch + line_scratch_);
+    DepthwiseRun run{};
+    run.lines = lines;
+    run.line_length = x_.sizes[3];
+    run.pixel_stride = x_.strides[3];
+    run.taps = along.taps;
+    run.stride = along.stride;
+    run.dilation = along.dilation;
+    run.panel_stride = PanelFloats(phase_.tap_count(), kMaxLanes);
+    for (int64_t block = begin; block < end; ++block) {
+      const Pixel pixel =
+          Pixel::Numbered(block / line_blocks_ * out_.sizes[3] + block % line_blocks_ * block_outputs_, out_);
+      run.start = along.start + pixel.at[2] * along.stride;
+      run.outputs = std::min(block_outputs_, out_.sizes[3] - pixel.at[2]);
+      const Delivery::Rows rows{run.outputs, out_.at(pixel.OffsetIn(out_)), out_.strides[3],
+                                residual_.at(pixel.OffsetIn(residual_)), residual_.strides[3]};
+      for (int64_t channel = 0; channel < out_.sizes[4]; channel += block_channels_) {
+        run.line_count = FindLines(pixel, channel, lines);
+        run.channels = std::min(block_channels_, out_.sizes[4] - channel);
+        run.panels = panels_ + channel / kMaxLanes * run.panel_stride;
+        delivery_.Block(rows, channel, run.channels, scratch, [&](const Destination& to) {
+          run.to = to;
+          microkernels_.depthwise(run);
+        });
+      }
+    }
+  }
+
+  // The lines under the pixel's window that are not padding.
+  int64_t FindLines(const Pixel& pixel, int64_t channel, DepthwiseRun::Line* lines) const {
+    const Sweep& deep = phase_.sweep(0);
+    const Sweep& down = phase_.sweep(1);
+    int64_t count = 0;
+    for (int64_t i = 0; i < deep.taps; ++i) {
+      const int64_t z = deep.start + pixel.at[0] * deep.stride + i * deep.dilation;
+      for (int64_t j = 0; j < down.taps; ++j) {
+        const int64_t y = down.start + pixel.at[1] * down.stride + j * down.dilation;
+        if (z < 0 || z >= x_.sizes[1] || y < 0 || y >= x_.sizes[2]) continue;
+        lines[count++] = {x_.as<float>() + Pixel{pixel.batch, {z, y, 0}}.OffsetIn(x_) + channel,
+                          (i * down.taps + j) * phase_.sweep(2).taps};
+      }
+    }
+    return count;
+  }
+
+  const Microkernels& microkernels_;
+  const Delivery& delivery_;
+  const Phase& phase_;
+  const Tensor& x_;
+  LocalTensor out_;
+  LocalTensor residual_;
+  const float* panels_;
+  int64_t line_scratch_;
+  int64_t block_channels_;
+  int64_t block_outputs_;
+  int64_t line_blocks_;
+};
+
+Status RunDepthwise(const Call& call) {
+  const auto attributes = call.attributes<PackedConvAttributes>();
+  const LocalTensor weight = UnpackedWeight(call, attributes);
+  const int spatial_rank = ActiveSpatialRank(call, UnpackedWeight(call, attributes), attributes.conv.window);
+  const LocalTensor x = AsVolume(InputByFilter(call, Multiplier(call, attributes)), spatial_rank);
+  const Delivery delivery(call, attributes.conv.activation);
+  const float* panels = call.input(1).as<float>();
+  for (int64_t index = 0; index < Phase::Count(attributes.conv, spatial_rank); ++index) {
+    const Phase phase(attributes.conv, weight, spatial_rank, index);
+    Depthwise(call, *FindMicrokernels(attributes.tile), delivery, phase, x, panels).Run(call);
+    panels += PackedFloats(weight.sizes[0], phase.tap_count(), kMaxLanes);
+  }
+  return Ok();
+}
+
+}  // namespace
+
+PackConvAttributes DepthwisePacking(const ConvAttributes& conv) {
+  PackConvAttributes pack = PackConvAttributes::For(conv, {1, kMaxLanes});
+  pack.groups = 1;
+  return pack;
+}
+
+constexpr Kernel kDepthwiseConv = Kernel("depthwise_conv")
+                                      .Attributes<PackedConvAttributes>(PREHEAT_PACKED_CONV_FIELDS)
+                                      .Inputs(2, 2)
+                                      .Infer(InferDepthwise)
+                                      .NeedsScratch(DepthwiseScratch)
+                                      .NeedsUnitAxis(LastAxisOfEach)
+                                      .Run(RunDepthwise)
+                                      .Sums(FilterLength)
+                                      .MayOverwriteInput(3);
+
+}  // namespace preheat

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "kernels/cpu/conv/packed_conv.h"
+
+namespace preheat {
+
+// A conv with one input channel in each group. Takes PackedConvAttributes.
+extern const Kernel kDepthwiseConv;
+
+// How pack_conv must prepare its weight: with the filters side by side, as if they were one group.
+PackConvAttributes DepthwisePacking(const ConvAttributes& conv);
+
+}  // namespace preheat

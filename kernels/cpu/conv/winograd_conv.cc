@@ -1,0 +1,250 @@
+// A task takes a block of tiles through all three steps, so that only the block is ever stored in transformed form: it
+// transforms their inputs, and then for each chunk of filters multiplies at each point and transforms back.
+#include "kernels/cpu/conv/winograd_conv.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "kernels/cpu/gemm/driver.h"
+#include "kernels/cpu/gemm/float_panels.h"
+
+namespace preheat {
+namespace {
+
+constexpr int64_t kFilters = WinogradWeights::kChunkFilters;
+constexpr int64_t kMostPoints = 36;
+constexpr int64_t kMostPixels = 16;
+// More tiles in a block would fetch the weights less often, but drive their own inputs out of the cache.
+constexpr int64_t kBlockTiles = 32;
+
+// The sizes of a call, and of the parts of its worker scratch in floats.
+struct Sizes {
+  Sizes(const Call& call, int64_t tile_size)
+      : size(tile_size),
+        points((size + 2) * (size + 2)),
+        channels(call.input(0).sizes[3]),
+        down(DivideRoundingUp(call.output().sizes[1], size)),
+        across(DivideRoundingUp(call.output().sizes[2], size)),
+        tiles(call.output().sizes[0] * down * across),
+        row_floats(RoundUp(channels, kMaxLanes)),
+        // The extra vector keeps the points from competing for one set of the cache.
+        input_stride(std::min(tiles, kBlockTiles) * row_floats + kMaxLanes),
+        product_stride(std::min(tiles, kBlockTiles) * kFilters + kMaxLanes) {}
+
+  int64_t zero_bytes() const { return row_floats * int64_t{sizeof(float)}; }
+
+  int64_t size;
+  int64_t points;
+  int64_t channels;
+  int64_t down;
+  int64_t across;
+  int64_t tiles;
+  int64_t row_floats;
+  int64_t input_stride;  // From point to point.
+  int64_t product_stride;
+};
+
+class Winograd {
+ public:
+  Winograd(const Call& call, const PackedConvAttributes& attributes, int64_t size)
+      : sizes_(call, size),
+        microkernels_(*FindMicrokernels(attributes.tile)),
+        transforms_(size == 2 ? microkernels_.winograd_2 : microkernels_.winograd_4),
+        weights_(UnpackedWeight(call, attributes), size, attributes.tile.columns),
+        delivery_(call, attributes.conv.activation),
+        x_(Widened(call, call.shared_scratch + sizes_.zero_bytes())),
+        out_(call.output()),
+        packed_(call.input(1).as<float>()),
+        zeros_(static_cast<float*>(std::memset(call.shared_scratch, 0, sizes_.zero_bytes()))),
+        padding_(attributes.conv.window.pad_before),
+        delivery_bytes_(Delivery::ScratchBytes(call)),
+        blocks_(DivideRoundingUp(sizes_.tiles, kBlockTiles)) {
+    // With few blocks, workers share one by its filters. Each then transforms the inputs for itself.
+    if (blocks_ < 4 * call.workers) {
+      shares_ = std::min(call.workers / std::gcd<int64_t>(blocks_, call.workers), weights_.chunk_count());
+    }
+  }
+
+  int64_t task_count() const { return blocks_ * shares_; }
+
+  void RunTask(int64_t task, std::byte* scratch) const {
+    const int64_t block = task / shares_;
+    const int64_t share = task % shares_;
+    const int64_t first = sizes_.tiles / blocks_ * block + std::min(block, sizes_.tiles % blocks_);
+    const int64_t count = sizes_.tiles / blocks_ + (block < sizes_.tiles % blocks_ ? 1 : 0);
+    auto* inputs = reinterpret_cast<float*>(scratch + delivery_bytes_);
+    float* products = inputs + sizes_.points * sizes_.input_stride;
+    Corner corners[kBlockTiles];
+    const float* pixels[kMostPoints];
+    for (int64_t i = 0; i < count; ++i) {
+      corners[i] = CornerOf(first + i);
+      FindPixels(corners[i], pixels);
+      transforms_.input(pixels, sizes_.channels, inputs + i * sizes_.row_floats, sizes_.input_stride);
+    }
+
+    const int64_t chunks = weights_.chunk_count();
+    for (int64_t index = chunks * share / shares_; index < chunks * (share + 1) / shares_; ++index) {
+      const float* chunk = packed_ + index * weights_.chunk_floats();
+      const int64_t filters = std::min(kFilters, out_.sizes[3] - index * kFilters);
+      const int64_t padded_filters = RoundUp(filters, kMaxLanes);
+      MultiplyPoints(inputs, count, chunk, padded_filters, products);
+      for (int64_t i = 0; i < count; ++i) {
+        alignas(kAlignment) float sums[kMostPixels + 1][kFilters];  // With room for reading past the last.
+        if (!transforms_.output(products + i * kFilters, sizes_.product_stride, chunk, padded_filters, sums[0])) {
+          ConvolveDirectly(corners[i], chunk, sums);
+        }
+        Deliver(corners[i], sums[0], index * kFilters, filters, scratch);
+      }
+    }
+  }
+
+ private:
+  // A tile's first output.
+  struct Corner {
+    int64_t image;
+    int64_t y;
+    int64_t x;
+
+    int64_t OffsetIn(const Tensor& tensor, int64_t row) const {
+      return image * tensor.strides[0] + (y + row) * tensor.strides[1] + x * tensor.strides[2];
+    }
+  };
+
+  Corner CornerOf(int64_t tile) const {
+    const int64_t line = tile / sizes_.across;
+    return {line / sizes_.down, line % sizes_.down * sizes_.size, tile % sizes_.across * sizes_.size};
+  }
+
+  void FindPixels(const Corner& corner, const float** pixels) const {
+    const float* image = x_.as<float>() + corner.image * x_.strides[0];
+    const int64_t top = corner.y - padding_[0];
+    const int64_t left = corner.x - padding_[1];
+    for (int64_t y = top; y < top + sizes_.size + 2; ++y) {
+      for (int64_t x = left; x < left + sizes_.size + 2; ++x) {
+        const bool inside = y >= 0 && y < x_.sizes[1] && x >= 0 && x < x_.sizes[2];
+        *pixels++ = inside ? image + y * x_.strides[1] + x * x_.strides[2] : zeros_;
+      }
+    }
+  }
+
+  void MultiplyPoints(const float* inputs, int64_t count, const float* chunk, int64_t filters, float* products) const {
+    Strip strip;
+    strip.columns = filters;
+    strip.depth = sizes_.channels;
+    strip.left_stride = sizes_.row_floats;
+    strip.panel_stride = weights_.panel_floats();
+    strip.to.out_stride = kFilters;
+    const WeightPrefetcher at_start(microkernels_.tile, count, weights_.point_floats());
+    for (int64_t point = 0; point < sizes_.points; ++point) {
+      strip.panels = chunk + weights_.PointOffset(point);
+      WeightPrefetcher prefetcher = at_start;
+      for (int64_t done = 0; done < count; done += strip.rows) {
+        strip.rows = StripRows(count - done, microkernels_.tile.rows);
+        strip.left = inputs + point * sizes_.input_stride + done * sizes_.row_floats;
+        strip.to.out = products + point * sizes_.product_stride + done * kFilters;
+        prefetcher.Aim(strip);
+        microkernels_.multiply(strip);
+      }
+    }
+  }
+
+  // The transforms spread an infinity or NaN over a whole tile, and may overflow where a plain sum does not.
+  void ConvolveDirectly(const Corner& corner, const float* chunk, float (*sums)[kFilters]) const {
+    const int64_t size = sizes_.size;
+    const float* pixels[kMostPoints];
+    FindPixels(corner, pixels);
+    for (int64_t pixel = 0; pixel < size * size; ++pixel) std::copy_n(chunk, kFilters, sums[pixel]);
+    for (int64_t channel = 0; channel < sizes_.channels; ++channel) {
+      WinogradWeights::Window window;
+      weights_.Recover(chunk, channel, window);
+      for (int64_t pixel = 0; pixel < size * size; ++pixel) {
+        const float* const* under = pixels + pixel / size * (size + 2) + pixel % size;
+        for (int tap = 0; tap < 9; ++tap) {
+          const float input = under[tap / 3 * (size + 2) + tap % 3][channel];
+          for (int64_t i = 0; i < kFilters; ++i) sums[pixel][i] += input * window[tap / 3][tap % 3][i];
+        }
+      }
+    }
+  }
+
+  void Deliver(const Corner& corner, const float* sums, int64_t first, int64_t filters, std::byte* scratch) const {
+    const Tensor& residual = delivery_.residual();
+    const int64_t width = std::min(sizes_.size, out_.sizes[2] - corner.x);
+    for (int64_t row = 0; row < std::min(sizes_.size, out_.sizes[1] - corner.y); ++row) {
+      const Delivery::Rows rows{width, out_.at(corner.OffsetIn(out_, row)), out_.strides[2],
+                                residual.at(corner.OffsetIn(residual, row)), residual.strides[2]};
+      delivery_.Block(rows, first, filters, scratch, [&](const Destination& to) {
+        microkernels_.deliver(sums + row * sizes_.size * kFilters, kFilters, width, filters, to);
+      });
+    }
+  }
+
+  Sizes sizes_;
+  const Microkernels& microkernels_;
+  const WinogradTransforms& transforms_;
+  WinogradWeights weights_;
+  Delivery delivery_;
+  LocalTensor x_;
+  const Tensor& out_;
+  const float* packed_;
+  const float* zeros_;
+  const int64_t* padding_;
+  int64_t delivery_bytes_;
+  int64_t blocks_;
+  int64_t shares_ = 1;
+};
+
+template <int kSize>
+Status InferWinograd(const Call& call, Results& results) {
+  const auto attributes = call.attributes<PackedConvAttributes>();
+  const ConvAttributes& conv = attributes.conv;
+  PREHEAT_TRY(InferPackedConv(call, attributes, results));
+  const LocalTensor weight = UnpackedWeight(call, attributes);
+  PREHEAT_TRY(WinogradWeights::Check(weight, kSize));
+  if (!SuitsWinograd(conv)) return Invalid("the conv must have one group, and strides and dilations of 1");
+  return CheckPacked(call, DType::kF32, WinogradWeights(weight, kSize, attributes.tile.columns).total_floats());
+}
+
+template <int kSize>
+Scratch WinogradScratch(const Call& call) {
+  const Sizes sizes(call, kSize);
+  return {SaturatingAdd(sizes.zero_bytes(), WidenedBytes(call)),
+          SaturatingAdd(Delivery::ScratchBytes(call),
+                        SaturatingMultiply(sizes.input_stride + sizes.product_stride, sizes.points * sizeof(float)))};
+}
+
+template <int kSize>
+Status RunWinograd(const Call& call) {
+  const auto attributes = call.attributes<PackedConvAttributes>();
+  PREHEAT_TRY(CheckPackedAlignment(call.input(1), attributes.tile.columns));
+  const Winograd winograd(call, attributes, kSize);
+  call.ParallelFor(winograd.task_count(), [&](int64_t task, std::byte* scratch) { winograd.RunTask(task, scratch); });
+  return Ok();
+}
+
+template <int kSize>
+constexpr Kernel WinogradKernel(const char* name) {
+  return Kernel(name)
+      .Attributes<PackedConvAttributes>(PREHEAT_PACKED_CONV_FIELDS)
+      .Inputs(2, 2)
+      .Infer(InferWinograd<kSize>)
+      .NeedsScratch(WinogradScratch<kSize>)
+      .NeedsUnitAxis(LastAxisOfEach)
+      .Run(RunWinograd<kSize>)
+      .Sums(FilterLength)
+      .MayOverwriteInput(3);
+}
+
+}  // namespace
+
+bool SuitsWinograd(const ConvAttributes& conv) {
+  const Window& window = conv.window;
+  return conv.groups == 1 && conv.transposed == 0 && window.stride[0] == 1 && window.stride[1] == 1 &&
+         window.dilation[0] == 1 && window.dilation[1] == 1;
+}
+
+constexpr Kernel kWinogradConv2 = WinogradKernel<2>("winograd_conv_2");
+constexpr Kernel kWinogradConv4 = WinogradKernel<4>("winograd_conv_4");
+
+}  // namespace preheat

@@ -1,0 +1,109 @@
+#pragma once
+
+#include "kernels/cpu/conv/winograd_points.h"
+#include "kernels/cpu/gemm/float_loops.h"
+
+namespace preheat {
+
+// Each transform is one of a line, applied down the columns of a tile and then along its rows.
+template <typename Isa, int kSize>
+class WinogradLoops {
+ public:
+  static void Input(const float* const* pixels, int64_t channels, float* to, int64_t point_stride) {
+    for (int64_t channel = 0; channel < channels; channel += Isa::kLanes) {
+      Vector half_done[kPoints][kPoints];
+      Vector line[kPoints];
+      for (int x = 0; x < kPoints; ++x) {
+        PREHEAT_UNROLL
+        for (int y = 0; y < kPoints; ++y) line[y] = Isa::Load(pixels[y * kPoints + x] + channel);
+        InputLine(line, half_done[x]);
+      }
+      float* point = to + channel;
+      for (int y = 0; y < kPoints; ++y) {
+        Vector done[kPoints];
+        PREHEAT_UNROLL
+        for (int x = 0; x < kPoints; ++x) line[x] = half_done[x][y];
+        InputLine(line, done);
+        PREHEAT_UNROLL
+        for (int x = 0; x < kPoints; ++x, point += point_stride) Isa::Store(point, done[x]);
+      }
+    }
+  }
+
+  static bool Output(const float* from, int64_t point_stride, const float* bias, int64_t channels, float* to) {
+    Vector total = Isa::Splat(0);
+    for (int64_t channel = 0; channel < channels; channel += Isa::kLanes) {
+      Vector half_done[kPoints][kSize];
+      Vector line[kPoints];
+      const float* point = from + channel;
+      for (int y = 0; y < kPoints; ++y) {
+        PREHEAT_UNROLL
+        for (int x = 0; x < kPoints; ++x, point += point_stride) line[x] = Isa::Load(point);
+        OutputLine(line, half_done[y]);
+      }
+      for (int x = 0; x < kSize; ++x) {
+        Vector done[kSize];
+        PREHEAT_UNROLL
+        for (int y = 0; y < kPoints; ++y) line[y] = half_done[y][x];
+        OutputLine(line, done);
+        Vector column_total = Isa::Splat(0);
+        PREHEAT_UNROLL
+        for (int y = 0; y < kSize; ++y) {
+          column_total += done[y];
+          Isa::Store(to + (y * kSize + x) * kMaxTileColumns + channel, done[y] + Isa::Load(bias + channel));
+        }
+        total += column_total;
+      }
+    }
+    return __builtin_isfinite(Isa::Sum(total));
+  }
+
+ private:
+  using Vector = typename Isa::Vector;
+  static constexpr int kPoints = kSize + 2;
+  static constexpr float kA = kNearPoint;
+  static constexpr float kB = kFarPoint;
+
+  // a x + y
+  [[gnu::always_inline]] static Vector Mix(float a, Vector x, Vector y) {
+    return Isa::MultiplyAdd(Isa::Splat(a), x, y);
+  }
+
+  [[gnu::always_inline]] static void InputLine(const Vector (&d)[kPoints], Vector (&t)[kPoints]) {
+    if constexpr (kSize == 2) {
+      t[0] = d[0] - d[2];
+      t[1] = d[2] + d[1];
+      t[2] = d[2] - d[1];
+      t[3] = d[3] - d[1];
+    } else {
+      const Vector near_even = Mix(-kB * kB, d[2], d[4]);
+      const Vector near_odd = Mix(-kB * kB, d[1], d[3]);
+      const Vector far_even = Mix(-kA * kA, d[2], d[4]);
+      const Vector far_odd = Mix(-kA * kA, d[1], d[3]);
+      t[0] = Mix(-kA * kA, Mix(-kB * kB, d[0], d[2]), near_even);
+      t[1] = Mix(kA, near_odd, near_even);
+      t[2] = Mix(-kA, near_odd, near_even);
+      t[3] = Mix(kB, far_odd, far_even);
+      t[4] = Mix(-kB, far_odd, far_even);
+      t[5] = Mix(-kA * kA, near_odd, Mix(-kB * kB, d[3], d[5]));
+    }
+  }
+
+  [[gnu::always_inline]] static void OutputLine(const Vector (&m)[kPoints], Vector (&y)[kSize]) {
+    const Vector near_even = m[1] + m[2];
+    const Vector near_odd = m[1] - m[2];
+    if constexpr (kSize == 2) {
+      y[0] = m[0] + near_even;
+      y[1] = near_odd + m[3];
+    } else {
+      const Vector far_even = m[3] + m[4];
+      const Vector far_odd = m[3] - m[4];
+      y[0] = m[0] + near_even + far_even;
+      y[1] = Mix(kA, near_odd, Isa::Splat(kB) * far_odd);
+      y[2] = Mix(kA * kA, near_even, Isa::Splat(kB * kB) * far_even);
+      y[3] = Mix(kA * kA * kA, near_odd, Mix(kB * kB * kB, far_odd, m[5]));
+    }
+  }
+};
+
+}  // namespace preheat

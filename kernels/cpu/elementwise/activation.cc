@@ -1,0 +1,29 @@
+#include "kernels/cpu/elementwise/activation.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/elementwise/vector_kernels.h"
+
+namespace preheat {
+
+void ApplyActivation(const UnaryAttributes& activation, const float* from, int64_t count, float* to) {
+  if (BestVectorKernels().map(activation, from, count, to)) return;
+  if (from != to) std::copy_n(from, count, to);
+  ApplyUnary(activation, to, count);
+}
+
+SplitActivation::SplitActivation(const UnaryAttributes& activation) : rest(activation) {
+  if (activation.op != UnaryOp::kClamp || !(activation.alpha <= activation.beta)) return;
+  bounds.low = static_cast<float>(activation.alpha);
+  bounds.high = static_cast<float>(activation.beta);
+  rest = {};
+}
+
+void SplitActivation::Finish(const Destination& to, int64_t rows, int64_t columns) const {
+  if (rest.op == UnaryOp::kIdentity) return;
+  const int64_t together = to.out_stride == columns ? rows : 1;
+  for (int64_t row = 0; row < rows; row += together)
+    ApplyActivation(rest, to.out + row * to.out_stride, together * columns);
+}
+
+}  // namespace preheat

@@ -1,0 +1,107 @@
+// The loops that combine several runs, such as the pixels of a window, column by column.
+#pragma once
+
+#include "kernels/cpu/elementwise/vector_kernels.h"
+#include "kernels/cpu/gemm/float_loops.h"
+#include "kernels/cpu/simd/vector_math.h"
+
+namespace preheat {
+
+template <typename Isa>
+class ColumnLoops {
+ public:
+  static void Fold(FoldOp op, const FoldRegion& region, int64_t columns, float* to) {
+    // clang-format off
+    switch (op) {
+      case FoldOp::kSum: return FoldAll<FoldOp::kSum>(region, columns, to);
+      case FoldOp::kSumOfSquares: return FoldAll<FoldOp::kSumOfSquares>(region, columns, to);
+      case FoldOp::kMinimum: return FoldAll<FoldOp::kMinimum>(region, columns, to);
+      case FoldOp::kMaximum: return FoldAll<FoldOp::kMaximum>(region, columns, to);
+    }
+    // clang-format on
+  }
+
+  static void Blend(const BlendRow& whole_row) {
+    const BlendRow row = whole_row;
+    for (int64_t pixel = 0; pixel < row.pixels; ++pixel) {
+      const BlendTaps& across = row.across[pixel];
+      const int64_t taps = row.down.count == across.count ? across.count : 0;
+      taps == 1   ? BlendPixel(row, across, 1, 1, pixel)
+      : taps == 2 ? BlendPixel(row, across, 2, 2, pixel)
+                  : BlendPixel(row, across, row.down.count, across.count, pixel);
+    }
+  }
+
+ private:
+  using V = typename Isa::Vector;
+  using Math = VectorMath<Isa>;
+  static constexpr int64_t kLanes = Isa::kLanes;
+
+  template <FoldOp kOp>
+  static void FoldAll(const FoldRegion& region, int64_t columns, float* to) {
+    int64_t column = 0;
+    for (; column + 4 * kLanes <= columns; column += 4 * kLanes) FoldVectors<kOp, 4>(region, column, 4 * kLanes, to);
+    for (; column < columns; column += kLanes) FoldVectors<kOp, 1>(region, column, columns - column, to);
+  }
+
+  template <FoldOp kOp, int kVectors>
+  [[gnu::always_inline]] static void FoldVectors(const FoldRegion& region, int64_t column, int64_t columns, float* to) {
+    constexpr bool kAdds = kOp == FoldOp::kSum || kOp == FoldOp::kSumOfSquares;
+    V totals[kVectors];
+    V centers[kVectors];
+    typename Math::Mask any_nan[kVectors];
+    PREHEAT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      totals[v] = Math::Of(kAdds ? 0 : kOp == FoldOp::kMinimum ? Math::kInfinity : -Math::kInfinity);
+      centers[v] = kAdds && region.centers != nullptr ? Isa::Load(region.centers + column + v * kLanes) : V{};
+      any_nan[v] = typename Math::Mask{};
+    }
+    for (int64_t i = 0; i < region.counts[0]; ++i) {
+      for (int64_t j = 0; j < region.counts[1]; ++j) {
+        const float* line = region.first + column + i * region.strides[0] + j * region.strides[1];
+        for (int64_t k = 0; k < region.counts[2]; ++k) {
+          PREHEAT_UNROLL
+          for (int v = 0; v < kVectors; ++v) {
+            const V x = Isa::Load(line + k * region.strides[2] + v * kLanes);
+            if constexpr (kAdds) {
+              const V deviation = x - centers[v];
+              totals[v] =
+                  kOp == FoldOp::kSum ? totals[v] + deviation : Isa::MultiplyAdd(deviation, deviation, totals[v]);
+            } else {
+              totals[v] = kOp == FoldOp::kMinimum ? Isa::Least(x, totals[v]) : Isa::Greatest(x, totals[v]);
+              any_nan[v] |= Math::IsNan(x);
+            }
+          }
+        }
+      }
+    }
+    PREHEAT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const V result = kAdds ? totals[v] / region.divisor : any_nan[v] != 0 ? Math::Of(__builtin_nanf("")) : totals[v];
+      float* out = to + column + v * kLanes;
+      columns >= kLanes ? Isa::Store(out, result) : Isa::StoreFirst(out, result, columns);
+    }
+  }
+
+  // Sums start at -0, so that a single tap gives its input exactly.
+  [[gnu::always_inline]] static void BlendPixel(const BlendRow& row, const BlendTaps& across, int64_t rows,
+                                                int64_t columns, int64_t pixel) {
+    const float* corner = row.image + row.down.offset + across.offset;
+    float* out = row.out + pixel * row.out_stride;
+    for (int64_t channel = 0; channel < row.channels; channel += kLanes) {
+      V sum = Math::Of(-0.0F);
+      for (int64_t y = 0; y < rows; ++y) {
+        V line = Math::Of(-0.0F);
+        for (int64_t x = 0; x < columns; ++x) {
+          const V value = Isa::Load(corner + y * row.row_stride + x * row.pixel_stride + channel);
+          line = Isa::MultiplyAdd(value, Math::Of(across.weights[x]), line);
+        }
+        sum = Isa::MultiplyAdd(line, Math::Of(row.down.weights[y]), sum);
+      }
+      const int64_t left = row.channels - channel;
+      left >= kLanes ? Isa::Store(out + channel, sum) : Isa::StoreFirst(out + channel, sum, left);
+    }
+  }
+};
+
+}  // namespace preheat

@@ -1,0 +1,220 @@
+#include "kernels/cpu/elementwise/int8_elementwise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "kernels/common/tasks.h"
+#include "kernels/portable/quantize.h"
+#include "kernels/portable/quantized_elementwise.h"
+#include "xnnpack/config.h"
+#include "xnnpack/microparams.h"
+
+namespace preheat {
+namespace {
+
+// Calls visit(offsets, length), on any worker, for runs that make up the walk.
+template <typename Visit>
+void ForEachLongRun(const Call& call, const StridedWalk& walk, const Visit& visit) {
+  constexpr int64_t kUnit = 4;  // Bytes are cheap, so a task takes this many times the usual number.
+  const int64_t count = walk.element_count();
+  ForEachRange(call, DivideRoundingUp(count, kUnit), 1, [&](int64_t begin, int64_t end, std::byte*) {
+    walk.ForEachRun(begin * kUnit, std::min(end * kUnit, count), count, visit);
+  });
+}
+
+// to[i] = convert(from[i]). The loop of fixed length is one that compilers turn into vectors.
+template <typename From, typename To, typename Convert>
+void Transform(const From* from, int64_t from_stride, int64_t count, To* to, int64_t to_stride, Convert convert) {
+  constexpr int64_t kLanes = 16;
+  int64_t i = 0;
+  for (; from_stride == 1 && to_stride == 1 && i + kLanes <= count; i += kLanes) {
+    To results[kLanes];
+    for (int64_t lane = 0; lane < kLanes; ++lane) results[lane] = convert(from[i + lane]);
+    std::memcpy(to + i, results, sizeof(results));
+  }
+  for (; i < count; ++i) to[i * to_stride] = convert(from[i * from_stride]);
+}
+
+Status CheckConversion(const Call& call, DType real, DType integer, int64_t group_size) {
+  const auto suits = [](const Tensor& parameter, DType dtype) {
+    return !parameter.present() || (parameter.dtype == dtype && (parameter.rank == 0 || parameter.size(-1) == 1));
+  };
+  const bool fits = real == DType::kF32 && integer == DType::kI8 && group_size == 0 &&
+                    suits(call.input(1), DType::kF32) && suits(call.input(2), DType::kI32);
+  return fits ? Ok() : Failure(Code::kUnsupported, "this is not a conversion of whole rows between f32 and i8");
+}
+
+// Calls convert(from, from_stride, count, to, to_stride, scale, zero_point) for runs that share their parameters.
+template <typename From, typename To, typename Convert>
+Status ConvertRuns(const Call& call, const Convert& convert) {
+  const Tensor& scales = call.input(1);
+  const Tensor& zero_points = call.input(2);
+  PREHEAT_TRY(CheckScales(scales));
+  const StridedWalk walk({&call.output(), &call.input(0), &scales, &zero_points});
+  const bool is_uniform = walk.run_stride(2) == 0 && walk.run_stride(3) == 0;
+  ForEachLongRun(call, walk, [&](const int64_t* at, int64_t length) {
+    const int64_t step = is_uniform ? length : 1;
+    for (int64_t i = 0; i < length; i += step) {
+      const auto offset = [&](int operand) { return at[operand] + i * walk.run_stride(operand); };
+      convert(call.input(0).as<From>() + offset(1), walk.run_stride(1), step, call.output().as<To>() + offset(0),
+              walk.run_stride(0), scales.as<float>()[offset(2)],
+              zero_points.present() ? zero_points.as<int32_t>()[offset(3)] : 0);
+    }
+  });
+  return Ok();
+}
+
+Status InferQuantize(const Call& call, Results& results) {
+  const auto quantize = call.attributes<QuantizeAttributes>();
+  PREHEAT_TRY(CheckConversion(call, call.input(0).dtype, quantize.dtype, quantize.group_size));
+  return kQuantize.infer(call, results);
+}
+
+Status RunQuantize(const Call& call) {
+  const auto quantize = call.attributes<QuantizeAttributes>();
+  return ConvertRuns<float, int8_t>(call, [&](const float* from, int64_t from_stride, int64_t count, int8_t* to,
+                                              int64_t to_stride, float scale, int32_t zero_point) {
+    const float inverse = 1 / scale;
+    if (IsInt8(zero_point)) {
+      const Requantizer requantize({zero_point, quantize.min, quantize.max});
+      Transform(from, from_stride, count, to, to_stride, [=](float x) { return requantize(x * inverse); });
+    } else {
+      const Requantizer requantize({0, quantize.min, quantize.max});
+      Transform(from, from_stride, count, to, to_stride,
+                [=](float x) { return requantize(std::rint(x * inverse) + static_cast<float>(zero_point)); });
+    }
+  });
+}
+
+Status InferDequantize(const Call& call, Results& results) {
+  const auto dequantize = call.attributes<DequantizeAttributes>();
+  PREHEAT_TRY(CheckConversion(call, dequantize.dtype, call.input(0).dtype, dequantize.group_size));
+  return kDequantize.infer(call, results);
+}
+
+Status RunDequantize(const Call& call) {
+  return ConvertRuns<int8_t, float>(call, [](const int8_t* from, int64_t from_stride, int64_t count, float* to,
+                                             int64_t to_stride, float scale, int32_t zero_point) {
+    const auto zero = static_cast<float>(zero_point);
+    Transform(from, from_stride, count, to, to_stride,
+              [=](int8_t q) { return (static_cast<float>(q) - zero) * scale; });
+  });
+}
+
+// Calls apply(count, inputs, out) on adjacent bytes, copying the operands whose runs are not.
+template <int kInputs, typename Apply>
+void ForEachDenseRun(const Call& call, const Apply& apply) {
+  constexpr int64_t kCapacity = 512;
+  const StridedWalk walk({&call.output(), &call.input(0), kInputs > 1 ? &call.input(1) : &kAbsent});
+  bool is_dense = true;
+  for (int operand = 0; operand <= kInputs; ++operand) is_dense = is_dense && walk.run_stride(operand) == 1;
+  ForEachLongRun(call, walk, [&](const int64_t* at, int64_t length) {
+    int8_t copies[kInputs + 1][kCapacity + kOverreadBytes];
+    const int64_t step = is_dense ? length : kCapacity;
+    for (int64_t first = 0; first < length; first += step) {
+      const int64_t count = std::min(step, length - first);
+      const int8_t* inputs[kInputs];
+      for (int i = 0; i < kInputs; ++i) {
+        const int64_t stride = walk.run_stride(i + 1);
+        inputs[i] = call.input(i).as<int8_t>() + at[i + 1] + first * stride;
+        if (stride == 1) continue;
+        CopyRun(inputs[i], stride, copies[i], 1, count, 1);
+        inputs[i] = copies[i];
+      }
+      const int64_t stride = walk.run_stride(0);
+      int8_t* out = call.output().as<int8_t>() + at[0] + first * stride;
+      apply(count, inputs, stride == 1 ? out : copies[kInputs]);
+      if (stride != 1) CopyRun(copies[kInputs], 1, out, stride, count, 1);
+    }
+  });
+}
+
+const xnn_binary_elementwise_config* ConfigOf(QuantizedBinaryOp op) {
+  return op == QuantizedBinaryOp::kMultiply ? xnn_init_qs8_vmul_config() : xnn_init_qs8_vadd_config();
+}
+
+Status InferBinary(const Call& call, Results& results) {
+  PREHEAT_TRY(InferQuantizedBinary(call, results));
+  const auto binary = call.attributes<QuantizedBinaryAttributes>();
+  const auto a = static_cast<float>(binary.a_multiplier);
+  const auto b = static_cast<float>(binary.b_multiplier);
+  // Within XNNPACK's limits, and small enough for its 21-bit multipliers to be as exact as the header says.
+  const bool fits = binary.op == QuantizedBinaryOp::kMultiply ? a * b >= 0x1p-16F && a * b < 0x1p5F
+                                                              : std::min(a, b) >= 0x1p-10F && std::max(a, b) < 0x1p3F;
+  return fits && ConfigOf(binary.op) != nullptr ? Ok() : Failure(Code::kUnsupported, "the scales are too far apart");
+}
+
+Status RunBinary(const Call& call) {
+  const auto binary = call.attributes<QuantizedBinaryAttributes>();
+  const auto encoding = [](int64_t zero_point, double scale) {
+    return xnn_quantization_params{static_cast<int32_t>(zero_point), static_cast<float>(scale)};
+  };
+  const xnn_quantization_params a = encoding(binary.a_zero_point, binary.a_multiplier);
+  const xnn_quantization_params b = encoding(
+      binary.b_zero_point, binary.op == QuantizedBinaryOp::kSubtract ? -binary.b_multiplier : binary.b_multiplier);
+  const xnn_quantization_params result = encoding(binary.result.zero_point, 1);
+  const xnn_binary_elementwise_config& config = *ConfigOf(binary.op);
+  xnn_binary_uparams parameters;
+  config.init(&parameters, &a, &b, &result);
+  const auto min = static_cast<int8_t>(binary.result.min);
+  const auto max = static_cast<int8_t>(binary.result.max);
+  ForEachDenseRun<2>(call, [&](int64_t count, const int8_t* const* inputs, int8_t* out) {
+    config.op_ukernel(count, inputs[0], inputs[1], out, &parameters);
+    if (min == INT8_MIN && max == INT8_MAX) return;
+    Transform(out, 1, count, out, 1, [=](int8_t q) { return q < min ? min : q > max ? max : q; });
+  });
+  return Ok();
+}
+
+Status InferTable(const Call& call, Results& results) {
+  if (xnn_init_x8_lut_config() == nullptr) return Failure(Code::kUnsupported, "XNNPACK does not support this CPU");
+  return InferLookUp(call, results);
+}
+
+Status RunTable(const Call& call) {
+  const xnn_x8_lut_ukernel_fn look_up = xnn_init_x8_lut_config()->microkernel;
+  alignas(kAlignment) uint8_t table[kLookUpEntries];  // The microkernels need it aligned.
+  std::memcpy(table, call.input(1).data, sizeof(table));
+  ForEachDenseRun<1>(call, [&](int64_t count, const int8_t* const* inputs, int8_t* out) {
+    look_up(count, reinterpret_cast<const uint8_t*>(inputs[0]), reinterpret_cast<uint8_t*>(out), table);
+  });
+  return Ok();
+}
+
+}  // namespace
+
+constexpr Kernel kInt8Quantize = Kernel("int8_quantize")
+                                     .Attributes<QuantizeAttributes>(PREHEAT_QUANTIZE_FIELDS)
+                                     .Inputs(2, 1)
+                                     .Infer(InferQuantize)
+                                     .Run(RunQuantize)
+                                     .KeepsDimOrder()
+                                     .Replaces(kQuantize);
+
+constexpr Kernel kInt8Dequantize = Kernel("int8_dequantize")
+                                       .Attributes<DequantizeAttributes>(PREHEAT_DEQUANTIZE_FIELDS)
+                                       .Inputs(2, 1)
+                                       .Infer(InferDequantize)
+                                       .Run(RunDequantize)
+                                       .KeepsDimOrder()
+                                       .Replaces(kDequantize);
+
+constexpr Kernel kInt8Binary = Kernel("int8_binary")
+                                   .Attributes<QuantizedBinaryAttributes>(PREHEAT_QUANTIZED_BINARY_FIELDS)
+                                   .Inputs(2)
+                                   .Infer(InferBinary)
+                                   .Run(RunBinary)
+                                   .Elementwise()
+                                   .Replaces(kQuantizedBinary);
+
+constexpr Kernel kInt8LookUp = Kernel("int8_look_up")
+                                   .Inputs(2)
+                                   .Infer(InferTable)
+                                   .NeedsUnitAxis(LookUpUnitAxis)
+                                   .Run(RunTable)
+                                   .MayOverwriteInput(0)
+                                   .KeepsDimOrder()
+                                   .Replaces(kLookUp);
+
+}  // namespace preheat

@@ -1,0 +1,78 @@
+#include "kernels/cpu/elementwise/quantize_dynamically.h"
+
+#include <atomic>
+#include <cmath>
+
+#include "kernels/common/tasks.h"
+#include "kernels/cpu/gemm/dynamic_microkernels.h"
+
+namespace preheat {
+namespace {
+
+int ShiftOf(const ChooseQuantizationAttributes& choose) { return choose.max > INT8_MAX ? 128 : 0; }
+
+Status Infer(const Call& call, Results& results) {
+  const Tensor& x = call.input(0);
+  const auto choose = call.attributes<ChooseQuantizationAttributes>();
+  Results chosen;
+  PREHEAT_TRY(kChooseQuantization.infer(call, chosen));
+  if (x.dtype != DType::kF32 || x.rank == 0) return Invalid("the input must be rows of f32");
+  if (choose.min - ShiftOf(choose) < INT8_MIN || choose.max - ShiftOf(choose) > INT8_MAX) {
+    return Invalid("{} to {} is not a range of 8-bit integers", choose.min, choose.max);
+  }
+  results.Add(DType::kI8, x.shape());
+  const int64_t sizes[] = {chosen[0].ElementCount(), 2};
+  results.Add(DType::kF32, sizes);
+  return Ok();
+}
+
+int UnitAxis(const Call& call, size_t operand) { return operand < 2 ? call.input(0).rank - 1 : 1; }
+
+Status Run(const Call& call) {
+  const Tensor& x = call.input(0);
+  const Tensor& levels = call.output(0);
+  const Tensor& parameters = call.output(1);
+  const auto choose = call.attributes<ChooseQuantizationAttributes>();
+  const int shift = ShiftOf(choose);
+  const dynamic::Quantizer& quantizer = dynamic::BestQuantizer();
+  const StridedWalk walk({&levels, &x}, StridedWalk::Order::kRowMajor);
+  const int64_t block_size = walk.element_count() / parameters.size(0);
+  const int64_t longest_run = walk.run_stride(0) == 1 && walk.run_stride(1) == 1 ? block_size : 1;
+  std::atomic<bool> spoiled{false};
+  ForEachRange(call, parameters.size(0), block_size, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+    for (int64_t block = begin; block < end; ++block) {
+      const auto for_each_run = [&](const auto& visit) {
+        walk.ForEachRun(block * block_size, (block + 1) * block_size, longest_run, visit);
+      };
+      float low = 0;
+      float high = 0;
+      bool finite = true;
+      for_each_run([&](const int64_t* at, int64_t length) {
+        finite = quantizer.extend_range(x.as<float>() + at[1], length, low, high) && finite;
+      });
+      if (!finite || !std::isfinite(high - low)) return spoiled.store(true);
+      const ChosenQuantization chosen = ChooseQuantization(choose, low, high);
+      const int zero_point = static_cast<int>(chosen.zero_point) - shift;
+      for_each_run([&](const int64_t* at, int64_t length) {
+        quantizer.quantize(x.as<float>() + at[1], length, 1 / chosen.scale, zero_point,
+                           static_cast<int>(choose.min) - shift, static_cast<int>(choose.max) - shift,
+                           levels.as<int8_t>() + at[0]);
+      });
+      float* pair = parameters.as<float>() + block * parameters.stride(0);
+      pair[0] = chosen.scale;
+      pair[1] = static_cast<float>(zero_point);
+    }
+  });
+  return spoiled ? Invalid("no scale can quantize a value that is not finite") : Ok();
+}
+
+}  // namespace
+
+constexpr Kernel kQuantizeDynamically = Kernel("quantize_dynamically")
+                                            .Attributes<ChooseQuantizationAttributes>(PREHEAT_CHOOSE_FIELDS)
+                                            .Inputs(1)
+                                            .Infer(Infer)
+                                            .NeedsUnitAxis(UnitAxis)
+                                            .Run(Run);
+
+}  // namespace preheat

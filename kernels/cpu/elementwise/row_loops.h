@@ -1,0 +1,129 @@
+// The loops that work along one run.
+#pragma once
+
+#include "kernels/cpu/elementwise/vector_kernels.h"
+#include "kernels/cpu/simd/vector_math.h"
+
+namespace preheat {
+
+template <typename Isa>
+class RowLoops {
+ public:
+  static float Fold(FoldOp op, const float* from, int64_t count) {
+    const auto add = [](V total, V x) { return total + x; };
+    switch (op) {
+      case FoldOp::kSum:
+        return Isa::Sum(FoldLanes(from, count, 0, add, add));
+      case FoldOp::kSumOfSquares:
+        return Isa::Sum(FoldLanes(
+            from, count, 0, [](V total, V x) { return Isa::MultiplyAdd(x, x, total); }, add));
+      case FoldOp::kMinimum:
+        return Extreme(from, count, Math::kInfinity, [](V a, V b) { return Math::Minimum(a, b); });
+      default:
+        return Extreme(from, count, -Math::kInfinity, [](V a, V b) { return Math::Maximum(a, b); });
+    }
+  }
+
+  static Deviations DeviationsOf(const float* from, int64_t count) {
+    const float center = Fold(FoldOp::kSum, from, count) * (1 / static_cast<float>(count));
+    V sums[2] = {};
+    V squares[2] = {};
+    const auto add = [&](int k, V deviation) {
+      sums[k] += deviation;
+      squares[k] = Isa::MultiplyAdd(deviation, deviation, squares[k]);
+    };
+    int64_t i = 0;
+    for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
+      add(0, Isa::Load(from + i) - center);
+      add(1, Isa::Load(from + i + kLanes) - center);
+    }
+    for (; i < count; i += kLanes) add(0, Math::First(Isa::Load(from + i) - center, count - i, V{}));
+    return {center, Isa::Sum(sums[0] + sums[1]), Isa::Sum(squares[0] + squares[1])};
+  }
+
+  static void Standardize(const Standardization& standardization, const float* from, const FloatRows& scale,
+                          const FloatRows& bias, int64_t count, float* to) {
+    const Standardization how = standardization;
+    const auto apply = [&](auto scale_at, auto bias_at) {
+      Math::Fill(to, count, [&](int64_t i) {
+        const V standard = (Isa::Load(from + i) - how.center - how.remainder) * how.factor;
+        return Isa::MultiplyAdd(standard, scale_at(i), bias_at(i));
+      });
+    };
+    const auto each = [](const FloatRows& row) { return [data = row.data](int64_t i) { return Isa::Load(data + i); }; };
+    const auto one = [](const FloatRows& row) { return [value = Math::Of(*row.data)](int64_t) { return value; }; };
+    if (scale.repeats) return bias.repeats ? apply(one(scale), one(bias)) : apply(one(scale), each(bias));
+    return bias.repeats ? apply(each(scale), one(bias)) : apply(each(scale), each(bias));
+  }
+
+  [[gnu::flatten]] static void Softmax(bool logarithm, bool zero_if_masked, const float* from, int64_t count,
+                                       float* to) {
+    // This skips NaN, which reaches every result through the total.
+    const float largest = Extreme(from, count, -Math::kInfinity, [](V a, V b) { return Isa::Greatest(b, a); });
+    if (zero_if_masked && largest == -Math::kInfinity && Fold(FoldOp::kMaximum, from, count) == largest) {
+      return Math::Fill(to, count, [](int64_t) { return V{}; });
+    }
+    constexpr int64_t kPiece = 32 * kLanes;  // The most that is added in f32.
+    const auto power_at = [&](int64_t i) { return Math::ExpOfNegative(Isa::Load(from + i) - largest); };
+    double total = 0;
+    for (int64_t i = 0; i < count;) {
+      const int64_t end = count - i > kPiece ? i + kPiece : count;
+      V sums = {};
+      for (; i + kLanes <= end; i += kLanes) {
+        const V power = power_at(i);
+        sums += power;
+        if (!logarithm) Isa::Store(to + i, power);
+      }
+      if (i < end) {
+        const V power = Math::First(power_at(i), end - i, V{});
+        sums += power;
+        if (!logarithm) Isa::StoreFirst(to + i, power, end - i);
+        i = end;
+      }
+      total += Isa::Sum(sums);
+    }
+    if (logarithm) {
+      const float log_total = __builtin_logf(static_cast<float>(total));
+      Math::Fill(to, count, [&](int64_t i) { return Isa::Load(from + i) - largest - log_total; });
+    } else {
+      const auto factor = static_cast<float>(1 / total);
+      Math::Fill(to, count, [&](int64_t i) { return Isa::Load(to + i) * factor; });
+    }
+  }
+
+ private:
+  using V = typename Isa::Vector;
+  using Math = VectorMath<Isa>;
+  static constexpr int64_t kLanes = Isa::kLanes;
+
+  // In four chains, so that no step waits for the one before.
+  template <typename Step, typename Merge>
+  [[gnu::always_inline]] static V FoldLanes(const float* from, int64_t count, float neutral, Step step, Merge merge) {
+    const V none = Math::Of(neutral);
+    V totals[4] = {none, none, none, none};
+    int64_t i = 0;
+    for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+      totals[0] = step(totals[0], Isa::Load(from + i));
+      totals[1] = step(totals[1], Isa::Load(from + i + kLanes));
+      totals[2] = step(totals[2], Isa::Load(from + i + 2 * kLanes));
+      totals[3] = step(totals[3], Isa::Load(from + i + 3 * kLanes));
+    }
+    for (; i < count; i += kLanes) totals[0] = step(totals[0], Math::First(Isa::Load(from + i), count - i, none));
+    return merge(merge(totals[0], totals[1]), merge(totals[2], totals[3]));
+  }
+
+  template <typename Pick>
+  [[gnu::always_inline]] static float Extreme(const float* from, int64_t count, float neutral, Pick pick) {
+    float lanes[kLanes];
+    Isa::Store(lanes, FoldLanes(from, count, neutral, pick, pick));
+    V even = Math::Of(lanes[0]);
+    V odd = Math::Of(lanes[1]);
+    for (int i = 2; i < kLanes; i += 2) {
+      even = pick(even, Math::Of(lanes[i]));
+      odd = pick(odd, Math::Of(lanes[i + 1]));
+    }
+    return pick(even, odd)[0];
+  }
+};
+
+}  // namespace preheat

@@ -1,0 +1,114 @@
+#include "kernels/cpu/elementwise/vector_normalize.h"
+
+#include "kernels/common/axis_walks.h"
+#include "kernels/common/tasks.h"
+#include "kernels/cpu/elementwise/float_runs.h"
+#include "kernels/cpu/elementwise/moments.h"
+#include "kernels/cpu/gemm/epilogue.h"
+#include "kernels/portable/normalize.h"
+
+namespace preheat {
+namespace {
+
+enum Operand : uint8_t { kResult, kInput, kScale, kBias, kOperandCount };
+
+class Normalizing {
+ public:
+  explicit Normalizing(const Call& call)
+      : call_(call),
+        normalize_(call.attributes<NormalizeAttributes>()),
+        row_(WalkNormalizedAxes(call, normalize_.first_axis, call.output().rank)),
+        per_element_(1 / static_cast<double>(row_.element_count())) {
+    for (int operand = 0; operand < kOperandCount; ++operand) {
+      const int64_t stride = row_.run_stride(operand);
+      const bool adjacent = stride == 1 || (stride == 0 && operand >= kScale);
+      if (call.output().dtype != DType::kF32 || !adjacent) longest_run_ = RunBuffer::kCapacity;
+    }
+  }
+
+  int64_t row_length() const { return row_.element_count(); }
+
+  Standardization Measure(const int64_t* starts) const {
+    Moments moments;
+    double squares = 0;
+    ForEachRunOf(row_, longest_run_, [&](const int64_t* offsets, int64_t count) {
+      RunBuffer buffer;
+      const float* x = Fetch(kInput, starts, offsets, count, buffer);
+      if (normalize_.rms == 0) return moments.Add(kernels_, x, count);
+      const float sum = kernels_.fold_run(FoldOp::kSumOfSquares, x, count);
+      if (std::isfinite(sum)) squares += sum;
+      for (int64_t i = 0; !std::isfinite(sum) && i < count; ++i) squares += double{x[i]} * x[i];
+    });
+    const double variance = (squares + moments.squares()) * per_element_;
+    const auto center = static_cast<float>(moments.mean());
+    return {center, static_cast<float>(moments.mean() - center),
+            static_cast<float>(1 / std::sqrt(variance + normalize_.epsilon))};
+  }
+
+  void Apply(const Standardization& how, const int64_t* starts) const {
+    ForEachRunOf(row_, longest_run_, [&](const int64_t* offsets, int64_t count) {
+      RunBuffer buffers[3];
+      const auto parameter = [&](Operand operand, const float& neutral, RunBuffer& buffer) -> FloatRows {
+        if (!call_.input(operand - 1).present()) return {&neutral, 0, true};
+        const bool repeats = row_.run_stride(operand) == 0;
+        return {Fetch(operand, starts, offsets, repeats ? 1 : count, buffer), 0, repeats};
+      };
+      const int64_t offset = starts[kResult] + offsets[kResult];
+      float* to = TargetOfRun(call_.output(), offset, row_.run_stride(kResult), buffers[0].values);
+      kernels_.standardize(how, Fetch(kInput, starts, offsets, count, buffers[0]),
+                           parameter(kScale, kNoScale, buffers[1]), parameter(kBias, kNoBias, buffers[2]), count, to);
+      DeliverRun(to, count, call_.output(), offset, row_.run_stride(kResult));
+    });
+  }
+
+ private:
+  static constexpr float kNoScale = 1;
+  static constexpr float kNoBias = -0.0F;
+
+  const float* Fetch(Operand operand, const int64_t* starts, const int64_t* offsets, int64_t count,
+                     RunBuffer& buffer) const {
+    return FetchRun(call_.inputs[operand - 1], starts[operand] + offsets[operand], row_.run_stride(operand), count,
+                    buffer.values);
+  }
+
+  const Call& call_;
+  const VectorKernels& kernels_ = BestVectorKernels();
+  NormalizeAttributes normalize_;
+  StridedWalk row_;
+  double per_element_;
+  int64_t longest_run_ = Moments::kLongestRun;
+};
+
+// Short rows are measured several at a time, so that their divisions and roots overlap.
+Status RunNormalize(const Call& call) {
+  constexpr int64_t kMostRows = 8;
+  const Normalizing job(call);
+  const int64_t together = std::clamp<int64_t>(2048 / job.row_length(), 1, kMostRows);
+  const StridedWalk rows = WalkNormalizedAxes(call, 0, call.attributes<NormalizeAttributes>().first_axis);
+  ForEachRange(call, rows.element_count(), job.row_length(), [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+    rows.ForEachRun(begin, end, together, [&](const int64_t* offsets, int64_t count) {
+      int64_t starts[kMostRows][kOperandCount];
+      Standardization how[kMostRows];
+      for (int64_t row = 0; row < count; ++row) {
+        for (int i = 0; i < kOperandCount; ++i) starts[row][i] = offsets[i] + row * rows.run_stride(i);
+        how[row] = job.Measure(starts[row]);
+      }
+      for (int64_t row = 0; row < count; ++row) job.Apply(how[row], starts[row]);
+    });
+  });
+  return Ok();
+}
+
+}  // namespace
+
+constexpr Kernel kVectorNormalize = Kernel("vector_normalize")
+                                        .Replaces(kNormalize)
+                                        .Attributes<NormalizeAttributes>(PREHEAT_NORMALIZE_FIELDS)
+                                        .Inputs(1, 2)
+                                        .Infer(InferAsReplacedInFloats)
+                                        .Run(RunNormalize)
+                                        .NeedsUnitAxis(LastAxisOfEach)
+                                        .MayOverwriteInput(0)
+                                        .KeepsDimOrder();
+
+}  // namespace preheat

@@ -1,0 +1,104 @@
+#include "kernels/cpu/gemm/conv_geometry.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/cpu/gemm/float_panels.h"
+
+namespace preheat {
+
+LocalTensor UnpackedWeight(const Call& call, const PackedConvAttributes& attributes) {
+  const Tensor& x = call.input(0);
+  const int64_t no_strides[kMaxSpatialRank + 2] = {};
+  return LocalTensor({nullptr, x.dtype, x.rank, attributes.weight_sizes, no_strides});
+}
+
+int64_t FilterLength(const Call& call) {
+  const auto attributes = call.attributes<PackedConvAttributes>();
+  return DepthOf(UnpackedWeight(call, attributes)) / Phase::Count(attributes.conv, call.input(0).rank - 2);
+}
+
+Status InferPackedConv(const Call& call, const PackedConvAttributes& attributes, Results& results, DType arithmetic) {
+  PREHEAT_TRY(CheckTile(attributes.tile, arithmetic));
+  PREHEAT_TRY(CheckSpatialRank(call.input(0)));
+  const LocalTensor weight = UnpackedWeight(call, attributes);
+  if (!TensorType::Of(weight).IsValid()) return Invalid("the weight has a negative or far too large size");
+  if (call.input(1).rank != 1) return Invalid("a packed weight has rank 1, not {}", call.input(1).rank);
+  return InferUnpacked(call, kConv, weight, Words<ConvAttributes>(attributes.conv), results);
+}
+
+int ActiveSpatialRank(const Call& call, const Tensor& weight, const Window& window) {
+  const auto is_idle = [&](int axis) {
+    return call.input(0).sizes[axis] == 1 && call.output().sizes[axis] == 1 && weight.sizes[axis] == 1 &&
+           window.stride[axis - 1] == 1 && window.pad_before[axis - 1] == 0;
+  };
+  int rank = call.input(0).rank - 2;
+  while (rank > 1 && is_idle(rank)) --rank;
+  return rank;
+}
+
+LocalTensor AsVolume(const Tensor& tensor, int spatial_rank) {
+  LocalTensor volume(tensor);
+  while (volume.rank > spatial_rank + 2) volume.Select(volume.rank - 2, 0);
+  while (volume.rank < kMaxSpatialRank + 2) volume.InsertAxis(1);
+  return volume;
+}
+
+int64_t Phase::Count(const ConvAttributes& conv, int spatial_rank) {
+  int64_t count = 1;
+  for (int axis = 0; conv.transposed != 0 && axis < spatial_rank; ++axis) {
+    count = SaturatingMultiply(count, conv.window.stride[axis]);
+  }
+  return count;
+}
+
+Phase::Phase(const ConvAttributes& conv, const Tensor& weight, int spatial_rank, int64_t index)
+    : spatial_rank_(spatial_rank) {
+  for (int given = 0; given < spatial_rank; ++given) {
+    const int axis = kMaxSpatialRank - spatial_rank + given;
+    const int64_t taps = weight.sizes[1 + given];
+    const int64_t stride = conv.window.stride[given];
+    const int64_t dilation = conv.window.dilation[given];
+    const int64_t padding = conv.window.pad_before[given];
+    if (conv.transposed == 0) {
+      sweeps_[axis] = {taps, stride, dilation, -padding};
+      continue;
+    }
+    // Output o takes input (o + padding - t * dilation) / stride through each tap t for which that is whole.
+    const int64_t remainder = index % stride;
+    index /= stride;
+    const int64_t common = std::gcd(stride, dilation);
+    const int64_t tap_step = stride / common;
+    int64_t tap = 0;
+    while (tap < tap_step && tap * dilation % stride != remainder) ++tap;
+    if (tap == tap_step || tap > taps) tap = taps;
+    const int64_t output = ((remainder - padding) % stride + stride) % stride;
+    taps_[axis] = {tap, tap_step};
+    outputs_[axis] = {output, stride};
+    sweeps_[axis] = {DivideRoundingUp(taps - tap, tap_step), 1, -dilation / common,
+                     tap < taps ? (output + padding - tap * dilation) / stride : 0};
+  }
+}
+
+LocalTensor Phase::Sample(const Tensor& tensor, const Progression (&positions)[kMaxSpatialRank]) const {
+  LocalTensor volume = AsVolume(tensor, spatial_rank_);
+  for (int axis = 1; axis <= kMaxSpatialRank; ++axis) {
+    const Progression& along = positions[axis - 1];
+    const int64_t count = DivideRoundingUp(std::max<int64_t>(volume.sizes[axis] - along.first, 0), along.step);
+    volume.Narrow(axis, count > 0 ? along.first : 0, count);
+    if (count > 1) volume.own_strides[axis] *= along.step;
+  }
+  return volume;
+}
+
+bool IsPointwise(const Phase& phase, const Tensor& x, const Tensor& out) {
+  for (int axis = 0; axis < kMaxSpatialRank; ++axis) {
+    const Sweep& sweep = phase.sweep(axis);
+    if (sweep.taps != 1 || sweep.stride != 1 || sweep.start != 0 || x.sizes[axis + 1] != out.sizes[axis + 1]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace preheat

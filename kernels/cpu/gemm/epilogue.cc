@@ -1,0 +1,82 @@
+#include "kernels/cpu/gemm/epilogue.h"
+
+#include <algorithm>
+
+#include "kernels/common/elements.h"
+#include "kernels/common/tasks.h"
+#include "kernels/cpu/elementwise/convert.h"
+
+namespace preheat {
+namespace {
+
+// Adds columns [column, column + count) of the row that begins `offset` elements past `data`, which lies in `tensor`.
+void AddRun(const Tensor& tensor, const void* data, int64_t offset, int64_t column, int64_t count, float* sums) {
+  if (!tensor.present()) return;
+  const int64_t stride = tensor.size(-1) > 1 ? tensor.stride(-1) : 0;
+  InRuns(count, [&](int64_t first, int64_t length) {
+    float run[kRunCapacity];
+    const std::byte* from =
+        static_cast<const std::byte*>(data) + (offset + (column + first) * stride) * ElementBytes(tensor.dtype);
+    WidenRun(tensor.dtype, from, stride == 0 ? 1 : length, run);
+    for (int64_t i = 0; i < length; ++i) sums[first + i] += run[i * stride];
+  });
+}
+
+}  // namespace
+
+LocalTensor Widened(const Call& call, std::byte* scratch) {
+  const Tensor& x = call.input(0);
+  if (x.dtype == DType::kF32) return LocalTensor(x);
+  const LocalTensor wide(TensorType::Of(DType::kF32, x.shape()), scratch);
+  const StridedWalk walk({&wide, &x});
+  ForEachRange(call, walk.element_count(), 1, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+    walk.ForEachRun(begin, end, walk.run_stride(1) == 1 ? end : 1, [&](const int64_t* offsets, int64_t length) {
+      WidenRun(x.dtype, x.at(offsets[1]), length, wide.as<float>() + offsets[0]);
+    });
+  });
+  return wide;
+}
+
+int64_t WidenedBytes(const Call& call) {
+  const Tensor& x = call.input(0);
+  return x.dtype == DType::kF32 ? 0 : SaturatingMultiply(x.ElementCount(), sizeof(float));
+}
+
+int LastAxisOfEach(const Call& call, size_t operand) {
+  const int rank = operand < call.inputs.size() ? call.inputs[operand].rank : call.output().rank;
+  return rank > 0 ? rank - 1 : kAnyAxis;
+}
+
+int64_t Delivery::ScratchBytes(const Call& call) {
+  return RoundUp(std::min(kBlockCapacity, call.output().ElementCount()) * int64_t{sizeof(float)}, kAlignment);
+}
+
+Delivery::Delivery(const Call& call, const UnaryAttributes& activation)
+    : out_(call.output()), bias_(call.input(2)), residual_(call.input(3)), activation_(activation) {
+  residual_.BroadcastTo(out_.shape());
+  in_place_ = out_.dtype == DType::kF32 && !bias_.present() &&
+              (!residual_.present() || residual_.stride(-1) == 1 || out_.size(-1) == 1);
+}
+
+void Delivery::Stage(const Rows& rows, int64_t column, int64_t columns, float* block, Destination& to) const {
+  to.out = block;
+  to.out_stride = to.addend_stride = columns;
+  if (!bias_.present() && !residual_.present()) return;
+  to.addend = block;
+  std::fill_n(block, rows.count * columns, 0.0F);
+  for (int64_t row = 0; row < rows.count; ++row) {
+    AddRun(bias_, bias_.data, rows.bias, column, columns, block + row * columns);
+    AddRun(residual_, rows.residual, row * rows.residual_stride, column, columns, block + row * columns);
+  }
+}
+
+void Delivery::Finish(const Rows& rows, int64_t column, int64_t columns, const Destination& to) const {
+  activation_.Finish(to, rows.count, columns);
+  if (in_place_) return;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    NarrowRun(to.out + row * columns, columns, out_.dtype,
+              rows.out + (row * rows.out_stride + column) * ElementBytes(out_.dtype));
+  }
+}
+
+}  // namespace preheat

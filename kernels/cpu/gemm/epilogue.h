@@ -1,0 +1,72 @@
+// The two ends of a matmul or conv, whose operands are (x, packed weights, bias?, residual?): the input as f32, and the
+// way from sums to the result.
+#pragma once
+
+#include "kernels/common/local_tensor.h"
+#include "kernels/cpu/elementwise/activation.h"
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+// The input itself if it is f32, and otherwise a row-major copy in `scratch`.
+LocalTensor Widened(const Call& call, std::byte* scratch);
+int64_t WidenedBytes(const Call& call);
+
+// The UnitAxisFunction of these kernels.
+int LastAxisOfEach(const Call& call, size_t operand);
+
+// The TermsFunction of a matmul.
+inline int64_t RowLength(const Call& call) { return call.input(0).size(-1); }
+
+// Adds the bias (if it was not packed) and the residual, applies the activation and stores the result, a block at a
+// time while that is in the cache. As much as can be is left to the microkernel.
+class Delivery {
+ public:
+  // A block has at most this many elements.
+  static constexpr int64_t kBlockCapacity = 4096;
+  // The worker scratch that Block needs.
+  static int64_t ScratchBytes(const Call& call);
+
+  // Where a block's rows begin in the result and the residual, and the offset of their bias. Strides count elements.
+  struct Rows {
+    int64_t count;
+    std::byte* out;
+    int64_t out_stride;
+    std::byte* residual;
+    int64_t residual_stride;
+    int64_t bias = 0;
+  };
+
+  Delivery(const Call& call, const UnaryAttributes& activation);
+
+  // Broadcast to the result's shape.
+  const Tensor& residual() const { return residual_; }
+
+  // Calls compute(destination) for columns [column, column + columns) of these rows.
+  template <typename Compute>
+  void Block(const Rows& rows, int64_t column, int64_t columns, std::byte* scratch, const Compute& compute) const {
+    Destination to = activation_.bounds;
+    if (in_place_) {
+      to.out = reinterpret_cast<float*>(rows.out) + column;
+      to.out_stride = rows.out_stride;
+      if (residual_.present()) to.addend = reinterpret_cast<const float*>(rows.residual) + column;
+      to.addend_stride = rows.residual_stride;
+    } else {
+      Stage(rows, column, columns, reinterpret_cast<float*>(scratch), to);
+    }
+    compute(to);
+    if (activation_.rest.op != UnaryOp::kIdentity || !in_place_) Finish(rows, column, columns, to);
+  }
+
+ private:
+  void Stage(const Rows& rows, int64_t column, int64_t columns, float* block, Destination& to) const;
+  void Finish(const Rows& rows, int64_t column, int64_t columns, const Destination& to) const;
+
+  const Tensor& out_;
+  const Tensor& bias_;
+  LocalTensor residual_;
+  SplitActivation activation_;
+  bool in_place_;  // The microkernel can use the result and the residual where they are.
+};
+
+}  // namespace preheat

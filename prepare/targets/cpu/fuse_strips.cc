@@ -1,0 +1,77 @@
+#include "prepare/targets/cpu/fuse_strips.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/conv/depthwise_conv.h"
+#include "kernels/cpu/conv/inverted_bottleneck.h"
+#include "prepare/passes/match.h"
+#include "prepare/targets/cpu/pack_weights.h"
+
+namespace preheat {
+namespace {
+
+// A smaller tensor stays in the level 2 cache anyway.
+constexpr int64_t kLeastWideBytes = 384 << 10;
+// Each line meets all the weights, which must stay there too.
+constexpr int64_t kMostWeightBytes = 128 << 10;
+
+bool HasFixedFilters(const Node* conv) {
+  return conv != nullptr && conv->Is(kConv) && conv->bound_words.empty() && conv->input(1)->constant &&
+         conv->input(1)->type.rank == 4 && conv->input(1)->type.ByteSize() <= kMostWeightBytes &&
+         (conv->input(2) == nullptr || conv->input(2)->constant);
+}
+
+bool Narrows(const Node* conv) {
+  if (!HasFixedFilters(conv)) return false;
+  const TensorType& weight = conv->input(1)->type;
+  const auto attributes = conv->attributes<ConvAttributes>();
+  const Window pointwise{{1, 1}, {1, 1}, {}, {}};
+  return weight.sizes[1] == 1 && weight.sizes[2] == 1 && weight.sizes[0] < weight.sizes[3] && attributes.groups == 1 &&
+         attributes.transposed == 0 && std::memcmp(&attributes.window, &pointwise, sizeof(Window)) == 0;
+}
+
+PackedConvAttributes AttributesOf(const Node& conv) {
+  PackedConvAttributes attributes{BestMicrokernels().tile, {}, conv.attributes<ConvAttributes>()};
+  std::copy_n(conv.input(1)->type.sizes, 4, attributes.weight_sizes);
+  return attributes;
+}
+
+Value* Pack(Builder& b, const Node& conv) {
+  const auto attributes = conv.attributes<ConvAttributes>();
+  return b.Add(
+      kPackConv, {conv.input(1), conv.input(2)},
+      IsDepthwise(conv) ? DepthwisePacking(attributes) : PackConvAttributes::For(attributes, BestMicrokernels().tile));
+}
+
+// `last` may be null.
+Value* AddChain(Builder& b, const Node* depthwise, const Node* last) {
+  if (!HasFixedFilters(depthwise) || !IsDepthwise(*depthwise) || depthwise->input(3) != nullptr) return nullptr;
+  const Node* first = ExclusiveProducer(depthwise->input(0), kConv);
+  if (!HasFixedFilters(first) || first->input(3) != nullptr || LikelyForm(*first).winograd_size != 0 ||
+      first->output()->type.ByteSize() < kLeastWideBytes) {
+    return nullptr;
+  }
+  StripConvAttributes attributes{AttributesOf(*first), AttributesOf(*depthwise), 0, {}};
+  Values operands = {first->input(0), Pack(b, *first), Pack(b, *depthwise)};
+  if (last != nullptr) {
+    attributes.last_filters = last->input(1)->type.sizes[0];
+    attributes.last_activation = last->attributes<ConvAttributes>().activation;
+    operands.insert(operands.end(), {Pack(b, *last), last->input(3)});
+  }
+  return b.Add(kStripConv, operands, attributes);
+}
+
+Value* FuseThree(Rewriter& b, Node& node) {
+  return Narrows(&node) ? AddChain(b, ExclusiveProducer(node.input(0), kConv), &node) : nullptr;
+}
+
+Value* FuseTwo(Rewriter& b, Node& node) { return AddChain(b, &node, nullptr); }
+
+}  // namespace
+
+Error FuseStrips(Graph& graph, Method& method) {
+  PREHEAT_TRY(ApplyRules(graph, method, {}, {FuseThree}));
+  return ApplyRules(graph, method, {}, {FuseTwo});
+}
+
+}  // namespace preheat

@@ -1,0 +1,28 @@
+// Gives matmuls and convs their fast kernels, each with a pack node on its weights.
+#pragma once
+
+#include "kernels/cpu/gemm/microkernels.h"
+#include "prepare/graph/builder.h"
+
+namespace preheat {
+
+// One way to compute a product.
+struct ProductForm {
+  const Microkernels* microkernels;
+  int64_t winograd_size = 0;
+};
+
+bool IsPackable(const Node& node);
+bool IsDepthwise(const Node& node);
+bool AllowsWinograd(const Node& node);
+
+// The f32 form that is estimated to be the fastest.
+ProductForm LikelyForm(const Node& node);
+
+// Adds the nodes that equal a packable one, and gives their result.
+Value* AddPackedProduct(Builder& b, const Node& node, const ProductForm& form);
+
+// Replaces a packable node, unless the kernels refuse it.
+void PackWeights(Graph& graph, Node& node, const ProductForm& form);
+
+}  // namespace preheat

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "kernels/cpu/gemm/dynamic_microkernels.h"
+#include "prepare/graph/builder.h"
+
+namespace preheat {
+
+// A float weight that is views(dequantize(integers, scales)) of constants, with no zero point, and with scales that
+// follow its output channels and perhaps groups within them.
+class QuantizedWeights {
+ public:
+  // The channels are along this axis of `weight`, and all other axes make up the depth.
+  static std::optional<QuantizedWeights> Match(const Value& weight, int channel_axis);
+
+  const dynamic::WeightFormat& format() const { return format_; }
+
+  // Adds their pack_dynamic node. The bias may be null.
+  Value* Pack(Builder& b, const dynamic::WeightLayout& layout, Value* bias) const;
+
+ private:
+  const Node* dequantize_ = nullptr;
+  std::vector<const Node*> views_;  // From the dequantize on.
+  int channel_axis_ = 0;
+  bool in_rows_ = false;  // The integers are packed or grouped, and are used as they lie: a row for each channel.
+  dynamic::WeightFormat format_{};
+};
+
+}  // namespace preheat

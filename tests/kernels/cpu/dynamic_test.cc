@@ -1,0 +1,298 @@
+#include <gmock/gmock.h>
+
+#include "kernels/cpu/conv/dynamic_conv.h"
+#include "kernels/cpu/elementwise/quantize_dynamically.h"
+#include "kernels/cpu/gemm/pack_dynamic.h"
+#include "kernels/cpu/matmul/dynamic_matmul.h"
+#include "kernels/cpu/matmul/weight_only_matmul.h"
+#include "tests/kernels/cpu/random_gemms.h"
+
+namespace preheat::testing {
+namespace {
+
+using dynamic::Family;
+using dynamic::WeightFormat;
+using dynamic::WeightLayout;
+using ::testing::HasSubstr;
+
+ChooseQuantizationAttributes Int8From(int64_t first_axis) { return {first_axis, -128, 127, 1e-7, 1}; }
+
+HostTensor Integers(Dice& dice, DType dtype, const Shape& shape, int64_t low, int64_t high) {
+  std::vector<double> values(TensorType::Of(dtype, shape).ElementCount());
+  for (double& value : values) value = static_cast<double>(dice.Between(low, high));
+  return {dtype, shape, values};
+}
+
+// Random weights of a format, and the floats that they stand for.
+struct Weights {
+  Weights(Dice& dice, const WeightFormat& format) : high_first(dice.Between(0, 1)) {
+    const bool paired = format.bits == 4 && !dice.OneIn(3);
+    const int64_t half = 1 << (format.bits - 1);
+    integers = paired ? Integers(dice, DType::kU8, {format.columns, (format.depth + 1) / 2}, 0, 255)
+                      : Integers(dice, DType::kI8, {format.columns, format.depth}, -half, half - 1);
+    const double unit = 1.0 / static_cast<double>(half);
+    scales = HostTensor::Random(format.scale_dtype, {dice.OneIn(5) ? 1 : format.columns, format.groups()}, dice.engine,
+                                unit / 16, unit / 2);
+    reals = RunOne(kDequantize, {integers, scales},
+                   DequantizeAttributes{DType::kF32, format.group_size, paired ? 4 : 0, format.depth, high_first});
+  }
+
+  HostTensor Transposed() const {
+    HostTensor transposed = reals;
+    std::swap(transposed.own_sizes[0], transposed.own_sizes[1]);
+    std::swap(transposed.own_strides[0], transposed.own_strides[1]);
+    return transposed;
+  }
+
+  int64_t high_first;
+  HostTensor integers;
+  HostTensor scales;
+  HostTensor reals;
+};
+
+HostTensor Rounded(const HostTensor& x, const ChooseQuantizationAttributes& choose) {
+  const std::vector<HostTensor> chosen = *TryRun(kChooseQuantization, {x}, choose);
+  const HostTensor levels = RunOne(kQuantize, {x, chosen[0], chosen[1]}, QuantizeAttributes{DType::kI8, -128, 127, 0});
+  return RunOne(kDequantize, {levels, chosen[0], chosen[1]}, DequantizeAttributes{DType::kF32, 0, 0, 0, 0});
+}
+
+HostTensor As(DType dtype, const HostTensor& x) {
+  return x.present() ? HostTensor(dtype, x.sizes_vector(), x.Values()) : x;
+}
+
+TEST(QuantizeDynamicallyTest, GivesThePortableKernelsLevels) {
+  for (int seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const HostTensor x = HostTensor::Random(DType::kF32, {dice.Between(1, 3), dice.Between(1, 4), dice.Between(1, 40)},
+                                            dice.engine, dice.OneIn(3) ? 1 : -3, 5);
+    const int64_t shift = dice.OneIn(3) ? 128 : 0;
+    const ChooseQuantizationAttributes choose{dice.Between(0, 3), shift - 128, shift + 127, 1e-7, dice.Between(0, 1)};
+    const std::vector<HostTensor> chosen = *TryRun(kChooseQuantization, {x}, choose);
+    std::vector<double> levels =
+        RunOne(kQuantize, {x, chosen[0], chosen[1]}, QuantizeAttributes{DType::kI32, choose.min, choose.max, 0})
+            .Values();
+    for (double& level : levels) level -= static_cast<double>(shift);
+    std::vector<double> pairs;
+    for (size_t i = 0; i < chosen[0].Values().size(); ++i) {
+      pairs.insert(pairs.end(), {chosen[0].Values()[i], chosen[1].Values()[i] - static_cast<double>(shift)});
+    }
+    const std::vector<HostTensor> fused = *TryRun(kQuantizeDynamically, {x}, choose, {2, &dice.engine});
+    EXPECT_EQ(fused[0].Values(), levels);
+    EXPECT_EQ(fused[1].Values(), pairs);
+  }
+}
+
+TEST(QuantizeDynamicallyTest, RefusesWhatIsNotFinite) {
+  for (const double bad : {std::nan(""), HUGE_VAL, -HUGE_VAL}) {
+    for (size_t position = 0; position < 22; ++position) {
+      std::vector<double> values(22, 1);
+      values[position] = bad;
+      EXPECT_THAT(
+          TryRun(kQuantizeDynamically, {HostTensor(DType::kF32, {2, 11}, values)}, Int8From(1)).error().message(),
+          HasSubstr("not finite"));
+    }
+  }
+}
+
+class DynamicProductTest : public ::testing::TestWithParam<Family> {
+ protected:
+  void SetUp() override {
+    if (FindSet({1, 32, 8, 32, DType::kF32}, GetParam()) == nullptr) GTEST_SKIP() << "this CPU lacks the family";
+  }
+
+  // The portable family takes what another cannot.
+  static WeightLayout LayoutOf(const WeightFormat& format) {
+    const Family family = FindSet(format, GetParam()) != nullptr ? GetParam() : Family::kPortable;
+    return {format, family, FindSet(format, family)->tile, FindSet(format, family)->packing};
+  }
+
+  static WeightFormat RandomFormat(Dice& dice, int64_t columns) {
+    const int64_t groups = dice.OneIn(2) ? 1 : dice.Between(2, 4);
+    const int64_t group_size = dice.OneIn(2) ? 32 * dice.Between(1, 2) : dice.Between(1, 70);
+    return {columns, groups * group_size, dice.OneIn(3) ? 8 : 4, group_size,
+            dice.OneIn(3) ? DType::kF32 : DType::kBF16};
+  }
+
+  // `attributes` stand for `real_attributes` of the primitive, whose weight is given.
+  template <typename Attributes, typename RealAttributes>
+  static void ExpectAsPortable(Dice& dice, const Kernel& kernel, const Attributes& attributes, const Kernel& primitive,
+                               const RealAttributes& real_attributes, const HostTensor& x, int64_t first_axis,
+                               const Weights& weights, const HostTensor& real_weight) {
+    const auto [layout, dtype] = attributes.product;
+    const HostTensor rounded = Rounded(x, Int8From(first_axis));
+    const HostTensor bias = dice.OneIn(3) ? HostTensor() : dice.Tensor(dtype, {layout.format.columns});
+    const HostTensor residual =
+        dice.Addend(dtype, RunOne(primitive, {rounded, real_weight}, real_attributes).sizes_vector());
+    const HostTensor expected =
+        RunOne(primitive, {rounded, real_weight, As(DType::kF32, bias), As(DType::kF32, residual)}, real_attributes);
+
+    const bool packs_bias = !dice.OneIn(4);
+    const HostTensor packed = RunOne(kPackDynamic, {weights.integers, weights.scales, packs_bias ? bias : HostTensor()},
+                                     PackDynamicAttributes{layout, weights.high_first}, {2});
+    const std::vector<HostTensor> quantized = *TryRun(kQuantizeDynamically, {x}, Int8From(first_axis));
+    const auto odd = [&](const HostTensor& tensor) {
+      return tensor.present() && tensor.rank > 0 && dice.OneIn(2) ? tensor.Scrambled(dice.engine, tensor.rank - 1)
+                                                                  : tensor;
+    };
+    const auto run = [&](int workers) {
+      return RunOne(kernel,
+                    {odd(quantized[0]), packed, packs_bias ? HostTensor() : bias, odd(residual), odd(quantized[1])},
+                    attributes, {workers});
+    };
+    const HostTensor alone = run(1);
+    EXPECT_TRUE(Near(alone, As(dtype, expected), ToleranceOf(dtype)));
+    EXPECT_TRUE(Near(run(3), alone));
+  }
+
+  static void ExpectMatMulAsPortable(Dice& dice, const WeightFormat& format, Shape rows) {
+    const Weights weights(dice, format);
+    const DynamicMatMulAttributes attributes{{LayoutOf(format), dice.Float()}, {dice.Activation()}};
+    rows.push_back(format.depth);
+    const HostTensor x = HostTensor::Random(DType::kF32, rows, dice.engine, -0.5, 1);
+    ExpectAsPortable(dice, kDynamicMatMul, attributes, kMatMul, attributes.matmul, x, dice.Between(0, x.rank - 1),
+                     weights, weights.Transposed());
+  }
+};
+
+TEST_P(DynamicProductTest, MatMulMatchesPortableOnRandomShapes) {
+  for (int seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    Shape rows = {dice.OneIn(4) ? 1 : dice.Between(0, 19)};
+    if (dice.OneIn(2)) rows.insert(rows.begin(), dice.Between(1, 3));
+    ExpectMatMulAsPortable(dice, RandomFormat(dice, dice.Between(1, 70)), rows);
+  }
+}
+
+TEST_P(DynamicProductTest, MatMulMatchesPortableAcrossCacheBlocksAndTasks) {
+  Dice dice(1);
+  ExpectMatMulAsPortable(dice, {99, 400, 8, 400, DType::kF32}, {301});
+  ExpectMatMulAsPortable(dice, {1100, 64, 4, 32, DType::kBF16}, {13});
+  ExpectMatMulAsPortable(dice, {700, 576, 4, 32, DType::kBF16}, {1});
+}
+
+TEST_P(DynamicProductTest, ConvMatchesPortableOnRandomShapes) {
+  for (int seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    DynamicConvAttributes attributes{{}, {}, {{}, 1, dice.Activation(), 0}};
+    Window& window = attributes.conv.window;
+    Shape x = {dice.Between(1, 2)};
+    Shape weight = {dice.Between(1, 20)};
+    for (int64_t axis = 0, rank = dice.Between(1, 3); axis < rank; ++axis) {
+      weight.push_back(attributes.taps[axis] = dice.Between(1, 3));
+      x.push_back(dice.Between(5, 7));
+      window.stride[axis] = dice.Between(1, 2);
+      window.dilation[axis] = dice.Between(1, 2);
+      window.pad_before[axis] = dice.Between(0, 2);
+      window.pad_after[axis] = dice.Between(0, 2);
+    }
+    x.push_back(dice.Between(1, 9));
+    weight.push_back(x.back());
+    const int64_t depth = TensorType::Of(DType::kF32, weight).ElementCount() / weight[0];
+    const WeightFormat format{weight[0], depth, dice.OneIn(3) ? 4 : 8, depth, DType::kF32};
+    attributes.product = {LayoutOf(format), dice.Float()};
+    const Weights weights(dice, format);
+    ExpectAsPortable(dice, kDynamicConv, attributes, kConv, attributes.conv,
+                     HostTensor::Random(DType::kF32, x, dice.engine, -0.5, 1), dice.Between(0, 1), weights,
+                     HostTensor(DType::kF32, weight, weights.reals.Values()));
+  }
+}
+
+TEST_P(DynamicProductTest, WeightOnlyMatMulMatchesPortableOnRandomShapes) {
+  for (int seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const WeightFormat format = RandomFormat(dice, dice.Between(1, seed < 5 ? 600 : 70));
+    WeightOnlyMatMulAttributes attributes = WeightOnlyAttributes(format, {dice.Activation()});
+    if (GetParam() != Family::kXnnpack) attributes.layout = LayoutOf(format);
+    for (const Tile& tile : Tiles()) {
+      if (tile.columns == attributes.layout.tile.columns) attributes.tile = tile;
+    }
+    const Weights weights(dice, format);
+    const DType dtype = dice.Float();
+    const int64_t rows = dice.OneIn(4) ? 1 : dice.Between(0, seed < 5 ? 150 : 19);
+    HostTensor x = dice.Tensor(dtype, {dice.Between(1, 2), rows, format.depth});
+    if (dice.OneIn(4)) x = dice.Spoiled(x);
+    const HostTensor bias = dice.Tensor(dtype, {format.columns});
+    const HostTensor residual = dice.Addend(dtype, {x.size(0), rows, format.columns});
+    const HostTensor expected =
+        RunOne(kMatMul, {As(DType::kF32, x), weights.Transposed(), As(DType::kF32, bias), As(DType::kF32, residual)},
+               attributes.matmul);
+    const HostTensor packed = RunOne(kPackDynamic, {weights.integers, weights.scales, bias},
+                                     PackDynamicAttributes{attributes.layout, weights.high_first});
+    const HostTensor alone = RunOne(kWeightOnlyMatMul, {x, packed, {}, residual}, attributes);
+    EXPECT_TRUE(Near(alone, As(dtype, expected), ToleranceOf(dtype)));
+    EXPECT_TRUE(
+        Near(RunOne(kWeightOnlyMatMul, {x.Scrambled(dice.engine, 2), packed, {}, residual}, attributes, {3}), alone));
+  }
+}
+
+TEST_P(DynamicProductTest, SumsOfExtremeIntegersAreExact) {
+  constexpr int64_t kDepth = 128;
+  for (const int64_t bits : {4, 8}) {
+    const auto half = static_cast<double>(1 << (bits - 1));
+    const WeightLayout layout = LayoutOf({2, kDepth, bits, kDepth, DType::kF32});
+    const auto two_rows = [&](double first, double second) {
+      std::vector<double> values(kDepth, first);
+      values.resize(2 * kDepth, second);
+      return HostTensor(DType::kI8, {2, kDepth}, values);
+    };
+    const HostTensor packed = RunOne(kPackDynamic, {two_rows(-half, half - 1), HostTensor(DType::kF32, {}, {1})},
+                                     PackDynamicAttributes{layout, 0});
+    const HostTensor product =
+        RunOne(kDynamicMatMul, {two_rows(-128, 127), packed, {}, {}, HostTensor(DType::kF32, {1, 2}, {1, 0})},
+               DynamicMatMulAttributes{{layout, DType::kF32}, {}});
+    EXPECT_THAT(product.Values(), ::testing::ElementsAre(kDepth * 128 * half, kDepth * -128 * (half - 1),
+                                                         kDepth * -127 * half, kDepth * 127 * (half - 1)));
+  }
+}
+
+TEST_P(DynamicProductTest, RefusesBadScalesGroupsAndLayouts) {
+  Dice dice(1);
+  const WeightLayout good = LayoutOf({3, 64, 4, 32, DType::kBF16});
+  const auto pack = [&](const WeightLayout& layout, double scale, int64_t weight = 7) {
+    return TryRun(kPackDynamic,
+                  {Integers(dice, DType::kI8, {3, 64}, weight, weight), HostTensor(DType::kBF16, {1, 2}, {1, scale})},
+                  PackDynamicAttributes{layout, 0});
+  };
+  for (const double scale : {0.0, -1.0, HUGE_VAL, std::nan("")}) {
+    EXPECT_THAT(pack(good, scale).error().message(), HasSubstr("zero, negative or not finite"));
+  }
+  EXPECT_THAT(pack(good, 1, 8).error().message(), HasSubstr("does not fit in 4 bits"));
+  WeightLayout bad = good;
+  bad.format.group_size = 48;
+  EXPECT_THAT(pack(bad, 1).error().message(), HasSubstr("group size 48 does not divide 64"));
+
+  const auto multiply = [&](const WeightLayout& layout, int64_t depth, int64_t scales) {
+    return TryRun(kDynamicMatMul,
+                  {Integers(dice, DType::kI8, {4, depth}, 0, 1),
+                   FirstResult(pack(good, 1)),
+                   {},
+                   {},
+                   dice.Tensor(DType::kF32, {scales, 2})},
+                  DynamicMatMulAttributes{{layout, DType::kF32}, {}})
+        .error()
+        .code();
+  };
+  EXPECT_EQ(multiply(good, 64, 2), Code::kOk);
+  EXPECT_EQ(multiply(good, 32, 2), Code::kInvalidArgument);
+  EXPECT_EQ(multiply(good, 64, 3), Code::kInvalidArgument);
+  EXPECT_EQ(multiply(good, 64, 0), Code::kInvalidArgument);
+  bad = good;
+  bad.format.columns = 300;
+  EXPECT_EQ(multiply(bad, 64, 2), Code::kInvalidArgument);
+  bad = good;
+  bad.tile.columns += 1;
+  EXPECT_EQ(multiply(bad, 64, 2), Code::kUnsupported);
+  bad = good;
+  bad.packing += 1;
+  EXPECT_EQ(multiply(bad, 64, 2), Code::kUnsupported);
+}
+
+INSTANTIATE_TEST_SUITE_P(EachFamily, DynamicProductTest,
+                         ::testing::Values(Family::kPortable, Family::kAvx2, Family::kAvx512, Family::kXnnpack));
+
+}  // namespace
+}  // namespace preheat::testing

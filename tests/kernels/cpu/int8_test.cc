@@ -1,0 +1,260 @@
+// Each fast int8 kernel against its portable one, and those against the float kernels in f64.
+#include <gmock/gmock.h>
+
+#include "kernels/cpu/conv/int8_conv.h"
+#include "kernels/cpu/elementwise/int8_elementwise.h"
+#include "kernels/portable/quantize.h"
+#include "kernels/portable/quantized_elementwise.h"
+#include "kernels/portable/quantized_pool.h"
+#include "tests/kernels/cpu/random_convs.h"
+
+namespace preheat::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+HostTensor Numbers(Dice& dice, const Shape& shape, DType dtype = DType::kI8, int64_t limit = 128) {
+  std::vector<double> values(TensorType::Of(dtype, shape).ElementCount());
+  for (double& value : values) value = static_cast<double>(dice.Between(-limit, limit - 1));
+  return {dtype, shape, values};
+}
+
+HostTensor Centred(const HostTensor& numbers, int64_t zero_point = 0) {
+  std::vector<double> values = numbers.Values();
+  for (double& value : values) value -= static_cast<double>(zero_point);
+  return {DType::kF64, numbers.sizes_vector(), values};
+}
+
+Requantization RandomRange(Dice& dice) {
+  if (dice.OneIn(2)) return {dice.Between(-128, 127), -128, 127};
+  return {dice.Between(-20, 20), dice.Between(-128, -30), dice.Between(30, 127)};
+}
+
+// Multipliers repeat along the last axis.
+HostTensor Requantized(const HostTensor& sums, const std::vector<double>& multipliers, const Requantization& to) {
+  std::vector<double> values = sums.Values();
+  for (size_t i = 0; i < values.size(); ++i) {
+    const float steps = static_cast<float>(values[i]) * static_cast<float>(multipliers[i % multipliers.size()]);
+    values[i] = std::clamp(std::nearbyint(double{steps}) + static_cast<double>(to.zero_point),
+                           static_cast<double>(to.min), static_cast<double>(to.max));
+  }
+  return {DType::kI8, sums.sizes_vector(), values};
+}
+
+struct Problem {
+  Problem(Dice& dice, const Conv& given)
+      : conv(given), attributes{given.attributes, dice.Between(-128, 127), RandomRange(dice)} {
+    const HostTensor weight = Numbers(dice, conv.weight);
+    const int64_t depth = weight.ElementCount() / conv.weight[0];
+    const double typical = 0.005 / std::sqrt(depth + 1);  // Most results then lie within their range.
+    operands = {Numbers(dice, conv.x), weight, Numbers(dice, {conv.weight[0]}, DType::kI32, 9000),
+                HostTensor::Random(DType::kF32, {conv.weight[0]}, dice.engine, typical / 2, typical * 2)};
+  }
+
+  template <typename Tile>
+  PackedInt8Attributes<Tile> For(const Tile& tile) const {
+    PackedInt8Attributes<Tile> packed{tile, {}, attributes};
+    std::copy(conv.weight.begin(), conv.weight.end(), packed.weight_sizes);
+    return packed;
+  }
+
+  template <typename Tile>
+  void ExpectAsPortable(Dice& dice, const Tile& tile, const Kernel& pack, const Kernel& kernel) const {
+    const HostTensor expected = RunOne(kQuantizedConv, operands, attributes);
+    const HostTensor packed = RunOne(pack, {operands[1], operands[2], operands[3]}, For(tile), {2, &dice.engine});
+    EXPECT_TRUE(Near(RunOne(kernel, {operands[0], packed}, For(tile)), expected));
+    EXPECT_TRUE(Near(RunOne(kernel, {operands[0], packed}, For(tile), {3, &dice.engine}), expected));
+  }
+
+  void ExpectGemms(Dice& dice) const {
+    ASSERT_FALSE(Int8GemmsOfXnnpack().empty());
+    for (const Int8Gemm& gemm : Int8GemmsOfXnnpack()) ExpectAsPortable(dice, gemm.tile, kPackInt8Conv, kInt8Conv);
+    if (BestInt8Gemm() != Int8GemmsOfXnnpack().data()) {
+      ExpectAsPortable(dice, BestInt8Gemm()->tile, kPackInt8Conv, kInt8Conv);
+    }
+  }
+
+  Conv conv;
+  QuantizedConvAttributes attributes;
+  std::vector<HostTensor> operands;
+};
+
+Conv AnyConv(Dice& dice, bool transposed) {
+  const int64_t groups = dice.OneIn(3) ? dice.Between(2, 3) : 1;
+  const int64_t channels = dice.Between(0, 19);
+  return RandomConv(dice, groups, channels, dice.Between(1, 36), transposed);
+}
+
+TEST(Int8Test, PortableConvEqualsTheFloatOne) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Problem problem(dice, AnyConv(dice, seed % 2 == 1));
+    const std::vector<HostTensor>& given = problem.operands;
+    const HostTensor sums =
+        RunOne(kConv, {Centred(given[0], problem.attributes.input_zero_point), Centred(given[1]), Centred(given[2])},
+               problem.conv.attributes);
+    EXPECT_TRUE(Near(RunOne(kQuantizedConv, given, problem.attributes, {2, &dice.engine}),
+                     Requantized(sums, given[3].Values(), problem.attributes.result)));
+  }
+}
+
+TEST(Int8Test, ConvMatchesPortableOnRandomWindows) {
+  for (int seed = 0; seed < 120; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    Problem(dice, AnyConv(dice, seed % 2 == 1)).ExpectGemms(dice);
+  }
+}
+
+TEST(Int8Test, ConvMatchesPortableWhenPointwiseOrLarge) {
+  Dice dice(1);
+  for (const Conv& conv : {SquareConv({2, 9, 7, 24}, 42, 1, 0), SquareConv({2, 5, 7, 27}, 42, 1, 0, 3),
+                           SquareConv({1, 1, 1, 301}, 200, 1, 0), SquareConv({1, 7, 7, 240}, 70, 3, 1),
+                           SquareConv({1, 40, 41, 3}, 20, 5, 2)}) {
+    Problem(dice, conv).ExpectGemms(dice);
+  }
+}
+
+TEST(Int8Test, DepthwiseMatchesPortable) {
+  int runs = 0;
+  for (int seed = 0; seed < 120; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t channels = dice.Between(1, 70);
+    const Problem problem(dice, seed % 4 == 0 ? SquareConv({2, 19, 17, channels}, channels, 3, 1, channels)
+                                              : RandomConv(dice, channels, 1, 1, false));
+    const int64_t taps = problem.operands[1].ElementCount() / channels;
+    for (const Int8DepthwiseTile& tile : {BestInt8DepthwiseTile(taps), XnnpackInt8DepthwiseTile(taps)}) {
+      if (tile.taps == 0) continue;
+      problem.ExpectAsPortable(dice, tile, kPackInt8Depthwise, kInt8Depthwise);
+      ++runs;
+    }
+  }
+  EXPECT_GT(runs, 200);
+}
+
+TEST(Int8Test, DepthwiseWithLargeWindowsMatchesPortable) {
+  for (const int64_t side : {6, 7, 11}) {
+    SCOPED_TRACE(side);
+    const Int8DepthwiseTile tile = BestInt8DepthwiseTile(side * side);
+    if (tile.taps == 0 && !PREHEAT_ARM) GTEST_SKIP() << "this CPU has no microkernel for them";
+    Dice dice(static_cast<int>(side));
+    const int64_t channels = 4 * side - 3;
+    const Problem problem(dice, SquareConv({1, 13, 15, channels}, channels, side, 1, channels));
+    problem.ExpectAsPortable(dice, tile, kPackInt8Depthwise, kInt8Depthwise);
+  }
+}
+
+TEST(Int8Test, RefusesAForeignTileAWrongSizeAndBadNumbers) {
+  Dice dice(1);
+  Problem problem(dice, SquareConv({1, 4, 4, 8}, 8, 3, 1));
+  const Int8ConvAttributes good = problem.For(BestInt8Gemm()->tile);
+  std::vector<HostTensor> filters(problem.operands.begin() + 1, problem.operands.end());
+  const HostTensor packed = RunOne(kPackInt8Conv, filters, good);
+  const auto error_after = [&](const auto& edit) {
+    Int8ConvAttributes attributes = good;
+    edit(attributes);
+    const auto results = TryRun(kInt8Conv, {problem.operands[0], packed}, attributes);
+    return results.ok() ? std::string() : results.error().message();
+  };
+  EXPECT_THAT(error_after([](auto& a) { a.tile.columns = 3; }), HasSubstr("no int8 microkernel"));
+  EXPECT_THAT(error_after([](auto& a) { a.tile.unsigned_input ^= 1; }), HasSubstr("no int8 microkernel"));
+  EXPECT_THAT(error_after([](auto& a) { a.weight_sizes[0] = 800; }), HasSubstr("packed filters"));
+  EXPECT_THAT(error_after([](auto& a) { a.quantized.input_zero_point = 128; }), HasSubstr("not an int8"));
+  EXPECT_THAT(error_after([](auto& a) { a.quantized.result.min = 200; }), HasSubstr("not a range"));
+  for (const double scale : {0.0, -1.0, HUGE_VAL, std::nan("")}) {
+    problem.operands[3] = filters[2] = HostTensor(DType::kF32, {8}, std::vector<double>(8, scale));
+    EXPECT_FALSE(TryRun(kPackInt8Conv, filters, good).ok());
+    EXPECT_FALSE(TryRun(kQuantizedConv, problem.operands, problem.attributes).ok());
+  }
+}
+
+TEST(Int8Test, PoolEqualsTheFloatOne) {
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Conv conv = RandomConv(dice, 1, dice.Between(1, 70), 1, false);
+    PoolAttributes pool{seed % 2 == 0 ? PoolOp::kMaximum : PoolOp::kAverage, {}, conv.attributes.window, 0, 1, 0, 0, 0};
+    std::copy(conv.weight.begin() + 1, conv.weight.end() - 1, pool.size);
+    pool.adaptive = dice.OneIn(4) ? 1 : 0;
+    QuantizedPoolAttributes attributes{pool, dice.Between(-9, 9), 0.5, RandomRange(dice)};
+    if (dice.OneIn(3)) attributes = {pool, 3, 1, {3, -128, 127}};
+    const HostTensor x = Numbers(dice, conv.x);
+    EXPECT_TRUE(Near(RunOne(kQuantizedPool, {x}, attributes, {2, &dice.engine}),
+                     Requantized(RunOne(kPool, {Centred(x, attributes.input_zero_point)}, pool),
+                                 {attributes.multiplier}, attributes.result)));
+  }
+}
+
+TEST(Int8Test, BinaryRoundsToANearestStep) {
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const auto op = static_cast<QuantizedBinaryOp>(seed % 3);
+    const auto multiplier = [&] {
+      return static_cast<double>(dice.Between(100, 1500)) / (op == QuantizedBinaryOp::kMultiply ? 9000 : 1000);
+    };
+    const QuantizedBinaryAttributes binary{op,           dice.Between(-128, 127), multiplier(), dice.Between(-9, 9),
+                                           multiplier(), RandomRange(dice)};
+    const int64_t columns = dice.Between(1, 1300);
+    const int64_t b_columns = dice.OneIn(3) ? 1 : columns;
+    const HostTensor a = Numbers(dice, {3, columns});
+    const HostTensor b = Numbers(dice, {3, b_columns});
+    const std::vector<double> left = Centred(a, binary.a_zero_point).Values();
+    const std::vector<double> right = Centred(b, binary.b_zero_point).Values();
+    for (const Kernel* kernel : {&kQuantizedBinary, &kInt8Binary}) {
+      const std::vector<double> results =
+          RunOne(*kernel, {a, b}, binary, {2, seed % 2 == 0 ? &dice.engine : nullptr}).Values();
+      ASSERT_EQ(results.size(), left.size());
+      for (size_t i = 0; i < left.size(); ++i) {
+        const double x = left[i] * binary.a_multiplier;
+        const double y = right[b_columns == 1 ? i / columns : i] * binary.b_multiplier;
+        const double steps = op == QuantizedBinaryOp::kAdd ? x + y : op == QuantizedBinaryOp::kSubtract ? x - y : x * y;
+        const Requantization& to = binary.result;
+        ASSERT_NEAR(results[i],
+                    std::clamp(steps + static_cast<double>(to.zero_point), static_cast<double>(to.min),
+                               static_cast<double>(to.max)),
+                    0.501);
+      }
+    }
+  }
+}
+
+TEST(Int8Test, LookUpIndexesByByte) {
+  Dice dice(1);
+  const HostTensor table = Numbers(dice, {256});
+  const std::vector<double> entries = table.Values();
+  for (int round = 0; round < 12; ++round) {
+    const HostTensor x = Numbers(dice, {dice.Between(1, 90), dice.Between(1, 1100)});
+    std::vector<double> expected = x.Values();
+    for (double& value : expected) value = entries[static_cast<size_t>(value < 0 ? value + 256 : value)];
+    for (const Kernel* kernel : {&kLookUp, &kInt8LookUp}) {
+      EXPECT_TRUE(Near(FirstResult(RunWords(*kernel, {x, table}, {}, {2, round % 2 == 0 ? &dice.engine : nullptr})),
+                       HostTensor(DType::kI8, x.sizes_vector(), expected)));
+    }
+  }
+}
+
+TEST(Int8Test, ConversionsMatchPortable) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Shape shape = {dice.Between(1, 9), dice.Between(1, 100)};
+    const Shape parameters = dice.OneIn(2) ? Shape{} : Shape{shape[0], 1};
+    const HostTensor scale = HostTensor::Random(DType::kF32, parameters, dice.engine, 0.004, 0.02);
+    const HostTensor zero = dice.OneIn(4) ? HostTensor() : Numbers(dice, parameters, DType::kI32, 200);
+    const RunOptions options{2, seed % 2 == 0 ? &dice.engine : nullptr};
+    const HostTensor x = dice.Spoiled(dice.Tensor(DType::kF32, shape));
+    const Requantization range = RandomRange(dice);
+    const QuantizeAttributes quantize{DType::kI8, range.min, range.max, 0};
+    const HostTensor q = RunOne(kQuantize, {x, scale, zero}, quantize);
+    EXPECT_TRUE(Near(RunOne(kInt8Quantize, {x, scale, zero}, quantize, options), q));
+    const DequantizeAttributes dequantize{DType::kF32, 0, 0, 0, 0};
+    EXPECT_TRUE(Near(RunOne(kInt8Dequantize, {q, scale, zero}, dequantize, options),
+                     RunOne(kDequantize, {q, scale, zero}, dequantize)));
+  }
+}
+
+}  // namespace
+}  // namespace preheat::testing

@@ -1,0 +1,147 @@
+#include "kernels/cpu/conv/packed_conv.h"
+
+#include "kernels/cpu/conv/depthwise_conv.h"
+#include "kernels/cpu/conv/winograd_conv.h"
+#include "tests/kernels/cpu/random_convs.h"
+
+namespace preheat::testing {
+namespace {
+
+class PackedConvTest : public ::testing::TestWithParam<Tile> {
+ protected:
+  template <typename PackAttributes>
+  static void ExpectAsPortable(Dice& dice, Conv conv, const Kernel& pack, const PackAttributes& packing,
+                               const Kernel& kernel) {
+    const DType dtype = dice.Float();
+    conv.attributes.activation = dice.Activation();
+    std::vector<HostTensor> operands = {dice.Tensor(dtype, conv.x), dice.Tensor(dtype, conv.weight)};
+    if (dice.OneIn(4)) operands[0] = dice.Spoiled(operands[0]);
+    const Shape result = RunOne(kConv, operands, conv.attributes).sizes_vector();
+    operands.push_back(dice.OneIn(3) ? HostTensor() : dice.Tensor(dtype, {conv.weight[0]}));
+    operands.push_back(dice.Addend(dtype, result));
+    const HostTensor alone = Run(dice, conv, operands, pack, packing, kernel, 1);
+    EXPECT_TRUE(Near(alone, RunOne(kConv, operands, conv.attributes), ToleranceOf(dtype)));
+    EXPECT_TRUE(Near(Run(dice, conv, operands, pack, packing, kernel, 3), alone));
+  }
+
+  template <typename PackAttributes>
+  static HostTensor Run(const Dice& dice, const Conv& conv, const std::vector<HostTensor>& operands, const Kernel& pack,
+                        const PackAttributes& packing, const Kernel& kernel, int workers) {
+    PackedConvAttributes attributes{GetParam(), {}, conv.attributes};
+    std::copy(conv.weight.begin(), conv.weight.end(), attributes.weight_sizes);
+    return RunPacked(pack, packing, kernel, attributes, operands, dice, workers);
+  }
+
+  static void ExpectGeneral(Dice& dice, const Conv& conv) {
+    ExpectAsPortable(dice, conv, kPackConv, PackConvAttributes::For(conv.attributes, GetParam()), kPackedConv);
+  }
+  static void ExpectDepthwise(Dice& dice, const Conv& conv) {
+    ExpectAsPortable(dice, conv, kPackConv, DepthwisePacking(conv.attributes), kDepthwiseConv);
+  }
+  static const Kernel& Winograd(int64_t size) { return size == 2 ? kWinogradConv2 : kWinogradConv4; }
+};
+
+TEST_P(PackedConvTest, MatchesPortableOnRandomWindows) {
+  for (int seed = 0; seed < 160; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t groups = dice.OneIn(3) ? dice.Between(2, 3) : 1;
+    const int64_t channels = dice.Between(0, 11);
+    ExpectGeneral(dice, RandomConv(dice, groups, channels, dice.Between(1, 36), seed % 2 == 1));
+  }
+}
+
+TEST_P(PackedConvTest, ALongWindowOfFewChannelsMayLieBeforeAnIdleAxis) {
+  Dice dice(1);
+  for (int round = 0; round < 4; ++round) {
+    ExpectGeneral(dice, {{2, 4, 9, 1, 5}, {6, 3, 7, 1, 5}, {{{2, 1, 1}, {1, 1, 1}, {1, 2, 0}, {1, 2, 0}}, 1, {}, 0}});
+    ExpectGeneral(dice, {{1, 43, 1, 8}, {6, 40, 1, 8}, {{{1, 1}, {1, 1}, {1, 0}, {0, 0}}, 1, {}, 0}});
+  }
+}
+
+TEST_P(PackedConvTest, MatchesPortableWhenPointwiseOrLarge) {
+  Dice dice(1);
+  for (int round = 0; round < 6; ++round) ExpectGeneral(dice, SquareConv({2, 5, 7, 24}, 42, 1, 0, 1 + round % 3));
+  ExpectGeneral(dice, SquareConv({1, 19, 18, 40}, 100, 3, 1));
+  ExpectGeneral(dice, SquareConv({1, 40, 41, 3}, 20, 5, 2));
+}
+
+TEST_P(PackedConvTest, DepthwiseMatchesPortable) {
+  for (int seed = 0; seed < 160; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t groups = dice.Between(1, 35);
+    ExpectDepthwise(dice, RandomConv(dice, groups, 1, dice.OneIn(4) ? dice.Between(2, 3) : 1, seed % 4 == 3));
+  }
+  Dice dice(1);
+  ExpectDepthwise(dice, SquareConv({1, 9, 17, 610}, 610, 3, 1, 610));
+  ExpectDepthwise(dice, SquareConv({1, 5, 300, 33}, 33, 5, 2, 33));
+}
+
+TEST_P(PackedConvTest, WinogradMatchesPortable) {
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t size = seed % 2 == 0 ? 2 : 4;
+    const Shape x = {dice.Between(1, 2), dice.Between(3, 22), dice.Between(3, 22), dice.Between(1, 20)};
+    Conv conv = SquareConv(x, dice.Between(1, 70), 3, 0);
+    for (int axis = 0; axis < 2; ++axis) {
+      conv.attributes.window.pad_before[axis] = dice.Between(0, 3);
+      conv.attributes.window.pad_after[axis] = dice.Between(0, 3);
+    }
+    ExpectAsPortable(dice, conv, kPackWinograd, PackWinogradAttributes{GetParam().columns, size}, Winograd(size));
+  }
+}
+
+TEST_P(PackedConvTest, WinogradErrorIsSmallBesideTheLargestOutput) {
+  Dice dice(1);
+  const Conv conv = SquareConv({1, 8, 8, 256}, 32, 3, 1);
+  const HostTensor x = HostTensor::Random(DType::kF32, conv.x, dice.engine, 0, 1);
+  const HostTensor weight = dice.Tensor(DType::kF32, conv.weight);
+  const std::vector<double> exact =
+      RunOne(kConv, {{DType::kF64, conv.x, x.Values()}, {DType::kF64, conv.weight, weight.Values()}}, conv.attributes)
+          .Values();
+  const double largest = *std::max_element(exact.begin(), exact.end());
+  const std::vector<double> actual = Run(dice, conv, {x, weight, {}, {}}, kPackWinograd,
+                                         PackWinogradAttributes{GetParam().columns, 4}, kWinogradConv4, 1)
+                                         .Values();
+  ASSERT_EQ(actual.size(), exact.size());
+  for (size_t i = 0; i < exact.size(); ++i) ASSERT_NEAR(actual[i], exact[i], 1e-5 * largest);
+}
+
+TEST_P(PackedConvTest, WinogradConfinesAnInfinityToItsWindow) {
+  const Conv conv = SquareConv({1, 3, 6, 1}, 1, 3, 0);
+  std::vector<double> pixels(18, 1);
+  pixels[6 + 2] = HUGE_VAL;
+  const std::vector<HostTensor> operands = {
+      {DType::kF32, conv.x, pixels}, {DType::kF32, conv.weight, {0.1, 0.7, 0.2, -0.3, 0, 0.9, 0.3, 0.6, 0.5}}, {}, {}};
+  for (const int64_t size : {2, 4}) {
+    EXPECT_TRUE(Near(Run(Dice(1), conv, operands, kPackWinograd, PackWinogradAttributes{GetParam().columns, size},
+                         Winograd(size), 1),
+                     HostTensor(DType::kF32, {1, 1, 4, 1}, {HUGE_VAL, NAN, -HUGE_VAL, 3}), 1e-6));
+  }
+}
+
+TEST_P(PackedConvTest, EachKernelRefusesWhatItCannotRun) {
+  Dice dice(1);
+  const Conv conv = SquareConv({1, 6, 6, 4}, 4, 3, 1);
+  const HostTensor x = dice.Tensor(DType::kF32, conv.x);
+  const HostTensor weight = dice.Tensor(DType::kF32, conv.weight);
+  const HostTensor plain = RunOne(kPackConv, {weight}, PackConvAttributes::For(conv.attributes, GetParam()));
+  const HostTensor transformed = RunOne(kPackWinograd, {weight}, PackWinogradAttributes{GetParam().columns, 2});
+  PackedConvAttributes attributes{GetParam(), {4, 3, 3, 4}, conv.attributes};
+  EXPECT_TRUE(TryRun(kPackedConv, {x, plain}, attributes).ok());
+  EXPECT_TRUE(TryRun(kWinogradConv2, {x, transformed}, attributes).ok());
+  EXPECT_FALSE(TryRun(kPackedConv, {x, transformed}, attributes).ok());
+  EXPECT_FALSE(TryRun(kWinogradConv4, {x, transformed}, attributes).ok());
+  EXPECT_FALSE(TryRun(kDepthwiseConv, {x, plain}, attributes).ok());
+  attributes.conv.window.stride[1] = 2;
+  EXPECT_FALSE(TryRun(kWinogradConv2, {x, transformed}, attributes).ok());
+  attributes.weight_sizes[1] = -3;
+  EXPECT_FALSE(TryRun(kPackedConv, {x, plain}, attributes).ok());
+}
+
+INSTANTIATE_TEST_SUITE_P(EachTile, PackedConvTest, ::testing::ValuesIn(Tiles()), TileName);
+
+}  // namespace
+}  // namespace preheat::testing

@@ -1,0 +1,50 @@
+// The shapes and attributes of convs to test.
+#pragma once
+
+#include "kernels/portable/conv.h"
+#include "tests/kernels/cpu/random_gemms.h"
+
+namespace preheat::testing {
+
+struct Conv {
+  Shape x;
+  Shape weight;
+  ConvAttributes attributes{};
+};
+
+inline Conv RandomConv(Dice& dice, int64_t groups, int64_t channels, int64_t filters, bool transposed) {
+  Conv conv{{dice.Between(1, 2)}, {groups * filters}};
+  conv.attributes.groups = groups;
+  conv.attributes.transposed = transposed ? 1 : 0;
+  Window& window = conv.attributes.window;
+  const int64_t rank = dice.Between(1, 3);
+  for (int axis = 0; axis < rank; ++axis) {
+    const bool is_last = axis + 1 == rank;
+    const int64_t taps = dice.OneIn(3) ? 3 : dice.Between(1, is_last ? 7 : 2);
+    window.stride[axis] = dice.Between(1, transposed ? 4 : 3);
+    window.dilation[axis] = dice.OneIn(3) ? dice.Between(2, 3) : 1;
+    window.pad_before[axis] = dice.Between(0, taps);
+    window.pad_after[axis] = dice.Between(transposed ? -2 : 0, taps);
+    const int64_t padding = window.pad_before[axis] + window.pad_after[axis];
+    const int64_t extent = (taps - 1) * window.dilation[axis] + 1;
+    const int64_t least = std::max<int64_t>(transposed ? padding - extent + 2 : extent - padding, 1);
+    conv.x.push_back(least + dice.Between(0, is_last && !transposed ? 32 : 3));
+    conv.weight.push_back(taps);
+  }
+  if (rank < kMaxSpatialRank && dice.OneIn(4)) {  // An axis along which nothing happens.
+    window.stride[rank] = window.dilation[rank] = 1;
+    conv.x.push_back(1);
+    conv.weight.push_back(1);
+  }
+  conv.x.push_back(groups * channels);
+  conv.weight.push_back(channels);
+  return conv;
+}
+
+inline Conv SquareConv(const Shape& x, int64_t filters, int64_t taps, int64_t padding, int64_t groups = 1) {
+  return {x,
+          {filters, taps, taps, x[3] / groups},
+          {{{1, 1}, {1, 1}, {padding, padding}, {padding, padding}}, groups, {}, 0}};
+}
+
+}  // namespace preheat::testing

@@ -1,0 +1,100 @@
+#include "kernels/cpu/attention/tiled_attention.h"
+
+#include "tests/kernels/cpu/random_gemms.h"
+
+namespace preheat::testing {
+namespace {
+
+struct Sizes {
+  int64_t batch, key_heads, heads_per_key, queries, keys, depth, value_depth;
+};
+
+// Hides some keys, all keys from some queries, and the first block or the last keys from others.
+HostTensor RandomMask(Dice& dice, DType dtype, const Shape& scores) {
+  HostTensor mask = dice.Addend(dtype, scores);
+  if (!mask.present() || mask.rank == 0) return mask;
+  std::vector<double> values = mask.Values();
+  int64_t hidden = 0, shown = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const int64_t key = static_cast<int64_t>(i) % mask.size(-1);
+    if (key == 0) hidden = dice.OneIn(4) ? 270 : 0;
+    if (key == 0) shown = dice.Between(0, 3 * mask.size(-1));
+    if (key < hidden || key >= shown || dice.OneIn(5)) values[i] = -HUGE_VAL;
+  }
+  return {dtype, mask.sizes_vector(), values};
+}
+
+void ExpectAsPortable(Dice& dice, const Sizes& s) {
+  const DType dtype = dice.Float();
+  const int64_t heads = s.key_heads * s.heads_per_key;
+  std::vector<HostTensor> operands = {dice.Tensor(dtype, {s.batch, heads, s.queries, s.depth}),
+                                      dice.Tensor(dtype, {s.batch, s.key_heads, s.keys, s.depth}),
+                                      dice.Tensor(dtype, {s.batch, s.key_heads, s.keys, s.value_depth}),
+                                      RandomMask(dice, dtype, {s.batch, heads, s.queries, s.keys})};
+  if (dice.OneIn(4)) {
+    HostTensor& operand = operands[dice.Between(0, 1)];
+    operand = dice.Spoiled(operand);
+  }
+  const AttentionAttributes attention{0.8, dice.Between(0, 1), dice.Between(-2, s.keys), dice.Between(0, 1)};
+  const HostTensor alone = RunOne(kTiledAttention, operands, attention);
+  EXPECT_TRUE(Near(alone, RunOne(kAttention, operands, attention), ToleranceOf(dtype)));
+  EXPECT_TRUE(Near(RunOne(kTiledAttention, operands, attention, {3, &dice.engine}), alone));
+}
+
+TEST(TiledAttentionTest, MatchesPortableOnRandomShapes) {
+  for (int seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    ExpectAsPortable(
+        dice, {dice.Between(1, 2), dice.Between(1, 2), dice.Between(1, 3), dice.OneIn(3) ? 1 : dice.Between(0, 15),
+               dice.Between(0, dice.OneIn(4) ? 600 : 40), dice.Between(0, 40), dice.Between(1, 70)});
+  }
+}
+
+TEST(TiledAttentionTest, MatchesPortableWhenAKeyHeadTakesSeveralTasks) {
+  for (int seed = 0; seed < 4; ++seed) {
+    Dice dice(seed);
+    ExpectAsPortable(dice, {1, 1, 3, 275, 280, 8, 8});
+  }
+}
+
+// The cache is NaN past its filled part. The expected result comes from that part alone.
+TEST(TiledAttentionTest, ReadsOnlyTheFilledPartOfAMaskedCache) {
+  constexpr int64_t kCapacity = 600, kDepth = 8;
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const DType dtype = dice.Float();
+    const int64_t heads = dice.Between(1, 3), queries = dice.OneIn(2) ? 1 : dice.Between(2, 20);
+    const int64_t filled = dice.Between(queries, kCapacity);
+    const HostTensor q = dice.Tensor(dtype, {1, heads, queries, kDepth});
+    const HostTensor keys = dice.Tensor(dtype, {1, 1, filled, kDepth});
+    std::vector<double> elements = keys.Values();
+    elements.resize(kCapacity * kDepth, NAN);
+    const HostTensor cache(dtype, {1, 1, kCapacity, kDepth}, elements);
+    std::vector<double> mask(queries * kCapacity, dice.OneIn(2) ? -HUGE_VAL : -3e38);
+    for (int64_t i = 0; i < queries; ++i) std::fill_n(&mask[i * kCapacity], filled - queries + i + 1, 0);
+
+    EXPECT_TRUE(Near(RunOne(kTiledAttention, {q, cache, cache, {dtype, {queries, kCapacity}, mask}},
+                            AttentionAttributes{0.8, 0, 0, 0}, {2, &dice.engine}),
+                     RunOne(kAttention, {q, keys, keys}, AttentionAttributes{0.8, 1, filled - queries, 0}),
+                     ToleranceOf(dtype)));
+  }
+}
+
+TEST(TiledAttentionTest, ScratchDoesNotGrowWithLongSequences) {
+  const auto scratch = [](int64_t length) {
+    const LocalTensor operand(TensorType::Of(DType::kF32, Shape{1, 6, length, 64}), nullptr);
+    const Tensor operands[] = {operand, operand, operand};
+    Call call;
+    call.kernel = &kTiledAttention;
+    call.inputs = operands;
+    const Scratch need = ScratchOf(call);
+    return need.shared_bytes + need.worker_bytes;
+  };
+  EXPECT_EQ(scratch(100'000), scratch(1000));
+  EXPECT_LT(scratch(10), scratch(1000));
+}
+
+}  // namespace
+}  // namespace preheat::testing

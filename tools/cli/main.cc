@@ -1,3 +1,0 @@
-#include "tools/cli/commands.h"
-
-int main(int argc, char** argv) { return preheat::cli::Main(argc, argv); }
