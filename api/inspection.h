@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "cli/arena_use.h"
+#include "api/arena_use.h"
 #include "support/error.h"
 
 namespace preheat {

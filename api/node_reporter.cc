@@ -17,8 +17,8 @@ void NodeReporter::AfterKernel(size_t instruction, const Call& call) {
   }
   const char* origin = plan_.tables().origins()->Get(code_.instructions[instruction].origin())->c_str();
   preheat_node node{instruction, call.kernel->name, origin, nanoseconds, outputs, ids, call.outputs.size(), 0, 0};
-  if (call.kernel->terms != nullptr)
-    node.multiply_adds = SaturatingMultiply(call.kernel->terms(call), call.output().ElementCount());
+  if (call.kernel->macs_per_result != nullptr)
+    node.multiply_adds = SaturatingMultiply(call.kernel->macs_per_result(call), call.output().ElementCount());
   for (const Span<const Tensor> side : {call.inputs, call.outputs}) {
     for (const Tensor& tensor : side) {
       if (tensor.present())

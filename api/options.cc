@@ -13,12 +13,12 @@ namespace {
 
 constexpr int kMaxThreads = 256;
 
-Expected<preheat_options> Widen(const preheat_options* given) {
+Expected<preheat_options> WithNewerFields(const preheat_options* given) {
   preheat_options options{};
   if (given == nullptr) return options;
   constexpr size_t kFirstVersionBytes = offsetof(preheat_options, progress_user) + sizeof(void*);
-  constexpr size_t kMostBytes = 4096;
-  if (given->struct_bytes < kFirstVersionBytes || given->struct_bytes > kMostBytes) {
+  constexpr size_t kMaxStructBytes = 4096;
+  if (given->struct_bytes < kFirstVersionBytes || given->struct_bytes > kMaxStructBytes) {
     return BadArgument("the options must start from PREHEAT_OPTIONS_INIT");
   }
   const auto* bytes = reinterpret_cast<const char*>(given);
@@ -78,7 +78,7 @@ Error ReadSpeedOptions(const preheat_options& in, Options& options) {
 }  // namespace
 
 Expected<Options> Options::Read(const preheat_options* given, Platform& platform) {
-  PREHEAT_ASSIGN(const preheat_options in, Widen(given));
+  PREHEAT_ASSIGN(const preheat_options in, WithNewerFields(given));
   Options options;
   if (in.threads < 0 || in.threads > kMaxThreads)
     return BadArgument("threads must be 0 to {}, not {}", kMaxThreads, in.threads);

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cli/arena_use.h"
+#include "api/arena_use.h"
 
 namespace preheat::cli {
 

@@ -22,8 +22,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr size_t kFewestCalls = 3;
-constexpr size_t kMostCalls = 10'000'000;
+constexpr size_t kMinCalls = 3;
+constexpr size_t kMaxCalls = 10'000'000;
 constexpr double kLongestProfileSeconds = 10;  // Every node's every time is kept.
 
 double MsSince(Clock::time_point start) {
@@ -95,7 +95,7 @@ template <typename Work>
 std::vector<double> TimeRepeatedly(double seconds, Work work) {
   std::vector<double> times;
   const Clock::time_point begin = Clock::now();
-  while (times.size() < kFewestCalls || (MsSince(begin) < seconds * 1000 && times.size() < kMostCalls)) {
+  while (times.size() < kMinCalls || (MsSince(begin) < seconds * 1000 && times.size() < kMaxCalls)) {
     const Clock::time_point start = Clock::now();
     work();
     times.push_back(MsSince(start));

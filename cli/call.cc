@@ -44,7 +44,7 @@ Value MakeUpTensor(const preheat_value& type, std::mt19937_64& random) {
 
 // Nothing unless the text is a dtype's name and then sizes in brackets.
 std::optional<Value> MakeUpFromType(std::string_view text, std::mt19937_64& random) {
-  constexpr int64_t kMostElements = int64_t{1} << 31;
+  constexpr int64_t kMaxElements = int64_t{1} << 31;
   const size_t bracket = text.find('[');
   if (bracket == std::string_view::npos || text.back() != ']') return std::nullopt;
   int dtype = PREHEAT_C128;
@@ -58,7 +58,7 @@ std::optional<Value> MakeUpFromType(std::string_view text, std::mt19937_64& rand
     while (*next == ' ') ++next;
     int64_t size = 0;
     const auto [end, error] = std::from_chars(next, &text.back(), size);
-    if (error != std::errc() || (*end != ',' && end != &text.back()) || size < 0 || size > kMostElements / elements) {
+    if (error != std::errc() || (*end != ',' && end != &text.back()) || size < 0 || size > kMaxElements / elements) {
       throw std::runtime_error(Quoted(text) + " is no type, such as f32[1,3,224,224], of at most 2^31 elements");
     }
     sizes.push_back(size);

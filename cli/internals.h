@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/arena_use.h"
+#include "api/arena_use.h"
 #include "cli/value.h"
 
 namespace preheat::cli {

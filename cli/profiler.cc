@@ -40,11 +40,11 @@ void Profiler::Observe(void* user, const preheat_node* node) {
 }
 
 void Timeline::Observe(void* user, const preheat_node* node) {
-  constexpr size_t kMostEvents = 200'000;
+  constexpr size_t kMaxEvents = 200'000;
   auto& timeline = *static_cast<Timeline*>(user);
   const auto began = std::chrono::steady_clock::now() - std::chrono::nanoseconds(node->nanoseconds);
   if (timeline.events_.empty()) timeline.start_ = began;
-  if (timeline.events_.size() == kMostEvents) return;
+  if (timeline.events_.size() == kMaxEvents) return;
   timeline.events_.push_back(
       {Described(*node), std::chrono::duration<double, std::milli>(began - timeline.start_).count()});
 }

@@ -43,8 +43,8 @@ auto WithPart(const Value& tensor, size_t index, Use use) {
     case PREHEAT_U16: return use(Load<uint16_t>(tensor, index));
     case PREHEAT_U32: return use(Load<uint32_t>(tensor, index));
     case PREHEAT_U64: return use(Load<uint64_t>(tensor, index));
-    case PREHEAT_F16: return use(Load<Float16>(tensor, index).Widen());
-    case PREHEAT_BF16: return use(Load<BFloat16>(tensor, index).Widen());
+    case PREHEAT_F16: return use(Load<Float16>(tensor, index).ToFloat());
+    case PREHEAT_BF16: return use(Load<BFloat16>(tensor, index).ToFloat());
     case PREHEAT_F32: return use(Load<float>(tensor, index));
     case PREHEAT_F64: return use(Load<double>(tensor, index));
     default: return use(Load<uint8_t>(tensor, index));

@@ -117,7 +117,7 @@ struct Kernel {
   // dtypes, ranks and attributes, and from sizes only if they are sure to be static.
   using UnitAxisFunction = int (*)(const Call&, size_t operand);
   // How many products make up one element of the result, for a profile.
-  using TermsFunction = int64_t (*)(const Call&);
+  using MacCountFunction = int64_t (*)(const Call&);
 
   const char* name;
   const char* attribute_fields = "";  // See attributes.h.
@@ -129,7 +129,7 @@ struct Kernel {
   ScratchFunction scratch = nullptr;
   ViewFunction view = nullptr;
   UnitAxisFunction unit_axis = nullptr;
-  TermsFunction terms = nullptr;
+  MacCountFunction macs_per_result = nullptr;
   const Kernel* replaces = nullptr;
   const void* context = nullptr;
   uint32_t overwritable_inputs = 0;
@@ -166,7 +166,7 @@ struct Kernel {
   // A view computes nothing, and has no `run`.
   constexpr Kernel View(ViewFunction f) const { return With(&Kernel::view, f); }
   constexpr Kernel NeedsUnitAxis(UnitAxisFunction f) const { return With(&Kernel::unit_axis, f); }
-  constexpr Kernel Sums(TermsFunction f) const { return With(&Kernel::terms, f); }
+  constexpr Kernel CountsMacs(MacCountFunction f) const { return With(&Kernel::macs_per_result, f); }
   // A faster stand-in with the same operands and attributes. It is selected wherever its shape rule passes.
   constexpr Kernel Replaces(const Kernel& primitive) const { return With(&Kernel::replaces, &primitive); }
   // Output 0 may be this input itself: the same address, element size, sizes and strides.

@@ -17,9 +17,9 @@ size_t PrintableLength(std::string_view text) {
     if ((byte(i) & 0xC0) != 0x80) return 0;
     code = code << 6 | (byte(i) & 0x3F);
   }
-  constexpr uint32_t kLeast[] = {0xA0, 0x800, 0x10000};
+  constexpr uint32_t kMinCodePoint[] = {0xA0, 0x800, 0x10000};
   const bool valid =
-      lead >= 0xC0 && lead < 0xF8 && code >= kLeast[length - 2] && code <= 0x10FFFF && code >> 11 != 0x1B;
+      lead >= 0xC0 && lead < 0xF8 && code >= kMinCodePoint[length - 2] && code <= 0x10FFFF && code >> 11 != 0x1B;
   return valid ? length : 0;
 }
 

@@ -24,7 +24,7 @@ Status CheckMicrokernels(const Plan& plan, const MethodCode& code) {
     if (instruction.opcode() != plan::Opcode::Call) continue;
     Call call;
     call.kernel = &plan.kernel(instruction.kernel());
-    if (call.kernel->terms == nullptr) continue;  // Only products have packed weights.
+    if (call.kernel->macs_per_result == nullptr) continue;  // Only products have packed weights.
     std::vector<Tensor> inputs;
     for (const uint32_t tensor : Operands(code, instruction).inputs) {
       inputs.push_back(tensor == kNoTensor ? kAbsent : code.Listed(code.tensors[tensor]));

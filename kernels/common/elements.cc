@@ -24,7 +24,7 @@ To Convert(From value) {
   if constexpr (std::is_same_v<From, Boolean>) {
     return static_cast<To>(value.byte != 0);
   } else if constexpr (kIsHalf<From>) {
-    return Convert<To>(value.Widen());
+    return Convert<To>(value.ToFloat());
   } else if constexpr (std::is_same_v<To, Boolean>) {
     return {value != 0};
   } else if constexpr (kIsHalf<To>) {

@@ -23,7 +23,7 @@ struct BFloat16 {
     const auto wide = BitCast<uint32_t>(value);
     return {static_cast<uint16_t>((wide + 0x7FFF + (wide >> 16 & 1)) >> 16)};
   }
-  float Widen() const { return BitCast<float>(uint32_t{bits} << 16); }
+  float ToFloat() const { return BitCast<float>(uint32_t{bits} << 16); }
 };
 
 struct Float16 {
@@ -44,7 +44,7 @@ struct Float16 {
     }
     return {static_cast<uint16_t>(sign | narrow)};
   }
-  float Widen() const {
+  float ToFloat() const {
     const uint32_t magnitude = bits & 0x7FFFU;
     uint32_t wide = (magnitude << 13) + kBiasDifference;
     if (magnitude >= 0x7C00) wide |= 0x7F800000;

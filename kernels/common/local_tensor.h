@@ -24,7 +24,7 @@ class LocalTensor : public Tensor {
   ~LocalTensor() = default;
 
   // Keeps `length` positions of an axis, from `start` on.
-  LocalTensor& Narrow(int64_t axis, int64_t start, int64_t length) {
+  LocalTensor& Slice(int64_t axis, int64_t start, int64_t length) {
     data = at(start * own_strides[axis]);
     own_sizes[axis] = length;
     return *this;

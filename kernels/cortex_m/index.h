@@ -10,7 +10,7 @@ namespace preheat::cortex {
 using Index = ptrdiff_t;
 
 // Shape rules keep sizes to this, so that the sum of two fits in 32 bits.
-inline constexpr int64_t kMostIndex = (int64_t{1} << 30) - 1;
+inline constexpr int64_t kMaxIndex = (int64_t{1} << 30) - 1;
 
 inline Index SizeOf(const Tensor& tensor, int axis) { return static_cast<Index>(tensor.sizes[axis]); }
 

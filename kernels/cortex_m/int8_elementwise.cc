@@ -46,15 +46,15 @@ Status RunDequantize(const Call& call) {
   });
 }
 
-// With multipliers below kMostAddMultiplier, sums with this many bits of fraction fit in 32.
+// With multipliers below kMaxAddMultiplier, sums with this many bits of fraction fit in 32.
 constexpr int kAddShift = 19;
-constexpr float kMostAddMultiplier = 8;
+constexpr float kMaxAddMultiplier = 8;
 
 Status InferAdd(const Call& call, Results& results) {
   PREHEAT_TRY(InferQuantizedBinary(call, results));
   const auto binary = call.attributes<QuantizedBinaryAttributes>();
-  const bool fits = binary.op != QuantizedBinaryOp::kMultiply && binary.a_multiplier < kMostAddMultiplier &&
-                    binary.b_multiplier < kMostAddMultiplier;
+  const bool fits = binary.op != QuantizedBinaryOp::kMultiply && binary.a_multiplier < kMaxAddMultiplier &&
+                    binary.b_multiplier < kMaxAddMultiplier;
   return fits ? Ok() : Declined("the kernel lacks this operation or these scales");
 }
 

@@ -20,7 +20,7 @@ Status Infer(const Call& call, Results& results) {
   if (weight.rank == 0 || weight.ElementCount() == 0) return Declined("there are no weights");
   const int64_t filters = weight.sizes[0];
   const int64_t depth = weight.ElementCount() / filters;
-  if (filters > kMostIndex || depth > kMostDepth) return Declined("the weights are too large for 32 bits");
+  if (filters > kMaxIndex || depth > kMaxDepth) return Declined("the weights are too large for 32 bits");
   if (weight.dtype == DType::kI8) {
     PREHEAT_TRY(CheckBiasAndMultipliers(bias, call.input(2), filters));
   } else if (weight.dtype != DType::kF32 || call.input(2).present() ||

@@ -24,7 +24,7 @@ inline constexpr PanelShape kWidePanel = {4, 1};
 inline constexpr PanelShape kNineTapPanel = {1, 9};
 
 // So that a panel's size fits in 32 bits.
-inline constexpr int64_t kMostDepth = 1 << 20;
+inline constexpr int64_t kMaxDepth = 1 << 20;
 inline constexpr int64_t kLargestPanelSide = 16;
 
 // For n >= 0 and step > 0.

@@ -12,7 +12,7 @@ namespace {
 
 Status InferPoolOf(const Call& call, DType dtype, Results& results) {
   const auto pool = call.attributes<CortexPoolAttributes>();
-  if (!InRange(pool.op, PoolOp::kAverage) || pool.divisor < 0 || pool.divisor > kMostIndex) {
+  if (!InRange(pool.op, PoolOp::kAverage) || pool.divisor < 0 || pool.divisor > kMaxIndex) {
     return Declined("this is not a pool that the kernel computes");
   }
   return InferWindowShape(call, dtype, results);

@@ -5,13 +5,13 @@
 namespace preheat::cortex {
 namespace {
 
-bool IsIndex(int64_t number) { return number >= 1 && number <= kMostIndex; }
+bool IsIndex(int64_t number) { return number >= 1 && number <= kMaxIndex; }
 
 // For a checked window.
 bool HasForm(const ConvShape& shape, ConvForm form) {
   const Index taps = static_cast<Index>(shape.taps[0]) * static_cast<Index>(shape.taps[1]);
   if (!IsIndex(shape.channels) ||
-      shape.channels > static_cast<Index>(form == ConvForm::kNineTaps ? kNineTapPanel.step : kMostDepth) / taps)
+      shape.channels > static_cast<Index>(form == ConvForm::kNineTaps ? kNineTapPanel.step : kMaxDepth) / taps)
     return false;
   if (!IsIndex(shape.groups) || !IsIndex(shape.filters)) return false;
   if (form != ConvForm::kProduct) return shape.channels == 1 && shape.filters == shape.groups;
@@ -45,14 +45,14 @@ Status InferWindowShape(const Call& call, DType dtype, Results& results) {
   if (x.dtype != dtype || !(x.rank == 4 || (x.rank == 3 && taps[1] == 1)))
     return Declined("the kernel lacks this dtype or rank");
   TensorType& type = results.Add(dtype, x.shape());
-  Index most_taps = kMostDepth;
+  Index most_taps = kMaxDepth;
   for (int axis = 0; axis < x.rank - 2; ++axis) {
     const int64_t size = x.sizes[axis + 1];
     bool fits = taps[axis] <= most_taps;
     for (const int64_t factor : {taps[axis], window.stride[axis], window.dilation[axis]})
       fits = fits && IsIndex(factor);
     for (const int64_t term : {size, window.pad_before[axis], window.pad_after[axis]}) {
-      fits = fits && term >= 0 && term <= kMostIndex / 3;
+      fits = fits && term >= 0 && term <= kMaxIndex / 3;
     }
     if (!fits) return Declined("the window is invalid, or too large for 32 bits");
     most_taps /= static_cast<Index>(taps[axis]);

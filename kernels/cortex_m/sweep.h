@@ -15,7 +15,7 @@ struct WindowShape {
 
 #define PREHEAT_CORTEX_WINDOW_FIELDS PREHEAT_WINDOW_FIELDS " taps:[2]"
 
-// Adds a result with the channels of x. Passes only if there are at most kMostDepth taps.
+// Adds a result with the channels of x. Passes only if there are at most kMaxDepth taps.
 Status InferWindowShape(const Call& call, DType dtype, Results& results);
 
 // conv(x, packed weights), not transposed. It starts the attributes of each such kernel.

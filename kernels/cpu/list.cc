@@ -61,7 +61,7 @@ constexpr const Kernel* kKernels[] = {
     &kPackedMatMul,
     &kQuantizeDynamically,
     &kRotate,
-    &kStripConv,
+    &kInvertedBottleneck,
     &kTiledAttention,
     &kVectorBinary,
     &kVectorCast,

@@ -36,7 +36,7 @@ Status ConcatWith(const Call& call, CopyFunction copy) {
   const int64_t axis = call.attributes<AxisAttributes>().axis;
   int64_t start = 0;
   for (const Tensor& part : call.inputs) {
-    copy(call, part, LocalTensor(call.output()).Narrow(axis, start, part.sizes[axis]));
+    copy(call, part, LocalTensor(call.output()).Slice(axis, start, part.sizes[axis]));
     start += part.sizes[axis];
   }
   return Ok();

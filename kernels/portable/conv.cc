@@ -33,15 +33,15 @@ class Convolution {
                           });
     }
     const int64_t filters = result_.size(-1) / groups_;
-    const int64_t across = DivideRoundingUp(filters, kProductTile);
-    const int64_t tiles = DivideRoundingUp(pixels, kProductTile) * groups_ * across;
-    ForEachRange(call, tiles, taps_ * weight_.size(-1) * kProductTile, [&](int64_t begin, int64_t end, std::byte*) {
+    const int64_t across = DivideRoundingUp(filters, kPortableTile);
+    const int64_t tiles = DivideRoundingUp(pixels, kPortableTile) * groups_ * across;
+    ForEachRange(call, tiles, taps_ * weight_.size(-1) * kPortableTile, [&](int64_t begin, int64_t end, std::byte*) {
       for (int64_t tile = begin; tile < end; ++tile) {
-        const int64_t first_pixel = tile / across / groups_ * kProductTile;
+        const int64_t first_pixel = tile / across / groups_ * kPortableTile;
         const int64_t group = tile / across % groups_;
-        const int64_t filter = tile % across * kProductTile;
-        RunTile<Working>(first_pixel, std::min(kProductTile, pixels - first_pixel), group, group * filters + filter,
-                         std::min(kProductTile, filters - filter));
+        const int64_t filter = tile % across * kPortableTile;
+        RunTile<Working>(first_pixel, std::min(kPortableTile, pixels - first_pixel), group, group * filters + filter,
+                         std::min(kPortableTile, filters - filter));
       }
     });
   }
@@ -49,13 +49,13 @@ class Convolution {
  private:
   template <typename Working>
   void RunTile(int64_t first_pixel, int64_t rows, int64_t group, int64_t first_filter, int64_t filters) const {
-    Pixel pixels[kProductTile];
+    Pixel pixels[kPortableTile];
     for (int64_t row = 0; row < rows; ++row) pixels[row] = Pixel::Numbered(first_pixel + row, result_);
     const int64_t channels = weight_.size(-1);
 
-    ProductTile<Working> tile;
-    for (int64_t channel = 0; channel < channels; channel += kProductTile) {
-      const int64_t depth = std::min(kProductTile, channels - channel);
+    PortableGemmTile<Working> tile;
+    for (int64_t channel = 0; channel < channels; channel += kPortableTile) {
+      const int64_t depth = std::min(kPortableTile, channels - channel);
       const int64_t weight_offset = first_filter * weight_.stride(0) + channel * weight_.stride(-1);
       const int64_t x_offset = (group * channels + channel) * x_.stride(-1);
       for (int64_t number = 0; number < taps_; ++number) {
@@ -97,7 +97,7 @@ class Convolution {
   LocalTensor weight_;
   LocalTensor result_;
   LocalTensor residual_;
-  Epilogue epilogue_;
+  PortableEpilogue epilogue_;
   Window window_;
   bool transposed_;
   int64_t groups_;
@@ -146,7 +146,7 @@ Status InferConv(const Call& call, Results& results) {
   for (int axis = 1; axis < x.rank - 1; ++axis) {
     PREHEAT_TRY(InferWindowAxis(call, conv.window, axis - 1, x.sizes[axis], weight.sizes[axis], fit, type.sizes[axis]));
   }
-  return CheckProductOperands(call, conv.activation, type);
+  return CheckGemmOperands(call, conv.activation, type);
 }
 
 constexpr Kernel kConv =

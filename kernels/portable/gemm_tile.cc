@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-Status CheckProductOperands(const Call& call, const UnaryAttributes& activation, const TensorType& result) {
+Status CheckGemmOperands(const Call& call, const UnaryAttributes& activation, const TensorType& result) {
   if (!IsReal(result.dtype)) return Invalid("the operands must be real");
   for (const Tensor& input : call.inputs) {
     if (input.present() && input.dtype != result.dtype) return Invalid("the operands must have one dtype");

@@ -10,11 +10,11 @@
 
 namespace preheat {
 
-inline constexpr int64_t kProductTile = 16;
+inline constexpr int64_t kPortableTile = 16;
 
 // A square of sums, and the block of the right-hand matrix that is being added into them.
 template <typename Working>
-struct ProductTile {
+struct PortableGemmTile {
   // Loads `depth` rows of `columns` elements.
   void LoadRight(const Tensor& from, int64_t offset, int64_t depth, int64_t depth_stride, int64_t columns,
                  int64_t column_stride) {
@@ -24,25 +24,25 @@ struct ProductTile {
   // Adds the product of a run of the left-hand matrix and the loaded block. Summing each block apart first keeps long
   // sums accurate.
   void AddRow(int64_t row, const Tensor& from, int64_t offset, int64_t depth, int64_t depth_stride) {
-    Working left[kProductTile];
-    Working partial[kProductTile] = {};
+    Working left[kPortableTile];
+    Working partial[kPortableTile] = {};
     LoadRun(from, offset, depth_stride, depth, left);
     for (int64_t k = 0; k < depth; ++k) {
-      for (int64_t n = 0; n < kProductTile; ++n) partial[n] = MultiplyAdd(left[k], right[k][n], partial[n]);
+      for (int64_t n = 0; n < kPortableTile; ++n) partial[n] = MultiplyAdd(left[k], right[k][n], partial[n]);
     }
-    for (int64_t n = 0; n < kProductTile; ++n) sums[row][n] = WrappingAdd(sums[row][n], partial[n]);
+    for (int64_t n = 0; n < kPortableTile; ++n) sums[row][n] = WrappingAdd(sums[row][n], partial[n]);
   }
 
-  Working right[kProductTile][kProductTile] = {};
-  Working sums[kProductTile][kProductTile] = {};
+  Working right[kPortableTile][kPortableTile] = {};
+  Working sums[kPortableTile][kPortableTile] = {};
 };
 
 // Checks what both kernels ask of their operands' dtypes, the bias (input 2), the residual (input 3) and the
 // activation.
-Status CheckProductOperands(const Call& call, const UnaryAttributes& activation, const TensorType& result);
+Status CheckGemmOperands(const Call& call, const UnaryAttributes& activation, const TensorType& result);
 
 // Finishes runs of sums along the last axis of `result`. The residual is broadcast to the result's shape.
-struct Epilogue {
+struct PortableEpilogue {
   // The offsets are those of the row's column 0. At most kRunCapacity sums, which are overwritten.
   template <typename Working>
   void Store(Working* sums, int64_t first_column, int64_t count, int64_t result_offset, int64_t residual_offset) const {

@@ -21,20 +21,20 @@ int64_t MatrixOffset(const Tensor& operand, const Tensor& result, int64_t number
 }
 
 template <typename Working>
-void MultiplyTile(const Tensor& a, const Tensor& b, const Epilogue& epilogue, int64_t matrix, int64_t first_row,
+void MultiplyTile(const Tensor& a, const Tensor& b, const PortableEpilogue& epilogue, int64_t matrix, int64_t first_row,
                   int64_t first_column) {
   const Tensor& result = epilogue.result;
-  const int64_t rows = std::min(kProductTile, result.size(-2) - first_row);
-  const int64_t columns = std::min(kProductTile, result.size(-1) - first_column);
+  const int64_t rows = std::min(kPortableTile, result.size(-2) - first_row);
+  const int64_t columns = std::min(kPortableTile, result.size(-1) - first_column);
   const auto first_row_of = [&](const Tensor& operand) {
     return MatrixOffset(operand, result, matrix) + first_row * operand.stride(-2);
   };
   const int64_t a_offset = first_row_of(a);
   const int64_t b_offset = MatrixOffset(b, result, matrix) + first_column * b.stride(-1);
 
-  ProductTile<Working> tile;
-  for (int64_t k = 0; k < a.size(-1); k += kProductTile) {
-    const int64_t depth = std::min(kProductTile, a.size(-1) - k);
+  PortableGemmTile<Working> tile;
+  for (int64_t k = 0; k < a.size(-1); k += kPortableTile) {
+    const int64_t depth = std::min(kPortableTile, a.size(-1) - k);
     tile.LoadRight(b, b_offset + k * b.stride(-2), depth, b.stride(-2), columns, b.stride(-1));
     for (int64_t row = 0; row < rows; ++row) {
       tile.AddRow(row, a, a_offset + row * a.stride(-2) + k * a.stride(-1), depth, a.stride(-1));
@@ -53,16 +53,16 @@ Status RunMatMul(const Call& call) {
   const Tensor& result = call.output();
   LocalTensor residual(call.input(3));
   residual.BroadcastTo(result.shape());
-  const Epilogue epilogue{result, call.input(2), residual, call.attributes<MatMulAttributes>().activation};
+  const PortableEpilogue epilogue{result, call.input(2), residual, call.attributes<MatMulAttributes>().activation};
   const auto multiply = WithWorkingType(result.dtype, [](auto zero) { return &MultiplyTile<decltype(zero)>; });
 
   const int64_t matrices = result.ElementCount() / (result.size(-2) * result.size(-1));
-  const int64_t down = DivideRoundingUp(result.size(-2), kProductTile);
-  const int64_t across = DivideRoundingUp(result.size(-1), kProductTile);
-  ForEachRange(call, matrices * down * across, a.size(-1) * kProductTile, [&](int64_t begin, int64_t end, std::byte*) {
+  const int64_t down = DivideRoundingUp(result.size(-2), kPortableTile);
+  const int64_t across = DivideRoundingUp(result.size(-1), kPortableTile);
+  ForEachRange(call, matrices * down * across, a.size(-1) * kPortableTile, [&](int64_t begin, int64_t end, std::byte*) {
     for (int64_t tile = begin; tile < end; ++tile) {
-      multiply(a, call.input(1), epilogue, tile / across / down, tile / across % down * kProductTile,
-               tile % across * kProductTile);
+      multiply(a, call.input(1), epilogue, tile / across / down, tile / across % down * kPortableTile,
+               tile % across * kPortableTile);
     }
   });
   return Ok();
@@ -81,7 +81,7 @@ Status InferMatMul(const Call& call, Results& results) {
   PREHEAT_TRY(BroadcastWith(call, b.shape().subspan(0, b.rank - 2), type));
   type.sizes[type.rank++] = a.size(-2);
   type.sizes[type.rank++] = b.size(-1);
-  return CheckProductOperands(call, call.attributes<MatMulAttributes>().activation, type);
+  return CheckGemmOperands(call, call.attributes<MatMulAttributes>().activation, type);
 }
 
 constexpr Kernel kMatMul = Kernel("matmul")

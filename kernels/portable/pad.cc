@@ -72,8 +72,8 @@ Status PadWith(const Call& call, CopyFunction copy) {
     bool outside = false;
     for (int axis = 0; axis < x.rank; ++axis) {
       const Stretch part = StretchFrom(starts[axis], pad.mode, pad.before.items[axis], x.sizes[axis], out.sizes[axis]);
-      to.Narrow(axis, starts[axis], part.length);
-      from.Narrow(axis, part.source, part.length).own_strides[axis] *= part.direction;
+      to.Slice(axis, starts[axis], part.length);
+      from.Slice(axis, part.source, part.length).own_strides[axis] *= part.direction;
       outside = outside || part.outside;
     }
     copy(call, outside && pad.mode == PadMode::kConstant ? filler : from, to);

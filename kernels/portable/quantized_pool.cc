@@ -128,7 +128,7 @@ Status Infer(const Call& call, Results& results) {
   for (int axis = 0; axis < x.rank - 2; ++axis) {
     taps = SaturatingMultiply(taps, attributes.pool.adaptive != 0 ? x.sizes[axis + 1] : attributes.pool.size[axis]);
   }
-  return taps <= kMostQuantizedPoolTaps ? Ok() : Invalid("a window of {} pixels is too large to sum in 32 bits", taps);
+  return taps <= kMaxQuantizedPoolTaps ? Ok() : Invalid("a window of {} pixels is too large to sum in 32 bits", taps);
 }
 
 int ChannelAxis(const Call& call, size_t /*operand*/) { return call.input(0).rank - 1; }

@@ -15,6 +15,6 @@ struct QuantizedPoolAttributes {
 extern const Kernel kQuantizedPool;
 
 // So that no sum overflows.
-inline constexpr int64_t kMostQuantizedPoolTaps = 1 << 23;
+inline constexpr int64_t kMaxQuantizedPoolTaps = 1 << 23;
 
 }  // namespace preheat

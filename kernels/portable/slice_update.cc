@@ -36,7 +36,7 @@ Status RunSliceUpdate(const Call& call) {
   const int64_t count = update.sizes[slice.axis];
   if (count == 0) return Ok();
   LocalTensor target(call.output());
-  target.Narrow(slice.axis, slice.start, count);
+  target.Slice(slice.axis, slice.start, count);
   if (count > 1) target.own_strides[slice.axis] *= slice.step;
   CopyElements(update, target);
   return Ok();

@@ -32,7 +32,7 @@ Status InferStackRow(const Call& call, Results& results) {
 Status RunStackRow(const Call& call) {
   const int64_t index = call.attributes<StackRowAttributes>().index;
   if (index > 0) {
-    CopyElements(LocalTensor(call.input(0)).Narrow(0, 0, index), LocalTensor(call.output()).Narrow(0, 0, index));
+    CopyElements(LocalTensor(call.input(0)).Slice(0, 0, index), LocalTensor(call.output()).Slice(0, 0, index));
   }
   CopyElements(call.input(1), LocalTensor(call.output()).Select(0, index));
   return Ok();

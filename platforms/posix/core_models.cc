@@ -15,7 +15,7 @@
 namespace preheat {
 
 std::vector<uint32_t> ParseMidrs(std::string_view cpuinfo) {
-  constexpr uint32_t kMostCores = 1024;
+  constexpr uint32_t kMaxCores = 1024;
   std::vector<uint32_t> midrs;
   // Old kernels list all cores and then describe one, so fields apply to each core named since the last description.
   size_t undescribed = 0;
@@ -27,7 +27,7 @@ std::vector<uint32_t> ParseMidrs(std::string_view cpuinfo) {
     if (colon == std::string::npos) continue;
     const auto value = static_cast<uint32_t>(std::strtoul(&line[colon + 1], nullptr, 0));
     const auto is = [&](std::string_view key) { return line.compare(0, key.size(), key) == 0; };
-    if (is("processor") && value >= midrs.size() && value < kMostCores) {
+    if (is("processor") && value >= midrs.size() && value < kMaxCores) {
       if (undescribed == midrs.size()) undescribed = value;  // Past the cores that are offline.
       midrs.resize(value + 1);
     }

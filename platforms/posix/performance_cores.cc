@@ -85,7 +85,7 @@ const CoreSet& EfficiencyCores() {
 
 CoreSet ReadEfficiencyCores(const std::string& devices) {
   // Larger machines are servers, whose cores are alike and would take long to ask.
-  constexpr size_t kMostCores = 32;
+  constexpr size_t kMaxCores = 32;
   // Little cores have about 0.4 of the capacity of big ones, and big ones at a lower clock about 0.75.
   constexpr double kCapacityShare = 2.0 / 3;
   // Older kernels tell only the clock, which understates the gap.
@@ -94,7 +94,7 @@ CoreSet ReadEfficiencyCores(const std::string& devices) {
   if (const CoreSet atoms = ReadAtomCores(devices); atoms.any()) return atoms;
   const std::string folder = devices + "/system/cpu";
   const CoreSet present = ParseCores(ReadSystemFile(folder + "/present"));
-  if (present.count() > kMostCores) return {};
+  if (present.count() > kMaxCores) return {};
   const Ratings capacities(folder, present, "/cpu_capacity");
   if (!capacities.empty()) return capacities.LowestIfUnder(kCapacityShare);
   return Ratings(folder, present, "/cpufreq/cpuinfo_max_freq").LowestIfUnder(kClockShare);

@@ -199,8 +199,8 @@ class PosixPlatform final : public Platform {
 
   // Past a few threads, the networks that run on such devices gain little and cost the rest of the app much.
   int DefaultThreadCount() override {
-    constexpr int kMost = 4;
-    return std::clamp(PerformanceCoreCount(), 1, kMost);
+    constexpr int kMaxDefaultThreads = 4;
+    return std::clamp(PerformanceCoreCount(), 1, kMaxDefaultThreads);
   }
 
   Status StartThreads(int worker_count, ThreadPool*& pool) override {

@@ -77,14 +77,14 @@ void CacheFolder::RemoveAbandoned() const {
 
 // Looks into the largest only, so that a folder of thousands does not slow a cold start.
 void CacheFolder::RemoveSuperseded() const {
-  constexpr size_t kMostOpened = 32;
+  constexpr size_t kMaxOpened = 32;
   std::vector<CachedPlan> plans = Files(Kind::kPlan);
   std::sort(plans.begin(), plans.end(), [](const CachedPlan& a, const CachedPlan& b) { return a.bytes > b.bytes; });
   size_t kept = 0;
   for (const CachedPlan& plan : plans) {
     if (OriginOf(plan).is_superseded) {
       platform_.Remove(plan.path.c_str());
-    } else if (++kept == kMostOpened) {
+    } else if (++kept == kMaxOpened) {
       return;
     }
   }

@@ -14,7 +14,7 @@
 namespace preheat {
 namespace {
 
-constexpr int64_t kMostElementsShown = 16;
+constexpr int64_t kMaxElementsShown = 16;
 
 template <typename Items, typename Show>
 std::string Join(const Items& items, const char* separator, const Show& show) {
@@ -55,7 +55,7 @@ std::string ShowElements(const Value& slot) {
 
 std::string ShowSlot(const Value& value) {
   const std::string name = value.slot->name.empty() ? "" : " " + Quote(value.slot->name);
-  if (IsReal(value.type.dtype) && value.type.ElementCount() <= kMostElementsShown) {
+  if (IsReal(value.type.dtype) && value.type.ElementCount() <= kMaxElementsShown) {
     return "[" + ShowElements(value) + "]" + name;
   }
   char hash[16];

@@ -184,10 +184,10 @@ Expected<ArenaLayout> PlanArena(const std::vector<Block>& blocks, const KeepSear
   int64_t total = 0;
   for (const Block& block : blocks) total = SaturatingAdd(total, block.bytes);
   if (!IsSize(total)) return Error(Code::kOutOfMemory, "the tensors together exceed {} bytes", kMaxBytes);
-  constexpr int64_t kMostPairs = 500'000;
+  constexpr int64_t kMaxPairs = 500'000;
   int64_t pairs = 0;
   ArenaLayout swept = Sweep(blocks, pairs);
-  if (swept.bytes == swept.lower_bound_bytes || pairs > kMostPairs) return swept;
+  if (swept.bytes == swept.lower_bound_bytes || pairs > kMaxPairs) return swept;
   ArenaLayout layout = Planner(blocks, swept.lower_bound_bytes).Run();
   if (swept.bytes <= layout.bytes) layout = std::move(swept);
   if (layout.bytes > layout.lower_bound_bytes) SearchArena(blocks, keep_searching, layout);

@@ -14,7 +14,7 @@ namespace preheat {
 namespace {
 
 // The search recurses once for each block.
-constexpr size_t kMostBlocks = 1024;
+constexpr size_t kMaxBlocks = 1024;
 
 // A block, with its life in moments. A moment is a step whose live blocks are not all alive together at another.
 struct Item {
@@ -235,7 +235,7 @@ class Search {
 
 void SearchArena(const std::vector<Block>& blocks, const KeepSearching& keep_searching, ArenaLayout& layout) {
   std::vector<Item> items = ItemsOf(blocks, layout);
-  if (items.empty() || items.size() > kMostBlocks) return;
+  if (items.empty() || items.size() > kMaxBlocks) return;
   int64_t unit = 0;
   for (const Item& item : items) unit = std::gcd(unit, item.bytes);
   const auto count = static_cast<int64_t>(items.size());

@@ -55,7 +55,7 @@ bool NeedsSizeCheck(const Node& view) {
 
 // The static concat that is the only reader of a value, in the same region. Short runs would slow down their writer.
 const Node* ConcatToWriteInto(const Value& part) {
-  constexpr int64_t kLeastRunBytes = 64;
+  constexpr int64_t kMinRunBytes = 64;
   if (part.users.size() != 1) return nullptr;
   const Node& concat = *part.users[0];
   const auto is_plain = [](const Value* value) {
@@ -69,7 +69,7 @@ const Node* ConcatToWriteInto(const Value& part) {
   int64_t run_bytes = ElementBytes(part.type.dtype);
   for (int64_t axis = concat.attributes<AxisAttributes>().axis; axis < part.type.rank; ++axis)
     run_bytes *= part.type.sizes[axis];
-  return run_bytes >= kLeastRunBytes && HoldsAsListed(concat) ? &concat : nullptr;
+  return run_bytes >= kMinRunBytes && HoldsAsListed(concat) ? &concat : nullptr;
 }
 
 class Flattener {

@@ -10,7 +10,7 @@
 namespace preheat {
 namespace {
 
-constexpr int kMostViews = 8;
+constexpr int kMaxViews = 8;
 constexpr int kHeadAxis = 1;
 
 Values OperandsOf(const Node& node) { return {node.input(0), node.input(1), node.input(2), node.input(3)}; }
@@ -54,7 +54,7 @@ Value* WithoutRepeats(Rewriter& b, Value* value, int64_t axis) {
 Value* AbsorbScale(Rewriter& b, Node& node) {
   if (!node.Is(kAttention)) return nullptr;
   for (const size_t i : {0, 1}) {
-    const auto [x, number] = Unscaled(b, node.input(i), kMostViews);
+    const auto [x, number] = Unscaled(b, node.input(i), kMaxViews);
     Bound<AttentionAttributes> attention(node);
     attention.scale *= number;
     if (x == nullptr || !std::isnormal(static_cast<float>(attention.scale))) continue;

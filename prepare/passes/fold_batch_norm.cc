@@ -14,8 +14,8 @@
 namespace preheat {
 namespace {
 
-constexpr int64_t kMostCopiedBytes = 1 << 20;
-constexpr int64_t kMostSpreadElements = 1 << 14;
+constexpr int64_t kMaxCopiedBytes = 1 << 20;
+constexpr int64_t kMaxSpreadElements = 1 << 14;
 
 // y op constant
 struct Affine {
@@ -100,7 +100,7 @@ Weights ContestedWeights(const Method& method) {
   Weights contested;
   for (const Node* node : Walk(*method.body)) {
     const Value* weight = node->Is(kConv) || node->Is(kMatMul) ? node->input(1) : nullptr;
-    if (weight == nullptr || !weight->constant || weight->type.ByteSize() <= kMostCopiedBytes) continue;
+    if (weight == nullptr || !weight->constant || weight->type.ByteSize() <= kMaxCopiedBytes) continue;
     const Steps steps = StepsAfter(*node);
     if (first_steps.emplace(weight, steps).first->second != steps) contested.insert(weight);
   }
@@ -154,7 +154,7 @@ Value* IntoNormalize(Rewriter& b, Node& node) {
   // A row may be a whole image, which a number or a vector must not be spread over.
   const auto elements = [](const Value* x) { return x != nullptr ? x->type.ElementCount() : 0; };
   const int64_t most = std::max(
-      {kMostSpreadElements, elements(affine.constant), elements(normalize->input(1)), elements(normalize->input(2))});
+      {kMaxSpreadElements, elements(affine.constant), elements(normalize->input(1)), elements(normalize->input(2))});
   if (std::max(elements(scale), elements(bias)) > most) return nullptr;
   return b.AddLike(*normalize, {normalize->input(0), scale, bias})[0];
 }

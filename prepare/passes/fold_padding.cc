@@ -12,7 +12,7 @@ namespace preheat {
 namespace {
 
 // As many as the two permutes and the reshape that make a 1-D conv of a 2-D one.
-constexpr int kMostViews = 3;
+constexpr int kMaxViews = 3;
 
 // x with zeros before and after each axis.
 struct Padded {
@@ -74,7 +74,7 @@ Value* IntoConv(Rewriter& b, Node& node) {
   auto attributes = node.attributes<QuantizedConvAttributes>();  // A plain conv's are these, with zeros at the end.
   ConvAttributes& conv = attributes.conv;
   const auto [x, before, after] =
-      FindPadding(b, node.input(0), static_cast<double>(attributes.input_zero_point), kMostViews);
+      FindPadding(b, node.input(0), static_cast<double>(attributes.input_zero_point), kMaxViews);
   if (x == nullptr || conv.transposed != 0 || before.front() + after.front() + before.back() + after.back() != 0) {
     return nullptr;
   }

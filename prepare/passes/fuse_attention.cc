@@ -16,7 +16,7 @@
 namespace preheat {
 namespace {
 
-constexpr int kMostSteps = 12;
+constexpr int kMaxSteps = 12;
 
 // Of a stack of matrices: the sizes before their two.
 Span<const int64_t> BatchOf(const TensorType& type) { return type.shape().subspan(0, std::max(type.rank - 2, 0)); }
@@ -189,7 +189,7 @@ Value* Fuse(Rewriter& b, Node& mix) {
     return nullptr;
   }
   Scores scores;
-  const Node* product = scores.Trace(mix.input(0), kMostSteps);
+  const Node* product = scores.Trace(mix.input(0), kMaxSteps);
   const TensorType& result = mix.output()->type;
   if (product == nullptr || (scores.fill != nullptr && !scores.addends.empty()) ||
       !std::isnormal(static_cast<float>(scores.scale)) || result.ElementCount() == 0 ||

@@ -8,7 +8,7 @@
 namespace preheat {
 namespace {
 
-constexpr size_t kMostViews = 4;
+constexpr size_t kMaxViews = 4;
 
 // Whether y can be the residual of the product that computes `sum`'s other operand. Sizes that vary and have one bound
 // are taken to be equal, as the exporter has assumed. The shape rule refuses a call in which they are not.
@@ -58,7 +58,7 @@ Value* AddActivation(Rewriter& b, Node& node) {
 
   std::vector<const Node*> views;
   const Value* x = node.input(0);
-  for (; IsExclusive(x) && views.size() < kMostViews; x = x->producer->input(0)) {
+  for (; IsExclusive(x) && views.size() < kMaxViews; x = x->producer->input(0)) {
     if (!x->producer->Is(kPermute) && !OnlyReshapes(b.sizes, *x->producer)) break;
     views.push_back(x->producer);
   }

@@ -20,7 +20,7 @@
 namespace preheat {
 namespace {
 
-constexpr size_t kMostViews = 32;
+constexpr size_t kMaxViews = 32;
 
 // Points the nodes that read only the shape of `from` at `to`, which has the same.
 void MoveShapeReaders(const Value& from, Value* to) {
@@ -61,7 +61,7 @@ bool ClampResult(Node& node, const Requantization& to, const Range& range_of) {
 bool ClampAtSource(Value* numbers, const Requantization& to) {
   Values changed;
   for (Value* value = numbers;; value = value->producer->input(0)) {
-    if (value->constant || value->producer == nullptr || !HasOneReader(*value) || changed.size() > kMostViews) {
+    if (value->constant || value->producer == nullptr || !HasOneReader(*value) || changed.size() > kMaxViews) {
       return false;
     }
     changed.push_back(value);
@@ -153,7 +153,7 @@ class Fusion {
     if (node_.Is(kReshape) || node_.Is(kPermute) || node_.Is(kUnsqueeze)) {
       return b_.AddLike(node_, {Quantized(node_.input(0), result_)})[0];
     }
-    if (node_.Is(kConv) || node_.Is(kMatMul)) return AddQuantizedProduct(b_, node_, scale_, result_);
+    if (node_.Is(kConv) || node_.Is(kMatMul)) return AddQuantizedGemm(b_, node_, scale_, result_);
     if (node_.Is(kConcat) || node_.Is(kPad)) return Joined();
     if (!node_.bound_words.empty()) return nullptr;
     if (node_.Is(kUnary)) return Clamped();

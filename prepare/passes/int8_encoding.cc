@@ -10,7 +10,7 @@
 namespace preheat {
 namespace {
 
-constexpr int kMostConstantSteps = 8;
+constexpr int kMaxConstantSteps = 8;
 
 Value* FoldWithin(Graph& graph, Value* value, int steps) {  // NOLINT(misc-no-recursion)
   if (value->constant) return value;
@@ -35,7 +35,7 @@ double OnlyElement(Graph& graph, Value* value) {
 
 }  // namespace
 
-Value* AsConstant(Graph& graph, Value* value) { return FoldWithin(graph, value, kMostConstantSteps); }
+Value* AsConstant(Graph& graph, Value* value) { return FoldWithin(graph, value, kMaxConstantSteps); }
 
 bool MovesElements(const Node& node) {
   return node.Is(kReshape) || node.Is(kPermute) || node.Is(kUnsqueeze) || node.Is(kSlice) || node.Is(kSelect);

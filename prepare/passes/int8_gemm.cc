@@ -18,16 +18,16 @@ namespace preheat {
 namespace {
 
 // A term is below 2^15, so that with these limits no sum leaves 32 bits.
-constexpr int64_t kMostDepth = 1 << 15;
-constexpr double kMostBias = 1 << 30;
-constexpr size_t kMostViews = 8;
+constexpr int64_t kMaxDepth = 1 << 15;
+constexpr double kMaxBias = 1 << 30;
+constexpr size_t kMaxViews = 8;
 
 // A weight, as views of a dequantized constant.
 class QuantizedWeight {
  public:
   QuantizedWeight(Graph& graph, const Value* weight) : graph_(graph) {
     const Node* node = weight->producer;
-    for (; node != nullptr && MovesElements(*node) && views_.size() < kMostViews; node = node->input(0)->producer) {
+    for (; node != nullptr && MovesElements(*node) && views_.size() < kMaxViews; node = node->input(0)->producer) {
       if (!node->bound_words.empty()) return;
       views_.insert(views_.begin(), node);
     }
@@ -77,7 +77,7 @@ class QuantizedWeight {
     if (!spread.ok()) return {};
     LocalTensor distinct(spread->tensor);
     for (int other = 0; other < distinct.rank; ++other) {
-      if (other != axis && distinct.strides[other] == 0) distinct.Narrow(other, 0, 1);
+      if (other != axis && distinct.strides[other] == 0) distinct.Slice(other, 0, 1);
     }
     std::vector<float> values(SaturatingSize(distinct.sizes[axis]));
     LoadRun(distinct, 0, distinct.strides[axis], distinct.sizes[axis], values.data());
@@ -110,7 +110,7 @@ struct Filters {
 std::optional<Filters> FiltersOf(Graph& graph, const Node& product, int axis, double input_scale, double result_scale) {
   const TensorType& type = product.input(1)->type;
   const int64_t count = type.sizes[axis];
-  if (type.ElementCount() == 0 || type.ElementCount() / count > kMostDepth) return std::nullopt;
+  if (type.ElementCount() == 0 || type.ElementCount() / count > kMaxDepth) return std::nullopt;
   const QuantizedWeight weight(graph, product.input(1));
   Value* numbers = weight.Numbers();
   if (numbers == nullptr) return std::nullopt;
@@ -125,7 +125,7 @@ std::optional<Filters> FiltersOf(Graph& graph, const Node& product, int axis, do
     const double multiplier = sum_scale / result_scale;
     const double exact = (*real_bias)[i] / sum_scale;
     // A float bias is rounded to the sum's scale, as the delegate's exporter does, if that costs at most half a step.
-    if (!(multiplier >= 0x1p-100 && multiplier < 256 && std::abs(exact) < kMostBias &&
+    if (!(multiplier >= 0x1p-100 && multiplier < 256 && std::abs(exact) < kMaxBias &&
           std::abs(std::rint(exact) - exact) * multiplier <= 0.5)) {
       return std::nullopt;
     }
@@ -153,7 +153,7 @@ bool Pack(Graph& graph, Node& node, const Tile& tile, const Kernel& pack, const 
 
 }  // namespace
 
-Value* AddQuantizedProduct(Builder& b, const Node& product, float scale, const Requantization& result) {
+Value* AddQuantizedGemm(Builder& b, const Node& product, float scale, const Requantization& result) {
   const bool is_conv = product.Is(kConv);
   const TensorType& weight = product.input(1)->type;
   const UnaryAttributes activation =

@@ -43,9 +43,9 @@ std::array<Pair, 2> EitherOrder(const Value* value, BinaryOp op) {
 }
 
 std::optional<std::vector<double>> Elements(const Value* constant) {
-  constexpr int64_t kMostElements = 4 << 20;
+  constexpr int64_t kMaxElements = 4 << 20;
   if (constant == nullptr || !constant->constant || !IsReal(constant->type.dtype) ||
-      constant->type.ElementCount() > kMostElements) {
+      constant->type.ElementCount() > kMaxElements) {
     return std::nullopt;
   }
   const Expected<Evaluated> evaluated = Evaluate(*constant);

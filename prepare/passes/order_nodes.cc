@@ -9,7 +9,7 @@ namespace {
 using Order = std::vector<Node*>;
 
 // The estimate knows nothing of scratch, or of results that overwrite an operand.
-constexpr double kLeastGain = 1.05;
+constexpr double kMinGain = 1.05;
 
 bool IsView(const Node& node) { return node.kernel->view != nullptr; }
 bool IsComputed(const Value* value) { return value != nullptr && !value->constant && value->producer != nullptr; }
@@ -108,7 +108,7 @@ Error OrderNodes(Graph& /*graph*/, Method& method) {
   const auto is_pinned = [](const Node* node) { return !node->regions.empty() || node->kernel->random; };
   if (!method.states.empty() || std::any_of(given.begin(), given.end(), is_pinned)) return {};
   const Order order = DepthFirst(given);
-  if (order.size() < given.size() || PeakBytes(order) * kLeastGain >= PeakBytes(given)) return {};
+  if (order.size() < given.size() || PeakBytes(order) * kMinGain >= PeakBytes(given)) return {};
   for (size_t i = 0; i + 1 < order.size(); ++i) Graph::MoveBefore(*order[i], *order.back());
   return {};
 }

@@ -20,7 +20,7 @@ namespace {
 
 // These keep the work for each value small, whatever a file holds.
 constexpr int kDeepestProduct = 4;
-constexpr size_t kMostUnknowns = 8;
+constexpr size_t kMaxUnknowns = 8;
 
 // The size that axis `axis`, counted from the end, broadcasts to.
 std::optional<Size> BroadcastAxis(const std::vector<Sizes>& operands, size_t axis) {
@@ -86,7 +86,7 @@ const Sizes& SizeFacts::Of(Value* value) {
   sizes.reserve(type.rank);
   for (int axis = 0; axis < type.rank; ++axis) {
     const std::optional<Size>& size = known[axis];
-    const bool usable = size && IsSize(size->factor) && size->unknowns.size() <= kMostUnknowns;
+    const bool usable = size && IsSize(size->factor) && size->unknowns.size() <= kMaxUnknowns;
     sizes.push_back(type.is_static() ? Size{type.sizes[axis]} : usable ? *size : Size{1, {{value, axis}}});
   }
   return sizes_[value->id] = std::move(sizes);

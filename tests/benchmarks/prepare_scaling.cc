@@ -224,7 +224,7 @@ std::pair<double, double> SmallAndLargeSeconds(const Shape& shape) {
 }  // namespace preheat::testing
 
 int main(int count, char** arguments) {
-  constexpr double kMostRatio = 15;
+  constexpr double kMaxRatio = 15;
   bool is_linear = true;
   std::printf("%-18s %10s %10s %6s\n", "shape", "5,000", "50,000", "ratio");
   for (const auto& shape : preheat::testing::kShapes) {
@@ -232,7 +232,7 @@ int main(int count, char** arguments) {
     const auto [small, large] = SmallAndLargeSeconds(shape);
     std::printf("%-18s %7.0f ms %7.0f ms %6.1f\n", shape.name.data(), small * 1e3, large * 1e3, large / small);
     std::fflush(stdout);
-    is_linear = is_linear && large <= kMostRatio * small;
+    is_linear = is_linear && large <= kMaxRatio * small;
   }
   return is_linear ? 0 : 1;
 }

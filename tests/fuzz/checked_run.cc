@@ -24,7 +24,7 @@
 namespace preheat::fuzz {
 namespace {
 
-constexpr int64_t kMostWork = 4 << 20;
+constexpr int64_t kMaxWork = 4 << 20;
 constexpr Status kTooMuchWork = Failure(Code::kCancelled, "the call would take too long");
 
 // Takes the tasks last to first, each with another worker's scratch.
@@ -126,7 +126,7 @@ class Checker {
 
   Status Spend(int64_t work) {
     work_ = SaturatingAdd(work_, work);
-    return work_ <= kMostWork ? Ok() : kTooMuchWork;
+    return work_ <= kMaxWork ? Ok() : kTooMuchWork;
   }
 
   // A method without inputs may still read the arena: see mutate_plan.cc.
@@ -225,7 +225,7 @@ void FillTensor(const Tensor& tensor, Dice& dice) {
 }
 
 Error RunChecked(const Plan& plan, const plan::Code& code, Dice& dice) {
-  if (code.arena_bytes() + plan.tables().state_bytes() > kMostBlockBytes) return kTooMuchWork;
+  if (code.arena_bytes() + plan.tables().state_bytes() > kMaxBlockBytes) return kTooMuchWork;
   const Error error = Checker(plan, code).Check(dice);
   return error.code() == Code::kInternal ? error.In("a kernel wrote outside its results") : error;
 }

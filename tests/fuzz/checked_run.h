@@ -8,7 +8,7 @@
 namespace preheat::fuzz {
 
 // Larger blocks would take longer to check than to run.
-inline constexpr uint64_t kMostBlockBytes = 1 << 20;
+inline constexpr uint64_t kMaxBlockBytes = 1 << 20;
 
 // Mostly small numbers, which are fit to be indices and sizes.
 void FillTensor(const Tensor& tensor, Dice& dice);

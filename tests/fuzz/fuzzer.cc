@@ -88,9 +88,9 @@ std::string Mutate(std::string input, Dice dice) {
 }  // namespace
 
 void MutateBytes(std::string& bytes) {
-  constexpr size_t kMostGrowth = 64;
+  constexpr size_t kMaxGrowth = 64;
   const size_t size = bytes.size();
-  bytes.resize(size + kMostGrowth);
+  bytes.resize(size + kMaxGrowth);
   bytes.resize(LLVMFuzzerMutate(reinterpret_cast<uint8_t*>(bytes.data()), size, bytes.size()));
 }
 

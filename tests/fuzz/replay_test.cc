@@ -13,11 +13,11 @@ class FuzzTarget : public ::testing::TestWithParam<Target> {};
 // A target whose seeds are refused would test only the first checks of its reader. Some seeds need a data file, or
 // inputs that are not random.
 TEST_P(FuzzTarget, RunsMostOfItsSeeds) {
-  constexpr size_t kMostSeeds = 24;
+  constexpr size_t kMaxSeeds = 24;
   const Inputs seeds = GetParam().seeds(SourcePath("tests/fixtures"));
   size_t tried = 0;
   size_t ran = 0;
-  for (size_t i = 0; i < seeds.size(); i += seeds.size() / kMostSeeds + 1, ++tried) {
+  for (size_t i = 0; i < seeds.size(); i += seeds.size() / kMaxSeeds + 1, ++tried) {
     const Error outcome = GetParam().try_input(seeds[i]);
     EXPECT_NE(outcome.code(), Code::kInternal) << "seed " << i << ": " << outcome.message();
     ran += outcome.ok() ? 1 : 0;

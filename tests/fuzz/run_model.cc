@@ -14,7 +14,7 @@ namespace preheat::fuzz {
 namespace {
 
 // Each further method prepares those before it again.
-constexpr size_t kMostMethods = 3;
+constexpr size_t kMaxMethods = 3;
 
 // The verifier must accept whatever Preheat itself has prepared.
 Error BlameOwnPlan(const Error& error) {
@@ -107,7 +107,7 @@ Error RunMethods(Bytes file, const preheat_options& options, Dice& dice) {
   const preheat_named_value* files = nullptr;
   size_t count = 0;
   Error outcome = ErrorOf(preheat_extra_files(model->get(), &files, &count));
-  for (size_t i = 0, ran = 0; i < preheat_method_count(model->get()) && ran < kMostMethods; ++i) {
+  for (size_t i = 0, ran = 0; i < preheat_method_count(model->get()) && ran < kMaxMethods; ++i) {
     const preheat_method& method = *preheat_method_at(model->get(), i);
     const preheat_named_value* call = std::find_if(files, files + count, [&](const preheat_named_value& extra) {
       return std::string_view(extra.name) == method.name;
@@ -183,7 +183,7 @@ Error RunFile(Bytes file, Dice& dice) {
 Error RunGraph(Graph& graph, Dice& dice) {
   std::vector<Method*> methods;
   for (Method& method : graph.methods) {
-    if (methods.size() < kMostMethods) methods.push_back(&method);
+    if (methods.size() < kMaxMethods) methods.push_back(&method);
   }
   PrepareOptions options;
   options.threads = static_cast<int>(dice.Between(1, 3));

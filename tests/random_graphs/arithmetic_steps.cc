@@ -5,7 +5,7 @@
 namespace preheat::random_graphs {
 namespace {
 
-constexpr int kMostRank = 5;
+constexpr int kMaxDrawnRank = 5;
 
 Item AsNumber(Writer& w, const Item& x) { return x.dtype == DType::kBool ? w.Cast(x, DType::kI32) : x; }
 
@@ -78,7 +78,7 @@ Item Cast(Writer& w, Item x) {
 }
 
 Item Reduce(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const int64_t axes = w.OneIn(2) ? 1 << w.Below(x.rank()) : w.Below(1 << x.rank());
   const std::string op = IsFloat(x.dtype) && w.OneIn(2) ? w.OneOf({"mean", "mean", "variance"})
                                                         : w.OneOf({"sum", "sum", "product", "minimum", "maximum"});
@@ -88,17 +88,17 @@ Item Reduce(Writer& w, Item x) {
 }
 
 Item Softmax(Writer& w, Item x) {
-  x = w.WithRank(w.AsFloat(x), 1, kMostRank);
+  x = w.WithRank(w.AsFloat(x), 1, kMaxDrawnRank);
   return w.Emit(x.dtype, x.shape, Format("softmax({}) axis={} logarithm={}", x.name, w.Below(x.rank()), w.OneIn(3)));
 }
 
 Item Accumulate(Writer& w, Item x) {
-  x = w.WithRank(AsNumber(w, x), 1, kMostRank);
+  x = w.WithRank(AsNumber(w, x), 1, kMaxDrawnRank);
   return w.Emit(x.dtype, x.shape, Format("accumulate({}) axis={} multiply={}", x.name, w.Below(x.rank()), w.OneIn(4)));
 }
 
 Item Order(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const int axis = w.Below(x.rank());
   const bool all = w.OneIn(2);
   Extents shape = x.shape;
@@ -116,14 +116,14 @@ Item Search(Writer& w, const Item& x) {
 }
 
 Item AddPositions(Writer& w, Item x) {
-  x = w.WithRank(AsNumber(w, x), 1, kMostRank);
+  x = w.WithRank(AsNumber(w, x), 1, kMaxDrawnRank);
   const Item positions =
       w.Emit(DType::kI64, {x.shape.back()}, Format("iota() stop={} step=1", w.SizeText(x.shape.back())));
   return w.Binary("subtract", x, w.Cast(w.Binary("remainder", positions, 3), x.dtype));
 }
 
 Item Distance(Writer& w, Item x) {
-  x = w.WithRank(w.AsFloat(x), 2, kMostRank);
+  x = w.WithRank(w.AsFloat(x), 2, kMaxDrawnRank);
   const Item others = w.Exactly(x.dtype, {w.Between(1, 4), x.shape.back()});
   Extents shape = x.shape;
   shape.back() = others.shape[0];
@@ -131,7 +131,7 @@ Item Distance(Writer& w, Item x) {
 }
 
 Item Fourier(Writer& w, Item x) {
-  x = w.WithRank(w.AsFloat(x), 1, kMostRank);
+  x = w.WithRank(w.AsFloat(x), 1, kMaxDrawnRank);
   return w.EmitAll({x, x}, Format("fourier({}) axis={} scale=root", x.name, w.Below(x.rank())))[w.Below(2)];
 }
 

@@ -39,7 +39,7 @@ HostTensor MakeInput(const std::string& name, const TensorType& type, size_t cal
   std::mt19937 random(std::hash<std::string>()(name) + call);
   const bool is_count = type.dtype == DType::kI64 && type.rank == 0;
   const int64_t low = is_count || type.dtype == DType::kBool || type.dtype == DType::kU8 ? 0 : -9;
-  const int64_t high = is_count ? kMostCount : type.dtype == DType::kBool ? 1 : 9;
+  const int64_t high = is_count ? kMaxCount : type.dtype == DType::kBool ? 1 : 9;
   std::vector<double> numbers(TensorType::Of(type.dtype, shape).ElementCount());
   for (double& number : numbers) {
     const uint32_t bits = random();

@@ -8,7 +8,7 @@
 namespace preheat::random_graphs {
 namespace {
 
-constexpr int kMostDepth = 2;
+constexpr int kMaxDepth = 2;
 
 // Each as often as its weight says.
 const Steps& AllSteps() {
@@ -83,7 +83,7 @@ class Generator {
     row[axis] = 1;
     const Item update = w_.Refit(news, old.dtype, row);
     if (w_.OneIn(3)) return w_.Concat({w_.Slice(old, axis, 1, old.shape[axis].bound), update}, axis);
-    const std::string start = old.shape[axis].bound > kMostCount ? w_.Count().name : "1";
+    const std::string start = old.shape[axis].bound > kMaxCount ? w_.Count().name : "1";
     return w_.Emit(old.dtype, old.shape,
                    Format("slice_update({}, {}) axis={} start={} step=1", old.name, update.name, axis, start));
   }
@@ -93,9 +93,9 @@ class Generator {
       if (w_.OneIn(8)) x = Join(x, Any());
       x = Bounded(x);
       const auto visible = static_cast<ptrdiff_t>(w_.scope.size());
-      x = depth >= kMostDepth || !w_.OneIn(9) ? AllSteps()[w_.Below(AllSteps().size())].write(w_, x)
-          : w_.OneIn(2)                       ? Cond(x, depth + 1)
-                                              : Loop(x, depth + 1);
+      x = depth >= kMaxDepth || !w_.OneIn(9) ? AllSteps()[w_.Below(AllSteps().size())].write(w_, x)
+          : w_.OneIn(2)                      ? Cond(x, depth + 1)
+                                             : Loop(x, depth + 1);
       // A value inside a step mostly has no other reader, which would keep it from being fused.
       if (!w_.OneIn(4)) w_.scope.erase(w_.scope.begin() + visible, w_.scope.end());
       w_.scope.push_back(x);

@@ -7,7 +7,7 @@
 namespace preheat::random_graphs {
 namespace {
 
-constexpr int kMostRank = 5;
+constexpr int kMaxDrawnRank = 5;
 
 Item ScalarOf(Writer& w, const Extent& size) {
   return size.known() ? Writer::Number(DType::kI64, static_cast<double>(size.bound))
@@ -15,12 +15,12 @@ Item ScalarOf(Writer& w, const Extent& size) {
 }
 
 Item Permute(Writer& w, Item x) {
-  x = w.WithRank(x, 2, kMostRank);
+  x = w.WithRank(x, 2, kMaxDrawnRank);
   return w.Permute(x, w.Permutation(x.rank()));
 }
 
 Item MergeAxes(Writer& w, Item x) {
-  x = w.WithRank(x, 2, kMostRank);
+  x = w.WithRank(x, 2, kMaxDrawnRank);
   Extents shape = x.shape;
   const auto second = shape.begin() + w.Between(1, x.rank() - 1);
   const Extent inner = *second;
@@ -34,7 +34,7 @@ Item MergeAxes(Writer& w, Item x) {
 }
 
 Item SplitAxis(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank - 1);
+  x = w.WithRank(x, 1, kMaxDrawnRank - 1);
   const int axis = w.Below(x.rank());
   const int64_t part = w.Between(2, 4);
   if (!x.shape[axis].known() || x.shape[axis].bound % part != 0) return w.Unsqueeze(x, axis + w.Below(2));
@@ -45,7 +45,7 @@ Item SplitAxis(Writer& w, Item x) {
 }
 
 Item Slice(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const int axis = w.Below(x.rank());
   const int64_t size = x.shape[axis].bound;
   const int64_t start = w.OneIn(2) ? 0 : w.Below(std::min<int64_t>(size, 3));
@@ -53,7 +53,7 @@ Item Slice(Writer& w, Item x) {
 }
 
 Item SliceAtRunTime(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const int axis = w.Below(x.rank());
   const int64_t size = x.shape[axis].bound;
   Extents shape = x.shape;
@@ -66,14 +66,14 @@ Item SliceAtRunTime(Writer& w, Item x) {
 }
 
 Item Select(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const int axis = w.Below(x.rank());
   const int64_t size = x.shape[axis].known() ? x.shape[axis].bound : 1;
   return w.Select(x, axis, w.Between(-size, size - 1));
 }
 
 Item Broadcast(Writer& w, Item x) {
-  x = w.WithRank(x, 0, kMostRank - 1);
+  x = w.WithRank(x, 0, kMaxDrawnRank - 1);
   const int axis = w.Below(x.rank() + 1);
   x = w.Unsqueeze(x, axis);
   Extents shape = x.shape;
@@ -83,7 +83,7 @@ Item Broadcast(Writer& w, Item x) {
 }
 
 Item Concat(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const int axis = w.Below(x.rank());
   Items parts = {x};
   for (int left = w.Between(1, 3); left > 0; --left) {
@@ -95,7 +95,7 @@ Item Concat(Writer& w, Item x) {
 }
 
 Item Pad(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const std::string mode = w.OneOf({"constant", "constant", "reflect", "replicate"});
   Integers before(x.rank());
   Integers after(x.rank());
@@ -115,11 +115,11 @@ Item Pad(Writer& w, Item x) {
 Item Copy(Writer& w, const Item& x) { return w.Emit(x.dtype, x.shape, Format("copy({})", x.name)); }
 
 Item UpdateSlice(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const int axis = w.Below(x.rank());
   const int64_t size = x.shape[axis].known() ? x.shape[axis].bound : 1;
-  const bool at_run_time = size > kMostCount && w.OneIn(2);
-  const int64_t start = at_run_time ? kMostCount : w.Below(size);
+  const bool at_run_time = size > kMaxCount && w.OneIn(2);
+  const int64_t start = at_run_time ? kMaxCount : w.Below(size);
   const int64_t step = w.Between(1, 2);
   Extents shape = x.shape;
   shape[axis] = w.Between(1, (size - start + step - 1) / step);
@@ -149,14 +149,14 @@ struct Selection {
 };
 
 Item Gather(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const Selection selection(w, x);
   return w.Emit(x.dtype, selection.shape,
                 Format("gather({}, {}) {}", x.name, selection.indices.name, selection.attributes));
 }
 
 Item Scatter(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const Selection selection(w, x);
   const Item values = w.Exactly(x.dtype, selection.shape);
   return w.Emit(x.dtype, x.shape,
@@ -166,7 +166,7 @@ Item Scatter(Writer& w, Item x) {
 
 // Its size depends on the data.
 Item SelectByMask(Writer& w, Item x) {
-  x = w.WithRank(x, 1, kMostRank);
+  x = w.WithRank(x, 1, kMaxDrawnRank);
   const Item mask = w.Exactly(DType::kBool, {x.shape[0]});
   const Item places = w.Emit(DType::kI64, {Extent::Varying(x.shape[0].bound), 1}, Format("nonzero({})", mask.name));
   Extents shape = x.shape;
@@ -185,7 +185,7 @@ Item Unfold(Writer& w, const Item& x) {
 }
 
 Item ThroughComplex(Writer& w, Item x) {
-  x = w.Cast(w.WithRank(x, 1, kMostRank - 1), DType::kF32);
+  x = w.Cast(w.WithRank(x, 1, kMaxDrawnRank - 1), DType::kF32);
   const size_t visible = w.scope.size();
   Item z = w.Emit(DType::kC64, x.shape, Format("complex({}, {})", x.name, w.BroadcastingTo(x.dtype, x.shape).name));
   z = w.OneIn(2) ? Permute(w, w.Unsqueeze(z, 0)) : Slice(w, z);

@@ -16,7 +16,7 @@ namespace {
 
 constexpr uint32_t kQuickCount = 1000;
 constexpr uint32_t kNoisyRuns = 1000;
-constexpr int kMostReports = 20;
+constexpr int kMaxReports = 20;
 
 uint32_t Setting(const char* name, uint32_t otherwise) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
@@ -37,7 +37,7 @@ Verdict ExpectAgreement(uint32_t count, const SubjectFor& subject_for) {
   const uint32_t first = Setting("PREHEAT_FIRST_SEED", 0);
   Verdict total;
   int reports = 0;
-  for (uint32_t seed = first; seed < first + count && reports < kMostReports; ++seed) {
+  for (uint32_t seed = first; seed < first + count && reports < kMaxReports; ++seed) {
     const Sketch sketch = Generate(seed);
     const Subject subject = subject_for(seed);
     Verdict verdict = Check(sketch, subject, kNoisyRuns);

@@ -11,7 +11,7 @@ namespace preheat::random_graphs {
 // thus says which calls a graph can take.
 inline constexpr int64_t kVaryingSizes[] = {7, 11};
 // An i64 input of rank 0, such as a loop's count, is from 0 to this.
-inline constexpr int64_t kMostCount = 3;
+inline constexpr int64_t kMaxCount = 3;
 
 struct Named {
   std::string name;

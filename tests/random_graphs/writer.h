@@ -76,7 +76,7 @@ class Writer {
   Item Constant(DType dtype, const Extents& shape, double low, double high);
   Item Constant(DType dtype, const Extents& shape);
   static Item Number(DType dtype, double number) { return {Format("{}({})", dtype, number), dtype}; }
-  Item Count();  // An i64 input from 0 to kMostCount.
+  Item Count();  // An i64 input from 0 to kMaxCount.
   // An earlier value, an input or a constant.
   Item Exactly(DType dtype, const Extents& shape);
   Item BroadcastingTo(DType dtype, const Extents& shape);

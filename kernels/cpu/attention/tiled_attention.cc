@@ -22,7 +22,7 @@ constexpr int64_t kBlockKeys = 256;
 // A task packs each block anew, which needs no memory for all the keys. This many queries make that cheap.
 constexpr int64_t kTaskQueries = 384;
 // Fewer queries read the keys and values where they are.
-constexpr int64_t kFewestQueriesToPack = 5;
+constexpr int64_t kMinQueriesToPack = 5;
 
 constexpr float kMasked = -std::numeric_limits<float>::infinity();
 
@@ -62,7 +62,7 @@ struct Problem {
         layout(call),
         rows(q.sizes[1] / k.sizes[1] * q.sizes[2]),
         parts(DivideRoundingUp(rows, kTaskQueries)),
-        packs(rows >= kFewestQueriesToPack || q.dtype != DType::kF32) {
+        packs(rows >= kMinQueriesToPack || q.dtype != DType::kF32) {
     const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], k.sizes[2]};
     mask.BroadcastTo(scores);
   }
@@ -143,7 +143,7 @@ class Task {
 
   void Start(int64_t row) const {
     std::fill(query(row) + p_.q.sizes[3], query(row + 1), 0.0F);
-    WidenRun(p_.q.dtype, p_.q.at(RowOffset(p_.q, row)), p_.q.sizes[3], query(row));
+    ConvertToF32(p_.q.dtype, p_.q.at(RowOffset(p_.q, row)), p_.q.sizes[3], query(row));
     Scale(query(row), layout_.query_stride, static_cast<float>(p_.attributes.scale));
     std::fill_n(sums(row), layout_.sum_stride, 0.0F);
     largest(row) = kMasked;
@@ -212,7 +212,7 @@ class Task {
   }
 
   void MultiplyStrip(const float* left, int64_t left_stride, int64_t rows, int64_t depth, const float* panels,
-                     int64_t packed_depth, int64_t columns, const Destination& to) const {
+                     int64_t packed_depth, int64_t columns, const FloatOutput& to) const {
     Strip strip;
     strip.rows = rows;
     strip.columns = columns;
@@ -266,7 +266,7 @@ class Task {
       const bool zero = p_.attributes.zero_masked_rows != 0 || p_.k.sizes[2] == 0;
       std::fill_n(sums(row), layout_.sum_stride, zero ? 0 : std::numeric_limits<float>::quiet_NaN());
     }
-    NarrowRun(sums(row), p_.v.sizes[3], p_.out.dtype, p_.out.at(RowOffset(p_.out, row)));
+    ConvertFromF32(sums(row), p_.v.sizes[3], p_.out.dtype, p_.out.at(RowOffset(p_.out, row)));
   }
 
   const Problem& p_;
@@ -318,7 +318,7 @@ constexpr Kernel kTiledAttention = Kernel("tiled_attention")
                                        .NeedsScratch(TiledScratch)
                                        .NeedsUnitAxis(LastAxisExceptOfMask)
                                        .Run(RunTiled)
-                                       .Sums(TermsOfAttention)
+                                       .CountsMacs(TermsOfAttention)
                                        .Replaces(kAttention);
 
 }  // namespace preheat

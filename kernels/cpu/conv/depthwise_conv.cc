@@ -9,8 +9,8 @@
 namespace preheat {
 namespace {
 
-constexpr int64_t kBlockChannels = Delivery::kBlockCapacity / kDepthwiseOutputs / kMaxLanes * kMaxLanes;
-constexpr int64_t kLeastTaskWork = 100'000;  // Multiply-adds.
+constexpr int64_t kBlockChannels = Epilogue::kBlockCapacity / kDepthwiseOutputs / kMaxLanes * kMaxLanes;
+constexpr int64_t kMinTaskWork = 100'000;  // Multiply-adds.
 constexpr int64_t kTasksPerWorker = 4;
 
 Status InferDepthwise(const Call& call, Results& results) {
@@ -30,7 +30,7 @@ Scratch DepthwiseScratch(const Call& call) {
   const int64_t taps = DepthOf(UnpackedWeight(call, attributes));
   return {multiplier > 1 ? SaturatingMultiply(call.input(0).ElementCount() * sizeof(float), multiplier)
                          : WidenedBytes(call),
-          SaturatingAdd(Delivery::ScratchBytes(call), SaturatingMultiply(taps, sizeof(DepthwiseRun::Line)))};
+          SaturatingAdd(Epilogue::ScratchBytes(call), SaturatingMultiply(taps, sizeof(DepthwiseRun::Line)))};
 }
 
 // The input as f32, with each channel repeated for each filter that reads it.
@@ -47,25 +47,25 @@ LocalTensor InputByFilter(const Call& call, int64_t multiplier) {
 // One phase of a call.
 class Depthwise {
  public:
-  Depthwise(const Call& call, const Microkernels& microkernels, const Delivery& delivery, const Phase& phase,
+  Depthwise(const Call& call, const Microkernels& microkernels, const Epilogue& epilogue, const Phase& phase,
             const Tensor& x, const float* panels)
       : microkernels_(microkernels),
-        delivery_(delivery),
+        epilogue_(epilogue),
         phase_(phase),
         x_(x),
         out_(phase.OutputsOf(call.output())),
-        residual_(phase.OutputsOf(delivery.residual())),
+        residual_(phase.OutputsOf(epilogue.residual())),
         panels_(panels),
-        line_scratch_(Delivery::ScratchBytes(call)),
+        line_scratch_(Epilogue::ScratchBytes(call)),
         block_channels_(std::min(out_.sizes[4], kBlockChannels)),
-        block_outputs_(Delivery::kBlockCapacity / block_channels_ / kDepthwiseOutputs * kDepthwiseOutputs),
+        block_outputs_(Epilogue::kBlockCapacity / block_channels_ / kDepthwiseOutputs * kDepthwiseOutputs),
         line_blocks_(DivideRoundingUp(out_.sizes[3], block_outputs_)) {}
 
   void Run(const Call& call) const {
     const int64_t blocks = out_.sizes[0] * out_.sizes[1] * out_.sizes[2] * line_blocks_;
     if (blocks == 0) return;
     const int64_t work = SaturatingMultiply(out_.ElementCount(), phase_.tap_count());
-    const int64_t tasks = std::clamp<int64_t>(work / kLeastTaskWork, 1, call.workers * kTasksPerWorker);
+    const int64_t tasks = std::clamp<int64_t>(work / kMinTaskWork, 1, call.workers * kTasksPerWorker);
     const int64_t length = DivideRoundingUp(blocks, tasks);
     call.ParallelFor(DivideRoundingUp(blocks, length), [&](int64_t task, std::byte* scratch) {
       RunBlocks(task * length, std::min(blocks, (task + 1) * length), scratch);
@@ -75,7 +75,7 @@ class Depthwise {
  private:
   // A block is part of a line of the result.
   void RunBlocks(int64_t begin, int64_t end, std::byte* scratch) const {
-    const Sweep& along = phase_.sweep(2);
+    const WindowAxis& along = phase_.axis(2);
     auto* lines = reinterpret_cast<DepthwiseRun::Line*>(scratch + line_scratch_);
     DepthwiseRun run{};
     run.lines = lines;
@@ -90,13 +90,13 @@ class Depthwise {
           Pixel::Numbered(block / line_blocks_ * out_.sizes[3] + block % line_blocks_ * block_outputs_, out_);
       run.start = along.start + pixel.at[2] * along.stride;
       run.outputs = std::min(block_outputs_, out_.sizes[3] - pixel.at[2]);
-      const Delivery::Rows rows{run.outputs, out_.at(pixel.OffsetIn(out_)), out_.strides[3],
+      const Epilogue::Rows rows{run.outputs, out_.at(pixel.OffsetIn(out_)), out_.strides[3],
                                 residual_.at(pixel.OffsetIn(residual_)), residual_.strides[3]};
       for (int64_t channel = 0; channel < out_.sizes[4]; channel += block_channels_) {
         run.line_count = FindLines(pixel, channel, lines);
         run.channels = std::min(block_channels_, out_.sizes[4] - channel);
         run.panels = panels_ + channel / kMaxLanes * run.panel_stride;
-        delivery_.Block(rows, channel, run.channels, scratch, [&](const Destination& to) {
+        epilogue_.Block(rows, channel, run.channels, scratch, [&](const FloatOutput& to) {
           run.to = to;
           microkernels_.depthwise(run);
         });
@@ -106,8 +106,8 @@ class Depthwise {
 
   // The lines under the pixel's window that are not padding.
   int64_t FindLines(const Pixel& pixel, int64_t channel, DepthwiseRun::Line* lines) const {
-    const Sweep& deep = phase_.sweep(0);
-    const Sweep& down = phase_.sweep(1);
+    const WindowAxis& deep = phase_.axis(0);
+    const WindowAxis& down = phase_.axis(1);
     int64_t count = 0;
     for (int64_t i = 0; i < deep.taps; ++i) {
       const int64_t z = deep.start + pixel.at[0] * deep.stride + i * deep.dilation;
@@ -115,14 +115,14 @@ class Depthwise {
         const int64_t y = down.start + pixel.at[1] * down.stride + j * down.dilation;
         if (z < 0 || z >= x_.sizes[1] || y < 0 || y >= x_.sizes[2]) continue;
         lines[count++] = {x_.as<float>() + Pixel{pixel.batch, {z, y, 0}}.OffsetIn(x_) + channel,
-                          (i * down.taps + j) * phase_.sweep(2).taps};
+                          (i * down.taps + j) * phase_.axis(2).taps};
       }
     }
     return count;
   }
 
   const Microkernels& microkernels_;
-  const Delivery& delivery_;
+  const Epilogue& epilogue_;
   const Phase& phase_;
   const Tensor& x_;
   LocalTensor out_;
@@ -139,11 +139,11 @@ Status RunDepthwise(const Call& call) {
   const LocalTensor weight = UnpackedWeight(call, attributes);
   const int spatial_rank = ActiveSpatialRank(call, UnpackedWeight(call, attributes), attributes.conv.window);
   const LocalTensor x = AsVolume(InputByFilter(call, Multiplier(call, attributes)), spatial_rank);
-  const Delivery delivery(call, attributes.conv.activation);
+  const Epilogue epilogue(call, attributes.conv.activation);
   const float* panels = call.input(1).as<float>();
   for (int64_t index = 0; index < Phase::Count(attributes.conv, spatial_rank); ++index) {
     const Phase phase(attributes.conv, weight, spatial_rank, index);
-    Depthwise(call, *FindMicrokernels(attributes.tile), delivery, phase, x, panels).Run(call);
+    Depthwise(call, *FindMicrokernels(attributes.tile), epilogue, phase, x, panels).Run(call);
     panels += PackedFloats(weight.sizes[0], phase.tap_count(), kMaxLanes);
   }
   return Ok();
@@ -164,7 +164,7 @@ constexpr Kernel kDepthwiseConv = Kernel("depthwise_conv")
                                       .NeedsScratch(DepthwiseScratch)
                                       .NeedsUnitAxis(LastAxisOfEach)
                                       .Run(RunDepthwise)
-                                      .Sums(FilterLength)
+                                      .CountsMacs(FilterLength)
                                       .MayOverwriteInput(3);
 
 }  // namespace preheat

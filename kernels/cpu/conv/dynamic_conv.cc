@@ -79,7 +79,8 @@ constexpr Kernel kDynamicConv =
         .NeedsScratch(dynamic::ProductScratch)
         .NeedsUnitAxis(LastAxisOfEach)
         .Run(Run)
-        .Sums([](const Call& call) { return call.attributes<DynamicConvAttributes>().product.layout.format.depth; })
+        .CountsMacs(
+            [](const Call& call) { return call.attributes<DynamicConvAttributes>().product.layout.format.depth; })
         .MayOverwriteInput(3);
 
 }  // namespace preheat

@@ -15,7 +15,7 @@ namespace {
 
 // A block of weights stays in the level 1 cache while the rows of a block pass it.
 constexpr int64_t kWeightBlockBytes = 16 * 1024;
-constexpr int64_t kLeastTaskWork = 800'000;  // In multiply-adds.
+constexpr int64_t kMinTaskWork = 800'000;  // In multiply-adds.
 constexpr int64_t kTasksPerWorker = 4;
 constexpr int64_t kChunk = Int8Gemm::kConversionStep / 2;
 
@@ -65,7 +65,7 @@ class Multiplication {
         columns_{filters_, gemm_.tile.columns, 1} {
     if (call.workers == 1) return;
     const int64_t work = SaturatingMultiply(rows_.units() * rows_.unit, SaturatingMultiply(out_.sizes[4], depth_));
-    const int64_t wanted = std::min(call.workers * kTasksPerWorker, work / kLeastTaskWork);
+    const int64_t wanted = std::min(call.workers * kTasksPerWorker, work / kMinTaskWork);
     while (block_count() < wanted && 2 * columns_.parts <= columns_.units()) columns_.parts *= 2;
     tasks_ = std::max<int64_t>(wanted, 1);
   }
@@ -133,9 +133,9 @@ class Multiplication {
   }
 
   void Gather(int64_t group, int64_t first_row, int64_t count, int8_t* to) const {
-    const Sweep& deep = phase_.sweep(0);
-    const Sweep& down = phase_.sweep(1);
-    const int64_t line_depth = phase_.sweep(2).taps * channels_;
+    const WindowAxis& deep = phase_.axis(0);
+    const WindowAxis& down = phase_.axis(1);
+    const int64_t line_depth = phase_.axis(2).taps * channels_;
     for (int64_t done = 0; done < count;) {
       const Pixel pixel = Pixel::Numbered(first_row + done, out_);
       const int64_t length = std::min(count - done, out_.sizes[3] - pixel.at[2]);
@@ -155,7 +155,7 @@ class Multiplication {
 
   // Copies what `count` adjacent outputs read of one line, which is null in the padding.
   void GatherLine(const int8_t* line, int64_t first_output, int64_t count, int8_t* to) const {
-    const Sweep along = phase_.sweep(2);
+    const WindowAxis along = phase_.axis(2);
     const int64_t length = line != nullptr ? x_.sizes[3] : 0;
     const int64_t channels = channels_;
     const int64_t pixel_stride = x_.strides[3];
@@ -230,6 +230,6 @@ constexpr Kernel kInt8Conv = Kernel("int8_conv")
                                  .NeedsScratch(ConvScratch)
                                  .NeedsUnitAxis(LastAxisOfEach)
                                  .Run(RunConv)
-                                 .Sums(Int8FilterLength<Int8ConvAttributes>);
+                                 .CountsMacs(Int8FilterLength<Int8ConvAttributes>);
 
 }  // namespace preheat

@@ -37,10 +37,10 @@ class Convolution {
  private:
   // Outputs whose windows lie within the image make one run. Any other is a run of its own.
   void RunLine(const Pixel& first, int64_t count) const {
-    const Sweep& deep = phase_.sweep(0);
-    const Sweep& down = phase_.sweep(1);
-    const Sweep& along = phase_.sweep(2);
-    const int8_t* taps[kMostInt8DepthwiseTaps];
+    const WindowAxis& deep = phase_.axis(0);
+    const WindowAxis& down = phase_.axis(1);
+    const WindowAxis& along = phase_.axis(2);
+    const int8_t* taps[kMaxInt8DepthwiseTaps];
     Int8DepthwiseRun run{attributes_.tile,
                          taps,
                          along.stride * x_.strides[3],
@@ -104,6 +104,6 @@ constexpr Kernel kInt8Depthwise = Kernel("int8_depthwise")
                                       .NeedsScratch(DepthwiseScratch)
                                       .NeedsUnitAxis(LastAxisOfEach)
                                       .Run(RunDepthwise)
-                                      .Sums(Int8FilterLength<Int8DepthwiseAttributes>);
+                                      .CountsMacs(Int8FilterLength<Int8DepthwiseAttributes>);
 
 }  // namespace preheat

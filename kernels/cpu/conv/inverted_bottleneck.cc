@@ -13,10 +13,10 @@ namespace {
 
 enum Operand { kImage, kFirst, kDepthwise, kLast, kResidual };
 
-constexpr int64_t kMostLines = 16;
+constexpr int64_t kMaxLines = 16;
 // The depthwise conv hands so many pixels at a time to the last, which is a multiple of what either takes at once.
 constexpr int64_t kRunPixels = 8 * kDepthwiseOutputs;
-constexpr int64_t kFewestBandLines = 14;
+constexpr int64_t kMinBandLines = 14;
 
 int64_t RingLines(const PackedConvAttributes& depthwise) {
   return (depthwise.weight_sizes[1] - 1) * depthwise.conv.window.dilation[0] + 1;
@@ -39,7 +39,7 @@ Status InferStage(const Call& call, const Kernel& kernel, const PackedConvAttrib
 }
 
 Status Infer(const Call& call, Results& results) {
-  const auto [first, depthwise, last_filters, last_activation] = call.attributes<StripConvAttributes>();
+  const auto [first, depthwise, last_filters, last_activation] = call.attributes<InvertedBottleneckAttributes>();
   const Tensor& residual = call.input(kResidual);
   TensorType type = TensorType::Of(call.input(kImage));
   if (type.dtype != DType::kF32 || type.rank != 4) return Invalid("takes only f32 images");
@@ -47,7 +47,7 @@ Status Infer(const Call& call, Results& results) {
   const int64_t channels = type.sizes[3];
   PREHEAT_TRY(InferStage(call, kDepthwiseConv, depthwise, kDepthwise, kAbsent, type));
   if (first.conv.groups != 1 || first.conv.transposed != 0 || depthwise.conv.transposed != 0 ||
-      type.sizes[3] != channels || RingLines(depthwise) > kMostLines) {
+      type.sizes[3] != channels || RingLines(depthwise) > kMaxLines) {
     return Invalid("these convs cannot run in strips");
   }
   if (call.input(kLast).present()) {
@@ -64,7 +64,8 @@ Status Infer(const Call& call, Results& results) {
 
 // The parts of the worker scratch, in floats: the ring, a run of the depthwise conv, and then the patches.
 struct Layout {
-  Layout(const Call& call, const StripConvAttributes& attributes) : weight(UnpackedWeight(call, attributes.first)) {
+  Layout(const Call& call, const InvertedBottleneckAttributes& attributes)
+      : weight(UnpackedWeight(call, attributes.first)) {
     for (const int axis : {0, 1}) {
       static_cast<void>(InferWindowAxis(call, attributes.first.conv.window, axis, call.input(kImage).sizes[1 + axis],
                                         weight.sizes[1 + axis], WindowFit::kFloor, wide_sizes[2 + axis]));
@@ -84,14 +85,14 @@ struct Layout {
 };
 
 Scratch ScratchOfStrips(const Call& call) {
-  const Layout layout(call, call.attributes<StripConvAttributes>());
+  const Layout layout(call, call.attributes<InvertedBottleneckAttributes>());
   return {Patches::ZeroBytes(layout.weight),
           SaturatingAdd(SaturatingMultiply(layout.patches, sizeof(float)), Patches::WorkerBytes(layout.weight))};
 }
 
 class Chain {
  public:
-  Chain(const Call& call, const StripConvAttributes& attributes)
+  Chain(const Call& call, const InvertedBottleneckAttributes& attributes)
       : call_(call),
         microkernels_(*FindMicrokernels(attributes.first.tile)),
         layout_(call, attributes),
@@ -112,13 +113,13 @@ class Chain {
   // Lines are counted through all images.
   void RunBand(int64_t begin, int64_t end, float* scratch) const {
     const Tensor& out = call_.output();
-    const Sweep& down = depthwise_.sweep(1);
-    int64_t held[kMostLines];
-    std::fill_n(held, kMostLines, -1);
+    const WindowAxis& down = depthwise_.axis(1);
+    int64_t held[kMaxLines];
+    std::fill_n(held, kMaxLines, -1);
     for (int64_t number = begin; number < end; ++number) {
       const int64_t image = number / out.sizes[1];
       const int64_t y = number % out.sizes[1];
-      DepthwiseRun::Line lines[kMostLines];
+      DepthwiseRun::Line lines[kMaxLines];
       int64_t count = 0;
       for (int64_t tap = 0; tap < down.taps; ++tap) {
         const int64_t source = down.Position(y, tap);
@@ -127,7 +128,7 @@ class Chain {
         const int64_t wanted = image * wide_.sizes[2] + source;
         if (held[place] != wanted) Widen(image, source, scratch + place * layout_.line, scratch);
         held[place] = wanted;
-        lines[count++] = {scratch + place * layout_.line, tap * depthwise_.sweep(2).taps};
+        lines[count++] = {scratch + place * layout_.line, tap * depthwise_.axis(2).taps};
       }
       for (int64_t x = 0; x < out.sizes[2]; x += kRunPixels) {
         Narrow({image, {y, x, 0}}, std::min(kRunPixels, out.sizes[2] - x), {lines, static_cast<size_t>(count)},
@@ -137,7 +138,7 @@ class Chain {
   }
 
  private:
-  Strip StripFor(Operand weight, int64_t depth, int64_t columns, const Destination& to) const {
+  Strip StripFor(Operand weight, int64_t depth, int64_t columns, const FloatOutput& to) const {
     Strip strip;
     strip.columns = columns;
     strip.depth = depth;
@@ -159,7 +160,7 @@ class Chain {
   void Widen(int64_t image, int64_t y, float* line, float* scratch) const {
     const int64_t width = wide_.sizes[3];
     if (width == 0) return;
-    Destination to = first_activation_.bounds;
+    FloatOutput to = first_activation_.bounds;
     to.out = line;
     to.out_stride = layout_.channels();
     Strip strip = StripFor(kFirst, DepthOf(layout_.weight), layout_.channels(), to);
@@ -183,10 +184,10 @@ class Chain {
              pixel.at[1] * tensor.strides[2];
     };
     const Tensor& out = call_.output();
-    const Sweep& along = depthwise_.sweep(2);
+    const WindowAxis& along = depthwise_.axis(2);
     const int64_t channels = layout_.channels();
     const bool has_last = call_.input(kLast).present();
-    Destination middle = depthwise_activation_.bounds;
+    FloatOutput middle = depthwise_activation_.bounds;
     middle.out = has_last ? scratch + layout_.run : place_in(out);
     middle.out_stride = has_last ? channels : out.strides[2];
     microkernels_.depthwise({lines.data(), static_cast<int64_t>(lines.size()), wide_.sizes[3], channels, along.taps,
@@ -196,7 +197,7 @@ class Chain {
     depthwise_activation_.Finish(middle, count, channels);
     if (!has_last) return;
 
-    Destination to = last_activation_.bounds;
+    FloatOutput to = last_activation_.bounds;
     to.out = place_in(out);
     to.out_stride = out.strides[2];
     if (residual_.present()) to.addend = place_in(residual_);
@@ -228,12 +229,12 @@ class Chain {
 };
 
 Status Run(const Call& call) {
-  const auto attributes = call.attributes<StripConvAttributes>();
+  const auto attributes = call.attributes<InvertedBottleneckAttributes>();
   PREHEAT_TRY(CheckPackedAlignment(call.input(kFirst), attributes.first.tile.columns));
   if (call.input(kLast).present()) PREHEAT_TRY(CheckPackedAlignment(call.input(kLast), attributes.first.tile.columns));
   const Chain chain(call, attributes);
   const int64_t lines = call.output().sizes[0] * call.output().sizes[1];
-  const int64_t each = std::clamp<int64_t>(lines / (call.workers * kFewestBandLines), 1, 4);
+  const int64_t each = std::clamp<int64_t>(lines / (call.workers * kMinBandLines), 1, 4);
   const Partition bands{lines, 1, call.workers == 1 ? 1 : std::min(lines, call.workers * each)};
   call.ParallelFor(bands.parts, [&](int64_t band, std::byte* scratch) {
     chain.RunBand(bands.Start(band), bands.Start(band + 1), reinterpret_cast<float*>(scratch));
@@ -242,7 +243,7 @@ Status Run(const Call& call) {
 }
 
 int64_t Terms(const Call& call) {
-  const auto attributes = call.attributes<StripConvAttributes>();
+  const auto attributes = call.attributes<InvertedBottleneckAttributes>();
   const Layout layout(call, attributes);
   const Tensor& out = call.output();
   const auto number = [](int64_t count) { return static_cast<double>(count); };
@@ -257,9 +258,9 @@ int64_t Terms(const Call& call) {
 
 }  // namespace
 
-constexpr Kernel kStripConv =
+constexpr Kernel kInvertedBottleneck =
     Kernel("strip_conv")
-        .Attributes<StripConvAttributes>(
+        .Attributes<InvertedBottleneckAttributes>(
             PREHEAT_PACKED_CONV_FIELDS
             " dw_tile:[2] dw_weight:[5] dw_stride:[3] dw_dilation:[3] dw_pad_before:[3] dw_pad_after:[3] "
             "dw_groups " PREHEAT_PREFIXED_UNARY_FIELDS(
@@ -269,7 +270,7 @@ constexpr Kernel kStripConv =
         .NeedsScratch(ScratchOfStrips)
         .NeedsUnitAxis(LastAxisOfEach)
         .Run(Run)
-        .Sums(Terms)
+        .CountsMacs(Terms)
         .MayOverwriteInput(kResidual);
 
 }  // namespace preheat

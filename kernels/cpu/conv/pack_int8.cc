@@ -123,7 +123,7 @@ Status RunDepthwisePack(const Call& call) {
   const Int8DepthwiseTile& tile = attributes.tile;
   const int64_t panel_bytes = DepthwisePanelBytes(tile);
   std::memset(call.output().data, 0, call.output().sizes[0]);
-  int8_t weights[kMostInt8DepthwiseTaps] = {};
+  int8_t weights[kMaxInt8DepthwiseTaps] = {};
   for (int64_t filter = 0; filter < call.input(0).sizes[0]; ++filter) {
     std::byte* panel = call.output().at(filter / tile.channels * panel_bytes);
     int64_t lane = filter % tile.channels;
@@ -167,7 +167,7 @@ Status PackedBytes(const Int8ConvAttributes& attributes, const Tensor& weight, i
     }
   }
   const int64_t phases = Phase::Count(conv, weight.rank - 2);
-  if (phases > Phase::kMostPhases) return Failure(Code::kUnsupported, "the strides are too large");
+  if (phases > Phase::kMaxPhases) return Failure(Code::kUnsupported, "the strides are too large");
   int64_t panel_bytes = 0;
   for (int64_t index = 0; index < phases; ++index) {
     const int64_t depth = SaturatingMultiply(Phase(conv, weight, weight.rank - 2, index).tap_count(), weight.size(-1));

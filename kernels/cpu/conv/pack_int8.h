@@ -53,7 +53,7 @@ Status InferPackedInt8(const Call& call, Results& results) {
   return Invalid("the packed filters must be a vector of {} bytes", bytes);
 }
 
-// And its TermsFunction.
+// And its MacCountFunction.
 template <typename Attributes>
 int64_t Int8FilterLength(const Call& call) {
   return DepthOf(call.attributes<Attributes>().Weight(call.input(0).rank));

@@ -20,7 +20,7 @@ ConvAttributes PackedFor(const PackConvAttributes& pack) {
 Status PackedSize(const PackConvAttributes& pack, const Tensor& weight, int64_t& floats) {
   // Each tap is in one phase, and each phase has a row of biases.
   const int64_t phases = Phase::Count(PackedFor(pack), weight.rank - 2);
-  if (phases > Phase::kMostPhases) return Failure(Code::kUnsupported, "the strides are too large");
+  if (phases > Phase::kMaxPhases) return Failure(Code::kUnsupported, "the strides are too large");
   const int64_t depth = SaturatingAdd(DepthOf(weight), phases - 1);
   floats =
       SaturatingMultiply(PackedFloats(DivideRoundingUp(weight.sizes[0], pack.groups), depth, pack.width), pack.groups);
@@ -55,8 +55,8 @@ Status RunPack(const Call& call) {
     const LocalTensor taps = Phase(conv, weight, weight.rank - 2, index).TapsOf(weight);
     for (int64_t group = 0; group < conv.groups; ++group) {
       LocalTensor bias(call.input(1));
-      if (bias.present()) bias.Narrow(0, group * filters, filters);
-      PackPanels(call, LocalTensor(taps).Narrow(0, group * filters, filters), bias, pack.width, panels);
+      if (bias.present()) bias.Slice(0, group * filters, filters);
+      PackPanels(call, LocalTensor(taps).Slice(0, group * filters, filters), bias, pack.width, panels);
       panels += PackedFloats(filters, DepthOf(taps), pack.width);
     }
   }
@@ -82,7 +82,7 @@ Status InferInHalves(const Call& call, Results& results) {
 Scratch PackedScratch(const Call& call) {
   const LocalTensor weight = UnpackedWeight(call, call.attributes<PackedConvAttributes>());
   return {SaturatingAdd(Patches::ZeroBytes(weight), WidenedBytes(call)),
-          SaturatingAdd(Delivery::ScratchBytes(call), Patches::WorkerBytes(weight))};
+          SaturatingAdd(Epilogue::ScratchBytes(call), Patches::WorkerBytes(weight))};
 }
 
 // The rows [groups, N, three spatial axes] of a volume.
@@ -110,7 +110,7 @@ Status RunPacked(const Call& call) {
   const int64_t filters = weight.sizes[0] / conv.groups;
   const LocalTensor bias = OneForEachGroup(nullptr, conv.groups, filters);
   const LocalTensor left = RowsByGroup(x, conv.groups);
-  const Delivery delivery(call, conv.activation);
+  const Epilogue epilogue(call, conv.activation);
 
   const Microkernels& microkernels = *FindMicrokernels(attributes.tile, kArithmetic);
   auto* panels = call.input(1).as<float>();
@@ -123,10 +123,10 @@ Status RunPacked(const Call& call) {
     const bool pointwise = IsPointwise(phase, x, out);
     if (out.ElementCount() != 0) {
       Multiply(call, microkernels,
-               {RowsByGroup(out, conv.groups), RowsByGroup(phase.OutputsOf(delivery.residual()), conv.groups), bias,
+               {RowsByGroup(out, conv.groups), RowsByGroup(phase.OutputsOf(epilogue.residual()), conv.groups), bias,
                 OneForEachGroup(panels, conv.groups, group_floats), pointwise ? left : kAbsent,
                 pointwise ? nullptr : &patches, depth, filters},
-               delivery);
+               epilogue);
     }
     panels += conv.groups * group_floats;
   }
@@ -142,7 +142,7 @@ constexpr Kernel ConvKernel(const char* name, Kernel::InferFunction infer) {
       .NeedsScratch(PackedScratch)
       .NeedsUnitAxis(LastAxisOfEach)
       .Run(RunPacked<kArithmetic>)
-      .Sums(FilterLength)
+      .CountsMacs(FilterLength)
       .MayOverwriteInput(3);
 }
 

@@ -13,8 +13,8 @@ namespace preheat {
 namespace {
 
 constexpr int64_t kFilters = WinogradWeights::kChunkFilters;
-constexpr int64_t kMostPoints = 36;
-constexpr int64_t kMostPixels = 16;
+constexpr int64_t kMaxPoints = 36;
+constexpr int64_t kMaxPixels = 16;
 // More tiles in a block would fetch the weights less often, but drive their own inputs out of the cache.
 constexpr int64_t kBlockTiles = 32;
 
@@ -52,13 +52,13 @@ class Winograd {
         microkernels_(*FindMicrokernels(attributes.tile)),
         transforms_(size == 2 ? microkernels_.winograd_2 : microkernels_.winograd_4),
         weights_(UnpackedWeight(call, attributes), size, attributes.tile.columns),
-        delivery_(call, attributes.conv.activation),
+        epilogue_(call, attributes.conv.activation),
         x_(Widened(call, call.shared_scratch + sizes_.zero_bytes())),
         out_(call.output()),
         packed_(call.input(1).as<float>()),
         zeros_(static_cast<float*>(std::memset(call.shared_scratch, 0, sizes_.zero_bytes()))),
         padding_(attributes.conv.window.pad_before),
-        delivery_bytes_(Delivery::ScratchBytes(call)),
+        epilogue_bytes_(Epilogue::ScratchBytes(call)),
         blocks_(DivideRoundingUp(sizes_.tiles, kBlockTiles)) {
     // With few blocks, workers share one by its filters. Each then transforms the inputs for itself.
     if (blocks_ < 4 * call.workers) {
@@ -73,10 +73,10 @@ class Winograd {
     const int64_t share = task % shares_;
     const int64_t first = sizes_.tiles / blocks_ * block + std::min(block, sizes_.tiles % blocks_);
     const int64_t count = sizes_.tiles / blocks_ + (block < sizes_.tiles % blocks_ ? 1 : 0);
-    auto* inputs = reinterpret_cast<float*>(scratch + delivery_bytes_);
+    auto* inputs = reinterpret_cast<float*>(scratch + epilogue_bytes_);
     float* products = inputs + sizes_.points * sizes_.input_stride;
     Corner corners[kBlockTiles];
-    const float* pixels[kMostPoints];
+    const float* pixels[kMaxPoints];
     for (int64_t i = 0; i < count; ++i) {
       corners[i] = CornerOf(first + i);
       FindPixels(corners[i], pixels);
@@ -90,7 +90,7 @@ class Winograd {
       const int64_t padded_filters = RoundUp(filters, kMaxLanes);
       MultiplyPoints(inputs, count, chunk, padded_filters, products);
       for (int64_t i = 0; i < count; ++i) {
-        alignas(kAlignment) float sums[kMostPixels + 1][kFilters];  // With room for reading past the last.
+        alignas(kAlignment) float sums[kMaxPixels + 1][kFilters];  // With room for reading past the last.
         if (!transforms_.output(products + i * kFilters, sizes_.product_stride, chunk, padded_filters, sums[0])) {
           ConvolveDirectly(corners[i], chunk, sums);
         }
@@ -152,7 +152,7 @@ class Winograd {
   // The transforms spread an infinity or NaN over a whole tile, and may overflow where a plain sum does not.
   void ConvolveDirectly(const Corner& corner, const float* chunk, float (*sums)[kFilters]) const {
     const int64_t size = sizes_.size;
-    const float* pixels[kMostPoints];
+    const float* pixels[kMaxPoints];
     FindPixels(corner, pixels);
     for (int64_t pixel = 0; pixel < size * size; ++pixel) std::copy_n(chunk, kFilters, sums[pixel]);
     for (int64_t channel = 0; channel < sizes_.channels; ++channel) {
@@ -169,12 +169,12 @@ class Winograd {
   }
 
   void Deliver(const Corner& corner, const float* sums, int64_t first, int64_t filters, std::byte* scratch) const {
-    const Tensor& residual = delivery_.residual();
+    const Tensor& residual = epilogue_.residual();
     const int64_t width = std::min(sizes_.size, out_.sizes[2] - corner.x);
     for (int64_t row = 0; row < std::min(sizes_.size, out_.sizes[1] - corner.y); ++row) {
-      const Delivery::Rows rows{width, out_.at(corner.OffsetIn(out_, row)), out_.strides[2],
+      const Epilogue::Rows rows{width, out_.at(corner.OffsetIn(out_, row)), out_.strides[2],
                                 residual.at(corner.OffsetIn(residual, row)), residual.strides[2]};
-      delivery_.Block(rows, first, filters, scratch, [&](const Destination& to) {
+      epilogue_.Block(rows, first, filters, scratch, [&](const FloatOutput& to) {
         microkernels_.deliver(sums + row * sizes_.size * kFilters, kFilters, width, filters, to);
       });
     }
@@ -184,13 +184,13 @@ class Winograd {
   const Microkernels& microkernels_;
   const WinogradTransforms& transforms_;
   WinogradWeights weights_;
-  Delivery delivery_;
+  Epilogue epilogue_;
   LocalTensor x_;
   const Tensor& out_;
   const float* packed_;
   const float* zeros_;
   const int64_t* padding_;
-  int64_t delivery_bytes_;
+  int64_t epilogue_bytes_;
   int64_t blocks_;
   int64_t shares_ = 1;
 };
@@ -210,7 +210,7 @@ template <int kSize>
 Scratch WinogradScratch(const Call& call) {
   const Sizes sizes(call, kSize);
   return {SaturatingAdd(sizes.zero_bytes(), WidenedBytes(call)),
-          SaturatingAdd(Delivery::ScratchBytes(call),
+          SaturatingAdd(Epilogue::ScratchBytes(call),
                         SaturatingMultiply(sizes.input_stride + sizes.product_stride, sizes.points * sizeof(float)))};
 }
 
@@ -232,7 +232,7 @@ constexpr Kernel WinogradKernel(const char* name) {
       .NeedsScratch(WinogradScratch<kSize>)
       .NeedsUnitAxis(LastAxisOfEach)
       .Run(RunWinograd<kSize>)
-      .Sums(FilterLength)
+      .CountsMacs(FilterLength)
       .MayOverwriteInput(3);
 }
 

@@ -12,10 +12,10 @@ namespace preheat {
 namespace {
 
 constexpr int64_t kFilters = WinogradWeights::kChunkFilters;
-constexpr int kMostPoints = 6;
+constexpr int kMaxPoints = 6;
 
 // Point i of a line of three weights is their sum with the factors in row i.
-using Factors = float[kMostPoints][3];
+using Factors = float[kMaxPoints][3];
 
 constexpr double kA = kNearPoint;
 constexpr double kB = kFarPoint;
@@ -67,9 +67,9 @@ Status RunPack(const Call& call) {
     const int64_t first = index * kFilters;
     const int64_t count = std::min(kFilters, weight.sizes[0] - first);
     LocalTensor bias(call.input(1));
-    if (bias.present()) bias.Narrow(0, first, count);
+    if (bias.present()) bias.Slice(0, first, count);
     auto* plain = reinterpret_cast<float*>(scratch);
-    PackPanels(LocalTensor({weight.data, weight.dtype, 4, sizes, strides}).Narrow(0, first, count), bias, kFilters,
+    PackPanels(LocalTensor({weight.data, weight.dtype, 4, sizes, strides}).Slice(0, first, count), bias, kFilters,
                plain);
 
     float* chunk = call.output().as<float>() + index * layout.chunk_floats();

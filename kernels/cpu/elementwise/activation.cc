@@ -19,7 +19,7 @@ SplitActivation::SplitActivation(const UnaryAttributes& activation) : rest(activ
   rest = {};
 }
 
-void SplitActivation::Finish(const Destination& to, int64_t rows, int64_t columns) const {
+void SplitActivation::Finish(const FloatOutput& to, int64_t rows, int64_t columns) const {
   if (rest.op == UnaryOp::kIdentity) return;
   const int64_t together = to.out_stride == columns ? rows : 1;
   for (int64_t row = 0; row < rows; row += together)

@@ -17,9 +17,9 @@ struct SplitActivation {
   explicit SplitActivation(const UnaryAttributes& activation);
 
   // Does that to rows that lie at a destination.
-  void Finish(const Destination& to, int64_t rows, int64_t columns) const;
+  void Finish(const FloatOutput& to, int64_t rows, int64_t columns) const;
 
-  Destination bounds;
+  FloatOutput bounds;
   UnaryAttributes rest;
 };
 

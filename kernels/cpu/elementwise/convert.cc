@@ -21,18 +21,18 @@ void ConvertRun(const From* __restrict from, int64_t count, To* __restrict to, c
 
 }  // namespace
 
-void WidenRun(DType dtype, const void* from, int64_t count, float* to) {
+void ConvertToF32(DType dtype, const void* from, int64_t count, float* to) {
   if (count == 0) return;
   if (dtype == DType::kF16) {
     xnn_init_f16_to_f32_cvt_config()->ukernel(count * sizeof(Float16), from, to, nullptr);
   } else if (dtype == DType::kBF16) {
-    ConvertRun(static_cast<const uint16_t*>(from), count, to, [](uint16_t bits) { return BFloat16{bits}.Widen(); });
+    ConvertRun(static_cast<const uint16_t*>(from), count, to, [](uint16_t bits) { return BFloat16{bits}.ToFloat(); });
   } else {
     std::memcpy(to, from, count * sizeof(float));
   }
 }
 
-void NarrowRun(const float* from, int64_t count, DType dtype, void* to) {
+void ConvertFromF32(const float* from, int64_t count, DType dtype, void* to) {
   if (count == 0) return;
   if (dtype == DType::kF16) {
     xnn_init_f32_to_f16_cvt_config()->ukernel(count * sizeof(float), from, to, nullptr);

@@ -5,7 +5,7 @@
 
 namespace preheat {
 
-void WidenRun(DType dtype, const void* from, int64_t count, float* to);
-void NarrowRun(const float* from, int64_t count, DType dtype, void* to);
+void ConvertToF32(DType dtype, const void* from, int64_t count, float* to);
+void ConvertFromF32(const float* from, int64_t count, DType dtype, void* to);
 
 }  // namespace preheat

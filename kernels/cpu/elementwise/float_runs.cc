@@ -20,11 +20,11 @@ Status InferAsReplacedInFloats(const Call& call, Results& results) {
 }
 
 void ConvertRunIn(const Tensor& from, int64_t offset, int64_t stride, int64_t count, float* to) {
-  stride == 1 ? WidenRun(from.dtype, from.at(offset), count, to) : LoadRun(from, offset, stride, count, to);
+  stride == 1 ? ConvertToF32(from.dtype, from.at(offset), count, to) : LoadRun(from, offset, stride, count, to);
 }
 
 void ConvertRunOut(const float* from, int64_t count, const Tensor& to, int64_t offset, int64_t stride) {
-  stride == 1 ? NarrowRun(from, count, to.dtype, to.at(offset)) : StoreRun(from, count, to, offset, stride);
+  stride == 1 ? ConvertFromF32(from, count, to.dtype, to.at(offset)) : StoreRun(from, count, to, offset, stride);
 }
 
 }  // namespace preheat

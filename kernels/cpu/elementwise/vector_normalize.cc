@@ -81,14 +81,14 @@ class Normalizing {
 
 // Short rows are measured several at a time, so that their divisions and roots overlap.
 Status RunNormalize(const Call& call) {
-  constexpr int64_t kMostRows = 8;
+  constexpr int64_t kMaxRows = 8;
   const Normalizing job(call);
-  const int64_t together = std::clamp<int64_t>(2048 / job.row_length(), 1, kMostRows);
+  const int64_t together = std::clamp<int64_t>(2048 / job.row_length(), 1, kMaxRows);
   const StridedWalk rows = WalkNormalizedAxes(call, 0, call.attributes<NormalizeAttributes>().first_axis);
   ForEachRange(call, rows.element_count(), job.row_length(), [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
     rows.ForEachRun(begin, end, together, [&](const int64_t* offsets, int64_t count) {
-      int64_t starts[kMostRows][kOperandCount];
-      Standardization how[kMostRows];
+      int64_t starts[kMaxRows][kOperandCount];
+      Standardization how[kMaxRows];
       for (int64_t row = 0; row < count; ++row) {
         for (int i = 0; i < kOperandCount; ++i) starts[row][i] = offsets[i] + row * rows.run_stride(i);
         how[row] = job.Measure(starts[row]);

@@ -10,7 +10,7 @@ namespace preheat {
 namespace {
 
 // The most taps that are added in f32.
-constexpr int64_t kMostTaps = 64;
+constexpr int64_t kMaxTaps = 64;
 
 // The average of a larger region, from pieces of its lines.
 void AverageInPieces(const VectorKernels& kernels, const FoldRegion& region, int64_t channels, float* to) {
@@ -20,9 +20,9 @@ void AverageInPieces(const VectorKernels& kernels, const FoldRegion& region, int
     for (int64_t line = 0; line < region.counts[0] * region.counts[1]; ++line) {
       const float* first = region.first + channel + line / region.counts[1] * region.strides[0] +
                            line % region.counts[1] * region.strides[1];
-      for (int64_t tap = 0; tap < region.counts[2]; tap += kMostTaps) {
+      for (int64_t tap = 0; tap < region.counts[2]; tap += kMaxTaps) {
         const FoldRegion piece{first + tap * region.strides[2],
-                               {1, 1, std::min(kMostTaps, region.counts[2] - tap)},
+                               {1, 1, std::min(kMaxTaps, region.counts[2] - tap)},
                                {0, 0, region.strides[2]}};
         kernels.fold_columns(FoldOp::kSum, piece, count, parts);
         for (int64_t i = 0; i < kRunCapacity; ++i) sums[i] += parts[i];
@@ -82,7 +82,7 @@ class Pooling {
     FoldRegion& region = place.region;
     region.divisor = static_cast<float>(pool_.divisor != 0 ? pool_.divisor : std::max<int64_t>(place.counted, 1));
     const FoldOp op = pool_.op == PoolOp::kMaximum ? FoldOp::kMaximum : FoldOp::kSum;
-    const bool large = op == FoldOp::kSum && region.counts[0] * region.counts[1] * region.counts[2] > kMostTaps;
+    const bool large = op == FoldOp::kSum && region.counts[0] * region.counts[1] * region.counts[2] > kMaxTaps;
     const int64_t channels = result_.size(-1);
     const int64_t step = result_.dtype == DType::kF32 ? channels : RunBuffer::kCapacity;
     for (int64_t channel = 0; channel < channels; channel += step) {

@@ -61,7 +61,7 @@ Phase::Phase(const ConvAttributes& conv, const Tensor& weight, int spatial_rank,
     const int64_t dilation = conv.window.dilation[given];
     const int64_t padding = conv.window.pad_before[given];
     if (conv.transposed == 0) {
-      sweeps_[axis] = {taps, stride, dilation, -padding};
+      axes_[axis] = {taps, stride, dilation, -padding};
       continue;
     }
     // Output o takes input (o + padding - t * dilation) / stride through each tap t for which that is whole.
@@ -75,8 +75,8 @@ Phase::Phase(const ConvAttributes& conv, const Tensor& weight, int spatial_rank,
     const int64_t output = ((remainder - padding) % stride + stride) % stride;
     taps_[axis] = {tap, tap_step};
     outputs_[axis] = {output, stride};
-    sweeps_[axis] = {DivideRoundingUp(taps - tap, tap_step), 1, -dilation / common,
-                     tap < taps ? (output + padding - tap * dilation) / stride : 0};
+    axes_[axis] = {DivideRoundingUp(taps - tap, tap_step), 1, -dilation / common,
+                   tap < taps ? (output + padding - tap * dilation) / stride : 0};
   }
 }
 
@@ -85,7 +85,7 @@ LocalTensor Phase::Sample(const Tensor& tensor, const Progression (&positions)[k
   for (int axis = 1; axis <= kMaxSpatialRank; ++axis) {
     const Progression& along = positions[axis - 1];
     const int64_t count = DivideRoundingUp(std::max<int64_t>(volume.sizes[axis] - along.first, 0), along.step);
-    volume.Narrow(axis, count > 0 ? along.first : 0, count);
+    volume.Slice(axis, count > 0 ? along.first : 0, count);
     if (count > 1) volume.own_strides[axis] *= along.step;
   }
   return volume;
@@ -93,7 +93,7 @@ LocalTensor Phase::Sample(const Tensor& tensor, const Progression (&positions)[k
 
 bool IsPointwise(const Phase& phase, const Tensor& x, const Tensor& out) {
   for (int axis = 0; axis < kMaxSpatialRank; ++axis) {
-    const Sweep& sweep = phase.sweep(axis);
+    const WindowAxis& sweep = phase.axis(axis);
     if (sweep.taps != 1 || sweep.stride != 1 || sweep.start != 0 || x.sizes[axis + 1] != out.sizes[axis + 1]) {
       return false;
     }

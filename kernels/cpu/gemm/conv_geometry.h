@@ -20,7 +20,7 @@ struct PackedConvAttributes {
 // The weight before it was packed, without data.
 LocalTensor UnpackedWeight(const Call& call, const PackedConvAttributes& attributes);
 
-// Their TermsFunction.
+// Their MacCountFunction.
 int64_t FilterLength(const Call& call);
 
 // All of a shape rule but the check of the packed weight.
@@ -35,7 +35,7 @@ int ActiveSpatialRank(const Call& call, const Tensor& weight, const Window& wind
 LocalTensor AsVolume(const Tensor& tensor, int spatial_rank);
 
 // How a window moves along one axis: through tap t, output i reads the input at start + i * stride + t * dilation.
-struct Sweep {
+struct WindowAxis {
   int64_t taps = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
@@ -52,14 +52,14 @@ constexpr bool Within(int64_t position, int64_t size) {
 // reach such outputs. Any other conv has one phase.
 class Phase {
  public:
-  static constexpr int64_t kMostPhases = 4096;
+  static constexpr int64_t kMaxPhases = 4096;
   // Saturates.
   static int64_t Count(const ConvAttributes& conv, int spatial_rank);
 
   Phase(const ConvAttributes& conv, const Tensor& weight, int spatial_rank, int64_t index);
 
-  const Sweep& sweep(int axis) const { return sweeps_[axis]; }
-  int64_t tap_count() const { return sweeps_[0].taps * sweeps_[1].taps * sweeps_[2].taps; }
+  const WindowAxis& axis(int axis) const { return axes_[axis]; }
+  int64_t tap_count() const { return axes_[0].taps * axes_[1].taps * axes_[2].taps; }
 
   // The phase's part of the weight, and of a tensor with the result's shape, as volumes.
   LocalTensor TapsOf(const Tensor& weight) const { return Sample(weight, taps_); }
@@ -73,7 +73,7 @@ class Phase {
   LocalTensor Sample(const Tensor& tensor, const Progression (&positions)[kMaxSpatialRank]) const;
 
   int spatial_rank_;
-  Sweep sweeps_[kMaxSpatialRank];
+  WindowAxis axes_[kMaxSpatialRank];
   Progression taps_[kMaxSpatialRank];
   Progression outputs_[kMaxSpatialRank];
 };

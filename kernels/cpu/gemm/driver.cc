@@ -14,24 +14,24 @@ constexpr int64_t kWeightBlockFloats = 128 * 1024 / sizeof(float);
 // The rows that meet one block of weights after another. They should stay in some cache too, yet be enough to pay for
 // fetching the weights.
 constexpr int64_t kRowBlockFloats = 256 * 1024 / sizeof(float);
-constexpr int64_t kFewestBlockRows = 256;
+constexpr int64_t kMinBlockRows = 256;
 // Handing a task over costs about as much as a tenth of this many multiply-adds.
-constexpr int64_t kLeastTaskWork = 400'000;
+constexpr int64_t kMinTaskWork = 400'000;
 constexpr int64_t kTasksPerWorker = 4;
 
 enum Operand { kOut, kResidual, kBias, kPanels, kLeft };
 
 class Multiplication {
  public:
-  Multiplication(const Call& call, const Microkernels& microkernels, const Product& product, const Delivery& delivery)
+  Multiplication(const Call& call, const Microkernels& microkernels, const Product& product, const Epilogue& epilogue)
       : microkernels_(microkernels),
         product_(product),
-        delivery_(delivery),
+        epilogue_(epilogue),
         walk_({&product.out, &product.residual, &product.bias, &product.panels, &product.left},
               product.patches != nullptr ? StridedWalk::Order::kRowMajor : StridedWalk::Order::kMemory),
         panel_floats_(PanelFloats(microkernels.PanelRows(product.depth), tile().columns)),
-        block_panels_(Delivery::kBlockCapacity / kMaxTileRows / tile().columns),
-        own_scratch_(Delivery::ScratchBytes(call)),
+        block_panels_(Epilogue::kBlockCapacity / kMaxTileRows / tile().columns),
+        own_scratch_(Epilogue::ScratchBytes(call)),
         rows_{walk_.element_count(), tile().rows, 1},
         columns_{product.columns, tile().columns, 1} {
     // A single strip reads each weight once, and so needs none to stay.
@@ -39,7 +39,7 @@ class Multiplication {
       block_panels_ = std::clamp<int64_t>(kWeightBlockFloats / panel_floats_, 1, block_panels_);
     }
     if (columns_.units() > block_panels_) {
-      const int64_t block_rows = std::max(kRowBlockFloats / (product.depth + 1), kFewestBlockRows);
+      const int64_t block_rows = std::max(kRowBlockFloats / (product.depth + 1), kMinBlockRows);
       rows_.parts = DivideRoundingUp(rows_.count, block_rows);
     }
     if (call.workers > 1) Share(call.workers);
@@ -81,7 +81,7 @@ class Multiplication {
   void Share(int workers) {
     // A short strip takes about as long as a full one, since it waits for its weights.
     const int64_t work = SaturatingMultiply(rows_.units() * rows_.unit * columns_.count, product_.depth + 1);
-    const int64_t wanted = std::min(workers * kTasksPerWorker, work / kLeastTaskWork);
+    const int64_t wanted = std::min(workers * kTasksPerWorker, work / kMinTaskWork);
     // Unless the weights are the bulk, a worker does best with the rows that it has just written itself.
     const int64_t row_floats = product_.depth + columns_.count;
     if (SaturatingMultiply(product_.depth, columns_.count) / 2 <= SaturatingMultiply(rows_.count, row_floats)) {
@@ -99,7 +99,7 @@ class Multiplication {
   const float* LoadBlock(const std::byte* block, int64_t count, std::byte* scratch) const {
     if (!widens()) return reinterpret_cast<const float*>(block);
     auto* wide = reinterpret_cast<float*>(scratch + own_scratch_);
-    WidenRun(product_.panels.dtype, block, count, wide);
+    ConvertToF32(product_.panels.dtype, block, count, wide);
     return wide;
   }
 
@@ -110,7 +110,7 @@ class Multiplication {
     strip.left_stride = walk_.run_stride(kLeft);
     strip.panel_stride = panel_floats_;
     strip.is_only_row = rows_.count == 1;
-    Delivery::Rows rows{0,
+    Epilogue::Rows rows{0,
                         product_.out.at(offsets[kOut]),
                         walk_.run_stride(kOut),
                         product_.residual.at(offsets[kResidual]),
@@ -127,7 +127,7 @@ class Multiplication {
         strip.left = product_.left.as<float>() + offsets[kLeft] + done * strip.left_stride;
       }
       prefetcher.Aim(strip);
-      delivery_.Block(rows, column, strip.columns, scratch, [&](const Destination& to) {
+      epilogue_.Block(rows, column, strip.columns, scratch, [&](const FloatOutput& to) {
         strip.to = to;
         microkernels_.multiply(strip);
       });
@@ -138,7 +138,7 @@ class Multiplication {
 
   const Microkernels& microkernels_;
   const Product& product_;
-  const Delivery& delivery_;
+  const Epilogue& epilogue_;
   StridedWalk walk_;
   int64_t panel_floats_;
   int64_t block_panels_;
@@ -158,7 +158,7 @@ WeightPrefetcher::WeightPrefetcher(const Tile& tile, int64_t rows, int64_t block
       share_(block_floats / tile.columns * step_),
       offset_(block_floats * int64_t{sizeof(float)}) {
   // With many strips the first one's wait hardly counts. With one, the hardware's prefetcher does as well.
-  if (rows > 2 * kFewestBlockRows || rows <= tile.rows || block_floats == 0) step_ = share_ = offset_ = 0;
+  if (rows > 2 * kMinBlockRows || rows <= tile.rows || block_floats == 0) step_ = share_ = offset_ = 0;
 }
 
 int64_t WidenedBlockBytes(const Tensor& packed, int64_t depth) {
@@ -167,8 +167,8 @@ int64_t WidenedBlockBytes(const Tensor& packed, int64_t depth) {
   return std::min(packed.size(-1), block_floats) * int64_t{sizeof(float)};
 }
 
-void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Delivery& delivery) {
-  const Multiplication multiplication(call, microkernels, product, delivery);
+void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Epilogue& epilogue) {
+  const Multiplication multiplication(call, microkernels, product, epilogue);
   call.ParallelFor(multiplication.task_count(),
                    [&](int64_t task, std::byte* scratch) { multiplication.RunTask(task, scratch); });
 }

@@ -9,7 +9,7 @@
 namespace preheat {
 
 // Each tensor has an element for each row of the result, at the start of the row that it stands for. They broadcast to
-// `out`, and may be absent. `out` and `residual` are views of the Delivery's, and `bias` gives only offsets.
+// `out`, and may be absent. `out` and `residual` are views of the Epilogue's, and `bias` gives only offsets.
 struct Product {
   Tensor out;
   Tensor residual;
@@ -27,8 +27,8 @@ Tensor RowsOf(const Tensor& tensor);
 // Panels of a half type are widened a block at a time, in this much scratch. They cannot go with patches.
 int64_t WidenedBlockBytes(const Tensor& packed, int64_t depth);
 
-// The worker scratch is the Delivery's, followed by that of the patches or the widened block.
-void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Delivery& delivery);
+// The worker scratch is the Epilogue's, followed by that of the patches or the widened block.
+void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Epilogue& epilogue);
 
 // Cuts `count` into this many nearly equal parts, at multiples of `unit`.
 struct Partition {

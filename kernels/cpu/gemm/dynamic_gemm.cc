@@ -13,23 +13,23 @@ namespace {
 constexpr size_t kScales = 4;
 // A block of staged rows and a block of weights stay in the level 2 cache together.
 constexpr int64_t kRowBlockBytes = 192 * 1024;
-constexpr int64_t kMostBlockRows = 128;
+constexpr int64_t kMaxBlockRows = 128;
 constexpr int64_t kWeightBlockBytes = 24 * 1024;
 // In weights times strips. Handing a task over costs about as much as a third of this.
-constexpr int64_t kLeastTaskWork = 48'000;
+constexpr int64_t kMinTaskWork = 48'000;
 // Tasks beyond one for each worker even out their speeds, but each starts with nothing prefetched.
 constexpr int64_t kAmpleTaskWork = 1'000'000;
 constexpr int64_t kTasksPerWorker = 4;
 
-static_assert(kMostRows * kWidestPanel <= Delivery::kBlockCapacity);
+static_assert(kMaxRows * kWidestPanel <= Epilogue::kBlockCapacity);
 
-// A worker's scratch: the Delivery's, and then the parts at these offsets.
+// A worker's scratch: the Epilogue's, and then the parts at these offsets.
 struct Workspace {
   Workspace(const Call& call, const WeightFormat& format, const IntegerMicrokernels& set)
       : row_stride(RoundUp(set.staged_bytes(format), kAlignment)),
         block_rows(std::min(call.output().ElementCount() / format.columns,
-                            std::clamp(kRowBlockBytes / row_stride, set.tile.rows, kMostBlockRows))),
-        spare(Delivery::ScratchBytes(call)),
+                            std::clamp(kRowBlockBytes / row_stride, set.tile.rows, kMaxBlockRows))),
+        spare(Epilogue::ScratchBytes(call)),
         scales(2 * spare),
         buffer(scales + RoundUp(block_rows * int64_t{sizeof(RowScale)}, kAlignment)),
         staged(buffer + RoundUp(format.depth, kAlignment)),
@@ -46,15 +46,15 @@ struct Workspace {
 
 class Multiplication {
  public:
-  Multiplication(const Call& call, const WeightLayout& layout, const LeftRows& left, const Delivery& delivery)
+  Multiplication(const Call& call, const WeightLayout& layout, const LeftRows& left, const Epilogue& epilogue)
       : call_(call),
         format_(layout.format),
         set_(*FindSet(layout)),
         left_(left),
-        delivery_(delivery),
+        epilogue_(epilogue),
         workspace_(call, format_, set_),
         out_(RowsOf(call.output())),
-        residual_(RowsOf(delivery.residual())),
+        residual_(RowsOf(epilogue.residual())),
         walk_({&out_, &residual_}, StridedWalk::Order::kRowMajor),
         panel_bytes_(set_.panel_bytes(format_)),
         rows_{walk_.element_count(), 1, DivideRoundingUp(walk_.element_count(), workspace_.block_rows)},
@@ -63,7 +63,7 @@ class Multiplication {
     const int64_t work =
         SaturatingMultiply(DivideRoundingUp(rows_.count, set_.tile.rows) * format_.columns, format_.depth);
     const int64_t each = std::clamp<int64_t>(work / kAmpleTaskWork / call.workers, 1, kTasksPerWorker);
-    const int64_t wanted = std::min(call.workers * each, work / kLeastTaskWork);
+    const int64_t wanted = std::min(call.workers * each, work / kMinTaskWork);
     columns_.parts = std::clamp<int64_t>(DivideRoundingUp(wanted, rows_.parts), 1, columns_.units());
   }
 
@@ -76,7 +76,7 @@ class Multiplication {
     Stage(first_row, end_row, scratch);
 
     const int64_t width = columns_.unit;
-    int64_t panels = Delivery::kBlockCapacity / std::min(end_row - first_row, set_.tile.rows) / width;
+    int64_t panels = Epilogue::kBlockCapacity / std::min(end_row - first_row, set_.tile.rows) / width;
     // A single strip reads each weight once, and so needs none to stay.
     if (end_row - first_row > set_.tile.rows) panels = std::clamp<int64_t>(kWeightBlockBytes / panel_bytes_, 1, panels);
     for (int64_t column = columns_.Start(task % columns_.parts); column < end_column; column += panels * width) {
@@ -115,9 +115,9 @@ class Multiplication {
     for (int64_t done = 0; done < length; done += strip.rows) {
       strip.rows = StripRows(length - done, set_.tile.rows);
       std::byte* residual = residual_.present() ? residual_.at(offsets[1] + done * walk_.run_stride(1)) : nullptr;
-      const Delivery::Rows rows{strip.rows, out_.at(offsets[0] + done * walk_.run_stride(0)), walk_.run_stride(0),
+      const Epilogue::Rows rows{strip.rows, out_.at(offsets[0] + done * walk_.run_stride(0)), walk_.run_stride(0),
                                 residual, walk_.run_stride(1)};
-      delivery_.Block(rows, column, strip.columns, scratch, [&](const Destination& to) {
+      epilogue_.Block(rows, column, strip.columns, scratch, [&](const FloatOutput& to) {
         strip.to = to;
         set_.multiply(format_, strip);
       });
@@ -130,7 +130,7 @@ class Multiplication {
   const WeightFormat& format_;
   const IntegerMicrokernels& set_;
   const LeftRows& left_;
-  const Delivery& delivery_;
+  const Epilogue& epilogue_;
   Workspace workspace_;
   Tensor out_;
   Tensor residual_;
@@ -176,8 +176,8 @@ Scratch ProductScratch(const Call& call) {
 Status RunProduct(const Call& call, const LeftRows& left, const UnaryAttributes& activation) {
   PREHEAT_TRY(CheckPanelAlignment(call.input(1)));
   const WeightLayout layout = call.attributes<ProductAttributes>().layout;
-  const Delivery delivery(call, activation);
-  const Multiplication multiplication(call, layout, left, delivery);
+  const Epilogue epilogue(call, activation);
+  const Multiplication multiplication(call, layout, left, epilogue);
   call.ParallelFor(multiplication.task_count(),
                    [&](int64_t task, std::byte* scratch) { multiplication.RunTask(task, scratch); });
   return Ok();

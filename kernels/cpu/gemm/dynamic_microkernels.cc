@@ -8,19 +8,19 @@
 namespace preheat::dynamic {
 namespace {
 
-constexpr int64_t kMostDepth = int64_t{1} << 24;
+constexpr int64_t kMaxDepth = int64_t{1} << 24;
 // A longer sum could overflow 32 bits.
-constexpr int64_t kMostGroupSize = int64_t{1} << 16;
+constexpr int64_t kMaxGroupSize = int64_t{1} << 16;
 
 Status CheckFormat(const WeightFormat& format) {
   if (format.bits != 4 && format.bits != 8) return Invalid("weights have 4 or 8 bits, not {}", format.bits);
-  if (format.columns < 1 || format.columns > INT32_MAX || format.depth < 1 || format.depth > kMostDepth) {
+  if (format.columns < 1 || format.columns > INT32_MAX || format.depth < 1 || format.depth > kMaxDepth) {
     return Invalid("weights cannot have {} columns of depth {}", format.columns, format.depth);
   }
   if (format.group_size < 1 || format.depth % format.group_size != 0) {
     return Invalid("the group size {} does not divide {}", format.group_size, format.depth);
   }
-  if (format.group_size > kMostGroupSize) return Invalid("a group of {} weights is too long", format.group_size);
+  if (format.group_size > kMaxGroupSize) return Invalid("a group of {} weights is too long", format.group_size);
   if (format.scale_dtype != DType::kF32 && format.scale_dtype != DType::kBF16) {
     return Invalid("packed scales are f32 or bf16");
   }

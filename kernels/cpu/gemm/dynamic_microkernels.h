@@ -34,7 +34,7 @@ struct WeightLayout {
 #define PREHEAT_WEIGHT_LAYOUT_FIELDS \
   "columns depth bits group_size scale:t family:portable|avx2|avx512|xnnpack " PREHEAT_TILE_FIELDS " packing"
 
-inline constexpr int64_t kMostRows = 16;
+inline constexpr int64_t kMaxRows = 16;
 inline constexpr int64_t kWidestPanel = 64;
 
 // One panel's weights before they are packed, column after column. Packing may overwrite them.
@@ -60,7 +60,7 @@ struct IntegerStrip {
   const RowScale* scales;
   const std::byte* panels;
   int64_t panel_bytes;
-  Destination to;
+  FloatOutput to;
   float* spare;  // Room for the strip's results.
 };
 

@@ -17,7 +17,7 @@ void AddRun(const Tensor& tensor, const void* data, int64_t offset, int64_t colu
     float run[kRunCapacity];
     const std::byte* from =
         static_cast<const std::byte*>(data) + (offset + (column + first) * stride) * ElementBytes(tensor.dtype);
-    WidenRun(tensor.dtype, from, stride == 0 ? 1 : length, run);
+    ConvertToF32(tensor.dtype, from, stride == 0 ? 1 : length, run);
     for (int64_t i = 0; i < length; ++i) sums[first + i] += run[i * stride];
   });
 }
@@ -31,7 +31,7 @@ LocalTensor Widened(const Call& call, std::byte* scratch) {
   const StridedWalk walk({&wide, &x});
   ForEachRange(call, walk.element_count(), 1, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
     walk.ForEachRun(begin, end, walk.run_stride(1) == 1 ? end : 1, [&](const int64_t* offsets, int64_t length) {
-      WidenRun(x.dtype, x.at(offsets[1]), length, wide.as<float>() + offsets[0]);
+      ConvertToF32(x.dtype, x.at(offsets[1]), length, wide.as<float>() + offsets[0]);
     });
   });
   return wide;
@@ -47,18 +47,18 @@ int LastAxisOfEach(const Call& call, size_t operand) {
   return rank > 0 ? rank - 1 : kAnyAxis;
 }
 
-int64_t Delivery::ScratchBytes(const Call& call) {
+int64_t Epilogue::ScratchBytes(const Call& call) {
   return RoundUp(std::min(kBlockCapacity, call.output().ElementCount()) * int64_t{sizeof(float)}, kAlignment);
 }
 
-Delivery::Delivery(const Call& call, const UnaryAttributes& activation)
+Epilogue::Epilogue(const Call& call, const UnaryAttributes& activation)
     : out_(call.output()), bias_(call.input(2)), residual_(call.input(3)), activation_(activation) {
   residual_.BroadcastTo(out_.shape());
   in_place_ = out_.dtype == DType::kF32 && !bias_.present() &&
               (!residual_.present() || residual_.stride(-1) == 1 || out_.size(-1) == 1);
 }
 
-void Delivery::Stage(const Rows& rows, int64_t column, int64_t columns, float* block, Destination& to) const {
+void Epilogue::Stage(const Rows& rows, int64_t column, int64_t columns, float* block, FloatOutput& to) const {
   to.out = block;
   to.out_stride = to.addend_stride = columns;
   if (!bias_.present() && !residual_.present()) return;
@@ -70,12 +70,12 @@ void Delivery::Stage(const Rows& rows, int64_t column, int64_t columns, float* b
   }
 }
 
-void Delivery::Finish(const Rows& rows, int64_t column, int64_t columns, const Destination& to) const {
+void Epilogue::Finish(const Rows& rows, int64_t column, int64_t columns, const FloatOutput& to) const {
   activation_.Finish(to, rows.count, columns);
   if (in_place_) return;
   for (int64_t row = 0; row < rows.count; ++row) {
-    NarrowRun(to.out + row * columns, columns, out_.dtype,
-              rows.out + (row * rows.out_stride + column) * ElementBytes(out_.dtype));
+    ConvertFromF32(to.out + row * columns, columns, out_.dtype,
+                   rows.out + (row * rows.out_stride + column) * ElementBytes(out_.dtype));
   }
 }
 

@@ -15,12 +15,12 @@ int64_t WidenedBytes(const Call& call);
 // The UnitAxisFunction of these kernels.
 int LastAxisOfEach(const Call& call, size_t operand);
 
-// The TermsFunction of a matmul.
+// The MacCountFunction of a matmul.
 inline int64_t RowLength(const Call& call) { return call.input(0).size(-1); }
 
 // Adds the bias (if it was not packed) and the residual, applies the activation and stores the result, a block at a
 // time while that is in the cache. As much as can be is left to the microkernel.
-class Delivery {
+class Epilogue {
  public:
   // A block has at most this many elements.
   static constexpr int64_t kBlockCapacity = 4096;
@@ -37,7 +37,7 @@ class Delivery {
     int64_t bias = 0;
   };
 
-  Delivery(const Call& call, const UnaryAttributes& activation);
+  Epilogue(const Call& call, const UnaryAttributes& activation);
 
   // Broadcast to the result's shape.
   const Tensor& residual() const { return residual_; }
@@ -45,7 +45,7 @@ class Delivery {
   // Calls compute(destination) for columns [column, column + columns) of these rows.
   template <typename Compute>
   void Block(const Rows& rows, int64_t column, int64_t columns, std::byte* scratch, const Compute& compute) const {
-    Destination to = activation_.bounds;
+    FloatOutput to = activation_.bounds;
     if (in_place_) {
       to.out = reinterpret_cast<float*>(rows.out) + column;
       to.out_stride = rows.out_stride;
@@ -59,8 +59,8 @@ class Delivery {
   }
 
  private:
-  void Stage(const Rows& rows, int64_t column, int64_t columns, float* block, Destination& to) const;
-  void Finish(const Rows& rows, int64_t column, int64_t columns, const Destination& to) const;
+  void Stage(const Rows& rows, int64_t column, int64_t columns, float* block, FloatOutput& to) const;
+  void Finish(const Rows& rows, int64_t column, int64_t columns, const FloatOutput& to) const;
 
   const Tensor& out_;
   const Tensor& bias_;

@@ -12,7 +12,7 @@ inline constexpr int kCacheLineFloats = 16;
 // Sends `rows` x `columns` sums from memory to their place in the destination.
 template <typename Isa>
 [[gnu::noinline]] void DeliverAt(const float* sums, int64_t stride, int64_t rows, int64_t columns,
-                                 const Destination& to, int64_t first_row, int64_t first_column) {
+                                 const FloatOutput& to, int64_t first_row, int64_t first_column) {
   using Vector = typename Isa::Vector;
   const Vector low = Isa::Splat(to.low);
   const Vector high = Isa::Splat(to.high);
@@ -31,7 +31,7 @@ template <typename Isa>
 // The same from registers, of which only the first `rows` and `columns` count.
 template <typename Isa, int kRows, int kVectors>
 [[gnu::always_inline]] inline void DeliverTile(typename Isa::Vector (&sums)[kRows][kVectors], int64_t rows,
-                                               int64_t columns, const Destination& to, int64_t first_row,
+                                               int64_t columns, const FloatOutput& to, int64_t first_row,
                                                int64_t first_column) {
   constexpr int kWidth = kVectors * Isa::kLanes;
   if (__builtin_expect(rows < kRows || columns <= kWidth - Isa::kLanes, 0)) {
@@ -71,7 +71,7 @@ class GemmLoops {
  public:
   static void Multiply(const Strip& strip) { MultiplyAtMost<Isa::kTileRows>(strip); }
 
-  static void Deliver(const float* sums, int64_t stride, int64_t rows, int64_t columns, const Destination& to) {
+  static void Deliver(const float* sums, int64_t stride, int64_t rows, int64_t columns, const FloatOutput& to) {
     DeliverAt<Isa>(sums, stride, rows, columns, to, 0, 0);
   }
 
@@ -139,7 +139,7 @@ class GemmLoops {
     Vector sums[kRows][kVectors];
     PREHEAT_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = load(i % kVectors);
-    const Destination& to = strip.to;
+    const FloatOutput& to = strip.to;
     PrefetchRows<kRows, kVectors * kLanes>(to.out + column, to.out_stride);
     if (to.addend != nullptr) PrefetchRows<kRows, kVectors * kLanes>(to.addend + column, to.addend_stride);
     const int64_t depth = strip.depth;

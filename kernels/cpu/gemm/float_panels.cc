@@ -127,8 +127,8 @@ void PackPanels(const Call& call, const Tensor& weights, const Tensor& bias, int
     const int64_t first = task * task_panels * width;
     const int64_t count = std::min(task_panels * width, columns - first);
     LocalTensor part_of_bias(bias);
-    if (bias.present()) part_of_bias.Narrow(0, first, count);
-    PackPanels(LocalTensor(weights).Narrow(0, first, count), part_of_bias, width,
+    if (bias.present()) part_of_bias.Slice(0, first, count);
+    PackPanels(LocalTensor(weights).Slice(0, first, count), part_of_bias, width,
                panels + task * task_panels * panel_floats);
   });
 }

@@ -158,7 +158,7 @@ class IntegerLoops {
 
   [[gnu::noinline, gnu::flatten]] static void Finish(const IntegerStrip& strip, const std::byte* panel, int64_t column,
                                                      const Floats (*totals)[2]) {
-    const Destination to = strip.to;
+    const FloatOutput to = strip.to;
     const Floats low = Splat(to.low);
     const Floats high = Splat(to.high);
     const int64_t count = strip.columns - column;

@@ -58,7 +58,7 @@ class HalfLoops {
         }
       }
     }
-    Destination to = strip.to;
+    FloatOutput to = strip.to;
     to.out += first;
     if (to.addend != nullptr) to.addend += first;
     Isa::Deliver(sums[0], kHalfColumns, kRows, columns, to);

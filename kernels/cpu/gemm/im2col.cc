@@ -6,11 +6,11 @@
 namespace preheat {
 namespace {
 
-constexpr int64_t kMostJoinedChannels = 8;
+constexpr int64_t kMaxJoinedChannels = 8;
 
 bool MayReadLinesOfPadding(const Tensor& x, const Tensor& out, const Phase& phase) {
   for (const int axis : {0, 1}) {
-    const Sweep& sweep = phase.sweep(axis);
+    const WindowAxis& sweep = phase.axis(axis);
     if (sweep.taps != 1 || sweep.start != 0 || out.sizes[axis + 1] != 1 || x.sizes[axis + 1] != 1) return true;
   }
   return false;
@@ -18,20 +18,20 @@ bool MayReadLinesOfPadding(const Tensor& x, const Tensor& out, const Phase& phas
 
 // The zeros are too few for a joined piece if the weight's last spatial axis is idle. See ActiveSpatialRank.
 bool CanJoin(const Tensor& x, const Tensor& out, const Phase& phase, int64_t channels, size_t zero_count) {
-  const Sweep& along = phase.sweep(2);
-  return channels <= kMostJoinedChannels && x.strides[3] == channels && along.dilation == 1 && along.taps > 1 &&
+  const WindowAxis& along = phase.axis(2);
+  return channels <= kMaxJoinedChannels && x.strides[3] == channels && along.dilation == 1 && along.taps > 1 &&
          (along.taps * channels <= static_cast<int64_t>(zero_count) || !MayReadLinesOfPadding(x, out, phase));
 }
 
 }  // namespace
 
 int64_t Patches::ZeroBytes(const Tensor& weight) {
-  const int64_t joined = SaturatingMultiply(weight.size(-2), std::min(weight.size(-1), kMostJoinedChannels));
+  const int64_t joined = SaturatingMultiply(weight.size(-2), std::min(weight.size(-1), kMaxJoinedChannels));
   return RoundUp(SaturatingMultiply(std::max(joined, weight.size(-1)), sizeof(float)), kAlignment);
 }
 
 int64_t Patches::WorkerBytes(const Tensor& weight) {
-  int64_t bytes = kMaxTileRows * (sizeof(float*) + std::min(weight.size(-1), kMostJoinedChannels) * sizeof(float));
+  int64_t bytes = kMaxTileRows * (sizeof(float*) + std::min(weight.size(-1), kMaxJoinedChannels) * sizeof(float));
   for (int axis = 1; axis < weight.rank - 1; ++axis) bytes = SaturatingMultiply(bytes, weight.sizes[axis]);
   return bytes;
 }
@@ -50,8 +50,8 @@ Patches::Patches(const Tensor& x, const Tensor& out, const Phase& phase, int64_t
       tile_rows_(tile.rows),
       channels_(x.sizes[4] / groups),
       joined_(CanJoin(x, out, phase, channels_, zeros.size())),
-      pieces_(joined_ ? phase.sweep(0).taps * phase.sweep(1).taps : phase.tap_count()),
-      piece_depth_(joined_ ? phase.sweep(2).taps * channels_ : channels_) {}
+      pieces_(joined_ ? phase.axis(0).taps * phase.axis(1).taps : phase.tap_count()),
+      piece_depth_(joined_ ? phase.axis(2).taps * channels_ : channels_) {}
 
 Patches::Cursor Patches::Seek(int64_t row) const {
   const int64_t pixels = Pixel::CountIn(out_);
@@ -78,7 +78,7 @@ void Patches::Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const {
     cursor.clear_pixels = strip.rows == tile_rows_ ? ClearPixelsFrom(cursor.pixel.at[2]) - tile_rows_ : 0;
     return GatherAnew(cursor, strip.rows, pointers, reinterpret_cast<float*>(pointers + pointer_count));
   }
-  const int64_t shift = tile_rows_ * phase_.sweep(2).stride * x_.strides[3];
+  const int64_t shift = tile_rows_ * phase_.axis(2).stride * x_.strides[3];
   const float* zeros = zeros_;
   for (int64_t i = 0; i < pointer_count; ++i) pointers[i] += pointers[i] != zeros ? shift : 0;
   cursor.clear_pixels -= tile_rows_;
@@ -86,7 +86,7 @@ void Patches::Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const {
 }
 
 int64_t Patches::ClearPixelsFrom(int64_t position) const {
-  const Sweep& along = phase_.sweep(2);
+  const WindowAxis& along = phase_.axis(2);
   const int64_t first = along.start + position * along.stride;
   const int64_t last = first + (along.taps - 1) * along.dilation;
   const int64_t room = x_.sizes[3] - std::max(first, last);
@@ -95,9 +95,9 @@ int64_t Patches::ClearPixelsFrom(int64_t position) const {
 }
 
 void Patches::GatherAnew(Cursor& cursor, int64_t rows, const float** pointers, float* copies) const {
-  const Sweep& deep = phase_.sweep(0);
-  const Sweep& down = phase_.sweep(1);
-  const Sweep& along = phase_.sweep(2);
+  const WindowAxis& deep = phase_.axis(0);
+  const WindowAxis& down = phase_.axis(1);
+  const WindowAxis& along = phase_.axis(2);
   for (int64_t row = 0; row < rows;) {
     const int64_t* at = cursor.pixel.at;
     const int64_t count = std::min(rows - row, out_.sizes[3] - at[2]);
@@ -128,8 +128,8 @@ void Patches::GatherAnew(Cursor& cursor, int64_t rows, const float** pointers, f
 
 void Patches::GatherJoined(const float* line, int64_t start, int64_t count, const float** pointers,
                            float* copies) const {
-  const int64_t taps = phase_.sweep(2).taps;
-  const int64_t stride = phase_.sweep(2).stride;
+  const int64_t taps = phase_.axis(2).taps;
+  const int64_t stride = phase_.axis(2).stride;
   const int64_t length = x_.sizes[3];
   const int64_t channels = channels_;
   for (int64_t row = 0; row < count; ++row, start += stride) {
@@ -148,7 +148,7 @@ void Patches::GatherJoined(const float* line, int64_t start, int64_t count, cons
 }
 
 void Patches::GatherTaps(const float* line, int64_t start, int64_t count, const float** pointers) const {
-  const Sweep along = phase_.sweep(2);
+  const WindowAxis along = phase_.axis(2);
   const int64_t length = line != nullptr ? x_.sizes[3] : 0;
   const int64_t pixel_stride = x_.strides[3];
   const float* zeros = zeros_;

@@ -68,7 +68,7 @@ void Convolve(const Int8DepthwiseRun& run) {
 }  // namespace
 
 Span<const Int8Gemm> Int8GemmsOfXnnpack() {
-  static const Int8Gemm gemms[kMostXnnpackGemms] = {MakeGemm<0>(), MakeGemm<1>(), MakeGemm<2>()};
+  static const Int8Gemm gemms[kMaxXnnpackGemms] = {MakeGemm<0>(), MakeGemm<1>(), MakeGemm<2>()};
   return {gemms, XnnpackInt8Gemms().size()};
 }
 
@@ -98,11 +98,11 @@ Int8DepthwiseTile XnnpackInt8DepthwiseTile(int64_t taps) {
 
 Int8DepthwiseTile BestInt8DepthwiseTile(int64_t taps) {
 #if defined(__x86_64__)
-  if (HasAvx2() && taps > 0 && taps <= kMostInt8DepthwiseTaps) {
+  if (HasAvx2() && taps > 0 && taps <= kMaxInt8DepthwiseTaps) {
     return {HasVnni() ? kVnniDepthwiseChannels : kAvx2DepthwiseChannels, RoundUp(taps, 2), 1};
   }
 #elif PREHEAT_ARM
-  if (CheckCpu().ok() && taps <= kMostInt8DepthwiseTaps && DepthwiseConfig(taps) == nullptr) {
+  if (CheckCpu().ok() && taps <= kMaxInt8DepthwiseTaps && DepthwiseConfig(taps) == nullptr) {
     return {kNeonDepthwiseChannels, taps, 0};
   }
 #endif
@@ -112,7 +112,7 @@ Int8DepthwiseTile BestInt8DepthwiseTile(int64_t taps) {
 Int8Depthwise FindInt8Depthwise(const Int8DepthwiseTile& tile) {
   if (tile.taps < 1) return nullptr;
 #if defined(__x86_64__)
-  if (tile.paired == 1 && tile.taps % 2 == 0 && tile.taps <= kMostInt8DepthwiseTaps) {
+  if (tile.paired == 1 && tile.taps % 2 == 0 && tile.taps <= kMaxInt8DepthwiseTaps) {
     if (tile.channels == kVnniDepthwiseChannels && HasVnni()) return ConvolveInt8DepthwiseVnni;
     if (tile.channels == kAvx2DepthwiseChannels && HasAvx2()) return ConvolveInt8DepthwiseAvx2;
   }

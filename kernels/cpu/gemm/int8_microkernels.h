@@ -63,7 +63,7 @@ struct Int8DepthwiseTile {
   int64_t paired;
 };
 
-inline constexpr int64_t kMostInt8DepthwiseTaps = 128;
+inline constexpr int64_t kMaxInt8DepthwiseTaps = 128;
 
 // Output pixels whose inputs lie `step` bytes further on for each.
 struct Int8DepthwiseRun {

@@ -25,7 +25,7 @@ inline constexpr int64_t kMaxTileColumns = 32;
 inline constexpr int64_t kMaxLanes = 16;
 
 // Where a block of sums goes: out = clamp(sum + addend). Strides count floats from row to row.
-struct Destination {
+struct FloatOutput {
   float* out = nullptr;
   int64_t out_stride = 0;
   const float* addend = nullptr;  // Optional, and may be `out`.
@@ -48,7 +48,7 @@ struct Strip {
   const float* padding = nullptr;  // Zeros. A piece whose pointers are all this may be skipped.
   const float* panels = nullptr;
   int64_t panel_stride = 0;
-  Destination to;
+  FloatOutput to;
   bool is_only_row = false;  // Of the whole product. Its terms may then be added in another order.
   // A hint: memory to bring into the cache meanwhile, moving on by `prefetch_step` bytes for each row of a panel.
   uintptr_t prefetch = 0;
@@ -74,7 +74,7 @@ struct DepthwiseRun {
   int64_t channels;
   const float* panels;
   int64_t panel_stride;
-  Destination to;
+  FloatOutput to;
 };
 
 // A depthwise microkernel computes this many outputs at once.
@@ -93,7 +93,7 @@ struct Microkernels {
   Tile tile;
   void (*multiply)(const Strip& strip);
   // Sends sums that are already in memory to their destination.
-  void (*deliver)(const float* sums, int64_t stride, int64_t rows, int64_t columns, const Destination& to);
+  void (*deliver)(const float* sums, int64_t stride, int64_t rows, int64_t columns, const FloatOutput& to);
   void (*depthwise)(const DepthwiseRun& run);
   WinogradTransforms winograd_2;
   WinogradTransforms winograd_4;

@@ -36,7 +36,7 @@ Status Run(const Call& call) {
     for (int64_t k = 0; k < depth; k += 2, from += 2 * width, to += width) {
       float rows[2 * kMaxTileColumns + kMaxLanes] = {};
       for (int64_t i = 0; i < 2 * width; ++i) rows[i] = from[arithmetic == DType::kBF16 ? i % 2 * width + i / 2 : i];
-      NarrowRun(rows, 2 * width, arithmetic, to);
+      ConvertFromF32(rows, 2 * width, arithmetic, to);
     }
   }
   return Ok();

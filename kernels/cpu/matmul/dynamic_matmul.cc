@@ -42,7 +42,7 @@ constexpr Kernel kDynamicMatMul =
         .NeedsScratch(dynamic::ProductScratch)
         .NeedsUnitAxis(LastAxisOfEach)
         .Run(Run)
-        .Sums(RowLength)
+        .CountsMacs(RowLength)
         .MayOverwriteInput(3);
 
 }  // namespace preheat

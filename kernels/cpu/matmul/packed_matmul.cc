@@ -41,7 +41,7 @@ Status RunPack(const Call& call) {
     const int64_t sizes[] = {std::min(end * width, b.size(-1)) - first * width, b.size(-2)};
     const int64_t strides[] = {b.stride(-1), b.stride(-2)};
     LocalTensor bias(call.input(1));
-    if (bias.present()) bias.Narrow(0, first * width, sizes[0]);
+    if (bias.present()) bias.Slice(0, first * width, sizes[0]);
     PackPanels({b.at(offsets[1] + first * width * b.stride(-1)), b.dtype, 2, sizes, strides}, bias, width, to);
   };
   ForEachRange(call, walk.element_count() * panels, panel_floats, [&](int64_t begin, int64_t end, std::byte* scratch) {
@@ -55,7 +55,7 @@ Status RunPack(const Call& call) {
         auto* wide = reinterpret_cast<float*>(scratch);
         for (int64_t panel = first; panel < first + count; ++panel) {
           pack(offsets, panel, panel + 1, wide);
-          NarrowRun(wide, panel_floats, b.dtype, packed.at(offsets[0] + panel * panel_floats));
+          ConvertFromF32(wide, panel_floats, b.dtype, packed.at(offsets[0] + panel * panel_floats));
         }
       }
       left -= count;
@@ -82,7 +82,7 @@ Status InferPacked(const Call& call, Results& results) {
 }
 
 Scratch PackedScratch(const Call& call) {
-  return {WidenedBytes(call), Delivery::ScratchBytes(call) + WidenedBlockBytes(call.input(1), call.input(0).size(-1))};
+  return {WidenedBytes(call), Epilogue::ScratchBytes(call) + WidenedBlockBytes(call.input(1), call.input(0).size(-1))};
 }
 
 template <DType kArithmetic>
@@ -92,11 +92,11 @@ Status RunPacked(const Call& call) {
   const LocalTensor a = Widened(call, call.shared_scratch);
   LocalTensor panels(call.input(1));
   panels.own_sizes[panels.rank - 1] = 1;  // This axis now stands for the rows, which share their matrix.
-  const Delivery delivery(call, attributes.matmul.activation);
+  const Epilogue epilogue(call, attributes.matmul.activation);
   Multiply(call, *FindMicrokernels(attributes.tile, kArithmetic),
-           {RowsOf(call.output()), RowsOf(delivery.residual()), kAbsent, panels, RowsOf(a), nullptr, a.size(-1),
+           {RowsOf(call.output()), RowsOf(epilogue.residual()), kAbsent, panels, RowsOf(a), nullptr, a.size(-1),
             attributes.columns},
-           delivery);
+           epilogue);
   return Ok();
 }
 
@@ -109,7 +109,7 @@ constexpr Kernel MatMulKernel(const char* name) {
       .NeedsScratch(PackedScratch)
       .NeedsUnitAxis(LastAxisOfEach)
       .Run(RunPacked<kArithmetic>)
-      .Sums(RowLength)
+      .CountsMacs(RowLength)
       .MayOverwriteInput(3);
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 // Enough rows to pay for dequantizing a panel, and few enough to stay in a cache.
 constexpr int64_t kBlockRows = 192;
-constexpr int64_t kLeastTaskWeights = 32768;
+constexpr int64_t kMinTaskWeights = 32768;
 
 enum Operand { kOut, kResidual, kLeft };
 
@@ -30,7 +30,7 @@ Status Infer(const Call& call, Results& results) {
 Scratch PanelScratch(const Call& call) {
   const dynamic::WeightLayout layout = call.attributes<WeightOnlyMatMulAttributes>().layout;
   const int64_t panel_bytes = PanelFloats(layout.format.depth, layout.tile.columns) * int64_t{sizeof(float)};
-  return {WidenedBytes(call), Delivery::ScratchBytes(call) + panel_bytes};
+  return {WidenedBytes(call), Epilogue::ScratchBytes(call) + panel_bytes};
 }
 
 Status Run(const Call& call) {
@@ -41,8 +41,8 @@ Status Run(const Call& call) {
   const Microkernels& floats = *FindMicrokernels(attributes.tile);
   const int64_t width = floats.tile.columns;
   const LocalTensor a = Widened(call, call.shared_scratch);
-  const Delivery delivery(call, attributes.matmul.activation);
-  const Tensor rows_of[] = {RowsOf(call.output()), RowsOf(delivery.residual()), RowsOf(a)};
+  const Epilogue epilogue(call, attributes.matmul.activation);
+  const Tensor rows_of[] = {RowsOf(call.output()), RowsOf(epilogue.residual()), RowsOf(a)};
   const StridedWalk walk({&rows_of[kOut], &rows_of[kResidual], &rows_of[kLeft]});
 
   // The strip has its panel and columns.
@@ -54,9 +54,9 @@ Status Run(const Call& call) {
       };
       strip.rows = StripRows(length - done, floats.tile.rows);
       strip.left = reinterpret_cast<const float*>(row(kLeft));
-      const Delivery::Rows rows{strip.rows, row(kOut), walk.run_stride(kOut), row(kResidual),
+      const Epilogue::Rows rows{strip.rows, row(kOut), walk.run_stride(kOut), row(kResidual),
                                 walk.run_stride(kResidual)};
-      delivery.Block(rows, column, strip.columns, scratch, [&](const Destination& to) {
+      epilogue.Block(rows, column, strip.columns, scratch, [&](const FloatOutput& to) {
         strip.to = to;
         floats.multiply(strip);
       });
@@ -65,9 +65,9 @@ Status Run(const Call& call) {
 
   const Partition rows{walk.element_count(), floats.tile.rows, DivideRoundingUp(walk.element_count(), kBlockRows)};
   Partition columns{format.columns, width, 1};
-  columns.parts = std::clamp<int64_t>(format.columns * format.depth / kLeastTaskWeights, 1, columns.units());
+  columns.parts = std::clamp<int64_t>(format.columns * format.depth / kMinTaskWeights, 1, columns.units());
   call.ParallelFor(rows.parts * columns.parts, [&](int64_t task, std::byte* scratch) {
-    auto* panel = reinterpret_cast<float*>(scratch + Delivery::ScratchBytes(call));
+    auto* panel = reinterpret_cast<float*>(scratch + Epilogue::ScratchBytes(call));
     Strip strip;
     strip.depth = format.depth;
     strip.left_stride = walk.run_stride(kLeft);
@@ -109,7 +109,7 @@ constexpr Kernel kWeightOnlyMatMul =
         .NeedsScratch(PanelScratch)
         .NeedsUnitAxis(LastAxisOfEach)
         .Run(Run)
-        .Sums(RowLength)
+        .CountsMacs(RowLength)
         .MayOverwriteInput(3);
 
 }  // namespace preheat

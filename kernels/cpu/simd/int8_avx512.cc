@@ -135,7 +135,7 @@ template <int64_t kTaps>
 void Convolve(const Int8DepthwiseRun& given) {
   const Int8DepthwiseRun run = given;  // A copy, which the stores cannot alias.
   const int64_t tap_count = kTaps != 0 ? kTaps : run.tile.taps;
-  const int8_t* taps[kTaps != 0 ? kTaps : kMostInt8DepthwiseTaps];
+  const int8_t* taps[kTaps != 0 ? kTaps : kMaxInt8DepthwiseTaps];
   for (int64_t tap = 0; tap < tap_count; ++tap) taps[tap] = run.taps[tap];
   const Rounding rounding(run.result);
   const __m512i order = _mm512_setr_epi64(0, 2, 4, 6, 0, 0, 0, 0);

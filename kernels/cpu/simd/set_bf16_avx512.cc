@@ -46,7 +46,7 @@ struct Bf16 {
     return sums;
   }
 
-  static void Deliver(const float* sums, int64_t stride, int64_t rows, int64_t columns, const Destination& to) {
+  static void Deliver(const float* sums, int64_t stride, int64_t rows, int64_t columns, const FloatOutput& to) {
     kAvx512Microkernels.deliver(sums, stride, rows, columns, to);
   }
 };

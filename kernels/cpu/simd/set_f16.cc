@@ -43,7 +43,7 @@ struct F16 {
     }
   }
 
-  static void Deliver(const float* sums, int64_t stride, int64_t rows, int64_t columns, const Destination& to) {
+  static void Deliver(const float* sums, int64_t stride, int64_t rows, int64_t columns, const FloatOutput& to) {
     kBaselineMicrokernels.deliver(sums, stride, rows, columns, to);
   }
 };

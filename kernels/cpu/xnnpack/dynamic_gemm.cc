@@ -70,7 +70,7 @@ void PackGroups(const XnnpackGemm& gemm, const WeightFormat& format, const Panel
   for (int64_t i = 0; i < source.columns * groups; ++i) {
     BFloat16 scale{};
     std::memcpy(&scale, narrow + i * sizeof(scale), sizeof(scale));
-    scale = BFloat16::From(scale.Widen() / 16);  // The microkernels use weights in the high nibble.
+    scale = BFloat16::From(scale.ToFloat() / 16);  // The microkernels use weights in the high nibble.
     std::byte* scales = panel + gemm.columns * (kWord + i % groups * (weight_bytes + sizeof(scale)) + weight_bytes);
     std::memcpy(scales + i / groups * sizeof(scale), &scale, sizeof(scale));
   }
@@ -124,12 +124,12 @@ void Multiply(const XnnpackGemm& gemm, const WeightFormat& format, const Integer
                                                                     format.group_size);
   }
   // A microkernel computes the last row again in place of each that is missing, and may load scales in pairs.
-  xnn_qd8_quantization_params scales[kMostRows + 1];
+  xnn_qd8_quantization_params scales[kMaxRows + 1];
   for (int64_t row = 0; row <= gemm.rows; ++row) {
     const RowScale& own = strip.scales[std::min(row, strip.rows - 1)];
     scales[row] = {own.zero_point, own.scale};
   }
-  const Destination& to = strip.to;
+  const FloatOutput& to = strip.to;
   const bool direct = to.addend == nullptr && to.low == -kInfinity && to.high == kInfinity;
   reinterpret_cast<xnn_dqgemm_ukernel_fn>(strip.rows == 1 ? gemm.one_row : ForThisCore(gemm.all_rows))(
       strip.rows, strip.columns, EvenDepth(format), strip.left, strip.left_stride, strip.panels,
@@ -151,7 +151,7 @@ struct SetAt {
   static IntegerMicrokernels Make(Form form) {
     if (kIndex >= XnnpackDynamicGemms(form).size()) return {};
     const XnnpackGemm& gemm = XnnpackDynamicGemms(form)[kIndex];
-    if (gemm.rows > kMostRows || gemm.columns > kWidestPanel) return {};
+    if (gemm.rows > kMaxRows || gemm.columns > kWidestPanel) return {};
     return {Family::kXnnpack,
             {gemm.rows, gemm.columns},
             Bound<PanelSize>,
@@ -167,10 +167,10 @@ struct SetAt {
 
 template <Form kForm>
 Span<const IntegerMicrokernels> SetsFor() {
-  static const IntegerMicrokernels sets[kMostXnnpackGemms] = {SetAt<0>::Make(kForm), SetAt<1>::Make(kForm),
-                                                              SetAt<2>::Make(kForm)};
+  static const IntegerMicrokernels sets[kMaxXnnpackGemms] = {SetAt<0>::Make(kForm), SetAt<1>::Make(kForm),
+                                                             SetAt<2>::Make(kForm)};
   size_t count = 0;
-  while (count < kMostXnnpackGemms && sets[count].tile.rows != 0) ++count;
+  while (count < kMaxXnnpackGemms && sets[count].tile.rows != 0) ++count;
   return {sets, count};
 }
 

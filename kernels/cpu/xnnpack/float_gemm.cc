@@ -12,7 +12,7 @@ namespace {
 constexpr size_t Bytes32(int64_t floats) { return static_cast<size_t>(floats) * sizeof(float); }
 
 // The strip's columns from `first` on, with no addend.
-void MultiplyColumns(const XnnpackGemm& gemm, const Strip& strip, int64_t first, int64_t count, const Destination& to) {
+void MultiplyColumns(const XnnpackGemm& gemm, const Strip& strip, int64_t first, int64_t count, const FloatOutput& to) {
   const float* panels = strip.panels + first / gemm.columns * strip.panel_stride;
   xnn_f32_minmax_params params;
   reinterpret_cast<xnn_init_f32_minmax_params_fn>(gemm.init)(&params, to.low, to.high);
@@ -41,7 +41,7 @@ void Multiply(const Strip& strip) {
   const int64_t step = depth > 0 && adjacent_panels ? kCapacity : gemm.columns;
   for (int64_t first = 0; first < strip.columns; first += step) {
     const int64_t count = std::min(step, strip.columns - first);
-    Destination to = strip.to;
+    FloatOutput to = strip.to;
     to.out += first;
     if (to.addend != nullptr) to.addend += first;
     if (depth == 0) {  // Only the bias is left.

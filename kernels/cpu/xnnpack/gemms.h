@@ -41,7 +41,7 @@ inline XnnpackGemm::Function ForThisCore(const XnnpackGemm::ByCore& functions) {
 const XnnpackGemm* XnnpackFloatGemm();
 
 // The lists have the fastest first, and are at most this long.
-inline constexpr size_t kMostXnnpackGemms = 3;
+inline constexpr size_t kMaxXnnpackGemms = 3;
 
 Span<const XnnpackGemm> XnnpackInt8Gemms();
 

@@ -33,8 +33,8 @@ int64_t KeptAxes(const Node& permute) {
 
 // Goes back through views that only rearrange the axes from `first_axis` on. These commute with quantization.
 Value* BeforeViews(Value* value, int64_t first_axis, Views* views = nullptr) {
-  constexpr int kMostViews = 32;
-  for (int i = 0; i < kMostViews && value != nullptr && value->producer != nullptr; ++i) {
+  constexpr int kMaxViews = 32;
+  for (int i = 0; i < kMaxViews && value != nullptr && value->producer != nullptr; ++i) {
     const Node& node = *value->producer;
     const bool reshapes = node.Is(kReshape) || node.Is(kUnsqueeze);
     if (node.Is(kPermute) ? KeptAxes(node) < first_axis : !reshapes || first_axis > 0) break;

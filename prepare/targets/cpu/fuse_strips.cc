@@ -11,13 +11,13 @@ namespace preheat {
 namespace {
 
 // A smaller tensor stays in the level 2 cache anyway.
-constexpr int64_t kLeastWideBytes = 384 << 10;
+constexpr int64_t kMinWideBytes = 384 << 10;
 // Each line meets all the weights, which must stay there too.
-constexpr int64_t kMostWeightBytes = 128 << 10;
+constexpr int64_t kMaxWeightBytes = 128 << 10;
 
 bool HasFixedFilters(const Node* conv) {
   return conv != nullptr && conv->Is(kConv) && conv->bound_words.empty() && conv->input(1)->constant &&
-         conv->input(1)->type.rank == 4 && conv->input(1)->type.ByteSize() <= kMostWeightBytes &&
+         conv->input(1)->type.rank == 4 && conv->input(1)->type.ByteSize() <= kMaxWeightBytes &&
          (conv->input(2) == nullptr || conv->input(2)->constant);
 }
 
@@ -48,17 +48,17 @@ Value* AddChain(Builder& b, const Node* depthwise, const Node* last) {
   if (!HasFixedFilters(depthwise) || !IsDepthwise(*depthwise) || depthwise->input(3) != nullptr) return nullptr;
   const Node* first = ExclusiveProducer(depthwise->input(0), kConv);
   if (!HasFixedFilters(first) || first->input(3) != nullptr || LikelyForm(*first).winograd_size != 0 ||
-      first->output()->type.ByteSize() < kLeastWideBytes) {
+      first->output()->type.ByteSize() < kMinWideBytes) {
     return nullptr;
   }
-  StripConvAttributes attributes{AttributesOf(*first), AttributesOf(*depthwise), 0, {}};
+  InvertedBottleneckAttributes attributes{AttributesOf(*first), AttributesOf(*depthwise), 0, {}};
   Values operands = {first->input(0), Pack(b, *first), Pack(b, *depthwise)};
   if (last != nullptr) {
     attributes.last_filters = last->input(1)->type.sizes[0];
     attributes.last_activation = last->attributes<ConvAttributes>().activation;
     operands.insert(operands.end(), {Pack(b, *last), last->input(3)});
   }
-  return b.Add(kStripConv, operands, attributes);
+  return b.Add(kInvertedBottleneck, operands, attributes);
 }
 
 Value* FuseThree(Rewriter& b, Node& node) {

@@ -12,8 +12,8 @@
 namespace preheat {
 namespace {
 
-constexpr int64_t kFewestWeights = 4096;
-constexpr int64_t kFewestChannels = 16;
+constexpr int64_t kMinWeights = 4096;
+constexpr int64_t kMinChannels = 16;
 constexpr int64_t kLevels = 127;
 
 bool IsWorthLowering(const Node& node) {
@@ -22,9 +22,8 @@ bool IsWorthLowering(const Node& node) {
   const bool is_plain = node.Is(kMatMul) ? weight.type.rank == 2
                                          : node.attributes<ConvAttributes>().groups == 1 &&
                                                node.attributes<ConvAttributes>().transposed == 0;
-  return is_plain && weight.constant && weight.type.dtype == DType::kF32 &&
-         weight.type.ElementCount() >= kFewestWeights && node.input(0)->type.size(-1) >= kFewestChannels &&
-         (node.input(2) == nullptr || node.input(2)->constant);
+  return is_plain && weight.constant && weight.type.dtype == DType::kF32 && weight.type.ElementCount() >= kMinWeights &&
+         node.input(0)->type.size(-1) >= kMinChannels && (node.input(2) == nullptr || node.input(2)->constant);
 }
 
 Value* Dequantized(Builder& b, Value* levels, Value* scale, Value* zero_point) {

@@ -10,8 +10,8 @@ namespace preheat {
 namespace {
 
 // A larger result is slower to read in slices than its parts are, and leaves none of them to die early.
-constexpr int64_t kMostResultBytes = 1 << 20;
-constexpr size_t kMostMerged = 8;
+constexpr int64_t kMaxResultBytes = 1 << 20;
+constexpr size_t kMaxMerged = 8;
 
 bool IsProjection(const Node& node) {
   if (!node.Is(kMatMul) || !node.bound_words.empty() || node.input(3) != nullptr) return false;
@@ -74,7 +74,7 @@ Error MergeProjections(Graph& graph, Method& method) {
   for (const std::vector<Node*>& group : groups) {
     int64_t bytes = 0;
     for (const Node* node : group) bytes = SaturatingAdd(bytes, node->output()->type.ByteSize());
-    if (group.size() > 1 && group.size() <= kMostMerged && bytes <= kMostResultBytes) Merge(graph, group);
+    if (group.size() > 1 && group.size() <= kMaxMerged && bytes <= kMaxResultBytes) Merge(graph, group);
   }
   return {};
 }

@@ -79,7 +79,7 @@ bool BindsOnlyPadding(const Node& node) {
                      [](uint32_t word) { return word >= kBegin && word < kBegin + 2 * kMaxSpatialRank; });
 }
 
-Value* AddConv(Builder& b, const Node& node, const ProductForm& form) {
+Value* AddConv(Builder& b, const Node& node, const GemmForm& form) {
   const Bound<ConvAttributes> conv(node);
   Value* weight = node.input(1);
   Bound<PackedConvAttributes> attributes;
@@ -124,18 +124,16 @@ bool AllowsWinograd(const Node& node) {
          weight.sizes[2] == 3 && SuitsWinograd(node.attributes<ConvAttributes>());
 }
 
-ProductForm LikelyForm(const Node& node) {
-  return {&BestMicrokernels(), AllowsWinograd(node) ? WinogradSize(node) : 0};
-}
+GemmForm LikelyForm(const Node& node) { return {&BestMicrokernels(), AllowsWinograd(node) ? WinogradSize(node) : 0}; }
 
-Value* AddPackedProduct(Builder& b, const Node& node, const ProductForm& form) {
+Value* AddPackedGemm(Builder& b, const Node& node, const GemmForm& form) {
   return node.Is(kMatMul) ? AddMatMul(b, node, *form.microkernels) : AddConv(b, node, form);
 }
 
-void PackWeights(Graph& graph, Node& node, const ProductForm& form) {
+void PackWeights(Graph& graph, Node& node, const GemmForm& form) {
   const Node* last_before = node.previous;
   Builder b(graph, node);
-  Value* result = AddPackedProduct(b, node, form);
+  Value* result = AddPackedGemm(b, node, form);
   if (b.ok()) {
     Graph::Replace(*node.output(), *result);
     Graph::Erase(node);

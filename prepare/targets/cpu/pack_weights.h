@@ -7,7 +7,7 @@
 namespace preheat {
 
 // One way to compute a product.
-struct ProductForm {
+struct GemmForm {
   const Microkernels* microkernels;
   int64_t winograd_size = 0;
 };
@@ -17,12 +17,12 @@ bool IsDepthwise(const Node& node);
 bool AllowsWinograd(const Node& node);
 
 // The f32 form that is estimated to be the fastest.
-ProductForm LikelyForm(const Node& node);
+GemmForm LikelyForm(const Node& node);
 
 // Adds the nodes that equal a packable one, and gives their result.
-Value* AddPackedProduct(Builder& b, const Node& node, const ProductForm& form);
+Value* AddPackedGemm(Builder& b, const Node& node, const GemmForm& form);
 
 // Replaces a packable node, unless the kernels refuse it.
-void PackWeights(Graph& graph, Node& node, const ProductForm& form);
+void PackWeights(Graph& graph, Node& node, const GemmForm& form);
 
 }  // namespace preheat

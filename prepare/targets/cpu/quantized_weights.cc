@@ -14,8 +14,8 @@ namespace preheat {
 namespace {
 
 // Smaller groups would be mostly padding and scales.
-constexpr int64_t kLeastGroupSize = 16;
-constexpr size_t kMostViews = 32;
+constexpr int64_t kMinGroupSize = 16;
+constexpr size_t kMaxViews = 32;
 
 int64_t ElementsBefore(const TensorType& type, int axis) {
   return TensorType::Of(type.dtype, type.shape().subspan(0, axis)).ElementCount();
@@ -71,7 +71,7 @@ std::optional<QuantizedWeights> QuantizedWeights::Match(const Value& weight, int
   while (real->producer != nullptr && !real->producer->Is(kDequantize)) {
     stays_a_matrix = stays_a_matrix && LongAxes(real->type) <= (real->type.sizes[axis] == 1 ? 1 : 2);
     axis = SourceAxis(*real->producer, axis);
-    if (axis < 0 || found.views_.size() == kMostViews) return std::nullopt;
+    if (axis < 0 || found.views_.size() == kMaxViews) return std::nullopt;
     found.views_.insert(found.views_.begin(), real->producer);
     real = real->producer->input(0);
   }
@@ -92,7 +92,7 @@ std::optional<QuantizedWeights> QuantizedWeights::Match(const Value& weight, int
   const int64_t groups = scales->type.ElementCount() / SizeAlong(scales->type, axis, rank);
   found.in_rows_ = paired || stored.group_size != 0;
   if (found.in_rows_ ? rank != 2 || axis != 0 || !stays_a_matrix : groups != 1) return std::nullopt;
-  if (groups > 1 && depth / groups < kLeastGroupSize) return std::nullopt;
+  if (groups > 1 && depth / groups < kMinGroupSize) return std::nullopt;
   const bool narrow_scales = groups > 1 && scales->type.dtype == DType::kBF16;
   found.format_ = {columns, depth, paired || AllWithin(*integers, -8, 7) ? 4 : 8, depth / groups,
                    narrow_scales ? DType::kBF16 : DType::kF32};

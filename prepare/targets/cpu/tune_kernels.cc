@@ -16,11 +16,11 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int kTurns = 5;
 // A form must win by more than timing's noise.
-constexpr double kLeastGain = 1.04;
+constexpr double kMinGain = 1.04;
 // Past these the estimates decide, so that no file can ask for unbounded time or memory.
 constexpr Seconds kLongestTuning(30);
-constexpr int64_t kMostWork = int64_t{1} << 33;
-constexpr int64_t kMostBytes = int64_t{256} << 20;
+constexpr int64_t kMaxWork = int64_t{1} << 33;
+constexpr int64_t kMaxOperandBytes = int64_t{256} << 20;
 
 // Zeros, for a node's operands. Each run finds its weights in another part, as it would find them outside the nearer
 // caches.
@@ -34,7 +34,7 @@ class Bench {
     tensors.push_back(call.output());
     int64_t bytes = SaturatingAdd(need.shared_bytes, need.worker_bytes);
     for (const Tensor& tensor : tensors) bytes = SaturatingAdd(bytes, Room(tensor));
-    if (bytes > kMostBytes) return std::numeric_limits<double>::infinity();
+    if (bytes > kMaxOperandBytes) return std::numeric_limits<double>::infinity();
     memory_.resize(std::max<size_t>(memory_.size(), (bytes + kWeightPoolBytes) / sizeof(Line)));
 
     std::byte* next = memory_.data()->bytes;
@@ -66,9 +66,9 @@ class Bench {
 };
 
 // The likely one comes first.
-std::vector<ProductForm> FormsOf(const Node& node) {
-  const ProductForm likely = LikelyForm(node);
-  std::vector<ProductForm> forms = {likely};
+std::vector<GemmForm> FormsOf(const Node& node) {
+  const GemmForm likely = LikelyForm(node);
+  std::vector<GemmForm> forms = {likely};
   for (const int64_t size : {0, 2, 4}) {
     if (size != likely.winograd_size && AllowsWinograd(node)) forms.push_back({likely.microkernels, size});
   }
@@ -76,17 +76,17 @@ std::vector<ProductForm> FormsOf(const Node& node) {
   return forms;
 }
 
-size_t Fastest(Graph& graph, Node& node, const std::vector<ProductForm>& forms, Bench& bench) {
+size_t Fastest(Graph& graph, Node& node, const std::vector<GemmForm>& forms, Bench& bench) {
   const Node* last_before = node.previous;
   Builder b(graph, node);
   Values results;
-  for (const ProductForm& form : forms) results.push_back(AddPackedProduct(b, node, form));
+  for (const GemmForm& form : forms) results.push_back(AddPackedGemm(b, node, form));
   std::vector<double> seconds(forms.size(), std::numeric_limits<double>::infinity());
   for (int turn = 0; turn < kTurns && b.ok(); ++turn) {
     for (size_t i = 0; i < forms.size(); ++i) seconds[i] = std::min(seconds[i], bench.Time(*results[i]->producer));
   }
   while (node.previous != last_before) Graph::Erase(*node.previous);
-  seconds[0] /= kLeastGain;
+  seconds[0] /= kMinGain;
   return std::min_element(seconds.begin(), seconds.end()) - seconds.begin();
 }
 
@@ -106,11 +106,11 @@ Error TuneKernels(Graph& graph, Method& method, const PassContext& context) {
   for (Node* node : Walk(*method.body)) {
     if (!IsPackable(*node) || !node->input(1)->constant || !node->bound_words.empty() ||
         !node->input(0)->type.is_static() || !node->output()->type.is_static() ||
-        WorkOf(NodeCall(*node).call) > kMostWork) {
+        WorkOf(NodeCall(*node).call) > kMaxWork) {
       continue;
     }
     PREHEAT_TRY(context.progress.Check());
-    const std::vector<ProductForm> forms = FormsOf(*node);
+    const std::vector<GemmForm> forms = FormsOf(*node);
     const std::string kind = KindOf(*node);
     if (winners.count(kind) == 0 && Clock::now() - start < kLongestTuning)
       winners.emplace(kind, Fastest(graph, *node, forms, bench));

@@ -14,9 +14,9 @@ extern "C" {
 namespace preheat::cortex {
 namespace {
 
-constexpr int kMostFilters = 11;
-constexpr int kMostDepth = 50;
-constexpr int kResultStep = kMostFilters + 2;
+constexpr int kMaxFilters = 11;
+constexpr int kMaxDepth = 50;
+constexpr int kResultStep = kMaxFilters + 2;
 constexpr int8_t kUntouched = 0x55;
 
 uint32_t random_state = 1;
@@ -75,12 +75,12 @@ struct Problem {
     }
   }
 
-  int filters = Between(1, kMostFilters);
-  int depth = Between(1, kMostDepth);
+  int filters = Between(1, kMaxFilters);
+  int depth = Between(1, kMaxDepth);
   Requantization to = {Between(-128, 127), INT8_MIN, INT8_MAX};
-  int32_t biases[kMostFilters + 3] = {};
-  float multipliers[kMostFilters + 3] = {};
-  int8_t weights[kMostFilters + 3][kMostDepth] = {};
+  int32_t biases[kMaxFilters + 3] = {};
+  float multipliers[kMaxFilters + 3] = {};
+  int8_t weights[kMaxFilters + 3][kMaxDepth] = {};
   int32_t panels[256];
   int8_t inputs[200];
   int8_t results[2 * kResultStep];
@@ -123,7 +123,7 @@ void CheckDepthwise(const char* loop, bool whole_range, const Compute& compute) 
 void CheckEachLoop() {
   CheckProduct("MultiplyOnePixel", kSimd32Panel, 1, false, MultiplyOnePixel);
   CheckProduct("MultiplyTwoPixels", kSimd32Panel, 2, true, [](const Strip<int8_t>& strip, const Requantization& to) {
-    Pair widened[kMostDepth + 3];
+    Pair widened[kMaxDepth + 3];
     MultiplyTwoPixels(strip, Saturator(to.zero_point), widened);
   });
   CheckProduct("MultiplyWithHelium", kHeliumPanel, Between(1, 2), false, MultiplyWithHelium);

@@ -25,9 +25,9 @@ template <typename Half>
 void CheckEveryValue(int fraction_bits) {
   for (uint32_t bits = 0; bits <= 0xFFFF; ++bits) {
     const auto value = static_cast<float>(Decode(bits, fraction_bits));
-    const float widened = Half{static_cast<uint16_t>(bits)}.Widen();
+    const float widened = Half{static_cast<uint16_t>(bits)}.ToFloat();
     if (std::isnan(value)) {
-      ASSERT_TRUE(std::isnan(widened) && std::isnan(Half::From(widened).Widen())) << bits;
+      ASSERT_TRUE(std::isnan(widened) && std::isnan(Half::From(widened).ToFloat())) << bits;
       continue;
     }
     ASSERT_EQ(BitCast<uint32_t>(widened), BitCast<uint32_t>(value)) << bits;

@@ -35,7 +35,7 @@ struct alignas(kAlignment) Buffer {
 // `multiply` writes its results to the address that it is given.
 template <typename T, typename Multiply>
 void ExpectSameOnEachKind(const Multiply& multiply) {
-  std::vector<std::vector<T>> results(kCoreKindCount, std::vector<T>(dynamic::kMostRows * kColumns));
+  std::vector<std::vector<T>> results(kCoreKindCount, std::vector<T>(dynamic::kMaxRows * kColumns));
   std::thread([&] {
     for (int kind = 0; kind < kCoreKindCount; ++kind) {
       PretendCoreKind(static_cast<CoreKind>(kind));
@@ -94,7 +94,7 @@ TEST(CoreKindTest, Int8ProductsDoNotDependOnIt) {
 
 TEST(CoreKindTest, DynamicProductsDoNotDependOnIt) {
   const Buffer<float> bias(1, 1);
-  const std::vector<dynamic::RowScale> scales(dynamic::kMostRows, {5, 0.37F});
+  const std::vector<dynamic::RowScale> scales(dynamic::kMaxRows, {5, 0.37F});
   for (const int64_t depth : kDepths) {
     const dynamic::WeightFormat format{kColumns, depth, 8, depth, DType::kF32};
     for (const dynamic::IntegerMicrokernels& set : dynamic::XnnpackSets(format)) {
@@ -107,7 +107,7 @@ TEST(CoreKindTest, DynamicProductsDoNotDependOnIt) {
                panel.bytes());
       ExpectSameOnEachKind<float>([&](float* out) {
         set.multiply(format, {set.tile.rows, columns, left.bytes(), 64, scales.data(), panel.bytes(),
-                              set.panel_bytes(format), Destination{out, kColumns}, nullptr});
+                              set.panel_bytes(format), FloatOutput{out, kColumns}, nullptr});
       });
     }
   }

@@ -51,6 +51,6 @@ Datum Invoke(Builder& b, const Signature& signature, Data arguments, int64_t ope
 Datum InvokeShared(MobileCall& call, const Shared& shared);
 
 // The most tensors into which one may be split.
-inline constexpr int64_t kMostPieces = 1 << 16;
+inline constexpr int64_t kMaxPieces = 1 << 16;
 
 }  // namespace preheat::ptl

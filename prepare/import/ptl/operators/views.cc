@@ -91,7 +91,7 @@ Datum Pieces(MobileCall& call, const Dims& cuts) {
 int64_t KnownSize(MobileCall& call) { return call.IntIn(call.Evaluate("size(self, dim)")); }
 
 bool CheckCount(MobileCall& call, int64_t count) {
-  if (count < 0 || count > kMostPieces) call.Fail(Unsupported("a tensor cannot be split into {} pieces", count));
+  if (count < 0 || count > kMaxPieces) call.Fail(Unsupported("a tensor cannot be split into {} pieces", count));
   return call.b.ok();
 }
 

@@ -1,4 +1,4 @@
-#include "cli/arena_use.h"
+#include "api/arena_use.h"
 
 #include <algorithm>
 #include <map>
