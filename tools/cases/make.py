@@ -32,7 +32,7 @@ from tools.cases.case import FIXTURES, compare
 from tools.cases.recipes.recipe import RELEASE, Forward, Inputs, Parts, Recipe, Step
 from tools.cases.writer import Call, disturb, in_float64, is_delegated, to_numpy, write_case
 
-GROUPS = ("basic", "layout", "dtypes", "dynamic", "control", "state", "external", "quantized")
+GROUPS = ("basic", "layout", "dtypes", "dynamic", "control", "state", "external", "quantized", "packed")
 
 
 def make_parts(recipe: Recipe) -> Parts:
