@@ -17,6 +17,7 @@ cmake_dependent_option(PREHEAT_BUILD_TESTS "Define the test targets (needs PREHE
   "${is_whole};PREHEAT_PTL" OFF)
 option(PREHEAT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(PREHEAT_INSTALL "Define the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(PREHEAT_UNITY "Compile many source files as one, which shortens a whole build and lengthens a small one" ON)
 set(PREHEAT_SANITIZE OFF CACHE STRING "ON for AddressSanitizer and UndefinedBehaviorSanitizer, or thread")
 
 if(CMAKE_SYSTEM_NAME MATCHES "^Generic" OR CMAKE_C_COMPILER MATCHES "arm-none-eabi")
@@ -32,6 +33,7 @@ include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
+include(cmake/unity.cmake)
 include(cmake/generated.cmake)
 
 # What code inside the project needs in order to include the project's internal headers.
@@ -63,6 +65,10 @@ preheat_add_folder(api EXCEPT ${left_out} DEFINITIONS PREHEAT_VERSION="${PROJECT
 preheat_add_folder(platforms/posix LIBRARIES preheat_cpuinfo)
 preheat_optimize_for_size(api prepare/import)
 include(cmake/selection.cmake)
+# The runtime and the kernels are compiled file by file: their headers are small, and their speed depends on inlining.
+foreach(folder support prepare api)
+  preheat_unite(preheat_${folder}_objects)
+endforeach()
 include(cmake/library.cmake)
 
 if(PREHEAT_BUILD_CLI)

@@ -9,6 +9,7 @@ preheat_glob(sources "cli/*.cc")
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")
 add_library(preheat_cli STATIC ${sources})
 target_link_libraries(preheat_cli PUBLIC preheat_core preheat_cli11 preheat_json)
+preheat_unite(preheat_cli)
 
 add_executable(preheat_command main.cc)
 target_link_libraries(preheat_command PRIVATE preheat_cli)
