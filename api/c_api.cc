@@ -263,14 +263,13 @@ size_t preheat_snapshot_bytes(const preheat_execution* execution) {
 }
 
 preheat_status preheat_snapshot_state(const preheat_execution* execution, void* snapshot, size_t bytes) {
-  return Guard(__func__, execution != nullptr && snapshot != nullptr, [&] {
-    return WriteSnapshot(execution->execution->plan(), execution->execution->state(), SpanOf(snapshot, bytes));
-  });
+  return Guard(__func__, execution != nullptr && snapshot != nullptr,
+               [&] { return execution->execution->SnapshotState(SpanOf(snapshot, bytes)); });
 }
 
 preheat_status preheat_restore_state(preheat_execution* execution, const void* snapshot, size_t bytes) {
   return Change(__func__, snapshot != nullptr ? execution : nullptr, [&](Execution& self) {
-    return ReadSnapshot(self.plan(), {static_cast<const std::byte*>(snapshot), bytes}, self.state());
+    return self.RestoreState({static_cast<const std::byte*>(snapshot), bytes});
   });
 }
 

@@ -9,6 +9,7 @@ CallablePlan::CallablePlan(std::shared_ptr<const LoadedPlan> loaded) : loaded_(s
   std::map<std::string_view, size_t> without_shapes;
   for (const plan::Method* stored : *plan().tables().methods()) {
     Entry entry{methods_.size(), stored->code(), std::make_shared<Signature>(*stored), std::make_shared<History>()};
+    if (entry.code != nullptr) entry.undo = UndoNeedsOf(plan(), MethodCode(*entry.code));
     const auto owner = without_shapes.find(stored->name()->string_view());
     if (owner == without_shapes.end()) {
       if (stored->needs_example()) without_shapes.emplace(stored->name()->string_view(), entry.method);

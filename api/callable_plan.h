@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "api/signature.h"
+#include "runtime/undo_log.h"
 #include "support/loaded_plan.h"
 
 namespace preheat {
@@ -24,6 +25,7 @@ class CallablePlan {
     const plan::Code* code;  // Null until it is prepared.
     std::shared_ptr<const Signature> signature;
     std::shared_ptr<History> history;
+    UndoNeeds undo = {};
   };
 
   explicit CallablePlan(std::shared_ptr<const LoadedPlan> loaded);

@@ -110,6 +110,7 @@ constexpr Kernel kCustom = Kernel("custom")
                                .Infer(InferCustom)
                                .NeedsScratch(CustomScratch)
                                .Run(RunCustom)
+                               .CanFail()
                                .Random();
 
 }  // namespace

@@ -1,25 +1,20 @@
 #include "api/execution.h"
 
 #include <algorithm>
-#include <functional>
 #include <iterator>
 
+#include "api/snapshot.h"
 #include "kernels/common/elements.h"
+#include "runtime/call_rules.h"
 
 namespace preheat {
 namespace {
-
-bool Overlap(Bytes a, Bytes b) {
-  return !a.empty() && !b.empty() && std::less<>()(a.begin(), b.end()) && std::less<>()(b.begin(), a.end());
-}
-
-bool IsAligned(const void* address, int64_t alignment) { return reinterpret_cast<uintptr_t>(address) % alignment == 0; }
 
 Bytes ExtentOf(const Tensor& tensor) {
   return {tensor.as<const std::byte>(), static_cast<size_t>(tensor.ExtentBytes())};
 }
 
-// A null buffer fits any output tensor.
+// Checks that a buffer can hold an output. A null buffer, which removes a binding, passes for any output tensor.
 Error CheckBuffer(const preheat_method& method, size_t index, Bytes buffer) {
   if (index >= method.output_count || method.outputs[index].kind != PREHEAT_TENSOR) {
     return BadArgument("there is no output tensor {}", index);
@@ -39,7 +34,7 @@ bool SameStrides(const Tensor& a, const Tensor& b) {
   return true;
 }
 
-// A call with dynamic sizes or branches may leave most of it untouched.
+// Whether every call writes all of the arena. A call with dynamic sizes or branches may leave most of it untouched.
 bool UsesWholeArena(const MethodCode& code) {
   const auto is_static = [](const plan::Tensor& tensor) { return tensor.locate() == plan::Locate::Static; };
   const auto is_call = [](const plan::Instruction& instruction) { return instruction.opcode() == plan::Opcode::Call; };
@@ -65,10 +60,26 @@ Expected<std::unique_ptr<Execution>> Execution::Create(std::shared_ptr<Model> mo
   return execution;
 }
 
-// With new pages rather than by clearing, so that a cache which is never filled is never touched.
+// Takes new pages instead of clearing the old ones, so that the unused part of a KV cache takes no memory.
 Error Execution::ResetState() {
   PREHEAT_ASSIGN(state_, Memory::Allocate(model_->platform(), plan().tables().state_bytes()));
   plan().InitializeState(state_.data());
+  is_state_partly_updated_ = false;
+  return {};
+}
+
+Error Execution::CheckState() const {
+  return is_state_partly_updated_ ? BadArgument(kPartlyUpdatedStateMessage) : Error();
+}
+
+Error Execution::SnapshotState(Span<std::byte> snapshot) const {
+  PREHEAT_TRY(CheckState());
+  return WriteSnapshot(plan(), state_.data(), snapshot);
+}
+
+Error Execution::RestoreState(Bytes snapshot) {
+  PREHEAT_TRY(ReadSnapshot(plan(), snapshot, state_.data()));
+  is_state_partly_updated_ = false;
   return {};
 }
 
@@ -100,7 +111,19 @@ Expected<Model::Prepared> Execution::Resolve(size_t method, const Model::Inputs&
 
 Error Execution::MakeReady(size_t method) {
   PREHEAT_ASSIGN(const Model::Prepared prepared, Resolve(method, std::nullopt));
+  PREHEAT_TRY(FitUndoLog(*prepared.entry));
   return FitArena(*prepared.entry);
+}
+
+// Pages of the log that are never written take no memory. With the extra room for a loop, the log resorts to copying
+// the whole state only after the loop itself has written about as much.
+Error Execution::FitUndoLog(const CallablePlan::Entry& entry) {
+  const uint64_t needed = static_cast<uint64_t>(entry.undo.bytes) + (entry.undo.in_loop ? state_.size() : 0);
+  if (undo_storage_.size() >= needed) return {};
+  Expected<Memory> larger = Memory::Allocate(model_->platform(), needed);
+  if (!larger.ok()) return model_->Blame(larger.error().In("the state's undo log"), entry.method);
+  undo_storage_ = std::move(*larger);
+  return {};
 }
 
 Error Execution::FitArena(const CallablePlan::Entry& entry) {
@@ -126,8 +149,8 @@ bool Execution::Overwrites(size_t method, Bytes bytes) const {
                      [&](const BoundOutput& bound) { return bound.method == method && Overlap(bytes, bound.written); });
 }
 
-// Copies of the inputs that the call would destroy before it has read them. As a rule there is none, and no list
-// either.
+// Copies each input that lies in memory which the call overwrites. Usually there is none, and the list is then empty,
+// so that nothing is allocated.
 Expected<std::vector<Memory>> Execution::SetAside(size_t method, Span<const preheat_value> inputs) const {
   std::vector<Memory> copies;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -149,8 +172,7 @@ void Execution::PassInput(Executor& executor, size_t buffer, const preheat_value
   const Tensor wanted = executor.ShapeInput(buffer, given.shape());
   if (set_aside != nullptr && set_aside->size() > 0) {
     given.data = set_aside->data();
-  } else if (value.bytes >= ExtentOf(given).size() + kOverreadBytes && SameStrides(given, wanted) &&
-             given.data != nullptr && IsAligned(given.data, ElementBytes(given.dtype))) {
+  } else if (CanReadInPlace(ExtentOf(given), value.bytes, given.dtype) && SameStrides(given, wanted)) {
     return executor.BindInput(buffer, given.data);
   }
   CopyElements(given, wanted);
@@ -167,6 +189,7 @@ Error Execution::BindOutputs(const CallablePlan::Entry& entry, Executor& executo
 }
 
 Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
+  PREHEAT_TRY(model_->Blame(CheckState(), method));
   PREHEAT_ASSIGN(const Model::Prepared prepared, Resolve(method, inputs));
   const Signature& signature = *prepared.entry->signature;
   PREHEAT_TRY(model_->Blame(signature.CheckTypes(inputs), method));
@@ -175,6 +198,7 @@ Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
     if (!error.ok()) return model_->Blame(error.In(Format("input {}", i)), method);
   }
   PREHEAT_ASSIGN(const std::vector<Memory> set_aside, SetAside(method, inputs));
+  PREHEAT_TRY(FitUndoLog(*prepared.entry));
   PREHEAT_TRY(FitArena(*prepared.entry));
   last_ = nullptr;
 
@@ -190,10 +214,15 @@ Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
   PREHEAT_TRY(model_->Blame(BindOutputs(*prepared.entry, executor), method));
 
   NodeReporter reporter(model_->platform(), plan(), executor.code(), callback_);
-  environment_.observer = callback_.function != nullptr ? &reporter : nullptr;
-  const Status status = executor.Run(environment_);
-  environment_.observer = nullptr;
-  if (!status.ok()) return model_->Blame(plan_->loaded().Explain(status, code), method);
+  UndoLog undo_log(prepared.entry->undo, state_, undo_storage_);
+  Environment environment = environment_;
+  environment.observer = callback_.function != nullptr ? &reporter : nullptr;
+  environment.undo_log = &undo_log;
+  if (const Status status = executor.Run(environment); !status.ok()) {
+    is_state_partly_updated_ = !undo_log.RollBack(status.code);
+    return model_->Blame(plan_->loaded().Explain(status, code), method);
+  }
+  environment_.random_state = environment.random_state;
   for (size_t i = 0; i < executor.code().outputs.size(); ++i) outputs_[i] = LocalTensor(executor.Output(i));
   last_ = prepared.entry;
   last_plan_ = prepared.plan;
@@ -201,8 +230,7 @@ Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
 }
 
 Expected<preheat_value> Execution::Output(size_t index) const {
-  if (last_ == nullptr)
-    return BadArgument("there are no outputs: the last call failed, or its arena is gone, or there was none");
+  if (last_ == nullptr) return BadArgument(kNoOutputsMessage);
   const Signature& signature = *last_->signature;
   if (index >= signature.method().output_count) {
     return model_->Blame(BadArgument("there is no output {}, only {}", index, signature.method().output_count),
@@ -242,7 +270,7 @@ Error Execution::BindOutput(size_t method, size_t index, Span<std::byte> buffer)
   if (declared.needs_shapes == 0) {
     PREHEAT_TRY(model_->Blame(CheckBuffer(declared, index, buffer), method));
     written = {buffer.data(), declared.outputs[index].bytes};
-  } else if (buffer.size() >= kOverreadBytes || buffer.data() == nullptr) {  // Each call checks the rest.
+  } else if (buffer.size() >= kOverreadBytes || buffer.data() == nullptr) {  // Each call checks the size.
     written = buffer.subspan(0, buffer.size() - static_cast<size_t>(kOverreadBytes));
   } else {
     return model_->Blame({Code::kOutOfMemory, "a buffer of {} bytes lacks even the padding", buffer.size()}, method);

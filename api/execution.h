@@ -11,7 +11,7 @@
 
 namespace preheat {
 
-// What calls of a model change: an arena, a state and threads. See preheat.h for each function's contract.
+// Holds all that a call of a model changes: an arena, a state and threads. preheat.h has each function's contract.
 class Execution {
  public:
   static Expected<std::unique_ptr<Execution>> Create(std::shared_ptr<Model> model);
@@ -27,7 +27,7 @@ class Execution {
   Error MakeReady(size_t method);
   Error Run(size_t method, Span<const preheat_value> inputs);
   void SetCancelled(bool cancelled) { cancelled_ = cancelled; }
-  // That of the last call, while its outputs last.
+  // The signature of the last call, or null if that call's outputs cannot be read.
   const Signature* last_signature() const { return last_ != nullptr ? last_->signature.get() : nullptr; }
   Expected<preheat_value> Output(size_t index) const;
   Error CopyOutput(size_t index, Span<std::byte> destination) const;
@@ -36,21 +36,24 @@ class Execution {
   void SetObserver(NodeCallback callback) { callback_ = callback; }
 
   Error ResetState();
+  Error SnapshotState(Span<std::byte> snapshot) const;
+  Error RestoreState(Bytes snapshot);
   const Plan& plan() const { return plan_->plan(); }
-  std::byte* state() const { return state_.data(); }
 
  private:
   // The caller's buffer for an output.
   struct BoundOutput {
     size_t method;
     size_t index;
-    Span<std::byte> written;  // Without its padding.
+    Span<std::byte> written;  // The buffer without its padding.
   };
 
-  // Moves to the model's newest Plan if that serves the call, so that only one stays mapped.
+  // Finds or prepares the code for a call. It switches to the model's newest Plan, so that older ones can be unmapped.
   Expected<Model::Prepared> Resolve(size_t method, const Model::Inputs& inputs);
-  // Replacing the arena ends the last call's outputs.
+  // Grows the arena if the method needs more, which makes the last call's outputs unreadable.
   Error FitArena(const CallablePlan::Entry& entry);
+  Error FitUndoLog(const CallablePlan::Entry& entry);
+  Error CheckState() const;
   Error BindOutputs(const CallablePlan::Entry& entry, Executor& executor) const;
   // Whether a call of the method may write to any of these bytes.
   bool Overwrites(size_t method, Bytes bytes) const;
@@ -60,17 +63,19 @@ class Execution {
   std::shared_ptr<Model> model_;
   std::shared_ptr<const CallablePlan> plan_;
   Memory state_;
+  bool is_state_partly_updated_ = false;  // A failed call could not be undone.
+  Memory undo_storage_;
   Memory own_arena_;
   bool is_own_arena_new_ = false;
-  Span<std::byte> arena_;  // The above, or the caller's.
+  Span<std::byte> arena_;  // Either own_arena_ or the caller's block.
   Environment environment_;
   NodeCallback callback_;
   std::atomic<bool> cancelled_{false};
   std::vector<BoundOutput> bound_outputs_;
-  const CallablePlan::Entry* last_ = nullptr;      // That of the last call, while its outputs last.
-  std::shared_ptr<const CallablePlan> last_plan_;  // Which holds it.
-  // With sizes of their own, which stay readable when they are passed to the next call: by then the arena's table has
-  // been cleared, and the Plan may have been replaced.
+  const CallablePlan::Entry* last_ = nullptr;      // The last call's entry, while its outputs can be read.
+  std::shared_ptr<const CallablePlan> last_plan_;  // Keeps the Plan of last_ alive.
+  // The last call's outputs. They hold copies of their sizes, so that they can be passed to the next call, which clears
+  // the arena's table and may replace the Plan.
   std::deque<LocalTensor> outputs_;
 };
 

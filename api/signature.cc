@@ -1,10 +1,9 @@
 #include "api/signature.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "runtime/address_space.h"
-#include "runtime/plan.h"
+#include "runtime/call_rules.h"
 
 namespace preheat {
 namespace {
@@ -33,15 +32,9 @@ std::string Describe(const preheat_value& value, bool is_type) {
   return "a value of no known kind";
 }
 
-// The first axis whose size does not fit, or the rank. The ranks are equal.
 int FirstMisfit(const preheat_value& expected, const preheat_value& given) {
-  int axis = 0;
-  while (axis < given.rank &&
-         (given.sizes[axis] == expected.sizes[axis] ||
-          (expected.dynamic != 0 && given.sizes[axis] >= 0 && given.sizes[axis] < expected.sizes[axis]))) {
-    ++axis;
-  }
-  return axis;
+  const Span<const int64_t> declared(expected.sizes, static_cast<size_t>(expected.rank));
+  return static_cast<int>(FirstWrongAxis(declared, expected.dynamic != 0, given.sizes));
 }
 
 bool SameDTypeAndRank(const preheat_value& expected, const preheat_value& given) {
@@ -52,28 +45,16 @@ bool SameKind(const preheat_value& expected, const preheat_value& given) {
   return given.kind == expected.kind || (expected.kind == PREHEAT_REAL && given.kind == PREHEAT_INTEGER);
 }
 
-// A float that was passed as a double is the same number.
-bool SameReal(double given, double expected) {
-  return given == expected || given == static_cast<float>(expected) || (std::isnan(given) && std::isnan(expected));
+LiteralValue LiteralOf(const preheat_value& value) {
+  const double real = value.kind == PREHEAT_INTEGER ? static_cast<double>(value.integer) : value.real;
+  return {static_cast<plan::Kind>(value.kind), value.integer, real, TextOf(value)};
 }
 
 bool Fits(const preheat_value& expected, const preheat_value& given) {
   if (!SameKind(expected, given)) return false;
   if (given.kind == PREHEAT_TENSOR)
     return SameDTypeAndRank(expected, given) && FirstMisfit(expected, given) == given.rank;
-  if (expected.dynamic != 0) return true;
-  switch (expected.kind) {
-    case PREHEAT_INTEGER:
-      return given.integer == expected.integer;
-    case PREHEAT_BOOLEAN:
-      return (given.integer != 0) == (expected.integer != 0);
-    case PREHEAT_REAL:
-      return SameReal(given.kind == PREHEAT_INTEGER ? static_cast<double>(given.integer) : given.real, expected.real);
-    case PREHEAT_STRING:
-      return TextOf(given) == TextOf(expected);
-    default:
-      return true;
-  }
+  return expected.dynamic != 0 || MatchesLiteral(LiteralOf(expected), LiteralOf(given));
 }
 
 Error Mismatch(const preheat_value& expected, const preheat_value& given) {
@@ -120,7 +101,7 @@ void Signature::AddPorts(const flatbuffers::Vector<flatbuffers::Offset<plan::Por
       value.data = text.data();
       value.bytes = text.size();
     } else {
-      value.dynamic = port->type() != nullptr ? 1 : 0;
+      value.dynamic = HasBuffer(*port) ? 1 : 0;
       value.integer = port->integer();
       value.real = port->real();
     }
@@ -128,7 +109,7 @@ void Signature::AddPorts(const flatbuffers::Vector<flatbuffers::Offset<plan::Por
     ports_.push_back(value);
     only_real_.push_back(port->only_real());
     names_.push_back(port->name() != nullptr ? texts_.emplace_back(port->name()->str()).c_str() : "");
-    buffers_.push_back(port->type() != nullptr ? next_buffer++ : -1);
+    buffers_.push_back(HasBuffer(*port) ? next_buffer++ : -1);
   }
 }
 

@@ -12,7 +12,7 @@
 
 namespace preheat {
 
-// A method's name and ports as the C API shows them, in memory of their own.
+// A method's name, inputs and outputs as the C API shows them. It holds copies, so it can outlive the Plan.
 class Signature {
  public:
   explicit Signature(const plan::Method& method);
@@ -22,13 +22,13 @@ class Signature {
   const std::string& name() const { return name_; }
   const preheat_method& method() const { return method_; }
 
-  // The number of a port among those that have buffers, or -1 for a literal.
+  // The Executor's number for an input or output, or -1 for a literal, which has no buffer.
   int InputBuffer(size_t input) const { return buffers_[input]; }
   int OutputBuffer(size_t output) const { return buffers_[method_.input_count + output]; }
 
   // Whether the inputs have the right types, and the right values where those are fixed. Allocates nothing.
   bool Accepts(Span<const preheat_value> inputs) const;
-  // The same, but says what was expected and what was given.
+  // Checks what Accepts does, and says in the error what was expected and what was given.
   Error CheckTypes(Span<const preheat_value> inputs) const;
 
  private:
@@ -45,9 +45,9 @@ class Signature {
   preheat_method method_{};
 };
 
-// Whether a value can be read at all, apart from a tensor's elements.
+// Checks that a value has a known kind and, if it is a tensor, a valid dtype and shape.
 Error CheckWellFormed(const preheat_value& value);
-// Whether a well-formed value's elements can be read.
+// Checks that a well-formed tensor's strides, data pointer and byte count allow its elements to be read.
 Error CheckElements(const preheat_value& value);
 
 std::string_view TextOf(const preheat_value& string);
@@ -55,7 +55,7 @@ TensorType TypeOf(const preheat_value& tensor);
 
 preheat_value ToValue(const Tensor& tensor);
 
-// A checked tensor, with its strides filled in.
+// Converts a well-formed tensor value. Missing strides become row-major ones.
 LocalTensor ToTensor(const preheat_value& value);
 
 }  // namespace preheat

@@ -20,7 +20,8 @@ struct Header {
   uint64_t payload_checksum;
 };
 
-// Calls visit(a state in its block, the same in the payload), which holds them row-major and without gaps.
+// Calls visit(live, stored) with each state tensor's place in the state block and in the payload. The payload holds
+// the tensors in row-major order, without gaps.
 template <typename Visit>
 void ForEachState(const Plan& plan, const std::byte* state, const std::byte* payload, Visit visit) {
   for (const plan::StateEntry* entry : *plan.tables().states()) {

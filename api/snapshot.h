@@ -10,7 +10,7 @@ size_t SnapshotBytes(const Plan& plan);
 
 Error WriteSnapshot(const Plan& plan, const std::byte* state, Span<std::byte> snapshot);
 
-// Checks everything before it writes anything.
+// Restores the state from a snapshot. It checks the snapshot first, so a failure leaves the state as it was.
 Error ReadSnapshot(const Plan& plan, Bytes snapshot, std::byte* state);
 
 }  // namespace preheat

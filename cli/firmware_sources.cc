@@ -11,6 +11,7 @@
 #include "prepare/targets/target.h"
 #include "runtime/arena_size.h"
 #include "runtime/instruction.h"
+#include "runtime/undo_log.h"
 
 namespace preheat::cli {
 namespace {
@@ -71,7 +72,7 @@ FirmwareSources::FirmwareSources(const SavedPlan& plan, std::string name, std::s
           Format("firmware has no kernel {}: prepare the model with --target {}", Quote(kernel->string_view()), core_));
     }
   }
-  plan.Verify(linked);
+  state_bytes_ = plan.tables().state_bytes() + UndoLogBytes(plan.Link(linked));
   for (const std::string& kernel : plan.KernelNames()) kernels_.push_back(FindKernelSource(kernel));
 }
 
@@ -130,7 +131,7 @@ extern const preheat_fw_kernels {}_kernels;
 #endif
 )",
                 core_, Macro("PLAN_BYTES", plan_.bytes().size()), Macro("ARENA_BYTES", arena_bytes),
-                Macro("STATE_BYTES", plan_.tables().state_bytes()), methods_text, name_, name_);
+                Macro("STATE_BYTES", state_bytes_), methods_text, name_, name_);
 }
 
 std::string FirmwareSources::Source() const {

@@ -26,6 +26,7 @@ class FirmwareSources {
   const SavedPlan& plan_;
   std::string name_;
   std::string core_;
+  uint64_t state_bytes_ = 0;  // With the undo log, as preheat_fw_state_bytes() gives it.
   std::vector<const KernelSource*> kernels_;
 };
 

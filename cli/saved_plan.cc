@@ -30,9 +30,11 @@ std::set<std::string> SavedPlan::KernelNames() const {
   return names;
 }
 
-void SavedPlan::Verify(KernelList kernels) const {
-  const Error error = Plan(plan_).Link(kernels);
+Plan SavedPlan::Link(KernelList kernels) const {
+  Plan linked = plan_;
+  const Error error = linked.Link(kernels);
   if (!error.ok()) throw std::runtime_error(error.In("the Plan is not sound").message());
+  return linked;
 }
 
 }  // namespace preheat::cli

@@ -21,7 +21,7 @@ class SavedPlan {
   std::set<std::string> KernelNames() const;
 
   // Throws unless the Plan is sound with these kernels, one for each of its names.
-  void Verify(KernelList kernels) const;
+  Plan Link(KernelList kernels) const;
 
  private:
   Memory memory_;

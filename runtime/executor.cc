@@ -163,6 +163,11 @@ Status Executor::RunCall(size_t index, Environment& environment) {
     if (need.worker_bytes * call.workers > room) call.workers = static_cast<int>(room / need.worker_bytes);
   }
 
+  for (size_t i = 0; environment.undo_log != nullptr && i < operands.outputs.size(); ++i) {
+    if (code_.tensors[operands.outputs[i]].space() == static_cast<uint32_t>(plan::Space::State)) {
+      environment.undo_log->BeforeWrite(index, call, i);
+    }
+  }
   if (environment.observer == nullptr) return RunKernel(call);
   environment.observer->BeforeKernel();
   PREHEAT_TRY(RunKernel(call));

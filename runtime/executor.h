@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "runtime/instruction.h"
+#include "runtime/undo_log.h"
 
 namespace preheat {
 
@@ -20,6 +21,7 @@ class Observer {
 struct Environment {
   ThreadPool* pool = nullptr;
   Observer* observer = nullptr;
+  UndoLog* undo_log = nullptr;  // Is told of each write to the state.
   uint64_t random_state = 0;
   const std::atomic<bool>* cancelled = nullptr;  // Looked at before each instruction.
 };

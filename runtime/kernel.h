@@ -101,12 +101,21 @@ struct Scratch {
 
 inline constexpr int kAnyAxis = -1;
 
+// Is told which bytes a kernel is about to overwrite.
+class WriteVisitor {
+ public:
+  virtual void Visit(const std::byte* first, size_t bytes) = 0;
+
+ protected:
+  ~WriteVisitor() = default;
+};
+
 struct Kernel {
   // Checks all that `run` relies on (dtypes, ranks, sizes, attributes, the CPU) and adds the results. The required
   // inputs are present, and every input is a valid type.
   using InferFunction = Status (*)(const Call&, Results&);
-  // Called only after the shape rule has passed, and not at all if every result is empty. Fails only for what depends
-  // on data, and then before it overwrites an input.
+  // Called only after the shape rule has passed, and not at all if every result is empty. It may fail only if the
+  // kernel is marked CanFail().
   using RunFunction = Status (*)(const Call&);
   // From dtypes, sizes (the outputs' too) and attributes, never strides. Must not grow when a size shrinks, since
   // memory is planned at the bounds. Use saturating arithmetic where sizes could overflow.
@@ -118,6 +127,9 @@ struct Kernel {
   using UnitAxisFunction = int (*)(const Call&, size_t operand);
   // How many products make up one element of the result, for a profile.
   using MacCountFunction = int64_t (*)(const Call&);
+  // Returns how many elements of output 0 the kernel writes when that output is input 0 itself. Without a visitor, it
+  // uses only the inputs' sizes. With one, the call is ready to run, and the visitor is shown each of those elements.
+  using PartialUpdateFunction = int64_t (*)(const Call&, WriteVisitor*);
 
   const char* name;
   const char* attribute_fields = "";  // See attributes.h.
@@ -130,6 +142,7 @@ struct Kernel {
   ViewFunction view = nullptr;
   UnitAxisFunction unit_axis = nullptr;
   MacCountFunction macs_per_result = nullptr;
+  PartialUpdateFunction partial_update = nullptr;
   const Kernel* replaces = nullptr;
   const void* context = nullptr;
   uint32_t overwritable_inputs = 0;
@@ -139,6 +152,7 @@ struct Kernel {
   bool reads_only_shapes = false;
   bool random = false;
   bool packs = false;
+  bool can_fail = false;
 
  private:
   // Clang can evaluate this only if it is defined before its callers.
@@ -173,6 +187,12 @@ struct Kernel {
   constexpr Kernel MayOverwriteInput(int i) const {
     return With(&Kernel::overwritable_inputs, overwritable_inputs | uint32_t{1} << i);
   }
+  // When it overwrites input 0, it changes only some of the elements, so an UndoLog need not save the others.
+  constexpr Kernel UpdatesPartly(PartialUpdateFunction f) const {
+    return With(&Kernel::partial_update, f).MayOverwriteInput(0);
+  }
+  // Its `run` refuses some element values, such as an index out of range. Earlier updates of the state are then undone.
+  constexpr Kernel CanFail() const { return With(&Kernel::can_fail, true); }
   // Each output element depends only on the broadcast inputs at its own position.
   constexpr Kernel Elementwise() const {
     return With(&Kernel::elementwise, true).With(&Kernel::overwritable_inputs, ~uint32_t{0}).KeepsDimOrder();

@@ -142,6 +142,12 @@ void CopyRun(const void* from, int64_t from_stride, void* to, int64_t to_stride,
   copy(static_cast<const std::byte*>(from), from_stride, static_cast<std::byte*>(to), to_stride, count);
 }
 
+void VisitRun(const Tensor& tensor, int64_t offset, int64_t stride, int64_t count, WriteVisitor& visitor) {
+  const int64_t adjacent = stride == 1 ? count : 1;
+  const auto bytes = static_cast<size_t>(adjacent * ElementBytes(tensor.dtype));
+  for (int64_t i = 0; i < count; i += adjacent) visitor.Visit(tensor.at(offset + i * stride), bytes);
+}
+
 void CopyElements(const Tensor& from, const Tensor& to) {
   const StridedWalk walk({&to, &from});
   if (from.dtype != to.dtype) {

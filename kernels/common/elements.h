@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "kernels/common/kept_dtypes.h"
-#include "runtime/tensor.h"
+#include "runtime/kernel.h"
 
 namespace preheat {
 
@@ -42,6 +42,9 @@ auto WithWorkingType(DType dtype, const Body& body) {
 
 // Moves `count` elements of `element_bytes` each. Strides count elements.
 void CopyRun(const void* from, int64_t from_stride, void* to, int64_t to_stride, int64_t count, int64_t element_bytes);
+
+// Shows the visitor `count` elements of a tensor, which start at element `offset` and are `stride` elements apart.
+void VisitRun(const Tensor& tensor, int64_t offset, int64_t stride, int64_t count, WriteVisitor& visitor);
 
 // Broadcasts `from` into `to`, converting if both dtypes are real and differ. Does nothing if they are one tensor.
 void CopyElements(const Tensor& from, const Tensor& to);

@@ -8,6 +8,9 @@ namespace preheat {
 // One result, of input 0's dtype and shape.
 Status InferSame(const Call& call, Results& results);
 
+// The PartialUpdateFunction of a kernel that only copies input 0, and so has nothing to write when it runs in place.
+inline int64_t WritesNothing(const Call& /*call*/, WriteVisitor* /*visitor*/) { return 0; }
+
 // Axes in attributes are never negative.
 Status CheckAxis(int64_t axis, int rank);
 

@@ -30,6 +30,6 @@ Status Run(const Call& call) {
 }  // namespace
 
 constexpr Kernel kCortexCopy =
-    Kernel("cortex_copy").Inputs(1).Infer(InferSame).Run(Run).KeepsDimOrder().MayOverwriteInput(0);
+    Kernel("cortex_copy").Inputs(1).Infer(InferSame).Run(Run).KeepsDimOrder().UpdatesPartly(WritesNothing);
 
 }  // namespace preheat

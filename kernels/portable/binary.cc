@@ -218,6 +218,7 @@ constexpr Kernel kBinary = Kernel("binary")
                                .Inputs(2)
                                .Infer(InferBinary)
                                .Run(RunBinary)
+                               .CanFail()
                                .Elementwise();
 
 }  // namespace preheat

@@ -37,7 +37,8 @@ Status RunSize(const Call& call) {
 
 }  // namespace
 
-constexpr Kernel kCopy = Kernel("copy").Inputs(1).Infer(InferSame).Run(RunCopy).KeepsDimOrder().MayOverwriteInput(0);
+constexpr Kernel kCopy =
+    Kernel("copy").Inputs(1).Infer(InferSame).Run(RunCopy).KeepsDimOrder().UpdatesPartly(WritesNothing);
 constexpr Kernel kCast =
     Kernel("cast").Attributes<CastAttributes>("dtype:t").Inputs(1).Infer(InferCast).Run(RunCast).Elementwise();
 constexpr Kernel kSize =

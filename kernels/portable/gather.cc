@@ -55,6 +55,7 @@ constexpr Kernel kGather = Kernel("gather")
                                .Inputs(2, kMaxRank - 1)
                                .Infer(InferGather)
                                .NeedsScratch(GatherScratch)
-                               .Run(RunGather);
+                               .Run(RunGather)
+                               .CanFail();
 
 }  // namespace preheat

@@ -94,11 +94,12 @@ Status RunRepeatInterleave(const Call& call) {
 }  // namespace
 
 constexpr Kernel kIota = Kernel("iota").Attributes<IotaAttributes>("start stop step").Infer(InferIota).Run(RunIota);
-constexpr Kernel kNonzero = Kernel("nonzero").Inputs(1).Infer(InferNonzero).Run(RunNonzero).ShapeFromData();
+constexpr Kernel kNonzero = Kernel("nonzero").Inputs(1).Infer(InferNonzero).Run(RunNonzero).CanFail().ShapeFromData();
 constexpr Kernel kRepeatInterleave = Kernel("repeat_interleave")
                                          .Attributes<RepeatInterleaveAttributes>("total")
                                          .Inputs(1)
                                          .Infer(InferRepeatInterleave)
-                                         .Run(RunRepeatInterleave);
+                                         .Run(RunRepeatInterleave)
+                                         .CanFail();
 
 }  // namespace preheat

@@ -216,6 +216,7 @@ constexpr Kernel kQuantize = Kernel("quantize")
                                  .Inputs(2, 1)
                                  .Infer(InferQuantize)
                                  .Run(RunQuantize)
+                                 .CanFail()
                                  .KeepsDimOrder();
 constexpr Kernel kDequantize = Kernel("dequantize")
                                    .Attributes<DequantizeAttributes>(PREHEAT_DEQUANTIZE_FIELDS)
@@ -223,11 +224,13 @@ constexpr Kernel kDequantize = Kernel("dequantize")
                                    .Infer(InferDequantize)
                                    .NeedsUnitAxis(DequantizeUnitAxis)
                                    .Run(RunDequantize)
+                                   .CanFail()
                                    .KeepsDimOrder();
 constexpr Kernel kChooseQuantization = Kernel("choose_quantization")
                                            .Attributes<ChooseQuantizationAttributes>(PREHEAT_CHOOSE_FIELDS)
                                            .Inputs(1)
                                            .Infer(InferChoose)
-                                           .Run(RunChoose);
+                                           .Run(RunChoose)
+                                           .CanFail();
 
 }  // namespace preheat

@@ -115,6 +115,7 @@ constexpr Kernel kQuantizedConv = Kernel("quantized_conv")
                                       .Attributes<QuantizedConvAttributes>(PREHEAT_QUANTIZED_CONV_FIELDS)
                                       .Inputs(4)
                                       .Infer(Infer)
-                                      .Run(Run);
+                                      .Run(Run)
+                                      .CanFail();
 
 }  // namespace preheat

@@ -1,6 +1,7 @@
 #include "kernels/portable/require.h"
 
 #include "kernels/common/elements.h"
+#include "kernels/common/shape_rules.h"
 
 namespace preheat {
 namespace {
@@ -12,8 +13,7 @@ Status InferRequire(const Call& call, Results& results) {
   if (message.dtype != DType::kU8 || message.rank != 1 || message.sizes[0] == 0) {
     return Invalid("the message must be a row of bytes");
   }
-  results.Add(call.input(0).dtype, call.input(0).shape());
-  return Ok();
+  return InferSame(call, results);
 }
 
 int MessageAxis(const Call&, size_t operand) { return operand == 2 ? 0 : kAnyAxis; }
@@ -29,7 +29,12 @@ Status RunRequire(const Call& call) {
 
 }  // namespace
 
-constexpr Kernel kRequire =
-    Kernel("require").Inputs(3).Infer(InferRequire).Run(RunRequire).NeedsUnitAxis(MessageAxis).MayOverwriteInput(0);
+constexpr Kernel kRequire = Kernel("require")
+                                .Inputs(3)
+                                .Infer(InferRequire)
+                                .Run(RunRequire)
+                                .CanFail()
+                                .NeedsUnitAxis(MessageAxis)
+                                .UpdatesPartly(WritesNothing);
 
 }  // namespace preheat

@@ -53,6 +53,21 @@ void CombineRun(ScatterOp op, const StridedWalk& walk, const Tensor& values, int
   StoreRun(run, length, out, to, walk.run_stride(0));
 }
 
+// If an index is out of range, nothing is visited, since the kernel then fails before it writes.
+int64_t VisitSelection(const Call& call, WriteVisitor* visitor) {
+  TensorType selection;
+  if (visitor == nullptr) return SelectionOf(call).Infer(selection).ok() ? selection.ElementCount() : kTooLarge;
+  LocalTensor base;
+  LocalTensor offsets;
+  if (!SelectionOf(call).Resolve(call.output(), base, offsets).ok()) return 0;
+  const StridedWalk walk({&base, &offsets}, StridedWalk::Order::kRowMajor);
+  const int64_t max_length = walk.run_stride(1) != 0 ? 1 : walk.run_length();
+  walk.ForEachRun(0, walk.element_count(), max_length, [&](const int64_t* at, int64_t length) {
+    VisitRun(base, at[0] + offsets.as<int64_t>()[at[1]], walk.run_stride(0), length, *visitor);
+  });
+  return walk.element_count();
+}
+
 Status RunScatter(const Call& call) {
   const Tensor& values = call.input(1);
   const Tensor& out = call.output();
@@ -82,7 +97,8 @@ constexpr Kernel kScatter =
         .Infer(InferScatter)
         .NeedsScratch(ScatterScratch)
         .Run(RunScatter)
-        .MayOverwriteInput(0)
+        .CanFail()
+        .UpdatesPartly(VisitSelection)
         .KeepsDimOrder();
 
 }  // namespace preheat

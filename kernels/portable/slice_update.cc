@@ -3,6 +3,7 @@
 #include "kernels/common/elements.h"
 #include "kernels/common/local_tensor.h"
 #include "kernels/common/shape_rules.h"
+#include "kernels/common/strided_walk.h"
 
 namespace preheat {
 namespace {
@@ -29,16 +30,27 @@ Status InferSliceUpdate(const Call& call, Results& results) {
   return Ok();
 }
 
-Status RunSliceUpdate(const Call& call) {
-  const Tensor& update = call.input(1);
+// The positions of the result that receive the update.
+LocalTensor UpdatedSlice(const Call& call) {
   const auto slice = call.attributes<SliceUpdateAttributes>();
-  CopyElements(call.input(0), call.output());
-  const int64_t count = update.sizes[slice.axis];
-  if (count == 0) return Ok();
+  const int64_t count = call.input(1).sizes[slice.axis];
   LocalTensor target(call.output());
-  target.Slice(slice.axis, slice.start, count);
+  target.Slice(slice.axis, count > 0 ? slice.start : 0, count);
   if (count > 1) target.own_strides[slice.axis] *= slice.step;
-  CopyElements(update, target);
+  return target;
+}
+
+int64_t VisitUpdatedSlice(const Call& call, WriteVisitor* visitor) {
+  if (visitor == nullptr) return call.input(1).ElementCount();
+  const LocalTensor target = UpdatedSlice(call);
+  const StridedWalk walk({&target});
+  walk.ForEachRun([&](const int64_t* at, int64_t n) { VisitRun(target, at[0], walk.run_stride(0), n, *visitor); });
+  return walk.element_count();
+}
+
+Status RunSliceUpdate(const Call& call) {
+  CopyElements(call.input(0), call.output());
+  CopyElements(call.input(1), UpdatedSlice(call));
   return Ok();
 }
 
@@ -49,7 +61,7 @@ constexpr Kernel kSliceUpdate = Kernel("slice_update")
                                     .Inputs(2)
                                     .Infer(InferSliceUpdate)
                                     .Run(RunSliceUpdate)
-                                    .MayOverwriteInput(0)
+                                    .UpdatesPartly(VisitUpdatedSlice)
                                     .KeepsDimOrder();
 
 }  // namespace preheat

@@ -4,13 +4,13 @@
 #include <exception>
 
 #include "kernels/portable/list.h"
-#include "platforms/baremetal/addresses.h"
 #include "platforms/baremetal/session.h"
 #include "prepare/emit/write_plan.h"
 #include "prepare/import/foreign_file.h"
 #include "prepare/import/pte/container.h"
 #include "prepare/import/pte/program.h"
 #include "prepare/prepare.h"
+#include "runtime/call_rules.h"
 #include "support/digest.h"
 
 namespace preheat::firmware {

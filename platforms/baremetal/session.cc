@@ -5,8 +5,8 @@
 #include <new>
 
 #include "kernels/common/kept_dtypes.h"
-#include "platforms/baremetal/addresses.h"
 #include "runtime/arena_size.h"
+#include "runtime/call_rules.h"
 #include "runtime/checksums.h"
 
 #define PREHEAT_FW_TRY(expression)                                                          \
@@ -19,9 +19,7 @@ namespace {
 
 using Ports = flatbuffers::Vector<flatbuffers::Offset<plan::Port>>;
 
-bool IsNamed(const flatbuffers::String& stored, const char* name) {
-  return stored.size() == std::strlen(name) && std::memcmp(stored.data(), name, stored.size()) == 0;
-}
+bool IsNamed(const flatbuffers::String& stored, const char* name) { return stored.string_view() == name; }
 
 const Kernel* FindKernel(const flatbuffers::String& name, const preheat_fw_kernels& kernels) {
   for (size_t index = 0;; ++index) {
@@ -30,10 +28,10 @@ const Kernel* FindKernel(const flatbuffers::String& name, const preheat_fw_kerne
   }
 }
 
-// The executor numbers only the ports that are no literals.
+// The Executor's number for an input or output that has a buffer.
 size_t BufferOf(const Ports& ports, size_t index) {
   size_t buffer = 0;
-  for (size_t i = 0; i < index; ++i) buffer += ports[i]->type() != nullptr ? 1 : 0;
+  for (size_t i = 0; i < index; ++i) buffer += HasBuffer(*ports[i]) ? 1 : 0;
   return buffer;
 }
 
@@ -46,7 +44,7 @@ preheat_fw_tensor Describe(const plan::Type& type, const Tensor& tensor) {
           static_cast<size_t>(tensor.ElementCount() * ElementBytes(tensor.dtype))};
 }
 
-// Points at the value where it lies in the Plan, which leaves out zeros.
+// The data points into the Plan. FlatBuffers does not store a field that is zero, so that value comes from a constant.
 preheat_fw_tensor DescribeLiteral(const plan::Port& port) {
   static constexpr int64_t kZero = 0;
   preheat_fw_tensor literal = {};
@@ -67,6 +65,41 @@ preheat_fw_tensor DescribeLiteral(const plan::Port& port) {
   return literal;
 }
 
+// Reads a number that the caller holds in a `Wide`, or in the 32-bit `Narrow`. Returns false if there are too few
+// bytes.
+template <typename Narrow, typename Wide>
+bool ReadNumber(const preheat_fw_input& input, size_t unpadded_bytes, Wide& number) {
+  if (Narrow narrow{}; unpadded_bytes == sizeof(Narrow)) {
+    std::memcpy(&narrow, input.data, sizeof(Narrow));
+    number = narrow;
+    return true;
+  }
+  if (input.bytes >= sizeof(Wide)) std::memcpy(&number, input.data, sizeof(Wide));
+  return input.bytes >= sizeof(Wide);
+}
+
+// Whether an input has the value that the export fixed. An input without data stands for that value, and so does the
+// integer 0 in place of None or a string, which have no dtype.
+bool HasFixedValue(const plan::Port& port, const preheat_fw_input& input) {
+  if (input.data == nullptr || input.bytes == 0) return true;
+  const LiteralValue fixed{port.kind(), port.integer(), port.real(), flatbuffers::GetStringView(port.text())};
+  const size_t unpadded = input.bytes >= kOverreadBytes ? input.bytes - kOverreadBytes : input.bytes;
+  const auto* data = static_cast<const char*>(input.data);
+  LiteralValue given;
+  const bool is_integer = ReadNumber<int32_t>(input, unpadded, given.integer);
+  if (fixed.kind == plan::Kind::Integer && !is_integer) return false;
+  if (fixed.kind == plan::Kind::Real && !ReadNumber<float>(input, unpadded, given.real)) return false;
+  if (fixed.kind == plan::Kind::Boolean) given.integer = static_cast<uint8_t>(data[0]);
+  if (fixed.kind == plan::Kind::None || fixed.kind == plan::Kind::String) {
+    if (is_integer && unpadded <= sizeof(int64_t) && given.integer == 0) return true;
+    if (fixed.kind == plan::Kind::None) return unpadded == 0;
+    const size_t length = fixed.text.size();
+    const bool ends_there = unpadded == length || (input.bytes > length && data[length] == 0);
+    given.text = {data, ends_there ? length : input.bytes};
+  }
+  return MatchesLiteral(fixed, given);
+}
+
 }  // namespace
 
 preheat_status Session::Report(const Status& status, const char* name) {
@@ -81,7 +114,7 @@ preheat_status Session::Report(Code code, const char* text) {
   return static_cast<preheat_status>(code);
 }
 
-// Names the node's kernel too, if `code` has been verified.
+// Reports a failure with the number of its node. `code` is null until it has been verified, and else gives the kernel.
 preheat_status Session::ReportAtNode(const Status& status, const plan::Code* code) {
   if (status.instruction < 0) return Report(status);
   message_.Clear().Add(Invalid("node {}", status.instruction));
@@ -150,7 +183,7 @@ Status Session::MeasureMemory() {
     arena_bytes = std::max<uint64_t>(arena_bytes, ArenaBytesWithoutInputs(MethodCode(*method->code())));
     with_inputs = std::max(with_inputs, method->code()->arena_bytes());
   }
-  const uint64_t state_bytes = plan_.tables().state_bytes();
+  const uint64_t state_bytes = plan_.tables().state_bytes() + UndoLogBytes(plan_);
   if (std::max(with_inputs, state_bytes) > PTRDIFF_MAX) {
     return Failure(Code::kOutOfMemory, "an arena of {} bytes and a state of {} are beyond this core", with_inputs,
                    state_bytes);
@@ -187,19 +220,19 @@ preheat_status Session::ResetState(Span<std::byte> state) {
   state_ = state.subspan(0, state_bytes_);
   std::fill(state_.begin(), state_.end(), std::byte{0});
   plan_.InitializeState(state_.data());
+  is_state_partly_updated_ = false;
   return PREHEAT_OK;
 }
 
 preheat_status Session::FindMethod(const char* name, const plan::Method*& method) {
   PREHEAT_FW_TRY(Report(CheckOpen()));
   const auto& methods = *plan_.tables().methods();
-  const char* wanted = name != nullptr ? name : "forward";
   for (const plan::Method* candidate : methods) {
     method = candidate;
-    const bool matches = IsNamed(*method->name(), wanted) || (name == nullptr && methods.size() == 1);
-    if (matches && method->code() != nullptr) return PREHEAT_OK;
+    if (SelectsMethod(name, method->name()->string_view(), methods.size()) && method->code() != nullptr)
+      return PREHEAT_OK;
   }
-  return Report(Invalid("the Plan has no method "), wanted);
+  return Report(Invalid("the Plan has no method "), name != nullptr ? name : "forward");
 }
 
 preheat_status Session::InputType(const char* name, size_t index, preheat_fw_tensor& type) {
@@ -209,7 +242,7 @@ preheat_status Session::InputType(const char* name, size_t index, preheat_fw_ten
   if (index >= ports.size()) return Report(Invalid("there is no input {}, only {}", index, ports.size()));
   const plan::Port& port = *ports[index];
   const MethodCode code(*method->code());
-  type = port.type() == nullptr
+  type = !HasBuffer(port)
              ? DescribeLiteral(port)
              : Describe(*port.type(), code.Listed(code.tensors[code.inputs[BufferOf(ports, index)].tensor()]));
   return PREHEAT_OK;
@@ -221,9 +254,7 @@ Status Session::PassInput(Executor& executor, size_t index, size_t buffer, const
   const Tensor type = code.Listed(entry);
   const bool is_static = entry.locate() == plan::Locate::Static;
   const int64_t* sizes = input.sizes != nullptr ? input.sizes : type.sizes;
-  for (int axis = 0; axis < type.rank; ++axis) {
-    const int64_t least = is_static ? type.sizes[axis] : 0;
-    if (sizes[axis] >= least && sizes[axis] <= type.sizes[axis]) continue;
+  if (const size_t axis = FirstWrongAxis(type.shape(), !is_static, sizes); axis < type.shape().size()) {
     return Invalid(is_static ? "input {}: axis {} has size {}, but the model fixes it at {}"
                              : "input {}: axis {} has size {}, but must be from 0 to {}",
                    index, axis, sizes[axis], type.sizes[axis]);
@@ -238,7 +269,7 @@ Status Session::PassInput(Executor& executor, size_t index, size_t buffer, const
     return Invalid("input {} lies in the arena or the state, where the call would overwrite it", index);
   }
 
-  if (given >= needed + kOverreadBytes && AddressOf(input.data) % element_bytes == 0) {
+  if (CanReadInPlace(elements, given, tensor.dtype)) {
     executor.BindInput(buffer, input.data);
   } else if (arena_.size() >= code.arena_bytes) {
     std::copy(elements.begin(), elements.end(), tensor.as<std::byte>());
@@ -259,6 +290,7 @@ preheat_status Session::Run(const char* name, Span<const preheat_fw_input> input
   if (count != ports.size()) return Report(Invalid("the method takes {} inputs, not {}", ports.size(), count));
   if (arena_.empty()) return Report(Invalid("no arena has been set: it needs {} bytes", arena_bytes_));
   if (state_.size() < state_bytes_) return Report(Invalid("no state has been set: it needs {} bytes", state_bytes_));
+  if (is_state_partly_updated_) return Report(Invalid(kPartlyUpdatedStateMessage));
   if (Overlap(arena_, state_)) return Report(Invalid("the arena and the state overlap"));
 
   Executor& executor = executor_.emplace(plan_, *method->code());
@@ -266,25 +298,42 @@ preheat_status Session::Run(const char* name, Span<const preheat_fw_input> input
   PREHEAT_FW_TRY(
       Report(executor.Begin({arena_.data(), static_cast<size_t>(executor.code().arena_bytes)}, state_.data())));
   for (size_t index = 0, buffer = 0; index < count; ++index) {
-    if (ports[index]->type() != nullptr) PREHEAT_FW_TRY(Report(PassInput(executor, index, buffer++, inputs[index])));
+    if (HasBuffer(*ports[index])) {
+      PREHEAT_FW_TRY(Report(PassInput(executor, index, buffer++, inputs[index])));
+    } else if (!HasFixedValue(*ports[index], inputs[index])) {
+      return Report(Invalid("input {} differs from the value that the export fixed", index));
+    }
   }
-  Environment environment;
-  environment.random_state = random_state_;
-  const Status status = executor.Run(environment);
-  random_state_ = environment.random_state;
+  const Status status = RunOrRollBack(executor);
   if (status.ok()) last_method_ = method;
   return ReportAtNode(status, method->code());
 }
 
-preheat_status Session::Output(size_t index, preheat_fw_tensor& output) {
-  if (last_method_ == nullptr) {
-    return Report(Invalid("there are no outputs: the last call failed, or its arena is gone, or there was none"));
+// The undo log lies in the state block, after the model's own state. It is cleared after each call, so that the block's
+// contents depend on the state alone.
+Status Session::RunOrRollBack(Executor& executor) {
+  const auto own_bytes = static_cast<size_t>(plan_.tables().state_bytes());
+  const UndoNeeds needs = state_bytes_ > own_bytes ? UndoNeedsOf(plan_, executor.code()) : UndoNeeds();
+  UndoLog undo_log(needs, state_.subspan(0, own_bytes), state_.subspan(own_bytes, state_bytes_ - own_bytes));
+  Environment environment;
+  environment.random_state = random_state_;
+  environment.undo_log = &undo_log;
+  const Status status = executor.Run(environment);
+  if (status.ok()) {
+    random_state_ = environment.random_state;
+  } else {
+    is_state_partly_updated_ = !undo_log.RollBack(status.code);
   }
+  std::fill(undo_log.used().begin(), undo_log.used().end(), std::byte{0});
+  return status;
+}
+
+preheat_status Session::Output(size_t index, preheat_fw_tensor& output) {
+  if (last_method_ == nullptr) return Report(Invalid(kNoOutputsMessage));
   const Ports& ports = *last_method_->outputs();
   if (index >= ports.size()) return Report(Invalid("there is no output {}, only {}", index, ports.size()));
   const plan::Port& port = *ports[index];
-  output = port.type() == nullptr ? DescribeLiteral(port)
-                                  : Describe(*port.type(), executor_->Output(BufferOf(ports, index)));
+  output = !HasBuffer(port) ? DescribeLiteral(port) : Describe(*port.type(), executor_->Output(BufferOf(ports, index)));
   return PREHEAT_OK;
 }
 

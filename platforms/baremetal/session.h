@@ -9,7 +9,7 @@
 
 namespace preheat::firmware {
 
-// What lies in a preheat_fw. All zeros is a session without a Plan. firmware.h has the contracts.
+// The contents of a preheat_fw. All zeros is a session without a Plan. firmware.h has each function's contract.
 class Session {
  public:
   static Session& Of(preheat_fw* fw) { return *reinterpret_cast<Session*>(fw); }
@@ -42,17 +42,19 @@ class Session {
   Status CheckBlock(const char* too_small, Span<std::byte> block, size_t needed) const;
   preheat_status FindMethod(const char* name, const plan::Method*& method);
   Status PassInput(Executor& executor, size_t index, size_t buffer, const preheat_fw_input& input) const;
+  Status RunOrRollBack(Executor& executor);
   preheat_status ReportAtNode(const Status& status, const plan::Code* code);
 
   uint64_t random_state_;
   Plan plan_;
   bool is_open_;
+  bool is_state_partly_updated_;  // A failed call could not be undone.
   size_t arena_bytes_;
-  size_t state_bytes_;
+  size_t state_bytes_;  // Includes the undo log.
   Span<std::byte> arena_;
   Span<std::byte> state_;
-  const plan::Method* last_method_;   // Of the last call, if that succeeded and its arena is still there.
-  std::optional<Executor> executor_;  // Of that call.
+  const plan::Method* last_method_;   // The last call's method, while its outputs can be read.
+  std::optional<Executor> executor_;  // The last call's executor, which locates its outputs.
   const Kernel* kernels_[kMaxKernels];
   Message message_;
 };

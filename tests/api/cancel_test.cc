@@ -65,6 +65,42 @@ TEST(Cancel, ARunningCallEndsBeforeItsNextNode) {
   EXPECT_EQ(Answer(model, watch.execution), Answer(model));
 }
 
+TEST(Cancel, AfterAnUpdateOfTheStateCallsAreRefusedUntilAResetOrARestore) {
+  const Model model(CasePath("state/llama_sdpa_with_kv_cache"));
+  const Floats expected = Answer(model);
+  Execution execution(model);
+  const std::vector<std::byte> fresh = execution.SnapshotState();
+  struct Watch {
+    Execution& execution;
+    int nodes_left;
+  } watch{execution, 0};
+  const auto count_down = [](void* user, const preheat_node* /*node*/) {
+    Watch& self = *static_cast<Watch*>(user);
+    if (--self.nodes_left == 0) self.execution.SetCancelled(true);
+  };
+  Check(preheat_set_observer(execution.get(), count_down, &watch));
+  int refusals = 0;
+  for (int nodes = 1;; ++nodes) {
+    watch.nodes_left = nodes;
+    try {
+      Answer(model, execution);
+      break;
+    } catch (const Error& error) {
+      ASSERT_EQ(error.status(), PREHEAT_CANCELLED);
+    }
+    execution.SetCancelled(false);
+    try {
+      EXPECT_EQ(execution.SnapshotState(), fresh);
+    } catch (const Error&) {
+      ExpectError(PREHEAT_INVALID_ARGUMENT, "must be reset or restored", [&] { Answer(model, execution); });
+      ++refusals % 2 == 0 ? execution.ResetState() : execution.RestoreState(fresh);
+    }
+    EXPECT_EQ(Answer(model, execution), expected);
+    execution.ResetState();
+  }
+  EXPECT_GE(refusals, 2);
+}
+
 TEST(Cancel, WhileOneMethodIsPreparedOthersRunAndAWaitingCallCanLeave) {
   Report report = [](double /*fraction*/) {};
   const Model model(CasePath("state/methods_share_weights"), Reporting(report));

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "tests/api/calls.h"
+#include "tests/support/paths.h"
 
 namespace preheat::api_testing {
 namespace {
@@ -210,6 +211,20 @@ TEST(State, IsResetSnapshotAndRestoredForEachExecution) {
   ExpectError(PREHEAT_INVALID_ARGUMENT, "another model",
               [&] { Execution(Model(CasePath("state/initial_state"))).RestoreState(snapshot); });
   EXPECT_EQ(step(execution, 5), second);
+}
+
+// The model records each token in its state before it looks the token up in a table of ten rows.
+TEST(State, IsRestoredWhenALaterNodeRefusesTheInput) {
+  const Model model(SourcePath("tests/fixtures/faults/token_history.pte"));
+  Execution execution(model);
+  const int64_t position = 0;
+  const auto step = [&](int64_t token) { execution.Run({Input(&token, {1}), Input(&position, {1})}); };
+  step(1);
+  const std::vector<std::byte> before = execution.SnapshotState();
+  ExpectError(PREHEAT_INVALID_ARGUMENT, "index 99 is out of range", [&] { step(99); });
+  EXPECT_EQ(execution.SnapshotState(), before);
+  step(2);
+  EXPECT_NE(execution.SnapshotState(), before);
 }
 
 TEST(State, SurvivesAnIndexOutOfRange) {

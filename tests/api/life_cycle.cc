@@ -75,9 +75,9 @@ Expected<Life> Live(Platform& platform, const Scenario& scenario, const char* ca
     life.cache_note = report->cache_note;
   }
   std::vector<std::byte> snapshot(SnapshotBytes(execution->plan()));
-  PREHEAT_TRY(WriteSnapshot(execution->plan(), execution->state(), snapshot));
+  PREHEAT_TRY(execution->SnapshotState(snapshot));
   PREHEAT_TRY(execution->ResetState());
-  PREHEAT_TRY(ReadSnapshot(execution->plan(), snapshot, execution->state()));
+  PREHEAT_TRY(execution->RestoreState(snapshot));
   if (save_path != nullptr) PREHEAT_TRY(model->Save(save_path));
   return life;
 }

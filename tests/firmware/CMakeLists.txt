@@ -15,7 +15,9 @@ foreach(core IN LISTS main_core PREHEAT_OTHER_CORES)
 endforeach()
 
 preheat_add_model(stream "${fixtures}/cases/state/streaming_conv/model.pte")
-add_firmware(api_test SOURCES api_test.c checks.c LIBRARIES digits stream)
+preheat_add_model(scalars "${fixtures}/cases/basic/scalar_inputs_and_outputs/model.pte")
+preheat_add_model(history "${fixtures}/faults/token_history.pte")
+add_firmware(api_test SOURCES api_test.c checks.c LIBRARIES digits stream scalars history)
 add_firmware_test(api_test "[1-9][0-9]* checks passed")
 
 preheat_add_model(plain_add "${fixtures}/cases/basic/add_with_alpha/model.pte" NAME model

@@ -1,7 +1,9 @@
-/* The firmware API, used rightly and wrongly, with two models in one firmware. */
+/* The firmware API, used rightly and wrongly, with several models in one firmware. */
 #include <string.h>
 
 #include "digits.h"
+#include "history.h"
+#include "scalars.h"
 #include "stream.h"
 #include "tests/firmware/checks.h"
 
@@ -112,6 +114,54 @@ static void state_outlives_another_models_use_of_the_arena(void) {
   CHECK(*(const float*)run(&stream, &kSound) == second);
 }
 
+static void a_wrong_literal_is_refused(void) {
+  static preheat_fw model;
+  static float x[SCALARS_INPUT_0_BYTES / sizeof(float)];
+  const int64_t counts[] = {3, 4};
+  const double factors[] = {0.75, 0.5};
+  const unsigned char flags[] = {1, 0};
+  const preheat_fw_input right[] = {{x, sizeof(x), NULL}, {counts, 8, NULL}, {factors, 8, NULL}, {flags, 1, NULL}};
+  const void* const wrong[] = {NULL, counts + 1, factors + 1, flags + 1};
+  CHECK_OK(&model, preheat_fw_open(&model, scalars_plan, SCALARS_PLAN_BYTES, &scalars_kernels));
+  CHECK_OK(&model, preheat_fw_set_arena(&model, arena, sizeof(arena)));
+  CHECK_OK(&model, preheat_fw_run(&model, NULL, right, 4));
+  for (size_t i = 1; i < 4; ++i) {
+    preheat_fw_input inputs[4];
+    memcpy(inputs, right, sizeof(inputs));
+    inputs[i].data = wrong[i];
+    CHECK_ERROR(&model, preheat_fw_run(&model, NULL, inputs, 4), PREHEAT_INVALID_ARGUMENT,
+                "input {} differs from the value that the export fixed", i);
+    inputs[i].data = NULL;
+    CHECK_OK(&model, preheat_fw_run(&model, NULL, inputs, 4));
+  }
+  const int32_t count = 3;
+  const float factor = 0.75F;
+  const preheat_fw_input narrow[] = {right[0], {&count, 4, NULL}, {&factor, 4, NULL}, right[3]};
+  CHECK_OK(&model, preheat_fw_run(&model, NULL, narrow, 4));
+}
+
+/* The model records each token in its state before it looks the token up in a table of ten rows. */
+static void a_refused_input_leaves_the_state_as_it_was(void) {
+  static preheat_fw model;
+  static PREHEAT_FW_ALIGNED unsigned char memory[HISTORY_STATE_BYTES];
+  static unsigned char before[HISTORY_STATE_BYTES];
+  static int64_t token[HISTORY_INPUT_0_BYTES / sizeof(int64_t)] = {1};
+  static int64_t position[HISTORY_INPUT_1_BYTES / sizeof(int64_t)];
+  const preheat_fw_input inputs[] = {{token, sizeof(token), NULL}, {position, sizeof(position), NULL}};
+  CHECK_OK(&model, preheat_fw_open(&model, history_plan, HISTORY_PLAN_BYTES, &history_kernels));
+  CHECK(preheat_fw_state_bytes(&model) == HISTORY_STATE_BYTES);
+  CHECK_OK(&model, preheat_fw_set_arena(&model, arena, sizeof(arena)));
+  CHECK_OK(&model, preheat_fw_reset_state(&model, memory, sizeof(memory)));
+  CHECK_OK(&model, preheat_fw_run(&model, NULL, inputs, 2));
+  memcpy(before, memory, sizeof(memory));
+  token[0] = 99;
+  CHECK(preheat_fw_run(&model, NULL, inputs, 2) == PREHEAT_INVALID_ARGUMENT);
+  CHECK(memcmp(before, memory, sizeof(memory)) == 0);
+  token[0] = 2;
+  CHECK_OK(&model, preheat_fw_run(&model, NULL, inputs, 2));
+  CHECK(memcmp(before, memory, sizeof(memory)) != 0);
+}
+
 int main(void) {
   for (size_t i = 0; i < sizeof(pixels) / sizeof(float); ++i) pixels[i] = (float)(i % 3) / 2;
   for (size_t i = 0; i < sizeof(samples) / sizeof(float); ++i) samples[i] = (float)(i % 5) - 2;
@@ -121,6 +171,8 @@ int main(void) {
   a_bad_call_is_refused();
   an_input_without_padding_is_copied();
   state_outlives_another_models_use_of_the_arena();
+  a_wrong_literal_is_refused();
+  a_refused_input_leaves_the_state_as_it_was();
   report_checks();
   return 0;
 }

@@ -144,11 +144,17 @@ Expected<HostTensors> PreparedGraph::Run(const HostTensors& inputs, size_t metho
     PREHEAT_TRY(CheckInput(inputs[i], ports.inputs[i].type));
     CopyElements(inputs[i], executor.ShapeInput(i, inputs[i].shape()));
   }
+  const UndoNeeds needs = UndoNeedsOf(plan(), executor.code());
+  std::vector<std::byte> undo_storage(needs.bytes);
+  UndoLog undo_log(needs, state_, undo_storage);
   Environment own = environment;
+  own.undo_log = &undo_log;
   const bool starts_threads = own.pool == nullptr && threads_ > 1;
   if (starts_threads) PREHEAT_TRY(DefaultPlatform().StartThreads(threads_, own.pool));
   const Status status = executor.Run(own);
   if (starts_threads) DefaultPlatform().StopThreads(own.pool);
+  logged_bytes_ = undo_log.used().size();
+  if (!status.ok() && !undo_log.RollBack(status.code)) return Error(Code::kInternal, "the state is partly updated");
   if (!status.ok()) return loaded_->Explain(status, code(method));
 
   HostTensors outputs;

@@ -48,6 +48,8 @@ class PreparedGraph {
   const PlanImage& image() const { return image_; }
   const Plan& plan() const { return loaded_->plan(); }
   const plan::Code& code(size_t method = 0) const { return *loaded_->method(method).code(); }
+  std::vector<std::byte> State() const { return {state_.data(), state_.data() + state_.size()}; }
+  size_t logged_bytes() const { return logged_bytes_; }  // How much of its undo log the last call used.
   // Those of the instructions that call one, in order.
   Names Kernels(size_t method = 0) const;
 
@@ -59,6 +61,7 @@ class PreparedGraph {
   PlanImage image_;
   std::shared_ptr<const LoadedPlan> loaded_;
   Memory state_;
+  size_t logged_bytes_ = 0;
   int threads_;
   Error error_;
 };

@@ -296,7 +296,8 @@ PREHEAT_API preheat_status preheat_run(preheat_execution* execution, const char*
                                        size_t input_count);
 
 /* May be called from any thread, also during a call. While set, calls end with PREHEAT_CANCELLED before their next
- * node, or while they prepare. The state may then be partly updated. */
+ * node, or while they prepare. If a call had begun to update the state by then, later calls and snapshots are refused
+ * until the state is reset or restored. */
 PREHEAT_API preheat_status preheat_set_cancelled(preheat_execution* execution, int32_t cancelled);
 
 /* Of the last call, and 0 if it has no outputs to read. */
@@ -317,7 +318,7 @@ PREHEAT_API preheat_status preheat_bind_output(preheat_execution* execution, con
 /* Restarts the sequence that random operators draw from. A new execution has seed 0. */
 PREHEAT_API preheat_status preheat_set_seed(preheat_execution* execution, uint64_t seed);
 
-/* ---- State ---- */
+/* ---- State. A call whose input is refused, however late, leaves it as it was. ---- */
 
 PREHEAT_API preheat_status preheat_reset_state(preheat_execution* execution);
 PREHEAT_API size_t preheat_snapshot_bytes(const preheat_execution* execution);

@@ -56,7 +56,7 @@ preheat_status preheat_fw_open(preheat_fw* fw, const void* plan, size_t bytes, c
 /* ---- Memory. The sizes are also constants in the generated header. ---- */
 
 size_t preheat_fw_arena_bytes(const preheat_fw* fw); /* Enough for any method, with its inputs used in place. */
-size_t preheat_fw_state_bytes(const preheat_fw* fw); /* 0 unless the model has mutable buffers. */
+size_t preheat_fw_state_bytes(const preheat_fw* fw); /* The mutable buffers, and room to undo their updates. */
 
 /* Keeps a block aligned to PREHEAT_ALIGNMENT. Between calls it holds only the outputs, so models can share one. */
 preheat_status preheat_fw_set_arena(preheat_fw* fw, void* arena, size_t bytes);
@@ -89,7 +89,9 @@ typedef struct preheat_fw_input {
 /* What a method takes. A dynamic input has its bounds as sizes. There is data only if the export fixed the value. */
 preheat_status preheat_fw_input_type(preheat_fw* fw, const char* method, size_t index, preheat_fw_tensor* type);
 
-/* Calls a method. An input whose value the export fixed counts, but is not looked at. */
+/* Calls a method. An input whose value the export fixed must have that value, or null data. A string may end in a zero.
+ * A call whose input is refused, however late, leaves the state as it was. Should that ever be impossible, calls are
+ * refused until preheat_fw_reset_state. */
 preheat_status preheat_fw_run(preheat_fw* fw, const char* method, const preheat_fw_input* inputs, size_t input_count);
 
 /* An output of the last call. Valid until the arena is next used. */
