@@ -33,10 +33,14 @@ Status RunProduct(const Call& call) {
   const Activation activation(conv.activation);
   const xnn_f32_default_params params{};
   const auto multiply = [&](const Strip<float>& strip) {
-    (strip.count == 1 ? xnn_f32_gemm_ukernel_1x4__scalar : xnn_f32_gemm_ukernel_4x4__scalar)(
-        strip.count, strip.filters, strip.depth * kFloatBytes, strip.patches, strip.patch_step * kFloatBytes,
-        reinterpret_cast<const float*>(strip.panels), strip.results, strip.result_step * kFloatBytes,
-        kWidePanel.lanes * kFloatBytes, &params);
+    if (strip.depth > kMaxPlainSumTerms) {
+      MultiplyWithLongSums(strip);
+    } else {
+      (strip.count == 1 ? xnn_f32_gemm_ukernel_1x4__scalar : xnn_f32_gemm_ukernel_4x4__scalar)(
+          strip.count, strip.filters, strip.depth * kFloatBytes, strip.patches, strip.patch_step * kFloatBytes,
+          reinterpret_cast<const float*>(strip.panels), strip.results, strip.result_step * kFloatBytes,
+          kWidePanel.lanes * kFloatBytes, &params);
+    }
     for (Index i = 0; i < strip.count; ++i) activation.Apply(strip.results + i * strip.result_step, strip.filters);
   };
   ForEachStrip(call, conv.shape, kWidePanel, kStripPixels, 0.0F, reinterpret_cast<float*>(call.shared_scratch),

@@ -1,5 +1,7 @@
 #include "kernels/cortex_m/float_loops.h"
 
+#include "kernels/common/long_sum.h"
+
 namespace preheat::cortex {
 namespace {
 
@@ -12,12 +14,46 @@ float AddProduct(float sum, float a, float b) {
 #endif
 }
 
+constexpr Index kLanes = kWidePanel.lanes;
+
+// Stores the biases of a panel plus `terms` values of product(term, lane), for up to `room` of its filters.
+template <typename Product>
+void StoreLongSums(const float* panel, Index terms, const Product& product, Index room, float* results) {
+  for (Index lane = 0; lane < std::min(room, kLanes); ++lane) {
+    float total = 0;
+    float part = panel[lane];
+    for (Index term = 0; term < terms; ++term) {
+      if (term % kTermsPerCarry == 0) Carry(total, part);
+      part += product(term, lane);
+    }
+    results[lane] = total + part;
+  }
+}
+
 }  // namespace
 
+void MultiplyWithLongSums(const Strip<float>& strip) {
+  for (Index row = 0; row < strip.count; ++row) {
+    const float* x = strip.patches + row * strip.patch_step;
+    const auto* panel = reinterpret_cast<const float*>(strip.panels);
+    const auto product = [&](Index k, Index lane) { return x[k] * panel[(1 + k) * kLanes + lane]; };
+    for (Index first = 0; first < strip.filters; first += kLanes, panel += (1 + strip.depth) * kLanes) {
+      StoreLongSums(panel, strip.depth, product, strip.filters - first,
+                    strip.results + row * strip.result_step + first);
+    }
+  }
+}
+
 void ComputeDepthwise(const DepthwisePixel<float>& pixel) {
-  constexpr Index kLanes = kWidePanel.lanes;
   const auto* panel = reinterpret_cast<const float*>(pixel.panels);
   for (Index first = 0; first < pixel.channels; first += kLanes, panel += (1 + pixel.depth) * kLanes) {
+    if (pixel.depth > kMaxPlainSumTerms) {
+      const auto product = [&](Index i, Index lane) {
+        return pixel.x[first + pixel.taps[i].x + lane] * panel[kLanes + pixel.taps[i].weight + lane];
+      };
+      StoreLongSums(panel, pixel.taps_end - pixel.taps, product, pixel.channels - first, pixel.results + first);
+      continue;
+    }
     float sums[kLanes] = {panel[0], panel[1], panel[2], panel[3]};
     for (const Tap* tap = pixel.taps; tap != pixel.taps_end; ++tap) {
       const float* x = pixel.x + first + tap->x;

@@ -1,8 +1,15 @@
 #pragma once
 
+#include "kernels/cortex_m/strips.h"
 #include "kernels/cortex_m/taps.h"
 
 namespace preheat::cortex {
+
+// Sums of more products than this are compensated, which takes longer. Shorter ones are off by at most about 3e-5.
+inline constexpr Index kMaxPlainSumTerms = 4096;
+
+// Does what XNNPACK's f32 GEMM microkernels do, but with compensated sums.
+void MultiplyWithLongSums(const Strip<float>& strip);
 
 void ComputeDepthwise(const DepthwisePixel<float>& pixel);
 

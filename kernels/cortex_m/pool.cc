@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "kernels/common/long_sum.h"
 #include "kernels/common/ordering.h"
 #include "kernels/cortex_m/range.h"
 #include "kernels/cortex_m/simd32.h"
@@ -21,14 +22,10 @@ Status InferPoolOf(const Call& call, DType dtype, Results& results) {
 // The taps of one element of the result that lie in the input.
 template <typename T>
 struct Region {
-  // Each row is folded apart first, which keeps a long sum of floats accurate.
   template <typename Sum, typename Fold>
-  Sum Reduce(Sum start, Fold fold) const {
-    Sum total = start;
+  Sum Reduce(Sum total, Fold fold) const {
     for (Index i = 0; i < rows; ++i) {
-      Sum part = start;
-      for (Index j = 0; j < columns; ++j) part = fold(part, first[i * row_step + j * column_step]);
-      total = fold(total, part);
+      for (Index j = 0; j < columns; ++j) total = fold(total, first[i * row_step + j * column_step]);
     }
     return total;
   }
@@ -97,6 +94,18 @@ Status RunInt8(const Call& call) {
   });
 }
 
+float SumOf(const Region<float>& region) {
+  if (region.rows * region.columns <= kTermsPerCarry)
+    return region.Reduce(0.0F, [](float a, float b) { return a + b; });
+  float total = 0;
+  unsigned terms = 0;
+  const float part = region.Reduce(0.0F, [&](float sum, float x) {
+    if (++terms % kTermsPerCarry == 0) Carry(total, sum);
+    return sum + x;
+  });
+  return total + part;
+}
+
 Status InferFloat(const Call& call, Results& results) { return InferPoolOf(call, DType::kF32, results); }
 
 Status RunFloat(const Call& call) {
@@ -104,7 +113,7 @@ Status RunFloat(const Call& call) {
   const bool averages = pool.op == PoolOp::kAverage;
   return Pool<float>(call, pool, [=](const Region<float>& region) {
     const auto divisor = static_cast<float>(std::max<Index>(region.divisor, 1));
-    if (averages) return region.Reduce(0.0F, [](float a, float b) { return a + b; }) / divisor;
+    if (averages) return SumOf(region) / divisor;
     return region.Reduce(-std::numeric_limits<float>::infinity(), [](float a, float b) { return Maximum(a, b); });
   });
 }

@@ -1,5 +1,6 @@
 // XNNPACK: src/f32-raddstoreexpminusmax/gen/f32-raddstoreexpminusmax-scalar-rr2-p5-u4-acc2.c
 #include "kernels/cortex_m/softmax.h"
+#include "kernels/common/long_sum.h"
 
 #include <algorithm>
 #include <cmath>
@@ -38,13 +39,15 @@ void ComputeRow(const float* x, Index length, bool zeros_if_masked, float* resul
   if (zeros_if_masked && largest == kMasked) return static_cast<void>(std::fill_n(result, length, 0.0F));
 
   float total = 0;
+  float error = 0;
   for (Index first = 0; first < length; first += kPart) {
     float unused[kLogarithm ? kPart : 1];
     float sum = 0;
     xnn_f32_raddstoreexpminusmax_ukernel__scalar_rr2_p5_u4_acc2(std::min(kPart, length - first) * sizeof(float),
                                                                 x + first, &largest,
                                                                 kLogarithm ? unused : result + first, &sum, nullptr);
-    total += sum;
+    error += sum;
+    Carry(total, error);
   }
   if constexpr (kLogarithm) {
     const float log_total = std::log(total);

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/common/local_tensor.h"
+#include "kernels/common/long_sum.h"
 #include "kernels/common/ordering.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/tasks.h"
@@ -46,17 +47,23 @@ class Query {
   }
 
   void Score() {
-    std::fill_n(scores_, keys_, 0);
-    InRuns(q().sizes[3], [&](int64_t first, int64_t count) {
-      Working query[kRunCapacity];
-      Working key[kRunCapacity];
-      LoadRow(q(), head_, position_, first, count, query);
-      for (int64_t s = 0; s < keys_; ++s) {
-        LoadRow(k(), group_, s, first, count, key);
-        Working sum = 0;
-        for (int64_t i = 0; i < count; ++i) sum += query[i] * key[i];
-        scores_[s] += sum * static_cast<Working>(attention_.scale);
-      }
+    InRuns(keys_, [&](int64_t first_key, int64_t keys) {
+      LongSums<Working, kRunCapacity> sums;
+      InRuns(q().sizes[3], [&](int64_t first, int64_t count) {
+        Working query[kRunCapacity];
+        Working key[kRunCapacity];
+        LoadRow(q(), head_, position_, first, count, query);
+        for (int64_t s = 0; s < keys; ++s) {
+          LoadRow(k(), group_, first_key + s, first, count, key);
+          Working sum = 0;
+          for (int64_t i = 0; i < count; ++i) sum += query[i] * key[i];
+          sums.parts[s] += sum;
+        }
+        sums.EndTerm();
+      });
+      sums.Finish();
+      for (int64_t s = 0; s < keys; ++s)
+        scores_[first_key + s] = sums.parts[s] * static_cast<Working>(attention_.scale);
     });
   }
 
@@ -90,14 +97,16 @@ class Query {
   void MixValues(Working factor) const {
     const Tensor& result = call_.output();
     InRuns(v().sizes[3], [&](int64_t first, int64_t count) {
-      Working sums[kRunCapacity] = {};
+      LongSums<Working, kRunCapacity> sums;
       Working value[kRunCapacity];
       for (int64_t s = 0; s < keys_; ++s) {
         LoadRow(v(), group_, s, first, count, value);
-        for (int64_t i = 0; i < count; ++i) sums[i] += scores_[s] * value[i];
+        for (int64_t i = 0; i < count; ++i) sums.parts[i] += scores_[s] * value[i];
+        sums.EndTerm();
       }
-      for (int64_t i = 0; i < count; ++i) sums[i] *= factor;
-      StoreRun(sums, count, result, Offset(result, head_, position_, first), result.strides[3]);
+      sums.Finish();
+      for (int64_t i = 0; i < count; ++i) sums.parts[i] *= factor;
+      StoreRun(sums.parts, count, result, Offset(result, head_, position_, first), result.strides[3]);
     });
   }
 

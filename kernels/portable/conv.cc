@@ -66,10 +66,12 @@ class Convolution {
           const int64_t source = SourceOffset(x_, window_, transposed_, pixels[row], tap);
           if (source != kOutside) tile.AddRow(row, x_, x_offset + source, depth, x_.stride(-1));
         }
+        tile.sums.EndTerm();
       }
     }
+    tile.sums.Finish();
     for (int64_t row = 0; row < rows; ++row) {
-      epilogue_.Store(tile.sums[row], first_filter, filters, pixels[row].OffsetIn(result_),
+      epilogue_.Store(tile.Row(row), first_filter, filters, pixels[row].OffsetIn(result_),
                       pixels[row].OffsetIn(residual_));
     }
   }
@@ -78,7 +80,7 @@ class Convolution {
   template <typename Working>
   void RunDepthwise(const Pixel& pixel) const {
     InRuns(groups_, [&](int64_t first, int64_t count) {
-      Working sums[kRunCapacity] = {};
+      LongSums<Working, kRunCapacity> sums;
       for (int64_t number = 0; number < taps_; ++number) {
         const Pixel tap = Pixel::Numbered(number, weight_);
         const int64_t source = SourceOffset(x_, window_, transposed_, pixel, tap);
@@ -87,9 +89,11 @@ class Convolution {
         Working weights[kRunCapacity];
         LoadRun(x_, source + first * x_.stride(-1), x_.stride(-1), count, values);
         LoadRun(weight_, tap.OffsetIn(weight_) + first * weight_.stride(0), weight_.stride(0), count, weights);
-        for (int64_t i = 0; i < count; ++i) sums[i] = MultiplyAdd(values[i], weights[i], sums[i]);
+        for (int64_t i = 0; i < count; ++i) sums.parts[i] = MultiplyAdd(values[i], weights[i], sums.parts[i]);
+        sums.EndTerm();
       }
-      epilogue_.Store(sums, first, count, pixel.OffsetIn(result_), pixel.OffsetIn(residual_));
+      sums.Finish();
+      epilogue_.Store(sums.parts, first, count, pixel.OffsetIn(result_), pixel.OffsetIn(residual_));
     });
   }
 

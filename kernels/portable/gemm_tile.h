@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "kernels/common/elements.h"
+#include "kernels/common/long_sum.h"
 #include "kernels/common/wrapping.h"
 #include "kernels/portable/unary.h"
 #include "runtime/kernel.h"
@@ -30,11 +31,13 @@ struct PortableGemmTile {
     for (int64_t k = 0; k < depth; ++k) {
       for (int64_t n = 0; n < kPortableTile; ++n) partial[n] = MultiplyAdd(left[k], right[k][n], partial[n]);
     }
-    for (int64_t n = 0; n < kPortableTile; ++n) sums[row][n] = WrappingAdd(sums[row][n], partial[n]);
+    for (int64_t n = 0; n < kPortableTile; ++n) Row(row)[n] = WrappingAdd(Row(row)[n], partial[n]);
   }
 
+  Working* Row(int64_t row) { return sums.parts + row * kPortableTile; }
+
   Working right[kPortableTile][kPortableTile] = {};
-  Working sums[kPortableTile][kPortableTile] = {};
+  LongSums<Working, kPortableTile * kPortableTile> sums;  // Each block of the right-hand matrix is one term.
 };
 
 // Checks what both kernels ask of their operands' dtypes, the bias (input 2), the residual (input 3) and the

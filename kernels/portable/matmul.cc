@@ -39,11 +39,13 @@ void MultiplyTile(const Tensor& a, const Tensor& b, const PortableEpilogue& epil
     for (int64_t row = 0; row < rows; ++row) {
       tile.AddRow(row, a, a_offset + row * a.stride(-2) + k * a.stride(-1), depth, a.stride(-1));
     }
+    tile.sums.EndTerm();
   }
+  tile.sums.Finish();
   const int64_t result_offset = first_row_of(result);
   const int64_t residual_offset = first_row_of(epilogue.residual);
   for (int64_t row = 0; row < rows; ++row) {
-    epilogue.Store(tile.sums[row], first_column, columns, result_offset + row * result.stride(-2),
+    epilogue.Store(tile.Row(row), first_column, columns, result_offset + row * result.stride(-2),
                    residual_offset + row * epilogue.residual.stride(-2));
   }
 }

@@ -1,6 +1,7 @@
 // Every reduction folds runs of elements into a row of lanes. If the reduced axes are innermost in memory, all lanes
 // serve one result and are folded together at the end; otherwise each lane is a result. Floats accumulate as doubles.
 #include "kernels/portable/reduce.h"
+#include "kernels/common/long_sum.h"
 
 #include <cmath>
 #include <limits>
@@ -38,11 +39,10 @@ class Lanes {
     if (op_ == ReduceOp::kMinimum) return map([](T a, T b) { return Minimum(a, b); });
     if (op_ == ReduceOp::kMaximum) return map([](T a, T b) { return Maximum(a, b); });
     if (std::is_integral_v<T> || !compensated_) return map([](T a, T b) { return WrappingAdd(a, b); });
-    for (int64_t i = 0; i < count; ++i) {  // Knuth's two-sum keeps what each addition rounds away.
-      const T sum = totals_[i] + values[i];
-      const T taken = sum - totals_[i];
-      lost_[i] += (totals_[i] - (sum - taken)) + (values[i] - taken);
-      totals_[i] = sum;
+    for (int64_t i = 0; i < count; ++i) {
+      T error = values[i];
+      Carry(totals_[i], error);
+      lost_[i] += error;
     }
   }
 
@@ -54,9 +54,7 @@ class Lanes {
       for (int64_t i = 0; i < half; ++i) lost_[i] += lost_[count_ + i];
       Fold(totals_ + count_, half);
     }
-    for (int64_t i = 0; i < count_; ++i) {
-      results[i] = lost_[i] != 0 && !IsNan(lost_[i]) ? totals_[i] + lost_[i] : totals_[i];
-    }
+    for (int64_t i = 0; i < count_; ++i) results[i] = lost_[i] != 0 ? totals_[i] + lost_[i] : totals_[i];
   }
 
  private:
