@@ -6,6 +6,7 @@
 
 #include "kernels/common/elements.h"
 #include "kernels/common/local_tensor.h"
+#include "kernels/common/ordering.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/strided_walk.h"
 #include "kernels/common/tasks.h"
@@ -35,7 +36,6 @@ Status CheckParameters(const Call& call, TensorType real, int64_t group_size) {
 // `from` counts in the strides of `source`.
 template <typename Convert>
 Status ConvertRuns(const Call& call, LocalTensor source, int64_t group_size, const Convert& convert) {
-  PREHEAT_TRY(CheckScales(call.input(1)));
   float zero = 0;
   LocalTensor out(call.output());
   LocalTensor scale(call.input(1));
@@ -72,6 +72,7 @@ Status InferQuantize(const Call& call, Results& results) {
 }
 
 Status RunQuantize(const Call& call) {
+  PREHEAT_TRY(CheckQuantizeScales(call.input(1)));
   const auto quantize = call.attributes<QuantizeAttributes>();
   const auto min = static_cast<double>(quantize.min);
   const auto max = static_cast<double>(quantize.max);
@@ -175,26 +176,25 @@ Status RunChoose(const Call& call) {
   const Tensor& x = call.input(0);
   const auto choose = call.attributes<ChooseQuantizationAttributes>();
   const int first = static_cast<int>(choose.first_axis);
-  bool finite = true;
   const StridedWalk rows({&call.output(0), &call.output(1), &x});
   rows.ForEachElement(0, rows.element_count(), [&](const int64_t* at) {
     float low = 0;
     float high = 0;
     ForEachFloat({x.at(at[2]), x.dtype, x.rank - first, x.sizes + first, x.strides + first}, [&](float value) {
-      low = std::min(low, value);
-      high = std::max(high, value);
-      finite = finite && std::isfinite(value);
+      low = Minimum(low, value);
+      high = Maximum(high, value);
     });
     const ChosenQuantization chosen = ChooseQuantization(choose, low, high);
     Store(chosen.scale, call.output(0), at[0]);
     Store(chosen.zero_point, call.output(1), at[1]);
   });
-  return finite ? Ok() : Invalid("no scale can quantize a value that is not finite");
+  return Ok();
 }
 
 }  // namespace
 
 ChosenQuantization ChooseQuantization(const ChooseQuantizationAttributes& choose, float low, float high) {
+  if (!std::isfinite(high - low)) return {std::numeric_limits<float>::quiet_NaN(), 0};
   const auto min = static_cast<float>(choose.min);
   const auto max = static_cast<float>(choose.max);
   const float least_scale = std::max(static_cast<float>(choose.least_scale), std::numeric_limits<float>::min());
@@ -203,6 +203,12 @@ ChosenQuantization ChooseQuantization(const ChooseQuantizationAttributes& choose
   const float zero_point = choose.from_either_end == 0 ? min - std::rint(low / scale)
                                                        : std::rint(from_max ? max - high / scale : min - low / scale);
   return {scale, std::clamp<double>(zero_point, static_cast<double>(choose.min), static_cast<double>(choose.max))};
+}
+
+Status CheckQuantizeScales(const Tensor& scales) {
+  int64_t bad = 0;
+  ForEachFloat(scales, [&](float scale) { bad += scale <= 0 ? 1 : 0; });
+  return bad == 0 ? Ok() : Invalid("{} of {} scales are zero or negative", bad, scales.ElementCount());
 }
 
 Status CheckScales(const Tensor& scales) {
@@ -224,13 +230,11 @@ constexpr Kernel kDequantize = Kernel("dequantize")
                                    .Infer(InferDequantize)
                                    .NeedsUnitAxis(DequantizeUnitAxis)
                                    .Run(RunDequantize)
-                                   .CanFail()
                                    .KeepsDimOrder();
 constexpr Kernel kChooseQuantization = Kernel("choose_quantization")
                                            .Attributes<ChooseQuantizationAttributes>(PREHEAT_CHOOSE_FIELDS)
                                            .Inputs(1)
                                            .Infer(InferChoose)
-                                           .Run(RunChoose)
-                                           .CanFail();
+                                           .Run(RunChoose);
 
 }  // namespace preheat

@@ -12,7 +12,8 @@
 //
 // A scale is any float, and a zero point any real number, 0 if absent. Both broadcast to the real tensor, so their
 // shapes tell per-tensor from per-axis and per-row quantization. With a `group_size`, their last axis counts groups of
-// that many elements instead. A scale that is not positive and finite is an error. Arithmetic is done in f32.
+// that many elements instead. Arithmetic is done in f32. Dequantizing takes any scale. Quantizing refuses one that is
+// zero or negative, and turns NaN into some number of the range.
 #pragma once
 
 #include "runtime/kernel.h"
@@ -43,7 +44,9 @@ struct DequantizeAttributes {
 extern const Kernel kDequantize;
 
 // choose_quantization(x) gives the f32 scale and i32 zero point that map the range of x, widened to hold 0, onto
-// [min, max]. There is a pair for each position of the axes before `first_axis`; the other axes get size 1.
+// [min, max]. There is a pair for each position of the axes before `first_axis`; the other axes get size 1. A row
+// whose range is not finite gets a NaN scale and a zero point of 0, so that all of it, and no other, dequantizes to
+// NaN.
 struct ChooseQuantizationAttributes {
   int64_t first_axis;
   int64_t min;
@@ -56,13 +59,16 @@ extern const Kernel kChooseQuantization;
 
 #define PREHEAT_CHOOSE_FIELDS "first_axis min max least_scale:f from_either_end:b"
 
-// What choose_quantization gives for the range [low, high], which holds 0.
+// What choose_quantization gives for the range [low, high], which holds 0. Either end is NaN if the row has a NaN.
 struct ChosenQuantization {
   float scale;
   double zero_point;
 };
 ChosenQuantization ChooseQuantization(const ChooseQuantizationAttributes& choose, float low, float high);
 
+// Checks that no scale is zero or negative, as quantize requires. NaN and infinity pass.
+Status CheckQuantizeScales(const Tensor& scales);
+// Checks that every scale is positive and finite.
 Status CheckScales(const Tensor& scales);
 
 // The greatest and least number of an integer type of at most 32 bits.

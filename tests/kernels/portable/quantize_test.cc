@@ -55,10 +55,10 @@ TEST(Dequantize, UnpacksFieldsInEitherOrder) {
 TEST(Quantize, RefusesBadParameters) {
   const HostTensor q = Counting({2, 6}, DType::kU8);
   const HostTensor one = Floats({}, {1});
-  for (const double scale : {0.0, -1.0, double{INFINITY}, double{NAN}}) {
-    EXPECT_EQ(
-        Refusal(TryRun(kDequantize, {q, Floats({2, 1}, {1, scale})}, DequantizeAttributes{DType::kF32, 0, 0, 0, 0})),
-        "1 of 2 scales are zero, negative or not finite");
+  for (const double scale : {0.0, -1.0}) {
+    EXPECT_EQ(Refusal(TryRun(kQuantize, {Counting({2, 6}), Floats({2, 1}, {1, scale})},
+                             QuantizeAttributes{DType::kU8, 0, 255, 0})),
+              "1 of 2 scales are zero or negative");
   }
   EXPECT_EQ(Refusal(TryRun(kDequantize, {q, one}, DequantizeAttributes{DType::kF32, 4, 0, 0, 0})),
             "the group size 4 does not divide 6");
@@ -80,8 +80,22 @@ TEST(ChooseQuantization, CoversEachRowAndZero) {
     EXPECT_TRUE(Near((*chosen)[0], Floats({4, 1}, {0.02, 0.02, 0.02, 0.001}), 1e-8));
     EXPECT_TRUE(Near((*chosen)[1], {DType::kI32, {4, 1}, {-78, -128, 127, from_either_end != 0 ? 127.0 : -128.0}}));
   }
-  EXPECT_THAT(Refusal(TryRun(kChooseQuantization, {Floats({1}, {NAN})}, ChooseQuantizationAttributes{0, 0, 255, 0, 0})),
-              HasSubstr("not finite"));
+}
+
+// PyTorch's choose_qparams_per_token_asymmetric, quantize and dequantize leave no finite number in such a row either.
+TEST(ChooseQuantization, TurnsOnlyARowThatIsNotFiniteIntoNan) {
+  const HostTensor x = Floats({5, 2}, {NAN, 1, 1, INFINITY, -INFINITY, 1, 3e38, -3e38, -100, 155});
+  const auto chosen = TryRun(kChooseQuantization, {x}, ChooseQuantizationAttributes{1, -128, 127, 0, 1});
+  ASSERT_TRUE(chosen.ok());
+  const HostTensor q = RunOne(kQuantize, {x, (*chosen)[0], (*chosen)[1]}, QuantizeAttributes{DType::kI8, -128, 127, 0});
+  EXPECT_TRUE(Near(RunOne(kDequantize, {q, (*chosen)[0], (*chosen)[1]}, DequantizeAttributes{DType::kF32, 0, 0, 0, 0}),
+                   Floats({5, 2}, {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, -100, 155})));
+}
+
+TEST(Dequantize, TakesAnyScale) {
+  EXPECT_TRUE(Near(RunOne(kDequantize, {Counting({4}, DType::kI8), Floats({4}, {0, -1, INFINITY, NAN})},
+                          DequantizeAttributes{DType::kF32, 0, 0, 0, 0}),
+                   Floats({4}, {0, -2, INFINITY, NAN})));
 }
 
 }  // namespace

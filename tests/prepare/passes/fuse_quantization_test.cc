@@ -190,13 +190,11 @@ TEST(FuseQuantizationTest, DeclinesNearMisses) {
   }
 }
 
-TEST(FuseQuantizationTest, LeavesABadScaleToBeReported) {
+TEST(FuseQuantizationTest, LeavesInFloatAWeightWhoseScaleIsNotPositiveAndFinite) {
   for (const std::string scale : {"0", "-0.5", "inf", "nan"}) {
-    PreparedGraph prepared(Wrapped(Conv("$w, f32(" + scale + ")")));
-    const Expected<HostTensors> results =
-        prepared.Run({HostTensor(DType::kF32, {2, 6, 5, 4}, std::vector<double>(240))});
-    ASSERT_FALSE(results.ok());
-    EXPECT_THAT(results.error().message(), HasSubstr("zero, negative or not finite"));
+    EXPECT_TRUE(Declines("fuse_quantization", Wrapped(Conv("$w, f32(" + scale + ")")))) << scale;
+    EXPECT_TRUE(
+        KeepsResults(Wrapped(Conv("$w, f32(" + scale + ")")), OnlyPasses({"fuse_quantization", "fold_constants"})));
   }
 }
 
