@@ -28,6 +28,17 @@ void ForEachShortRun(const Call& call, const StridedWalk& walk, const Visit& vis
   });
 }
 
+// Calls visit(value) for each element of a tensor, in memory order and on the caller's thread.
+template <typename Working, typename Visit>
+void ForEachValue(const Tensor& tensor, const Visit& visit) {
+  const StridedWalk walk({&tensor});
+  walk.ForEachRun(0, walk.element_count(), kRunCapacity, [&](const int64_t* at, int64_t length) {
+    Working run[kRunCapacity];
+    LoadRun(tensor, at[0], walk.run_stride(0), length, run);
+    for (int64_t i = 0; i < length; ++i) visit(run[i]);
+  });
+}
+
 // Calls body(first, length) for the runs of at most kRunCapacity that make up [0, count), in order.
 template <typename Body>
 void InRuns(int64_t count, const Body& body) {

@@ -158,13 +158,8 @@ void ComputeRun(const Call& call, const BinaryAttributes& binary, const int64_t*
 }
 
 bool HasZero(const Tensor& tensor) {
-  const StridedWalk walk({&tensor});
   bool found = false;
-  walk.ForEachRun(0, walk.element_count(), kRunCapacity, [&](const int64_t* offsets, int64_t length) {
-    int64_t values[kRunCapacity];
-    LoadRun(tensor, offsets[0], walk.run_stride(0), length, values);
-    found = found || std::find(values, values + length, 0) != values + length;
-  });
+  ForEachValue<int64_t>(tensor, [&](int64_t value) { found = found || value == 0; });
   return found;
 }
 

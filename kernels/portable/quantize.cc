@@ -144,17 +144,6 @@ Status RunDequantize(const Call& call) {
   return ConvertRuns(call, source, dequantize.group_size, convert);
 }
 
-// Calls visit(value) for each element.
-template <typename Visit>
-void ForEachFloat(const Tensor& tensor, const Visit& visit) {
-  const StridedWalk walk({&tensor});
-  walk.ForEachRun(0, walk.element_count(), kRunCapacity, [&](const int64_t* at, int64_t length) {
-    float run[kRunCapacity];
-    LoadRun(tensor, at[0], walk.run_stride(0), length, run);
-    for (int64_t i = 0; i < length; ++i) visit(run[i]);
-  });
-}
-
 Status InferChoose(const Call& call, Results& results) {
   const Tensor& x = call.input(0);
   const auto choose = call.attributes<ChooseQuantizationAttributes>();
@@ -180,7 +169,7 @@ Status RunChoose(const Call& call) {
   rows.ForEachElement(0, rows.element_count(), [&](const int64_t* at) {
     float low = 0;
     float high = 0;
-    ForEachFloat({x.at(at[2]), x.dtype, x.rank - first, x.sizes + first, x.strides + first}, [&](float value) {
+    ForEachValue<float>({x.at(at[2]), x.dtype, x.rank - first, x.sizes + first, x.strides + first}, [&](float value) {
       low = Minimum(low, value);
       high = Maximum(high, value);
     });
@@ -207,13 +196,13 @@ ChosenQuantization ChooseQuantization(const ChooseQuantizationAttributes& choose
 
 Status CheckQuantizeScales(const Tensor& scales) {
   int64_t bad = 0;
-  ForEachFloat(scales, [&](float scale) { bad += scale <= 0 ? 1 : 0; });
+  ForEachValue<float>(scales, [&](float scale) { bad += scale <= 0 ? 1 : 0; });
   return bad == 0 ? Ok() : Invalid("{} of {} scales are zero or negative", bad, scales.ElementCount());
 }
 
 Status CheckScales(const Tensor& scales) {
   int64_t bad = 0;
-  ForEachFloat(scales, [&](float scale) { bad += scale > 0 && std::isfinite(scale) ? 0 : 1; });
+  ForEachValue<float>(scales, [&](float scale) { bad += scale > 0 && std::isfinite(scale) ? 0 : 1; });
   return bad == 0 ? Ok() : Invalid("{} of {} scales are zero, negative or not finite", bad, scales.ElementCount());
 }
 

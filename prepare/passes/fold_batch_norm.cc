@@ -33,11 +33,13 @@ struct Affine {
 
   bool scales() const { return op == BinaryOp::kMultiply || op == BinaryOp::kDivide; }
 
-  // An infinite factor does not distribute over a sum.
+  // Whether the factors can go into the weights. An infinite one does not distribute over a sum, and a huge one could
+  // make a weight overflow although the result is finite.
   bool Distributes() const {
+    constexpr double kMaxFactor = 0x1p40;
     const std::optional<std::vector<double>> factors = Elements(constant);
     return factors && std::all_of(factors->begin(), factors->end(), [&](double factor) {
-             return std::isfinite(factor) && (op == BinaryOp::kMultiply || factor != 0);
+             return std::isfinite(factor) && std::fabs(op == BinaryOp::kMultiply ? factor : 1 / factor) <= kMaxFactor;
            });
   }
 

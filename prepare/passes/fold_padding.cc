@@ -4,6 +4,7 @@
 
 #include "kernels/portable/conv.h"
 #include "kernels/portable/pad.h"
+#include "kernels/portable/quantize.h"
 #include "kernels/portable/quantized_conv.h"
 #include "kernels/portable/views.h"
 #include "prepare/passes/match.h"
@@ -69,6 +70,17 @@ Padded FindPadding(Builder& b, const Value* value, double zero, int views_left) 
   return node->Is(kPermute) ? Permuted(b, input, AxesOf(*node)) : Reshaped(b, input, node->input(0)->type, value->type);
 }
 
+// Whether a weight is sure to hold no infinity and no NaN. It may be a constant, or views of a dequantized constant.
+bool IsSurelyFinite(const Value* weight) {
+  while (!weight->constant && weight->producer != nullptr && weight->producer->kernel->view != nullptr) {
+    weight = weight->producer->input(0);
+  }
+  if (!IsFloat(weight->type.dtype) || IsFiniteConstant(weight)) return true;
+  const Node* dequantize = Producer(weight, kDequantize);
+  return dequantize != nullptr && IsFiniteConstant(dequantize->input(1)) &&
+         (dequantize->input(2) == nullptr || IsFiniteConstant(dequantize->input(2)));
+}
+
 Value* IntoConv(Rewriter& b, Node& node) {
   if (!(node.Is(kConv) || node.Is(kQuantizedConv)) || !node.bound_words.empty()) return nullptr;
   auto attributes = node.attributes<QuantizedConvAttributes>();  // A plain conv's are these, with zeros at the end.
@@ -78,6 +90,8 @@ Value* IntoConv(Rewriter& b, Node& node) {
   if (x == nullptr || conv.transposed != 0 || before.front() + after.front() + before.back() + after.back() != 0) {
     return nullptr;
   }
+  // An infinite weight times a padded zero is NaN, but a conv may skip its own padding.
+  if (!IsSurelyFinite(node.input(1))) return nullptr;
   for (size_t axis = 0; axis + 2 < before.size(); ++axis) {
     conv.window.pad_before[axis] += before[axis + 1];
     conv.window.pad_after[axis] += after[axis + 1];

@@ -1,8 +1,10 @@
 #include "prepare/passes/match.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "kernels/common/elements.h"
+#include "kernels/common/tasks.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/views.h"
@@ -65,6 +67,15 @@ bool IsFilledWith(const Value* value, double number) {
   if (const Node* broadcast = Producer(value, kBroadcast)) value = broadcast->input(0);
   const std::optional<std::vector<double>> elements = Elements(value);
   return elements && std::all_of(elements->begin(), elements->end(), [&](double x) { return x == number; });
+}
+
+bool IsFiniteConstant(const Value* value) {
+  if (value == nullptr || !value->constant || !IsReal(value->type.dtype)) return false;
+  const Expected<Evaluated> evaluated = Evaluate(*value);
+  if (!evaluated.ok()) return false;
+  bool is_finite = true;
+  ForEachValue<double>(evaluated->tensor, [&](double x) { is_finite &= std::isfinite(x); });
+  return is_finite;
 }
 
 WithNumber NumberOperand(const Value* value, BinaryOp op) {

@@ -32,6 +32,9 @@ std::optional<double> Number(const Value* constant);
 // Whether this is a constant, or a broadcast of one, that holds nothing else.
 bool IsFilledWith(const Value* value, double number);
 
+// Whether this is a real constant without any infinity or NaN. It reads every element.
+bool IsFiniteConstant(const Value* value);
+
 // value = x op number
 struct WithNumber {
   Value* x = nullptr;

@@ -72,6 +72,7 @@ TEST(FoldBatchNorm, Declines) {
   EXPECT_TRUE(Declines(kPass, Edited(kConvNorm, "$w, $bias)", "$w, $bias, $shift)")));
   EXPECT_TRUE(Declines(kPass, Edited(kConvNorm, "$scale: f32[3]", "$scale: f32[3,1]")));
   EXPECT_TRUE(Declines(kPass, Edited(kConvNorm, "[2,-3,0.5]", "[2,inf,0.5]")));
+  EXPECT_TRUE(Declines(kPass, Edited(kConvNorm, "[2,-3,0.5]", "[2,3e38,0.5]")));
   EXPECT_TRUE(Declines(kPass, Edited(kConvNorm, "(%c, $scale) op=multiply", "($scale, %c) op=divide")));
   EXPECT_TRUE(Declines(kPass, Edited(kConvNorm, "f32", "f16")));
   EXPECT_TRUE(Declines(kPass, Edited(Edited(kConvNorm, "2,3,2]", "2,3,2], %w: f32[3,1,2]"), "%x, $w", "%x, %w")));

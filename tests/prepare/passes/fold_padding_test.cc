@@ -36,6 +36,15 @@ TEST(FoldPadding, FoldsThroughAReshapeThatAddsAnAxis) {
   EXPECT_TRUE(Declines(kPass, Edited(kText, "[1,8,1,2]", "[1,4,2,2]")));
 }
 
+TEST(FoldPadding, KeepsTheZerosThatAnInfiniteWeightWouldTurnIntoNan) {
+  EXPECT_TRUE(Declines(kPass, Edited(kPaddedConv, "f32[4,3,2] = random", "f32[1,3,2] = [1,inf,1,1,1,1]")));
+  EXPECT_TRUE(Declines(kPass, Edited(Edited(kPaddedConv, "2,7])", "2,7], %w: f32[4,3,2])"), "%t, $w", "%t, %w")));
+  const std::string quantized = Edited(Edited(kPaddedConv, "f32[4,3,2]", "i8[4,3,2]"), "%y = conv(%t, $w)",
+                                       "%w = dequantize($w, f32(0.5)) dtype=f32\n %y = conv(%t, %w)");
+  EXPECT_EQ(Printed(quantized, {kPass}).find("pad("), std::string::npos);
+  EXPECT_TRUE(Declines(kPass, Edited(quantized, "f32(0.5)", "f32(inf)")));
+}
+
 TEST(FoldPadding, Declines) {
   EXPECT_TRUE(Declines(kPass, Edited(kPaddedConv, "pad(%x)", "pad(%x, f32(1))")));
   EXPECT_TRUE(Declines(kPass, Edited(kPaddedConv, "pad(%x)", "pad(%x) mode=reflect")));
