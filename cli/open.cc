@@ -12,7 +12,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kPatience(400);
 
-// Of the one terminal.
+// The progress line is global, since the process has only one terminal.
 std::optional<Clock::time_point> preparing_since;
 int shown_percent = -1;
 
@@ -25,13 +25,6 @@ void ShowProgress(void* /*user*/, double fraction) {
   shown_percent = percent;
 }
 
-std::vector<const char*> CStrings(const std::vector<std::string>& strings) {
-  std::vector<const char*> pointers;
-  pointers.reserve(strings.size());
-  for (const std::string& string : strings) pointers.push_back(string.c_str());
-  return pointers;
-}
-
 }  // namespace
 
 void ClearProgress() {
@@ -41,27 +34,16 @@ void ClearProgress() {
 }
 
 Model Open(const ModelArguments& arguments) {
-  const std::vector<const char*> data_paths = CStrings(arguments.data_paths);
-  const std::vector<const char*> disabled_passes = CStrings(arguments.disabled_passes);
-  const std::vector<const char*> slot_paths = CStrings(arguments.slot_paths);
-  std::vector<preheat_bound> bounds;
-  bounds.reserve(arguments.bounds.size());
-  for (const Bound& bound : arguments.bounds) {
-    bounds.push_back({NameOrNull(bound.method), bound.input, bound.axis, bound.size});
-  }
-
   Options options;
   options.target = NameOrNull(arguments.target);
   options.threads = arguments.threads;
-  options.cache_dir = arguments.cache_dir.empty() ? nullptr : arguments.cache_dir.c_str();
-  options.data_paths = data_paths.data();
-  options.data_path_count = data_paths.size();
-  options.disabled_passes = disabled_passes.data();
-  options.disabled_pass_count = disabled_passes.size();
-  options.bounds = bounds.data();
-  options.bound_count = bounds.size();
-  options.slot_paths = slot_paths.data();
-  options.slot_path_count = slot_paths.size();
+  if (!arguments.cache_dir.empty()) options.cache_dir = arguments.cache_dir;
+  options.data_paths = arguments.data_paths;
+  options.disabled_passes = arguments.disabled_passes;
+  options.slot_paths = arguments.slot_paths;
+  for (const Bound& bound : arguments.bounds) {
+    options.bounds.push_back({NameOrNull(bound.method), bound.input, bound.axis, bound.size});
+  }
   options.cache_limit_bytes = arguments.cache_limit_bytes;
   options.check_weights = arguments.check_weights ? 1 : 0;
   options.max_shapes = arguments.max_shapes;

@@ -6,10 +6,10 @@
 
 namespace preheat::cli {
 
-// On a terminal, the model shows its progress whenever preparing takes long.
+// Opens the model that the arguments name. On a terminal, it shows its progress whenever preparing takes long.
 Model Open(const ModelArguments& arguments);
 
-// Removes what a failed preparation left of its progress.
+// Erases the progress line, which a failed preparation leaves on the terminal.
 void ClearProgress();
 
 }  // namespace preheat::cli

@@ -1,4 +1,5 @@
-// preheat._native: the C API, nearly call for call. The Python modules beside it check arguments and take the locks.
+// The module preheat._native wraps the C API nearly call for call. The Python modules beside it check arguments and
+// take the locks.
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
@@ -18,9 +19,9 @@ using namespace nb::literals;  // NOLINT(google-build-using-namespace)
 
 const char* BytesOrNull(nb::handle bytes) { return bytes.is_none() ? nullptr : nb::cast<nb::bytes>(bytes).c_str(); }
 
-std::vector<const char*> Strings(const nb::tuple& items) {
-  std::vector<const char*> strings;
-  for (const nb::handle item : items) strings.push_back(BytesOrNull(item));
+std::vector<std::string> Strings(nb::handle items) {
+  std::vector<std::string> strings;
+  for (const nb::handle item : items) strings.emplace_back(nb::cast<nb::bytes>(item).c_str());
   return strings;
 }
 
@@ -31,27 +32,22 @@ auto WithoutGil(Work work) {
 }
 
 struct NativeModel {
-  nb::bytes source;  // A path, or the file's contents, which the model reads in place.
+  // The source is a path, or the file's contents. It is kept alive because the model reads the contents in place.
+  nb::bytes source;
   Model model;
 };
 
 NativeModel Open(const nb::bytes& source, bool is_path, const nb::tuple& data, int32_t threads, nb::handle cache,
-                 const nb::tuple& disabled_passes, const nb::tuple& bound_tuples, const nb::dict& more) {
-  const std::vector<const char*> data_paths = Strings(data), passes = Strings(disabled_passes);
-  std::vector<preheat_bound> bounds;
-  for (const nb::handle bound : bound_tuples) {
-    bounds.push_back(
-        {BytesOrNull(bound[0]), nb::cast<size_t>(bound[1]), nb::cast<int32_t>(bound[2]), nb::cast<int64_t>(bound[3])});
-  }
+                 const nb::tuple& disabled_passes, const nb::tuple& bounds, const nb::dict& more) {
   Options options;
   options.threads = threads;
   options.cache_dir = BytesOrNull(cache);
-  options.data_paths = data_paths.data();
-  options.data_path_count = data_paths.size();
-  options.disabled_passes = passes.data();
-  options.disabled_pass_count = passes.size();
-  options.bounds = bounds.data();
-  options.bound_count = bounds.size();
+  options.data_paths = Strings(data);
+  options.disabled_passes = Strings(disabled_passes);
+  for (const nb::handle bound : bounds) {
+    options.bounds.push_back(
+        {BytesOrNull(bound[0]), nb::cast<size_t>(bound[1]), nb::cast<int32_t>(bound[2]), nb::cast<int64_t>(bound[3])});
+  }
   options.target = BytesOrNull(more["target"]);
   options.cache_key = BytesOrNull(more["cache_key"]);
   options.cache_limit_bytes = nb::cast<uint64_t>(more["cache_limit_bytes"]);
@@ -60,16 +56,11 @@ NativeModel Open(const nb::bytes& source, bool is_path, const nb::tuple& data, i
   options.precision = static_cast<preheat_precision>(nb::cast<int>(more["precision"]));
   options.tune = nb::cast<bool>(more["tune"]) ? 1 : 0;
 
-  const std::vector<const char*> slot_paths = Strings(nb::cast<nb::tuple>(more["slot_paths"]));
-  const std::vector<const char*> slot_names = Strings(nb::cast<nb::tuple>(more["slot_names"]));
+  options.slot_paths = Strings(more["slot_paths"]);
   const Inputs slot_values(nb::cast<nb::tuple>(more["slot_values"]));
-  std::vector<preheat_named_value> slots;
-  slots.reserve(slot_names.size());
-  for (const char* name : slot_names) slots.push_back({name, slot_values.values().at(slots.size())});
-  options.slots = slots.data();
-  options.slot_count = slots.size();
-  options.slot_paths = slot_paths.data();
-  options.slot_path_count = slot_paths.size();
+  for (const std::string& name : Strings(more["slot_names"])) {
+    options.slots.push_back({name.c_str(), slot_values.values().at(options.slot_count)});
+  }
 
   const char* bytes = source.c_str();
   const size_t size = source.size();

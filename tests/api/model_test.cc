@@ -34,7 +34,7 @@ TEST(Open, NamesWhatItCannotRead) {
 
 TEST(Open, OptionsMayComeFromANewerHeader) {
   struct Newer {
-    Options known;
+    preheat_options known = PREHEAT_OPTIONS_INIT;
     int64_t added = 0;
   } newer;
   newer.known.struct_bytes = sizeof(newer);
