@@ -1,5 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(preheat VERSION 0.2.0 DESCRIPTION "A small runtime for PyTorch .pte files" LANGUAGES C CXX)
+
+set(version_header "${CMAKE_CURRENT_SOURCE_DIR}/api/include/preheat/version.h")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${version_header}")
+file(STRINGS "${version_header}" version REGEX "^#define PREHEAT_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version "." version)
+project(preheat VERSION ${version} DESCRIPTION "A small runtime for PyTorch .pte files" LANGUAGES C CXX)
 
 option(PREHEAT_PREPARE "Let the library prepare models. Without that it runs only saved Plans" ON)
 option(PREHEAT_PTL "Let the library read PyTorch Mobile's .ptl files" ON)
@@ -25,7 +31,8 @@ if(CMAKE_SYSTEM_NAME MATCHES "^Generic" OR CMAKE_C_COMPILER MATCHES "arm-none-ea
   return()
 endif()
 
-if(NOT DEFINED PREHEAT_SHARED)  # Not an option(), which would stop following BUILD_SHARED_LIBS once it was cached.
+# PREHEAT_SHARED is no option(), since a cached value would stop following BUILD_SHARED_LIBS.
+if(NOT DEFINED PREHEAT_SHARED)
   set(PREHEAT_SHARED ${BUILD_SHARED_LIBS})
 endif()
 
@@ -36,14 +43,15 @@ include(cmake/sources.cmake)
 include(cmake/unity.cmake)
 include(cmake/generated.cmake)
 
-# What code inside the project needs in order to include the project's internal headers.
+# Linking preheat_internal lets code inside the project include the project's internal headers.
 add_library(preheat_internal INTERFACE)
 target_include_directories(preheat_internal INTERFACE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/api/include")
 target_include_directories(preheat_internal SYSTEM INTERFACE "${preheat_generated_dir}")
 target_link_libraries(preheat_internal INTERFACE preheat_flatbuffers preheat_xxhash)
 add_dependencies(preheat_internal preheat_generated)
 
-# The library with its internals in sight, for the command, the tests and the bindings. Users get cmake/library.cmake's.
+# The command, the tests and the bindings link preheat_core, which shows the library's internal symbols. Users link the
+# target `preheat` of cmake/library.cmake, which hides them.
 add_library(preheat_core STATIC)
 target_compile_features(preheat_core INTERFACE cxx_std_17)
 target_include_directories(preheat_core INTERFACE "${PROJECT_SOURCE_DIR}/api/include")
@@ -61,15 +69,16 @@ if(preheat_prepares)
 else()
   set(left_out api/preparer)
 endif()
-preheat_add_folder(api EXCEPT ${left_out} DEFINITIONS PREHEAT_VERSION="${PROJECT_VERSION}")
+preheat_add_folder(api EXCEPT ${left_out})
 preheat_add_folder(platforms/posix LIBRARIES preheat_cpuinfo)
-preheat_optimize_for_size(api prepare/import)
+preheat_optimize_for_size(api/*.cc prepare/import/*.cc)
 include(cmake/selection.cmake)
 # The runtime and the kernels are compiled file by file: their headers are small, and their speed depends on inlining.
 foreach(folder support prepare api)
   preheat_unite(preheat_${folder}_objects)
 endforeach()
 include(cmake/library.cmake)
+include(cmake/licenses.cmake)
 
 if(PREHEAT_BUILD_CLI)
   add_subdirectory(cli)

@@ -5,7 +5,7 @@
 set(PREHEAT_QUICK_BUILD ON)
 
 function(preheat_build_quickly)
-  foreach(name prepare_objects api_objects cli cli11)
+  foreach(name prepare_objects api_objects cli)
     if(TARGET preheat_${name})
       target_compile_options(preheat_${name} PRIVATE -O0)
     endif()

@@ -1,5 +1,7 @@
 // Checks the C API's pointers, and turns errors into a status and a message. All else is Model's and Execution's.
 
+#include <preheat/version.h>
+
 #include <new>
 #include <stdexcept>
 #include <string>
@@ -90,7 +92,7 @@ using namespace preheat;  // NOLINT(google-build-using-namespace)
 
 const char* preheat_error_message() { return last_message_text; }
 
-const char* preheat_version() { return PREHEAT_VERSION; }
+const char* preheat_version() { return PREHEAT_VERSION_STRING; }
 
 preheat_status preheat_disable_cpu_features(const char* names) {
   return Guard(__func__, names != nullptr, [&] { return DisableCpuFeaturesByName(names); });

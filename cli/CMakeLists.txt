@@ -1,14 +1,10 @@
-# CLI11 in its compiled form: its headers then hold declarations only.
-add_library(preheat_cli11 STATIC EXCLUDE_FROM_ALL "${cli11_source}/src/Precompile.cpp")
-target_include_directories(preheat_cli11 SYSTEM PUBLIC "${cli11_source}/include")
-target_compile_definitions(preheat_cli11 PUBLIC CLI11_COMPILE)
-target_compile_options(preheat_cli11 PRIVATE -w -Os)
-
-# Everything but main(), so that tests can link it.
+# This library holds all of the command but main(), so that tests can link it.
 preheat_glob(sources "cli/*.cc")
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")
 add_library(preheat_cli STATIC ${sources})
-target_link_libraries(preheat_cli PUBLIC preheat_core preheat_cli11 preheat_json)
+target_include_directories(preheat_cli SYSTEM PRIVATE "${cli11_source}/include")
+target_link_libraries(preheat_cli PUBLIC preheat_core preheat_json)
+preheat_optimize_for_size(cli/arguments.cc cli/json.cc)  # These two instantiate CLI11 and the JSON library.
 preheat_unite(preheat_cli)
 
 add_executable(preheat_command main.cc)

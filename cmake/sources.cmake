@@ -1,10 +1,8 @@
 # Sources are found by folder, so adding a file needs no change to the build.
 
-include(CheckCXXSymbolExists)
-check_cxx_symbol_exists(__x86_64__ "" PREHEAT_TARGET_IS_X86_64)
-
 # preheat_glob(<variable> <pattern from the project root>... [EXCEPT <folder>...])
-# Searches subfolders too. A file named *_avx2.cc or *_avx512.cc gets those instructions, and exists only on x86-64.
+# Finds the files that match, in subfolders too. A file named *_avx2.cc or *_avx512.cc is compiled with those
+# instructions, and is left out unless the target is x86-64.
 function(preheat_glob out_var)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT")
   list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE patterns)
@@ -27,10 +25,10 @@ function(preheat_glob out_var)
   set(${out_var} "${files}" PARENT_SCOPE)
 endfunction()
 
-# preheat_add_folder(<folder> [EXCEPT <subfolder>...] [OPTIONS ...] [DEFINITIONS ...] [LIBRARIES ...])
+# preheat_add_folder(<folder> [EXCEPT <subfolder>...] [OPTIONS ...] [LIBRARIES ...])
 # Compiles a folder into the library, as the target preheat_<folder>_objects. Only it sees the given LIBRARIES.
 function(preheat_add_folder folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT;OPTIONS;DEFINITIONS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "EXCEPT;OPTIONS;LIBRARIES")
   preheat_glob(sources "${folder}/*.cc" EXCEPT ${arg_EXCEPT})
   if(NOT sources)
     return()
@@ -39,15 +37,14 @@ function(preheat_add_folder folder)
   add_library(${target} OBJECT ${sources})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(${target} PRIVATE ${arg_OPTIONS})
-  target_compile_definitions(${target} PRIVATE ${arg_DEFINITIONS})
   target_link_libraries(${target} PRIVATE preheat_internal ${arg_LIBRARIES})
   target_sources(preheat_core PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
-# For folders that hold much of the code and take little of the time.
+# preheat_optimize_for_size(<pattern from the project root>...)
+# Compiles these files for size, which suits those that hold much of the code and take little of the run time.
 function(preheat_optimize_for_size)
-  list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
-  preheat_glob(sources ${patterns})
+  preheat_glob(sources ${ARGN})
   if(NOT PREHEAT_SANITIZE AND NOT PREHEAT_QUICK_BUILD)
     set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-Os>")
   endif()

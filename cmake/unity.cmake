@@ -6,6 +6,7 @@
 # whenever one of them changes.
 
 set(preheat_max_files_per_unit 32)
+add_custom_target(preheat_apart)
 
 # Gives the names that the text declares at namespace scope. It may give too many, which only costs compile time.
 function(preheat_declared_names text out_var)
@@ -204,8 +205,8 @@ endfunction()
 # preheat_unite(<target>)
 # Replaces a target's sources by units. Call it in the target's folder, once its sources have their own options.
 #
-# It also defines <target>_apart, which only parses each file on its own. That target puts the files into
-# compile_commands.json, and building it shows that none of them relies on what another one includes.
+# It also defines <target>_apart, which only parses each file on its own, and which puts the files into
+# compile_commands.json. The target preheat_apart builds all of those, to show that no file relies on another's includes.
 function(preheat_unite target)
   if(NOT PREHEAT_UNITY OR NOT TARGET ${target})
     return()
@@ -217,7 +218,7 @@ function(preheat_unite target)
     set_property(TARGET ${target}_apart PROPERTY ${property} "${value}")
   endforeach()
   target_compile_options(${target}_apart PRIVATE -fsyntax-only)
-  add_dependencies(${target}_apart preheat_generated)
+  add_dependencies(preheat_apart ${target}_apart)
 
   set(sources "")
   foreach(path IN LISTS paths)

@@ -14,18 +14,28 @@ set(CMAKE_POSITION_INDEPENDENT_CODE OFF)  # A precompiled header fits only the f
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 set(binary "${PROJECT_BINARY_DIR}/preheat")
 
+# GoogleTest, GoogleMock and their main() form one archive.
+set(gtest "${googletest_source}/googletest")
+set(gmock "${googletest_source}/googlemock")
+add_library(preheat_gtest STATIC EXCLUDE_FROM_ALL
+  "${gtest}/src/gtest-all.cc" "${gmock}/src/gmock-all.cc" "${gmock}/src/gmock_main.cc")
+target_include_directories(preheat_gtest SYSTEM
+  PUBLIC "${gtest}/include" "${gmock}/include" PRIVATE "${gtest}" "${gmock}")
+target_link_libraries(preheat_gtest PUBLIC Threads::Threads)
+set_target_properties(preheat_gtest PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 preheat_glob(sources "tests/support/*.cc")
 list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
 add_library(preheat_test_support STATIC EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(preheat_test_support PUBLIC preheat_core preheat_googletest)
+target_link_libraries(preheat_test_support PUBLIC preheat_core preheat_gtest)
 set_property(SOURCE support/paths.cc PROPERTY COMPILE_DEFINITIONS
   PREHEAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" PREHEAT_BINARY="${binary}")
 target_precompile_headers(preheat_test_support PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  target_compile_options(preheat_test_support PUBLIC -fpch-preprocess)  # ccache needs it to see the header.
+  target_compile_options(preheat_test_support PUBLIC -fpch-preprocess)  # This lets ccache see the precompiled header.
 endif()
 
-# One binary per folder, of all the C++ files in it.
+# All the C++ files of one folder become one test binary.
 foreach(folder runtime kernels prepare random_graphs api platforms cli)
   preheat_glob(sources "tests/${folder}/*.cc")
   if(NOT sources)
@@ -38,7 +48,7 @@ foreach(folder runtime kernels prepare random_graphs api platforms cli)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
 endforeach()
 
-# Never built: it tells the checks in .ci/ how to compile the firmware API.
+# This target is never built. It tells the checks in .ci/ how to compile the firmware API.
 preheat_glob(sources "platforms/baremetal/*.cc")
 add_library(preheat_baremetal_objects OBJECT EXCLUDE_FROM_ALL ${sources})
 target_include_directories(preheat_baremetal_objects PRIVATE "${PROJECT_SOURCE_DIR}/platforms/baremetal/include")
@@ -66,14 +76,14 @@ set_source_files_properties(${sources} PROPERTIES
   COMPILE_OPTIONS "-isystem$<JOIN:$<TARGET_PROPERTY:preheat_xnnpack,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-isystem>")
 
 if(CMAKE_LIBRARY_ARCHITECTURE MATCHES "64-linux-gnu$" AND NOT PREHEAT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-  # The API's tests once more, with the 16 KB pages of Apple's devices and of newer Android ones.
+  # The API's tests run a second time with the 16 KB pages of Apple's devices and of newer Android ones.
   add_library(large_pages MODULE EXCLUDE_FROM_ALL platforms/large_pages.c)
   add_dependencies(tests large_pages)
   add_test(NAME api_with_large_pages COMMAND api_tests --gtest_brief=1)
   set_tests_properties(api_with_large_pages PROPERTIES
     ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:large_pages>" FAIL_REGULAR_EXPRESSION "cannot be preloaded")
 
-  # For .ci/java.sh.
+  # .ci/java.sh tests the JNI library on the desktop JVM.
   find_program(PREHEAT_JAVAC javac)
   if(PREHEAT_JAVAC AND NOT JAVA_HOME)  # CMake's own guesses miss Debian's headless JDK.
     file(REAL_PATH "${PREHEAT_JAVAC}" javac)

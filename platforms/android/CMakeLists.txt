@@ -1,4 +1,5 @@
-# libpreheat_jni.so. Gradle builds this folder as a project of its own; the tests add it to theirs, for the desktop JVM.
+# This folder builds libpreheat_jni.so. Gradle takes it as a project of its own, and the tests add it to theirs in order
+# to run it on the desktop JVM.
 if(NOT TARGET preheat::preheat)
   cmake_minimum_required(VERSION 3.25)
   project(preheat_jni C CXX)
@@ -11,6 +12,7 @@ set_target_properties(preheat_jni PROPERTIES
   POSITION_INDEPENDENT_CODE ON LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/jni/exports.map")
 target_include_directories(preheat_jni PRIVATE ../..)
 target_link_libraries(preheat_jni PRIVATE preheat::preheat)
+add_dependencies(preheat_jni preheat_licenses)  # Gradle packs them into the AAR.
 if(NOT ANDROID)
   find_package(JNI REQUIRED COMPONENTS JVM)
   target_link_libraries(preheat_jni PRIVATE JNI::JNI)

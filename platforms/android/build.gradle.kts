@@ -4,7 +4,12 @@ plugins {
 }
 
 group = "org.preheat"
-version = Regex("""project\(preheat VERSION ([0-9.]+)""").find(file("../../CMakeLists.txt").readText())!!.groupValues[1]
+version = Regex("""#define PREHEAT_VERSION_(?:MAJOR|MINOR|PATCH) (\d+)""")
+    .findAll(file("../../api/include/preheat/version.h").readText())
+    .joinToString(".") { it.groupValues[1] }
+
+// The native build fetches the dependencies, and copies their licences into this folder.
+val licenses = layout.buildDirectory.dir("licenses")
 
 android {
     namespace = "org.preheat"
@@ -19,8 +24,10 @@ android {
         }
         externalNativeBuild {
             cmake {
-                // Optimized in a debug app too. The C++ runtime is linked in and hidden, so it cannot clash with the app's.
+                // The library is optimized in a debug app too. Its C++ runtime is linked in and hidden, so that it cannot
+                // clash with the app's.
                 arguments += listOf("-DCMAKE_BUILD_TYPE=Release", "-DANDROID_STL=c++_static")
+                arguments += "-DPREHEAT_LICENSES_DIR=${licenses.get().asFile.invariantSeparatorsPath}"
                 targets += "preheat_jni"
             }
         }
@@ -37,6 +44,30 @@ android {
     }
     publishing {
         singleVariant("release") { withSourcesJar() }
+    }
+}
+
+// The licences become assets, so that every app that uses the AAR ships them, under preheat/licenses.
+abstract class AddLicenses : DefaultTask() {
+    @get:InputDirectory abstract val source: DirectoryProperty
+    @get:OutputDirectory abstract val assets: DirectoryProperty
+
+    @TaskAction
+    fun copy() {
+        val folder = assets.dir("preheat/licenses").get().asFile
+        folder.deleteRecursively()
+        source.get().asFile.copyRecursively(folder)
+    }
+}
+
+androidComponents {
+    onVariants { variant ->
+        val name = variant.name.replaceFirstChar { it.uppercase() }
+        val task = tasks.register<AddLicenses>("add${name}Licenses") {
+            dependsOn("externalNativeBuild$name")
+            source.set(licenses)
+        }
+        checkNotNull(variant.sources.assets).addGeneratedSourceDirectory(task, AddLicenses::assets)
     }
 }
 

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 out=$PWD/build/apple
 
 # The module map has a folder of its own, since Xcode copies the headers of all XCFrameworks into one.
-rm -rf "$out/include" "$out/CPreheat.xcframework"
+rm -rf "$out/include" "$out/Licenses" "$out/CPreheat.xcframework"
 mkdir -p "$out/include"
 cp -R api/include/preheat platforms/apple/CPreheat "$out/include"
 
@@ -14,23 +14,15 @@ libraries=()
 for slice in ${SLICES:-iphoneos:arm64 iphonesimulator:arm64,x86_64 macosx:arm64,x86_64}; do
   sdk=${slice%:*}
   architectures=${slice#*:}
-  case $sdk in  # As in Package.swift.
-    iphoneos | iphonesimulator) system=iOS oldest=15.0 ;;
-    macosx) system=Darwin oldest=12.0 ;;
-    *) echo "Unknown SDK: $sdk" >&2 && exit 2 ;;
-  esac
-  # One build for each architecture, since that decides which files are compiled.
+  # Each architecture has a build of its own, since the architecture decides which files are compiled.
   archives=()
   for architecture in ${architectures//,/ }; do
     build=$out/$sdk/$architecture
-    cmake -S . -B "$build" -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=$system \
-      -DCMAKE_SYSTEM_PROCESSOR="$architecture" -DCMAKE_OSX_ARCHITECTURES="$architecture" -DCMAKE_OSX_SYSROOT="$sdk" \
-      -DCMAKE_OSX_DEPLOYMENT_TARGET=$oldest -DPREHEAT_SHARED=OFF -DPREHEAT_BUILD_CLI=OFF \
-      -DPREHEAT_BUILD_EXAMPLES=OFF -DPREHEAT_BUILD_TESTS=OFF -DPREHEAT_INSTALL=OFF "$@"
-    cmake --build "$build" --target preheat --parallel "$(getconf _NPROCESSORS_ONLN)"
+    platforms/apple/build_library.sh "$sdk" "$architecture" "$build" -DPREHEAT_LICENSES_DIR="$out/Licenses" "$@"
     archives+=("$build/libpreheat.a")
   done
   lipo -create "${archives[@]}" -output "$out/$sdk/libCPreheat.a"
   libraries+=(-library "$out/$sdk/libCPreheat.a" -headers "$out/include")
 done
 xcodebuild -create-xcframework "${libraries[@]}" -output "$out/CPreheat.xcframework"
+cp -R "$out/Licenses" "$out/CPreheat.xcframework"
