@@ -5,6 +5,7 @@ set -euo pipefail
 packages=(
   ca-certificates
   ccache
+  clang-19
   clang-format
   clang-tidy
   cmake

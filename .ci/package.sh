@@ -20,20 +20,20 @@ fail() {
 passed() { echo "package: $* (at $SECONDS s)"; }
 quietly() { "$@" >log.txt 2>&1 || { cat log.txt && fail "$*"; }; }
 
-# reads_seven PROGRAM [MODEL]
+# reads_seven PROGRAM [MODEL]: checks that an example program recognizes its digit.
 reads_seven() {
   quietly "$1" "${2:-$digits}"
   grep -q "It is a 7" log.txt || fail "$1 said: $(cat log.txt)"
 }
 
-# exports_the_header NM_OPTION LIBRARY. The compiler lists the header's functions, independently of the build.
+# exports_the_header NM_OPTION LIBRARY: checks that the library shows the functions of the public header, and no others.
 exports_the_header() {
-  quietly gcc -fsyntax-only -aux-info declared.txt -x c "$root/api/include/preheat/preheat.h"
-  diff <(grep -oP 'preheat\.h.* extern [^(]*?\K\w+(?= \()' declared.txt | sort) \
-    <(nm "$1" --defined-only --format=just-symbols "$2" | sort) || fail "$2 (>) differs from the header (<)"
+  diff <("$root/.ci/public_functions.sh") <(nm "$1" --defined-only --format=just-symbols "$2" | sort) ||
+    fail "$2 (>) differs from the header (<)"
 }
 
-# [MODEL=FILE] consume FOLDER CMAKE_OPTION... Make compiles in Preheat's own build folder, as the release build does.
+# [MODEL=FILE] consume FOLDER CMAKE_OPTION...: builds and runs the consumer project. It uses Make, which compiles inside
+# Preheat's own build folder as the release build does, so that ccache knows the commands.
 consume() {
   quietly cmake -S . -B "$1" -G "Unix Makefiles" -DCMAKE_BUILD_TYPE=Release -DPREHEAT_INSTALL=ON \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" -DPREHEAT_HOST_COMMAND="$preheat" "${@:2}"
@@ -43,13 +43,13 @@ consume() {
   quietly "$1/out_of_memory" "${MODEL:-$digits}"
 }
 
-# install_and_move BUILD PREFIX
+# install_and_move BUILD PREFIX: installs a build and then moves it, since an installed tree must work anywhere.
 install_and_move() {
   quietly cmake --install "$1" --prefix "$work/elsewhere"
   mv elsewhere "$2"
 }
 
-# use_installed PREFIX
+# use_installed PREFIX: builds and runs programs with an installed library, through CMake and through pkg-config.
 use_installed() {
   consume "$1-build" -DWAY=find_package -DCMAKE_PREFIX_PATH="$work/$1"
   local flags
@@ -67,7 +67,7 @@ exports_the_header --extern-only static/lib/libpreheat.a
 nm --defined-only --format=just-symbols static/lib/libpreheat.a | sort -u |
   grep -E '^(xnn_|cpuinfo_|XXH|_ZNK?11flatbuffers)\w+$' |
   awk '{ printf "void %s(void) { __builtin_trap(); }\n", $1 }' >rivals.c
-for name in xnn_init_f32_gemm_config 11flatbuffers XXH; do
+for name in ^void.xnn_ 11flatbuffers XXH; do
   grep -q $name rivals.c || fail "found no $name to clash with"
 done
 use_installed static
@@ -77,7 +77,8 @@ read -ra flags < <(PKG_CONFIG_PATH=static/lib/pkgconfig pkg-config --cflags --li
 quietly cc version.c "${flags[@]}" -Wl,--gc-sections -s -o version
 (($(stat -c %s version) < 100000)) || fail "--gc-sections leaves $(stat -c %s version) bytes of an unused library"
 
-# A repository of the files as they are now, committed or not, and of the folder that the consumer builds them in.
+# FetchContent needs a repository. This one holds the files as they are now, committed or not, and the folder that the
+# consumer builds them in.
 git init -q --bare --initial-branch=main repository
 snapshot() { git --git-dir=repository --work-tree="$root" -c user.name=ci -c user.email=ci@invalid "$@"; }
 snapshot add --all
@@ -86,7 +87,7 @@ snapshot commit -qm "The working tree"
 consume build -DWAY=FetchContent -DURL="file://$work/repository"
 passed "FetchContent works"
 
-# With LLVM's tools, as in Android's NDK.
+# This build uses LLVM's linker and binary tools, as Android's NDK does.
 rm -r build
 consume build -DWAY=add_subdirectory -DCMAKE_LINKER="$(command -v ld.lld)" -DCMAKE_NM="$(command -v llvm-nm)" \
   -DCMAKE_OBJCOPY="$(command -v llvm-objcopy)"
@@ -99,12 +100,13 @@ exports_the_header --dynamic shared/lib/libpreheat.so
 [[ $(objdump -p shared/lib/libpreheat.so) =~ SONAME\ +libpreheat\.so\.0 ]] || fail "the SONAME is wrong"
 use_installed shared
 
-# refuses PROGRAM MODEL MESSAGE
+# refuses PROGRAM MODEL MESSAGE: checks that the program fails on the model, and prints the message.
 refuses() {
   if "$1" "$2" >log.txt 2>&1 || ! grep -q "$3" log.txt; then fail "$1 did not refuse $2 with \"$3\": $(cat log.txt)"; fi
 }
 
-# [MODEL=FILE] leave_out 'GONE...' 'KEPT...' CMAKE_OPTION... The names are those of the library's own symbols.
+# [MODEL=FILE] leave_out 'GONE...' 'KEPT...' CMAKE_OPTION...: builds a smaller library, and checks which of the named
+# internal symbols it has.
 leave_out() {
   consume build -UPREHEAT_PREPARE -UPREHEAT_MODELS -UPREHEAT_PLANS "${@:3}"
   nm --demangle preheat/build/release/libpreheat.so >symbols.txt
