@@ -13,14 +13,14 @@ constexpr double kWidth = 1000;
 constexpr double kHeight = 480;
 constexpr int kTicks = 4;
 
-struct Look {
+struct LegendEntry {
   const char* name;
   const char* colour;
 };
-// In the order of ArenaUse::Kind.
-constexpr Look kLooks[] = {{"tensor", "#4c78a8"}, {"scratch", "#f2a541"}, {"input or output", "#54a24b"}};
+// The legend's entries are in the order of ArenaUse::Kind.
+constexpr LegendEntry kLegend[] = {{"tensor", "#4c78a8"}, {"scratch", "#f2a541"}, {"input or output", "#54a24b"}};
 
-// Only printable ASCII is left, since XML cannot hold every character.
+// Escapes text for SVG. The result is printable ASCII, because XML cannot hold every character.
 std::string Escaped(const std::string& text) {
   std::string escaped;
   for (const unsigned char c : text) {
@@ -50,8 +50,8 @@ std::string ArenaChart(const ArenaUse& use, const std::string& method) {
       kLeft + kWidth + 30, kTop + kHeight + 50);
   svg += Label(kLeft, kTop - 20, "start", "The arena of " + Quoted(method) + ": " + BytesText(use.bytes));
   double left = kLeft + kWidth - 240;
-  for (const Look& look : kLooks)
-    svg += Label(std::exchange(left, left + 70), kTop - 20, "start", look.name, look.colour);
+  for (const LegendEntry& entry : kLegend)
+    svg += Label(std::exchange(left, left + 70), kTop - 20, "start", entry.name, entry.colour);
   for (int tick = 0; tick <= kTicks; ++tick) {
     const uint64_t offset = use.bytes * tick / kTicks;
     const size_t step = use.instructions * tick / kTicks;
@@ -66,7 +66,7 @@ std::string ArenaChart(const ArenaUse& use, const std::string& method) {
         "<rect x='%.2f' y='%.2f' width='%.2f' height='%.2f' fill='%s' stroke='white' "
         "stroke-width='0.4'><title>%s</title></rect>\n",
         x_of(block.first), top, x_of(block.last + 1) - x_of(block.first), y_of(block.offset) - top,
-        kLooks[static_cast<int>(block.kind)].colour, Escaped(BytesText(block.bytes) + ": " + block.label).c_str());
+        kLegend[static_cast<int>(block.kind)].colour, Escaped(BytesText(block.bytes) + ": " + block.label).c_str());
   }
   return svg + "</svg>\n";
 }

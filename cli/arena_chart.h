@@ -6,7 +6,8 @@
 
 namespace preheat::cli {
 
-// An SVG with the nodes from left to right and the offsets upwards. Each block tells what it holds when pointed at.
+// Draws the arena as an SVG, with nodes from left to right and offsets upwards. Each block has a tooltip that says what
+// it holds.
 std::string ArenaChart(const ArenaUse& use, const std::string& method);
 
 }  // namespace preheat::cli

@@ -33,7 +33,8 @@ constexpr size_t kHelpWidth = 70;
 
 using Handler = std::function<void(const std::string&)>;
 
-// Hands over each value as it is met, since the order of options says which call they belong to.
+// Adds an option whose handler gets each value as it is parsed, because the order of options says which call they
+// belong to.
 CLI::Option* AddOption(CLI::App& app, const char* names, const char* value_name, const std::string& help,
                        const Handler& handler) {
   return app.add_option_function<std::string>(names, handler, help)->option_text(value_name)->trigger_on_parse();
@@ -58,14 +59,14 @@ double ParseSeconds(const std::string& text) {
   return seconds;
 }
 
-// Read from the right, so that a method's name may hold any character.
+// Parses [METHOD:]INPUT:AXIS=SIZE from the right, so that a method's name may hold any character.
 Bound ParseBound(const std::string& text) {
   const size_t equals = text.rfind('=');
   const size_t colon = text.rfind(':', equals);
   if (equals == std::string::npos || colon == std::string::npos || colon == 0) {
     throw UsageError("--bound: expected [METHOD:]INPUT:AXIS=SIZE, such as 0:1=128, but got " + Quoted(text));
   }
-  const size_t input = text.rfind(':', colon - 1) + 1;  // 0 if there is no method.
+  const size_t input = text.rfind(':', colon - 1) + 1;  // This is 0 if no method is named.
   Bound bound;
   if (input > 0) bound.method = text.substr(0, input - 1);
   bound.input = ParseCount<size_t>(text.substr(input, colon - input), "--bound");

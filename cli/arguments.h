@@ -22,7 +22,7 @@ struct ModelArguments {
   std::vector<std::string> data_paths;
   std::optional<std::string> target;
   int32_t threads = 0;
-  std::string cache_dir;  // Empty for no cache.
+  std::string cache_dir;  // An empty path means no cache.
   std::vector<std::string> disabled_passes;
   std::vector<Bound> bounds;
   std::vector<std::string> slot_paths;
@@ -45,10 +45,10 @@ struct Arguments {
   std::vector<Call> calls = {Call()};  // Only `run` and `prepare` have more than one.
   uint64_t seed = 0;
   std::string plan_path;
-  std::vector<std::string> plan_paths;   // What `kernels` reads.
-  std::vector<std::string> model_paths;  // What `operators` reads.
+  std::vector<std::string> plan_paths;   // The files that the `kernels` command reads.
+  std::vector<std::string> model_paths;  // The files that the `operators` command reads.
   std::string output_path;               // Where generated source goes.
-  std::string name = "model";            // Of what `embed` defines.
+  std::string name = "model";            // The prefix of the symbols that `embed` defines.
   std::optional<std::string> trace_path;
   std::optional<std::string> chart_path;
   double seconds = 1;
@@ -63,10 +63,11 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Gives nothing if it has printed the help or the version. Throws UsageError.
+// Parses the command line. Returns nullopt after printing the help or the version, and throws UsageError for wrong
+// usage.
 std::optional<Arguments> ParseArguments(int argc, const char* const* argv);
 
-// A method's name as the C API takes it.
+// Returns an optional name as the C API takes it: null if it is absent.
 inline const char* NameOrNull(const std::optional<std::string>& name) { return name ? name->c_str() : nullptr; }
 
 }  // namespace preheat::cli

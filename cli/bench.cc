@@ -24,7 +24,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t kMinCalls = 3;
 constexpr size_t kMaxCalls = 10'000'000;
-constexpr double kLongestProfileSeconds = 10;  // Every node's every time is kept.
+constexpr double kMaxProfileSeconds = 10;  // Profiling is capped because every timing of every node is kept.
 
 double MsSince(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
@@ -36,7 +36,7 @@ std::optional<double> DirtyMb() {
   return bytes ? std::optional(static_cast<double>(*bytes) / (1 << 20)) : std::nullopt;
 }
 #else
-// RssAnon + RssShmem in MiB. Stays off the heap, which it measures.
+// Returns RssAnon + RssShmem in MiB. It avoids the heap, which is part of what it measures.
 std::optional<double> DirtyMb() {
   char status[8192] = {};
   const int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
@@ -151,7 +151,7 @@ void Bench(const Arguments& arguments) {
   if (arguments.profile) {
     Profiler profiler;
     Check(preheat_set_observer(execution.get(), Profiler::Observe, &profiler));
-    TimeRepeatedly(std::min(arguments.seconds, kLongestProfileSeconds), [&] {
+    TimeRepeatedly(std::min(arguments.seconds, kMaxProfileSeconds), [&] {
       call_again();
       profiler.EndCall();
     });

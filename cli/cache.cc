@@ -15,7 +15,7 @@ CacheFolder FolderOf(const Arguments& arguments) {
   return {DefaultPlatform(), arguments.model.cache_dir};
 }
 
-CacheReport Survey(const Arguments& arguments) {
+CacheReport ListPlans(const Arguments& arguments) {
   const CacheFolder folder = FolderOf(arguments);
   CacheReport report{arguments.model.cache_dir, {}};
   for (const CachedPlan& plan : folder.Plans()) {
@@ -29,14 +29,14 @@ CacheReport Survey(const Arguments& arguments) {
 }  // namespace
 
 void ListCache(const Arguments& arguments) {
-  const CacheReport report = Survey(arguments);
+  const CacheReport report = ListPlans(arguments);
   std::fputs((arguments.json ? ToJson(report) : ToText(report)).c_str(), stdout);
 }
 
 void ClearCache(const Arguments& arguments) {
-  const CacheReport before = Survey(arguments);
+  const CacheReport before = ListPlans(arguments);
   FolderOf(arguments).Clear();
-  const CacheReport after = Survey(arguments);
+  const CacheReport after = ListPlans(arguments);
   if (!after.plans.empty()) {
     throw std::runtime_error(Printf("%zu of the Plans in %s could not be removed, or have just been stored",
                                     after.plans.size(), Quoted(after.folder).c_str()));

@@ -25,7 +25,7 @@ void Fill(Value& tensor, Draw draw) {
 
 Value MakeUpTensor(const preheat_value& type, std::mt19937_64& random) {
   Value tensor = Value::Zeros(type.dtype, {type.sizes, type.sizes + type.rank});
-  // The standard's distributions differ between libraries; its engines do not.
+  // This avoids std::uniform_real_distribution, whose output differs between standard libraries.
   const auto uniform = [&] { return static_cast<float>(random() >> 40) * 0x1p-23F - 1; };
   switch (PartDType(type.dtype)) {
     // clang-format off
@@ -42,7 +42,8 @@ Value MakeUpTensor(const preheat_value& type, std::mt19937_64& random) {
   return tensor;
 }
 
-// Nothing unless the text is a dtype's name and then sizes in brackets.
+// Makes up a tensor for text such as "f32[1,8]". Returns nullopt unless the text is a dtype's name followed by
+// brackets.
 std::optional<Value> MakeUpFromType(std::string_view text, std::mt19937_64& random) {
   constexpr int64_t kMaxElements = int64_t{1} << 31;
   const size_t bracket = text.find('[');
@@ -70,7 +71,8 @@ std::optional<Value> MakeUpFromType(std::string_view text, std::mt19937_64& rand
       random);
 }
 
-// PyTorch Mobile bundles inputs as a method that gives a list of tuples.
+// Returns the first bundled inputs of a .ptl's method, if it has any. PyTorch Mobile stores them as a method that
+// returns a list of tuples.
 std::optional<std::vector<Value>> FirstBundledInputs(ModelArguments arguments, const preheat_method& method) {
   arguments.cache_dir.clear();
   const Model model = Open(arguments);

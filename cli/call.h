@@ -11,22 +11,24 @@
 
 namespace preheat::cli {
 
-// A type among them, such as f32[1,3,224,224], stands for a made-up tensor.
+// Reads the inputs that -i gave. A type, such as f32[1,3,224,224], stands for a made-up tensor.
 std::vector<Value> ReadInputs(const Call& call, uint64_t seed);
 
-// Inputs at their upper bounds. Floats lie in [-1, 1), and integers wide enough to be indices are 0.
+// Makes up inputs at their upper bounds. Floats lie in [-1, 1), and integers wide enough to be indices are 0.
 std::vector<Value> MakeUpInputs(const preheat_method& method, uint64_t seed);
 
-// For a call without inputs: made-up ones, or the first that are bundled in a file without shapes, if there are any.
+// Returns inputs for a call that has none: made-up ones, or the first bundled ones if the file has no shapes. Returns
+// nullopt if there are neither shapes nor bundled inputs.
 std::optional<std::vector<Value>> DefaultInputs(const ModelArguments& arguments, const preheat_method& method,
                                                 uint64_t seed);
-// The same, but says what to do if there are none.
+// Works like DefaultInputs, but throws an error with advice if there are no inputs to be had.
 std::vector<Value> RequireDefaultInputs(const ModelArguments& arguments, const preheat_method& method, uint64_t seed);
 
-// What preheat_run takes. JSON has one kind of number, so a whole one also serves as a float.
+// Returns the inputs as preheat_run takes them. JSON has only one kind of number, so an integer is converted where the
+// method wants a float.
 std::vector<preheat_value> InputViews(const std::vector<Value>& inputs, const preheat_method& method);
 
-// Like Execution::Run, but a refusal of made-up inputs says that they are.
+// Works like Execution::Run, but if made-up inputs are refused, the error says that they were made up.
 void RunOn(Execution& execution, const preheat_method& method, const std::vector<preheat_value>& inputs, bool made_up);
 
 std::vector<Value> CopyOutputs(const Execution& execution);

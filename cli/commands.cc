@@ -10,7 +10,7 @@
 namespace preheat::cli {
 namespace {
 
-int Complain(const char* message, int status) {
+int ReportError(const char* message, int status) {
   std::fflush(stdout);
   ClearProgress();
   std::fprintf(stderr, "preheat: %s\n", Printable(message).c_str());
@@ -23,13 +23,13 @@ int Main(int argc, const char* const* argv) {
   try {
     if (const auto arguments = ParseArguments(argc, argv)) arguments->command(*arguments);
   } catch (const UsageError& error) {
-    return Complain(error.what(), 2);
+    return ReportError(error.what(), 2);
   } catch (const std::bad_alloc&) {
-    return Complain("out of memory", 1);
+    return ReportError("out of memory", 1);
   } catch (const std::exception& error) {
-    return Complain(error.what(), 1);
+    return ReportError(error.what(), 1);
   }
-  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? 0 : Complain("cannot write to standard output", 1);
+  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0 ? 0 : ReportError("cannot write to standard output", 1);
 }
 
 }  // namespace preheat::cli

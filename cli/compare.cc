@@ -10,7 +10,8 @@
 namespace preheat::cli {
 namespace {
 
-// Room for sums taken in another order through a deep network. 0 for what is exact.
+// Returns the relative error that reordered sums can cause in a deep network. It is 0 for dtypes whose arithmetic is
+// exact.
 double ToleranceOf(preheat_dtype dtype) {
   switch (PartDType(dtype)) {
     // clang-format off
@@ -23,11 +24,12 @@ double ToleranceOf(preheat_dtype dtype) {
   }
 }
 
-// A value that rounds the other way moves by a whole step, and later layers spread that.
+// The tolerance of a quantized network, in which a value that rounds the other way moves by a whole step and later
+// layers spread that.
 constexpr double kQuantizedTolerance = 5e-2;
 
-// The size of the terms that an element near zero is likely the sum of: the root mean square, but within reach of the
-// median, so that a few huge elements, such as a mask's, do not excuse the others.
+// Estimates the size of the terms that were summed to give an element near zero. This is the root mean square, capped
+// at a multiple of the median so that a few huge elements, such as a mask's, do not excuse errors in the others.
 double TypicalMagnitude(const Value& tensor) {
   constexpr double kReach = 1000;
   std::vector<double> magnitudes;
@@ -44,14 +46,15 @@ double TypicalMagnitude(const Value& tensor) {
   return std::min(std::sqrt(squares / static_cast<double>(magnitudes.size())), kReach * *median);
 }
 
-// The step between a dtype's smallest numbers, below which it cannot be right or wrong.
+// Returns the spacing of a dtype's smallest numbers. A smaller difference is never an error.
 double SmallestStep(preheat_dtype dtype) {
   if (dtype == PREHEAT_U8 || dtype == PREHEAT_I8) return 1;
   if (PartDType(dtype) == PREHEAT_F16) return 0x1p-24;
   return PartDType(dtype) == PREHEAT_F64 ? 0x1p-1022 : 0x1p-126;  // Fast kernels may flush subnormals.
 }
 
-// The step of floats that were dequantized from 8 bits, which shows in their few, recurring values. Otherwise 0.
+// Returns the step of floats that were dequantized from 8 bits, which shows in their few, recurring values. Returns 0
+// for other tensors.
 double QuantizationStep(const Value& tensor) {
   constexpr size_t kLevels = 256;
   std::set<double> levels;

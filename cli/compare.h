@@ -1,4 +1,4 @@
-// Whether two results of one computation differ by more than its rounding explains.
+// Decides whether two results of one computation differ by more than rounding explains.
 #pragma once
 
 #include <optional>
@@ -9,13 +9,14 @@
 
 namespace preheat::cli {
 
-// The coarsest arithmetic on the way to a result: an f32 output is no better than the bf16 layer before it.
+// Tracks the coarsest arithmetic on the way to a result, because an f32 output is no more accurate than a bf16 layer
+// before it.
 class Precision {
  public:
   void Include(preheat_dtype dtype);
   void IncludeQuantization();
 
-  // The error allowed, as a part of an element's magnitude plus its tensor's typical one.
+  // Returns the allowed error, as a fraction of the sum of an element's magnitude and its tensor's typical magnitude.
   double tolerance() const { return tolerance_; }
   bool quantized() const { return quantized_; }
 
@@ -24,15 +25,15 @@ class Precision {
   bool quantized_ = false;
 };
 
-// Says how they differ, if they do. NaNs, infinities, booleans and integers must match exactly, except that 8-bit
-// integers count as rounded numbers in a quantized computation.
+// Describes how two values differ, or returns nullopt if they agree. NaNs, infinities, booleans and integers must match
+// exactly, except that 8-bit integers count as rounded numbers in a quantized computation.
 std::optional<std::string> Difference(const Value& expected, const Value& actual, Precision precision);
 
-// The same for the first output that differs.
+// Describes the first output that differs, or returns nullopt if all agree.
 std::optional<std::string> Difference(const std::vector<Value>& expected, const std::vector<Value>& actual,
                                       Precision precision);
 
-// How much of the signal a lower precision has lost, in words.
+// Describes the signal-to-noise ratio and the largest error of a lower-precision result.
 std::string Loss(const Value& expected, const Value& actual);
 
 }  // namespace preheat::cli

@@ -27,7 +27,7 @@ void MakeFolder(const std::filesystem::path& path) {
   if (error) throw std::runtime_error("cannot create " + Quoted(path.string()) + ": " + error.message());
 }
 
-// The model itself if it is a Plan, and otherwise one that is saved at `path`.
+// Returns the model itself if it is a saved Plan. Otherwise prepares it, and saves the Plan at `path`.
 SavedPlan PlanOf(const Arguments& arguments, const std::string& path) {
   const ModelArguments& model = arguments.model;
   if (SavedPlan::IsPlan(model.path)) {

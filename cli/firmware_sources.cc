@@ -27,10 +27,11 @@ const Kernel* FindKernel(std::string_view name, const Target& target) {
   return nullptr;
 }
 
-// Text from a file, with nothing left that could end a comment or join its lines.
+// Makes text from a model file safe for a C comment, by replacing everything that could end the comment or join its
+// lines.
 std::string CommentText(std::string_view text) {
-  constexpr size_t kLongest = 64;
-  std::string safe(text.substr(0, kLongest));
+  constexpr size_t kMaxLength = 64;
+  std::string safe(text.substr(0, kMaxLength));
   const auto is_unsafe = [](unsigned char c) { return c > 'z' || (std::isalnum(c) == 0 && c != '.'); };
   std::replace_if(safe.begin(), safe.end(), is_unsafe, '_');
   return safe;
@@ -43,7 +44,7 @@ std::string PortText(const plan::Port& port) {
   return type.IsRowMajor() ? ToString(type) : Format("{} in dim order {}", type, Span<const int64_t>(dim_order));
 }
 
-// As a string, which compilers read many times faster than a list of numbers.
+// Spells bytes as a C string literal, which compilers read many times faster than a list of numbers.
 std::string BytesLiteral(Bytes bytes) {
   constexpr size_t kBytesPerLine = 28;
   std::string text;

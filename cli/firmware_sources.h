@@ -8,7 +8,7 @@
 
 namespace preheat::cli {
 
-// The texts that put a Plan into firmware.
+// Generates the source files that embed a Plan in firmware.
 class FirmwareSources {
  public:
   // `name` is a C identifier. Throws unless the Plan is sound, and firmware for `core` can run it.
@@ -16,7 +16,7 @@ class FirmwareSources {
 
   std::string Header() const;
   std::string Source() const;
-  // Variables for make, which preheat_add_model() reads too.
+  // Returns the makefile fragment that lists the files to compile. preheat_add_model() reads it too.
   std::string FileList() const;
 
  private:

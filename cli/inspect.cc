@@ -14,7 +14,7 @@
 namespace preheat::cli {
 namespace {
 
-// Prepares nothing if the file has no shapes and nobody gives any.
+// Prepares the report's method, unless the file has no shapes and no inputs supply them.
 void PrepareInto(MethodReport& report, const Model& model, const Arguments& arguments) {
   const Call& call = arguments.calls[0];
   if (report.method.needs_shapes != 0 || !call.inputs.empty()) {

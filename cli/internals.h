@@ -1,5 +1,5 @@
-// What the command takes from beyond the public API. The library's own headers and <preheat/preheat.hpp> both name an
-// Error, so no other file of the command includes the former.
+// The command's access to library internals beyond the public API. The internal headers and <preheat/preheat.hpp> both
+// define an Error, so no other file of the command includes the internal ones.
 #pragma once
 
 #include <preheat/preheat.h>
@@ -13,10 +13,10 @@
 
 namespace preheat::cli {
 
-// In the order in which they run.
+// Returns the names of all passes, in the order in which they run.
 std::vector<std::string> AllPasses();
 
-// The host first.
+// Returns the names of all targets, starting with the host.
 std::vector<std::string> AllTargets();
 
 bool CameFromPlan(const preheat_model* model);
@@ -27,16 +27,16 @@ ArenaUse ReadArenaUse(preheat_model* model, const char* method);
 
 int ThreadCount(const preheat_model* model);
 
-// With the backends that the model delegates to.
+// Returns the names of the operators that a model calls, and of the backends that it delegates to.
 std::set<std::string> ReadOperatorNames(const std::string& path);
 
 struct BundledCall {
   std::string method;
   std::vector<Value> inputs;
-  std::vector<Value> expected_outputs;  // May lack the leading ones that are mutated inputs.
+  std::vector<Value> expected_outputs;  // Leading outputs that are mutated inputs may be missing.
 };
 
-// None if the file is not a .bpte.
+// Returns the test calls of a .bpte, or none for any other file.
 std::vector<BundledCall> ReadBundledCalls(const std::string& path);
 
 }  // namespace preheat::cli

@@ -11,7 +11,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// ASCII only, with bad UTF-8 replaced, so that no name from a file can upset a parser or a terminal.
+// Prints JSON as ASCII with invalid UTF-8 replaced, so that no name from a file can upset a parser or a terminal.
 std::string Dump(const Json& json) { return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
 
 Json ScalarJson(const preheat_value& scalar) {

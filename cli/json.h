@@ -8,7 +8,7 @@
 
 namespace preheat::cli {
 
-// Gives nothing if `text` is not JSON. Also takes NaN, Infinity and -Infinity, as Python writes them.
+// Parses a JSON literal, or NaN, Infinity or -Infinity as Python writes them. Returns nullopt if `text` is not JSON.
 std::optional<Value> ParseLiteral(const std::string& text);
 
 std::string ToJson(const BenchReport& report);

@@ -23,7 +23,7 @@ void ListKernels(const Arguments& arguments) {
   }
   std::vector<const KernelSource*> kernels;
   for (const std::string& name : names) {
-    // Any other is a custom operator, which the app supplies.
+    // A name that has no source here is a custom operator, which the app supplies.
     if (const KernelSource* kernel = FindKernelSource(name)) kernels.push_back(kernel);
   }
   WriteIfChanged(

@@ -19,8 +19,8 @@ namespace {
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr size_t kLongestHeader = 65535;
-constexpr size_t kHighestRank = 64;
+constexpr size_t kMaxHeaderBytes = 65535;
+constexpr size_t kMaxNpyRank = 64;
 
 constexpr std::pair<std::string_view, preheat_dtype> kCodes[] = {
     {"b1", PREHEAT_BOOL}, {"u1", PREHEAT_U8},  {"u2", PREHEAT_U16}, {"u4", PREHEAT_U32},
@@ -60,7 +60,7 @@ class HeaderParser {
       }
     });
     if (!descr || !fortran_order || !sizes) throw std::runtime_error("its header lacks descr, fortran_order or shape");
-    if (sizes->size() > kHighestRank) throw std::runtime_error(Printf("its shape has %zu axes", sizes->size()));
+    if (sizes->size() > kMaxNpyRank) throw std::runtime_error(Printf("its shape has %zu axes", sizes->size()));
     return {*descr, *fortran_order, *sizes};
   }
 
@@ -102,14 +102,14 @@ class HeaderParser {
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size);
     if (error != std::errc() || size < 0) Fail();
     rest_.remove_prefix(end - rest_.data());
-    Take("L");  // Python 2 wrote it.
+    Take("L");  // Python 2 wrote an L after long integers.
     return size;
   }
 
   std::string_view rest_;
 };
 
-// Memory follows what the stream really holds, so that a header cannot claim terabytes.
+// Reads `count` bytes. The buffer grows only as data arrives, so a header cannot make it allocate terabytes.
 template <typename Container>
 Container Read(std::istream& stream, uint64_t count, const char* what) {
   constexpr uint64_t kFirstStep = 1 << 24;
@@ -144,7 +144,7 @@ Header ReadHeader(std::istream& stream) {
   const auto field = Read<std::string>(stream, version == 1 ? 2 : 4, "header length");
   uint32_t length = 0;
   std::memcpy(&length, field.data(), field.size());
-  if (length > kLongestHeader) throw std::runtime_error(Printf("its header claims to be %u bytes long", length));
+  if (length > kMaxHeaderBytes) throw std::runtime_error(Printf("its header claims to be %u bytes long", length));
   return HeaderParser(Read<std::string>(stream, length, "header")).Parse();
 }
 
@@ -179,7 +179,8 @@ void WriteArray(const std::string& descr, const std::vector<int64_t>& sizes, con
   stream.write(static_cast<const char*>(data), bytes);
 }
 
-// NumPy keeps text as UTF-32, and has no empty text.
+// Converts UTF-8 to the UTF-32 that NumPy stores. An empty string becomes one zero, because NumPy has no strings of
+// width 0.
 std::u32string CodePoints(const std::string& utf8) {
   std::u32string points;
   for (const uint8_t byte : utf8) {

@@ -13,7 +13,7 @@ namespace preheat::cli {
 Value ReadNpy(std::istream& stream);
 Value ReadNpyFile(const std::string& path);
 
-// A number or a string becomes an array of rank 0.
+// Writes a value in .npy format. A number or a string becomes an array of rank 0.
 void WriteNpy(const Value& value, std::ostream& stream);
 void WriteNpyFile(const Value& value, const std::string& path);
 

@@ -10,13 +10,14 @@
 
 namespace preheat::cli {
 
-// Of at least one time.
+// Returns the median of `times`, which must not be empty.
 double Median(std::vector<double> times);
 
-// Finds each node's median time in the calls that reach it, so that an interruption is blamed on none.
+// Measures each node's median time over the calls that reach it, so that one interruption does not distort any node's
+// time.
 class Profiler {
  public:
-  // An observer, whose `user` is the Profiler.
+  // The callback for preheat_set_observer. `user` must point to the Profiler.
   static void Observe(void* user, const preheat_node* node);
   void EndCall() { ++call_; }
 
@@ -25,7 +26,7 @@ class Profiler {
  private:
   struct Record {
     NodeTime node;
-    std::vector<double> ms;  // For each call, summed over the turns of a loop.
+    std::vector<double> ms;  // The node's time in each call, summed over the iterations of a loop.
     size_t last_call = 0;
   };
 
@@ -33,10 +34,10 @@ class Profiler {
   size_t call_ = 0;
 };
 
-// Notes when each node of one call ran. A long loop's later turns are left out.
+// Records when each node of one call ran. Recording stops after a fixed number of events, which a long loop can reach.
 class Timeline {
  public:
-  // An observer, whose `user` is the Timeline.
+  // The callback for preheat_set_observer. `user` must point to the Timeline.
   static void Observe(void* user, const preheat_node* node);
 
   const std::vector<NodeEvent>& events() const { return events_; }

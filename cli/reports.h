@@ -15,9 +15,9 @@ struct NodeTime {
   std::string kernel;
   std::string origin;
   std::string output_type;
-  double ms = 0;  // In one call of the method.
+  double ms = 0;  // The node's time in one call of the method.
   double share = 0;
-  double multiply_adds = 0;  // These two are also of one call.
+  double multiply_adds = 0;  // The multiply-adds and the bytes are also counted for one call.
   double bytes = 0;
 
   double gflops() const { return ms > 0 ? 2e-6 * multiply_adds / ms : 0; }
@@ -27,7 +27,7 @@ struct NodeTime {
 // One run of a node.
 struct NodeEvent {
   NodeTime node;
-  double start_ms;  // Since the call's first.
+  double start_ms;  // The time since the call's first node began.
 };
 
 struct KernelTime {
@@ -38,9 +38,9 @@ struct KernelTime {
 };
 
 struct Profile {
-  std::vector<NodeTime> nodes;      // In the order of the Plan.
-  std::vector<KernelTime> kernels;  // The slowest first.
-  double peak_gflops = 0;           // In f32, on all of the model's threads.
+  std::vector<NodeTime> nodes;      // The nodes are in the Plan's order.
+  std::vector<KernelTime> kernels;  // The slowest kernel comes first.
+  double peak_gflops = 0;           // The peak f32 rate of all the model's threads together.
 };
 
 struct BenchReport {
@@ -51,14 +51,14 @@ struct BenchReport {
   double first_ms = 0;
   double steady_ms = 0;
   size_t steady_calls = 0;
-  std::optional<double> dirty_mb;  // Only Linux tells.
+  std::optional<double> dirty_mb;  // It is nullopt if the system does not report it.
   std::optional<Profile> profile;
 };
 
 struct MethodReport {
   preheat_method method = {};
   std::optional<preheat_plan_info> plan;
-  std::string failure;  // Why there is no Plan, unless it only lacks shapes.
+  std::string failure;  // Why preparing failed. It is empty if the method merely lacks shapes.
   std::optional<std::string> graph;
 };
 
@@ -66,12 +66,12 @@ struct InspectReport {
   std::vector<MethodReport> methods;
   size_t chosen = 0;
   std::optional<std::vector<preheat_named_value>> slots;
-  std::vector<std::pair<std::string, size_t>> extra_files;  // With their sizes.
+  std::vector<std::pair<std::string, size_t>> extra_files;  // Each extra file's name and size.
 };
 
 struct CachedPlanReport {
   std::string file;
-  std::string model;  // Empty if it came from no path.
+  std::string model;  // The model's path, or empty if it was not opened by path.
   uint64_t bytes = 0;
   int64_t idle_seconds = 0;
   bool is_superseded = false;
@@ -79,7 +79,7 @@ struct CachedPlanReport {
 
 struct CacheReport {
   std::string folder;
-  std::vector<CachedPlanReport> plans;  // The most recently used first.
+  std::vector<CachedPlanReport> plans;  // The most recently used Plan comes first.
 
   uint64_t TotalBytes() const;
 };

@@ -24,22 +24,22 @@ std::string FirstElements(const Value& tensor) {
   return "[" + text + (count > kElementsShown ? ", ...]" : "]");
 }
 
-// The best of a vector of scores, or the range of a longer tensor.
+// Summarizes a float tensor: the argmax of a vector of scores, or the range of a larger tensor.
 std::string Extremes(const Value& tensor) {
   const size_t count = PartCount(tensor);
   if (tensor.dtype < PREHEAT_F16 || tensor.dtype > PREHEAT_F64 || count < 2) return "";
-  size_t least = 0, most = 0, nans = 0;
+  size_t argmin = 0, argmax = 0, nans = 0;
   for (size_t i = 0; i < count; ++i) {
     const double element = PartAt(tensor, i);
     if (std::isnan(element)) ++nans;
-    if (element < PartAt(tensor, least)) least = i;
-    if (element > PartAt(tensor, most)) most = i;
+    if (element < PartAt(tensor, argmin)) argmin = i;
+    if (element > PartAt(tensor, argmax)) argmax = i;
   }
   if (nans > 0) return Printf("\n  %zu of %zu are NaN", nans, count);
   if (static_cast<size_t>(tensor.sizes.back()) == count) {
-    return Printf("\n  argmax %zu (%s)", most, PartText(tensor, most).c_str());
+    return Printf("\n  argmax %zu (%s)", argmax, PartText(tensor, argmax).c_str());
   }
-  return count > kElementsShown ? "\n  min " + PartText(tensor, least) + ", max " + PartText(tensor, most) : "";
+  return count > kElementsShown ? "\n  min " + PartText(tensor, argmin) + ", max " + PartText(tensor, argmax) : "";
 }
 
 std::string Summary(const Value& output) {
@@ -59,7 +59,8 @@ void Run(const Arguments& arguments) {
     const Call& call = arguments.calls[n];
     const preheat_method& method = model.FindMethod(NameOrNull(call.method));
     const std::vector<Value> inputs =
-        ReadInputs(call, arguments.seed);  // Only now: they may be an earlier call's outputs.
+        // Inputs are read only now, because they may be an earlier call's outputs.
+        ReadInputs(call, arguments.seed);
     execution.Run(InputViews(inputs, method), method.name);
     const std::vector<Value> outputs = CopyOutputs(execution);
     if (call.output_dir) {

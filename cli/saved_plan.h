@@ -8,7 +8,7 @@
 
 namespace preheat::cli {
 
-// A saved Plan, for whichever CPU.
+// A saved Plan that is opened for reading its tables. It need not be one that this CPU can run.
 class SavedPlan {
  public:
   // Throws unless the file is an intact Plan.

@@ -5,7 +5,7 @@
 namespace preheat::cli {
 namespace {
 
-// The lists have spaces between their paths.
+// One source file and its dependencies. Each list holds paths separated by spaces.
 struct IndexedFile {
   std::string_view path;
   const char* includes;

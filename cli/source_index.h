@@ -1,4 +1,4 @@
-// What the command knows of the sources that it was built from, so that it can say which of them a Plan needs.
+// An index of the sources that the command was built from, with which it lists the files that a Plan needs.
 //
 // The build scans them. A file needs the project's headers that it includes, a header needs the .cc or .c file of its
 // name, and a line "// XNNPACK: PATH" asks for a file of XNNPACK's.
@@ -12,24 +12,24 @@
 namespace preheat::cli {
 
 struct KernelSource {
-  std::string_view name;    // As Plans have it.
-  std::string_view symbol;  // In namespace preheat.
+  std::string_view name;    // The kernel's name in a Plan.
+  std::string_view symbol;  // The kernel's C++ symbol in namespace preheat.
   std::string_view path;
 };
 
-// Null if Preheat has no such kernel.
+// Returns where a kernel is defined, or null if Preheat has no such kernel.
 const KernelSource* FindKernelSource(std::string_view name);
 
-// Each path counts from the top folder of its project.
+// Source files of Preheat and of XNNPACK. Each path is relative to the top folder of its project.
 struct SourceFiles {
   std::set<std::string> preheat;
   std::set<std::string> xnnpack;
 };
 
-// All that must be compiled in order to link these files.
+// Returns all files that must be compiled in order to link these.
 SourceFiles FilesNeededBy(const std::vector<std::string_view>& paths);
 
-// The text of schema/plan_generated.h.
+// Returns the text of schema/plan_generated.h.
 std::string_view PlanReaderText();
 
 }  // namespace preheat::cli

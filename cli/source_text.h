@@ -9,10 +9,11 @@
 
 namespace preheat::cli {
 
-// C++ that defines `const preheat::Kernel* const <array>[]`, with these kernels and then a null. It needs no header.
+// Returns C++ source that defines `const preheat::Kernel* const <array>[]` with these kernels and a final null. The
+// source needs no header.
 std::string KernelArrayText(const std::vector<const KernelSource*>& kernels, const std::string& array);
 
-// Leaves a file that already has this text alone, so that builds see no change. Throws if it cannot write.
+// Writes `text` to a file unless the file already holds it, so that builds see no change. Throws if it cannot write.
 void WriteIfChanged(const std::string& path, std::string_view text);
 
 }  // namespace preheat::cli

@@ -24,7 +24,7 @@ std::string Quoted(std::string_view text) { return Quote(text); }
 std::string Printable(std::string_view text) {
   std::string printable;
   while (!text.empty()) {
-    size_t length = 1;  // Of one character, or of what passes for one.
+    size_t length = 1;  // The byte length of one character, or of one invalid sequence.
     while (text[0] != '\n' && length < std::min<size_t>(4, text.size()) && (text[length] & 0xC0) == 0x80) ++length;
     const std::string quoted = Quote(text.substr(0, length));
     printable += text[0] == '\n' ? "\n" : quoted.substr(1, quoted.size() - 2);

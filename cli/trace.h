@@ -10,19 +10,19 @@
 namespace preheat::cli {
 
 struct NodeOutput {
-  std::string node;  // For a message.
+  std::string node;  // Describes the node in a message.
   int32_t id = -1;   // The same tensor has the same id in every Plan.
   Value value;
 };
 
-// What one call gave.
+// The results of one call.
 struct Trace {
   std::vector<Value> outputs;
   Precision precision;
-  std::vector<NodeOutput> nodes;  // In the order in which they ran, if asked for.
+  std::vector<NodeOutput> nodes;  // The nodes' outputs in the order in which they ran, if `keep_nodes` was set.
 };
 
-// Makes a call, and watches its nodes. For `made_up`, see RunOn.
+// Makes a call and observes its nodes. `made_up` says that an error should mention that the inputs were made up.
 Trace TraceCall(Execution& execution, const preheat_method& method, const std::vector<Value>& inputs, bool made_up,
                 bool keep_nodes);
 

@@ -13,7 +13,7 @@
 namespace preheat::cli {
 namespace {
 
-// Appends the elements from `axis` inwards at `to`, and gives their end.
+// Copies the elements of `axis` and all inner axes to `to` in row-major order, and returns the end of what it wrote.
 std::byte* Gather(const preheat_value& view, int32_t axis, size_t width, const std::byte* from, std::byte* to) {
   if (axis == view.rank) return static_cast<std::byte*>(std::memcpy(to, from, width)) + width;
   if (axis + 1 == view.rank && view.strides[axis] == 1)
@@ -31,7 +31,7 @@ T Load(const Value& tensor, size_t index) {
   return element;
 }
 
-// Calls `use` with a part, in a type that holds it exactly.
+// Calls `use` with one real number of a tensor, in a C++ type that holds it exactly.
 template <typename Use>
 auto WithPart(const Value& tensor, size_t index, Use use) {
   switch (PartDType(tensor.dtype)) {

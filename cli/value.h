@@ -18,7 +18,7 @@ struct Value {
   int64_t integer = 0;
   double real = 0;
 
-  // A tensor may have any strides.
+  // Copies a value. A tensor may have any strides, and its copy is row-major.
   static Value CopyOf(const preheat_value& view);
   static Value Zeros(preheat_dtype dtype, std::vector<int64_t> sizes);
 
@@ -26,21 +26,21 @@ struct Value {
   std::string Text() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 };
 
-// A number as a tensor of rank 0. Anything else stays as it is.
+// Converts a number to a tensor of rank 0. Any other value is returned unchanged.
 Value AsTensor(Value value);
 
-// The dtype of the two parts of a complex dtype. Any other is its own.
+// Returns the dtype of a complex dtype's real and imaginary parts. Any other dtype is returned unchanged.
 preheat_dtype PartDType(preheat_dtype dtype);
 
-// A tensor's real numbers: its elements, or their parts in turn if they are complex.
+// A tensor's parts are its elements, or for a complex tensor the real and imaginary part of each element in turn.
 size_t PartCount(const Value& tensor);
 double PartAt(const Value& tensor, size_t index);
 std::string PartText(const Value& tensor, size_t index);
 
-// Such as "f32[1,10]", "i64[<=1,128]", "int" or "none".
+// Formats a type, as in "f32[1,10]", "i64[<=1,128]", "int" or "none".
 std::string TypeText(const preheat_value& type);
 
-// A number, a boolean or a string, as it would be written.
+// Formats a number, a boolean or a string as a literal.
 std::string ScalarText(const preheat_value& scalar);
 
 }  // namespace preheat::cli

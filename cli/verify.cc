@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <stdexcept>
 
-#include "cli/blame.h"
+#include "cli/bisect.h"
 #include "cli/call.h"
 #include "cli/commands.h"
 #include "cli/internals.h"
@@ -12,7 +12,8 @@
 namespace preheat::cli {
 namespace {
 
-// Every method, if the call leaves it open and none is the default.
+// Returns the method that the call names, or the default one. Returns all methods if the call is blank and there is no
+// default.
 std::vector<preheat_method> ChosenMethods(const Model& model, const Call& call) {
   const preheat_method* method = nullptr;
   const bool open = !call.method && call.inputs.empty() && !call.output_dir;
@@ -45,8 +46,8 @@ void VerifyPasses(const Arguments& arguments, const preheat_method& method) {
   const Trace plain = tracer({"all"}, false);
   if (call.output_dir) WriteOutputs(plain.outputs, *call.output_dir);
   const std::string name = "method " + Quoted(method.name);
-  if (const auto blame = Blame(plain, AllPasses(), tracer)) {
-    throw std::runtime_error(name + ": the optimized Plan differs from the plain one: " + *blame);
+  if (const auto report = BisectPasses(plain, AllPasses(), tracer)) {
+    throw std::runtime_error(name + ": the optimized Plan differs from the plain one: " + *report);
   }
   std::printf("%s: the optimized Plan agrees with the plain one%s\n", name.c_str(),
               made_up && !inputs.empty() ? ", on made-up inputs" : "");
@@ -57,7 +58,7 @@ void VerifyPasses(const Arguments& arguments, const preheat_method& method) {
   }
 }
 
-// The tests run in the file's order, and each method's start from a fresh state.
+// Runs a .bpte's tests in the file's order. The state is reset whenever the method changes.
 void VerifyBundled(const Model& model, const std::vector<BundledCall>& tests, uint64_t seed) {
   Execution execution(model);
   execution.SetSeed(seed);

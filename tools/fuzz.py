@@ -22,7 +22,7 @@ READERS = {
     "safetensors": "api/preparer/safetensors",
     "ptl": "prepare/import/ptl/",
 }
-# The entropic schedule would take most of the time, with so many features.
+# The entropic schedule is off, because with so many features it would take most of the time.
 FLAGS = [
     "-entropic=0",
     "-max_len=40000",
@@ -31,7 +31,7 @@ FLAGS = [
     "-mutate_depth=16",
     "-print_final_stats=1",
 ]
-# Freed memory is kept for less long than by default, which spares a page fault for most allocations.
+# The quarantine of freed memory is smaller than by default, which saves a page fault for most allocations.
 ASAN_OPTIONS = "quarantine_size_mb=16:malloc_context_size=4:handle_abort=1"
 FUNCTION = re.compile(r"^(?:UN)?COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) .* (\S+):\d+$", re.M)
 

@@ -36,7 +36,7 @@ class CachedAttention(nn.Module):
 
 
 class Method(nn.Module):
-    """Buffers are shared by name, so every method has the same tree of modules."""
+    """One exported method. Buffers are shared by name, so every method holds the same tree of modules."""
 
     def __init__(self, whisper: nn.Module) -> None:
         super().__init__()

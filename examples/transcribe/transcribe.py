@@ -16,7 +16,7 @@ import preheat
 
 
 def read_mono(path: Path, rate: int) -> NDArray[np.float32]:
-    """Samples in [-1, 1] at this rate, from integers or floats at any rate and on any number of channels."""
+    """Reads a WAV file of any sample type, rate and channel count as mono samples in [-1, 1] at `rate`."""
     file_rate, samples = wavfile.read(path)
     mono = samples.mean(axis=1) if samples.ndim == 2 else samples.astype(np.float64)
     if samples.dtype.kind != "f":
@@ -28,7 +28,7 @@ def read_mono(path: Path, rate: int) -> NDArray[np.float32]:
 def recognize(
     model: preheat.Model, spectrogram: NDArray[np.float32], config: transformers.GenerationConfig
 ) -> Iterator[int]:
-    """The likeliest token at each step, for one window of sound."""
+    """Yields the likeliest token at each step, for one window of sound."""
 
     def decode(token: int, position: int) -> NDArray[np.float32]:
         return model.run(np.array([[token]], np.int64), np.array([position], np.int64), method="decode")[0]

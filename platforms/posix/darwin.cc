@@ -13,7 +13,7 @@
 namespace preheat::darwin {
 namespace {
 
-// 0 if this release of the system does not know the name.
+// Reads a number by sysctl. Returns 0 if this release of the system does not know the name.
 int SystemNumber(const char* name) {
   int value = 0;
   size_t bytes = sizeof(value);
@@ -25,7 +25,7 @@ int SystemNumber(const char* name) {
 int FullSync(int file) {
   if (fcntl(file, F_FULLFSYNC) == 0) return 0;
   const bool failed_to_write = errno == EIO || errno == ENOSPC;
-  return failed_to_write ? -1 : fsync(file);  // Network file systems, among others, lack the request.
+  return failed_to_write ? -1 : fsync(file);  // Some file systems, such as network ones, lack F_FULLFSYNC.
 }
 
 int PerformanceCoreCount() {

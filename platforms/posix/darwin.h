@@ -3,22 +3,22 @@
 #include <cstdint>
 #include <optional>
 
-// What Apple's systems do in their own way.
+// The parts of the platform that are specific to Apple's systems.
 namespace preheat::darwin {
 
 #if defined(__APPLE__)
 
-// Like fsync, which here leaves the data in the drive's cache.
+// Flushes a file to permanent storage. On Apple's systems, plain fsync leaves the data in the drive's cache.
 int FullSync(int file);
 
-// The cores of every kind but the slowest, or all if there is only one kind.
+// Counts the cores of every kind but the slowest, or all cores if there is only one kind.
 int PerformanceCoreCount();
 
-// The memory that the system holds against the process: dirty and compressed pages, but no clean pages of files.
+// Returns the process's physical footprint: its dirty and compressed pages, without clean pages of files.
 std::optional<uint64_t> FootprintBytes();
 
-// A thread cannot choose its core here: its quality of service decides which kind it gets. Workers take their caller's,
-// so that they neither hold up an urgent call on slow cores nor bring a background one to the fast ones.
+// Passes a caller's quality of service on to the workers. On Apple's systems it decides which kind of core a thread
+// gets, so workers then neither delay an urgent call on slow cores nor move a background call to fast ones.
 class QualityOfService {
  public:
   void TakeFromThisThread();

@@ -14,7 +14,7 @@
 namespace preheat {
 namespace {
 
-// From a list such as "0-3,6".
+// Parses a list of cores such as "0-3,6".
 CoreSet ParseCores(const std::string& list) {
   CoreSet cores;
   for (const char* at = list.c_str(); *at >= '0' && *at <= '9';) {
@@ -27,7 +27,7 @@ CoreSet ParseCores(const std::string& list) {
   return cores;
 }
 
-// A number from each core's folder, which is 0 if the core lacks the file.
+// Rates each core by the number in one file of its sysfs folder. A core that lacks the file is rated 0.
 class Ratings {
  public:
   Ratings(const std::string& folder, const CoreSet& cores, const char* file) {
@@ -42,7 +42,7 @@ class Ratings {
 
   bool empty() const { return highest_ == 0; }
 
-  // The cores with the lowest rating, if that is under this share of the highest.
+  // Returns the cores with the lowest rating if that is under `share` of the highest, and otherwise none.
   CoreSet LowestIfUnder(double share) const {
     CoreSet cores;
     if (static_cast<double>(lowest_) >= share * static_cast<double>(highest_)) return cores;
@@ -56,7 +56,8 @@ class Ratings {
   uint64_t highest_ = 0;
 };
 
-// Intel's hybrid CPUs have a list. Other x86 CPUs rate their cores unequally although they are alike.
+// Returns the efficiency cores of an Intel hybrid CPU, which the kernel lists. Ratings are no guide on x86, because
+// identical cores are rated unequally.
 CoreSet ReadAtomCores(const std::string& devices) { return ParseCores(ReadSystemFile(devices + "/cpu_atom/cpus")); }
 
 #if defined(__linux__)
@@ -84,11 +85,11 @@ const CoreSet& EfficiencyCores() {
 }  // namespace
 
 CoreSet ReadEfficiencyCores(const std::string& devices) {
-  // Larger machines are servers, whose cores are alike and would take long to ask.
+  // A machine with more cores is a server, whose cores are alike and would take long to query.
   constexpr size_t kMaxCores = 32;
   // Little cores have about 0.4 of the capacity of big ones, and big ones at a lower clock about 0.75.
   constexpr double kCapacityShare = 2.0 / 3;
-  // Older kernels tell only the clock, which understates the gap.
+  // Older kernels report only the clock rate, which understates the gap between big and little cores.
   constexpr double kClockShare = 0.95;
 
   if (const CoreSet atoms = ReadAtomCores(devices); atoms.any()) return atoms;
@@ -126,7 +127,7 @@ void KeepOnPerformanceCores([[maybe_unused]] int thread_count) {
   for (size_t core = 0; core < fast.size(); ++core) {
     if (fast[core]) CPU_SET(core, &wanted);
   }
-  sched_setaffinity(0, sizeof(wanted), &wanted);  // A thread that may not do so runs where it did.
+  sched_setaffinity(0, sizeof(wanted), &wanted);  // If this is not permitted, the thread keeps its old affinity.
 #endif
 }
 

@@ -1,4 +1,5 @@
-// A task on an efficiency core takes several times as long, and the whole step waits for it.
+// Finds the performance cores. A task takes several times as long on an efficiency core, and the whole parallel step
+// waits for it.
 #pragma once
 
 #include <bitset>
@@ -6,15 +7,16 @@
 
 namespace preheat {
 
-using CoreSet = std::bitset<1024>;  // By the system's numbers.
+using CoreSet = std::bitset<1024>;  // Bit i stands for the system's CPU number i.
 
-// The efficiency cores of a Linux machine whose /sys/devices is this folder. None if all its cores are much alike.
+// Returns the efficiency cores of a Linux machine, given the path of its /sys/devices. The set is empty if all cores
+// are much alike.
 CoreSet ReadEfficiencyCores(const std::string& devices);
 
-// Those of the allowed cores that are not efficiency cores, or all of them if there are no others.
+// Returns the allowed cores that are not efficiency cores, or all allowed cores if that would leave none.
 CoreSet PerformanceCores(const CoreSet& allowed, const CoreSet& efficiency);
 
-// How many performance cores the calling thread may run on. At least 1.
+// Returns how many performance cores the calling thread may run on, and at least 1.
 int PerformanceCoreCount();
 
 // Confines the calling thread to its performance cores, if there are enough for this many threads. The system still

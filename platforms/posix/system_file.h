@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// The text of a file in /proc or /sys, which have no size. Empty if it cannot be read.
+// Reads a file in /proc or /sys, whose size is not known in advance. Returns an empty string if it cannot be read.
 std::string ReadSystemFile(const std::string& path);
 
 }  // namespace preheat

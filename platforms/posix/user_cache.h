@@ -4,7 +4,8 @@
 
 namespace preheat {
 
-// Where the command and the Python package keep Plans unless told otherwise. Empty if the user has no home.
+// Returns the folder in which the command and the Python package keep Plans by default. It is empty if the user has no
+// home.
 std::string UserCacheFolder();
 
 }  // namespace preheat

@@ -8,7 +8,7 @@
 namespace preheat {
 namespace {
 
-// Waits a moment. After some tens of microseconds it offers the core to others, in case threads outnumber cores.
+// Spins briefly. After some tens of microseconds it yields the core instead, in case threads outnumber cores.
 void Relax(int& spins) {
   constexpr int kSpinsBeforeYielding = 1000;
   if (spins == kSpinsBeforeYielding) return std::this_thread::yield();
@@ -74,7 +74,7 @@ void WorkerThreads::Work(int worker) {
     }
     std::unique_lock<std::mutex> lock(mutex_);
     ++sleepers_;
-    // One that wakes after others have taken its tasks stays up for the call's next job.
+    // A worker that wakes after others have taken its tasks stays awake for the call's next job.
     wake_.wait(lock, [&] {
       return stopping_ || in_call_.load(std::memory_order_relaxed) || HasTaskFor(parts_[worker].offer.load(), worker);
     });

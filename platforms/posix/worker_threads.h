@@ -11,8 +11,9 @@
 
 namespace preheat {
 
-// Workers claim tasks one by one, and the caller waits only for claimed ones. So a worker that is asleep, or has no
-// core, slows nothing down. Each begins with its own part of the tasks, whose operands it has as a rule just written.
+// A thread pool in which workers claim tasks one by one and the caller waits only for claimed tasks, so a worker that
+// is asleep or has no core slows nothing down. Each worker starts with its own share of the tasks, whose operands are
+// usually still in its cache.
 class WorkerThreads final : public ThreadPool {
  public:
   WorkerThreads() = default;
@@ -20,7 +21,8 @@ class WorkerThreads final : public ThreadPool {
   WorkerThreads& operator=(const WorkerThreads&) = delete;
   ~WorkerThreads();
 
-  // Starts all workers but the caller. False if the system has no more threads to give.
+  // Starts `worker_count` - 1 threads, since the caller is a worker too. Returns false if the system cannot create
+  // them.
   bool Start(int worker_count);
 
   void Run(int64_t count, int max_workers, Task task, const void* context) override;
@@ -34,8 +36,8 @@ class WorkerThreads final : public ThreadPool {
 
   // A worker's part of a job.
   struct alignas(kCacheLine) Part {
-    // The unclaimed tasks and the number of workers that may claim them, in one word. A claim keeps the job alive, so
-    // the other fields are read only after one.
+    // Packs the number of unclaimed tasks and the number of workers that may claim them. A claim keeps the job alive,
+    // so the other fields may be read only after a successful claim.
     std::atomic<uint64_t> offer{0};
     int64_t end = 0;
     Task task = nullptr;

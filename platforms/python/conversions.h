@@ -1,4 +1,4 @@
-// Between Python objects and the values of the C API.
+// Converts between Python objects and the values of the C API.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -28,10 +28,10 @@ class Inputs {
   std::vector<preheat_value> values_;
 };
 
-// (kind, dtype's name, sizes, dynamic, the number or string or None)
+// Describes a value as the tuple (kind, dtype's name, sizes, dynamic, the number or string or None).
 nb::tuple Describe(const preheat_value& value);
 
-// Text from a file may not be UTF-8. Other bytes are kept as surrogates, as in file names.
+// Decodes text from a model file. Bytes that are not UTF-8 are kept as surrogates, as in file names.
 nb::str Text(const char* text);
 
 }  // namespace preheat::python

@@ -31,13 +31,13 @@ bool IsHtml(std::string_view head) {
   return HasAt(start, 0, "<!doctype html") || HasAt(start, 0, "<html") || HasAt(start, 0, "<?xml");
 }
 
-// A protobuf message whose first field is a small IR version, followed by another field of ONNX's ModelProto.
+// An ONNX file is a protobuf message that starts with a small IR version and then another field of ModelProto.
 bool IsOnnx(std::string_view head) {
   return head.size() > 2 && head[0] == '\x08' && head[1] > 0 && head[1] < 32 &&
          "\x12\x1A\x22\x28\x32\x3A\x42"sv.find(head[2]) != std::string_view::npos;
 }
 
-// PyTorch's archives differ in their members, whose names are at both ends of the file.
+// Tells PyTorch's zip archives apart by the names of their members, which appear at both ends of the file.
 Kind KindOfZip(std::string_view head, std::string_view tail) {
   const auto has = [&](std::string_view member) {
     return head.find(member) != std::string_view::npos || tail.find(member) != std::string_view::npos;

@@ -4,7 +4,8 @@
 
 namespace preheat {
 
-// Says what a file is, as far as its bytes tell, and what to do about it. `wanted` is what it is not: "a .pte model".
+// Returns an error that says what kind of file this is and what to do with it. `wanted` names the kind that was
+// expected, such as "a .pte model".
 Error RefuseForeignFile(Bytes file, std::string_view wanted);
 
 }  // namespace preheat

@@ -11,36 +11,37 @@
 namespace preheat {
 
 struct DataFile {
-  std::string name;  // For messages.
+  std::string name;  // Error messages call the file by this name.
   Bytes bytes;
 };
 
-// The inputs of a call, for a method whose file has no shapes. A tensor has its static, row-major type, and all else is
-// a literal. Arguments that have defaults may be left off the end.
+// Example inputs that give shapes to a method whose file has none. A tensor input has a static, row-major type, and
+// every other input is a literal. Trailing arguments that have defaults may be omitted.
 struct Example {
   std::string method;
   std::vector<Port> inputs;
 };
 
-// The caller's contents for a named weight.
+// A tensor that the caller supplies in place of a named weight.
 struct Replacement {
   TensorType type;
   Bytes bytes;
 };
 
 struct ImportSources {
-  Bytes model;  // Told apart by content. At least 16-byte aligned, as are the data files.
+  // The format is detected from the bytes. They must be 16-byte aligned, as must those of the data files.
+  Bytes model;
   std::vector<DataFile> data_files;
-  OperatorTable custom_operators;  // Looked up first.
-  // Each becomes a method, in this order, after those of the file. It has a port for each input of the example. Where
-  // the method needs no number's value while preparing, that port is no literal.
+  OperatorTable custom_operators;  // These take precedence over the built-in operators.
+  // Each example becomes one more method of the graph, after the file's own, with one input for each of the example's.
+  // A number input stays a run-time value unless preparing the method needed its value.
   std::vector<Example> examples = {};
   std::map<std::string, Replacement, std::less<>> replacements = {};
 };
 
-// Lifts every method of a file into one graph, whose slots point into the sources. A method that cannot be lifted keeps
-// its `failure`, and leaves the others usable. A foreign or cut-short file is named for what it is.
-// The graph's states, weights and extra files are the same whatever the examples.
+// Imports every method of a file into one graph, whose constants point into `sources`. A method that cannot be imported
+// records its `failure`, and the other methods stay usable. The error for a truncated file or one of another format
+// says so. The graph's states, weights and extra files do not depend on the examples.
 Expected<std::unique_ptr<Graph>> Import(const ImportSources& sources);
 
 }  // namespace preheat

@@ -30,7 +30,8 @@ Error CheckWeight(const NamedWeight& weight, const ImportSources& sources) {
   return {};
 }
 
-// A method that cannot be lifted may have more weights than it got to name.
+// Returns the error for a replacement whose name matches no weight. If a method failed to import before any weight was
+// named, that failure is the more useful error.
 Error Unknown(const Graph& graph, std::string_view name, const std::set<std::string_view>& known) {
   for (const Method& method : graph.methods) {
     if (!method.failure.ok() && known.empty()) return method.failure.In(Format("method {}", Quote(method.name)));

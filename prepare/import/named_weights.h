@@ -8,16 +8,16 @@
 
 namespace preheat {
 
-// Lists the constant `stored` under `names`, and gives the constant to use in its place: the caller's replacement if
-// one fits, and else `stored`. An importer calls it before it reads the weight or builds anything from it.
+// Registers the constant `stored` under `names`. Returns the caller's replacement if there is one of the same type, and
+// otherwise `stored`. An importer must call this before it reads the weight or builds anything from it.
 Value* NameWeight(Graph& graph, const ImportSources& sources, std::vector<std::string> names, Value* stored);
 
-// For two weights that are views of overlapping memory. In PyTorch a change of one changes the other, so the caller
-// must give both or neither.
+// Checks that two weights which are views of overlapping memory are either both replaced or both kept, because in
+// PyTorch changing one would change the other.
 Error CheckReplacedAlike(const ImportSources& sources, const std::vector<std::string>& names,
                          const std::vector<std::string>& other_names);
 
-// Whether every replacement has found a weight that it fits, and those of a tied weight agree.
+// Checks that every replacement names a weight of its type, and that all replacements of one tied weight are equal.
 Error CheckReplacements(const Graph& graph, const ImportSources& sources);
 
 }  // namespace preheat

@@ -9,10 +9,10 @@ namespace preheat {
 // Fails the builder if the scales are a slot and one of them is not positive and finite. Gives them back.
 Value* CheckedScales(Builder& b, Value* scales);
 
-// What maps integers to reals.
+// The affine map from integers to reals: (integer - zero_point) * scale.
 struct Affine {
   Value* scale;
-  Value* zero_point;  // Null for 0.
+  Value* zero_point;  // Null means a zero point of 0.
 };
 Affine AffineOf(Builder& b, double scale, int64_t zero_point);
 

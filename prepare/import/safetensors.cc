@@ -23,7 +23,7 @@ DType DTypeNamed(std::string_view name) {
   return DType::kNone;
 }
 
-// Hears the header piece by piece, so that no header can make it build a large tree.
+// Parses the header as a stream of SAX events, so that a hostile header cannot make it build a large tree.
 class HeaderReader final : public Json::json_sax_t {
  public:
   explicit HeaderReader(Bytes data) : data_(data) {}

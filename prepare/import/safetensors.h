@@ -8,7 +8,7 @@
 
 namespace preheat {
 
-// The tensors of a .safetensors file, in its order. They point into it.
+// Returns the tensors of a .safetensors file in the file's order. Their bytes point into `file`.
 Expected<std::vector<std::pair<std::string, Replacement>>> ReadSafetensors(Bytes file);
 
 }  // namespace preheat

@@ -38,7 +38,7 @@ def find_cases(tops: Iterable[Path], pattern: str = "") -> list[Path]:
 
 
 def read_case(folder: Path) -> Case:
-    """case.json, with arrays in place of the references to tensors."""
+    """Reads case.json, and loads an array in place of each reference to a tensor."""
     case: Case = json.loads((folder / "case.json").read_text())
     with np.load(folder / "tensors.npz") as tensors:
         for call in case["calls"]:

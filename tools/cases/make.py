@@ -44,7 +44,7 @@ def make_parts(recipe: Recipe) -> Parts:
 
 
 def assemble(forward: Forward | Mapping[str, Forward], parts: Parts) -> dict[str, nn.Module]:
-    """One module for each method, all over the same parts."""
+    """Builds one module for each method. All of them share the same parts."""
     methods = {}
     for method, function in (forward if isinstance(forward, Mapping) else {"forward": forward}).items():
         module = type("Model", (nn.Module,), {"forward": function})()
@@ -58,7 +58,7 @@ def assemble(forward: Forward | Mapping[str, Forward], parts: Parts) -> dict[str
 
 
 def copied(inputs: Inputs) -> Inputs:
-    """One by one, because the exporter merges two inputs that are the same object."""
+    """Copies each input separately, because the exporter merges two inputs that are the same object."""
     return tuple(copy.deepcopy(value) for value in inputs)
 
 
@@ -75,7 +75,7 @@ def run_eagerly(recipe: Recipe, methods: Mapping[str, nn.Module], steps: Sequenc
 
 
 def check_tolerance(recipe: Recipe, parts: Parts, steps: Sequence[Step], calls: Sequence[Call]) -> None:
-    """A runtime that computes more precisely than eager PyTorch must pass, so the same model in float64 must."""
+    """Checks that the model in float64 meets the tolerance, since a more precise runtime must pass too."""
     methods = assemble(
         recipe.truth or recipe.forward, {name: in_float64(part) for name, part in copy.deepcopy(parts).items()}
     )
@@ -92,7 +92,7 @@ def lowered_whole(part: nn.Module, example: Inputs) -> nn.Module:
 
 
 def real_weights_in_traces() -> AbstractContextManager[Any]:
-    """Tracing a region runs its lowered parts, which hold real tensors, on fake ones."""
+    """Allows real tensors while tracing, because a region's delegated parts hold real weights but get fake inputs."""
     return mock.patch.object(torch._subclasses.fake_tensor.fake_tensor_tls, "allow_non_fake_inputs_override", True)
 
 

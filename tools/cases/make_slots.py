@@ -33,7 +33,7 @@ class Model(nn.Module):
         self.conv, self.norm = nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4)
         self.branch_conv, self.branch_norm = nn.Conv2d(4, 4, 3, padding=1), nn.BatchNorm2d(4)
         self.left = nn.Linear(4, 5, bias=False)
-        self.right = copy.deepcopy(self.left)  # Equal bytes under another name.
+        self.right = copy.deepcopy(self.left)  # This weight has the same bytes under another name.
 
     def refined(self, y: Tensor) -> Tensor:
         return self.branch_norm(self.branch_conv(y))
@@ -58,7 +58,7 @@ def main() -> None:
     model, exportable = Model().eval(), Exportable().eval()
     disturb(model)
     exportable.load_state_dict(model.state_dict())
-    inputs = torch.stack([torch.randn(1, 3, 6, 6) + shift for shift in (1, -1)])  # One for each branch.
+    inputs = torch.stack([torch.randn(1, 3, 6, 6) + shift for shift in (1, -1)])  # There is one input for each branch.
 
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir()

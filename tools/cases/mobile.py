@@ -81,7 +81,7 @@ def serialize(name: str, recipe: Recipe) -> bytes:
 
 
 def flatten(value: Any, with_keys: bool = False) -> list[Any]:
-    """Depth first, and a dict in the order of insertion."""
+    """Flattens nested values depth first. A dict's items come in the order of insertion."""
     if isinstance(value, dict):
         value = list(value.items() if with_keys else value.values())
     if isinstance(value, (tuple, list)):
@@ -99,7 +99,8 @@ def safetensors(weights: Mapping[str, Tensor]) -> bytes:
 
 
 def build(recipe: Recipe, folder: Path) -> None:
-    program = serialize(folder.name, recipe)  # First, since a call may change buffers that both modules share.
+    # Serializing comes first, because a call may change buffers that both modules share.
+    program = serialize(folder.name, recipe)
     lite = mobile._load_for_lite_interpreter(io.BytesIO(program))
     if recipe.replacements:
         recipe.eager.load_state_dict(recipe.replacements, strict=False)

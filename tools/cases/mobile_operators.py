@@ -46,7 +46,8 @@ def build(family: Family, lines: Sequence[str], traced: bool, folder: Path) -> N
     scope = {"torch": torch, "F": F}
     exec(source, scope)
     layers = used(family.layers(), r"self\.")
-    holder = type("Holder", (nn.Module,), {})()  # A new class, since TorchScript keeps the methods of each.
+    # Each case needs a new class, because TorchScript caches methods by class.
+    holder = type("Holder", (nn.Module,), {})()
     eager = type("Model", (nn.Module,), {"forward": scope["forward"]})()
     for name, layer in layers.items():
         if family.min_sqnr_db is None:

@@ -78,12 +78,12 @@ def repeating_runner(command: Sequence[str]) -> Runner:
 
 
 def executorch_bindings() -> Any:
-    """ExecuTorch's runtime, with the language-model and quantized kernels registered."""
+    """Returns ExecuTorch's runtime, with the language-model and quantized kernels registered."""
     import executorch
     import torch
     from executorch.extension.pybindings import portable_lib
 
-    # Directly, since their Python packages take many seconds to import the compiler.
+    # The libraries are loaded directly, because their Python packages take many seconds to import the compiler.
     for folder in map(Path, executorch.__path__):
         for pattern in ("extension/llm/custom_ops/*custom_ops_aot_lib.*", "kernels/quantized/*quantized_ops_aot_lib.*"):
             for library in folder.glob(pattern):
@@ -92,7 +92,8 @@ def executorch_bindings() -> Any:
 
 
 def executorch_runner() -> Runner:
-    """The peer, in a child process since it may abort. It gets inputs in the dim order that the file declares."""
+    """Runs ExecuTorch in a child process, since it may abort. It gets inputs in the dim order that the file declares.
+    """
     import torch
     from executorch.exir._serialize._program import deserialize_pte_binary
 

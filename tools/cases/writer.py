@@ -25,7 +25,7 @@ class Call:
 
 
 def to_numpy(value: Any) -> Any:
-    """A tensor's values in row-major order, bfloat16 as two opaque bytes. Anything else passes through."""
+    """Converts a tensor to a row-major array, with bfloat16 as two opaque bytes. Other values pass through."""
     if not isinstance(value, torch.Tensor):
         return value
     plain = value.detach().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format)
@@ -33,7 +33,7 @@ def to_numpy(value: Any) -> Any:
 
 
 def in_float64(value: Any) -> Any:
-    """A floating tensor or a module (in place) in double precision. Anything else passes through."""
+    """Converts a float tensor, or a module in place, to double precision. Other values pass through."""
     widens = isinstance(value, nn.Module) or (torch.is_tensor(value) and value.is_floating_point())
     return value.double() if widens else value
 
@@ -62,7 +62,9 @@ def write_case(
     model: str = "model.pte",
     data: Sequence[str] = (),
 ) -> None:
-    """`data` names .ptd files that the caller puts in `folder`. case.json comes last: it marks a complete case."""
+    """Writes a case. The caller puts the .ptd files that `data` names in `folder`. case.json is written last, so it
+    marks a complete case.
+    """
     tensors: dict[str, Any] = {}
 
     def stored(value: Any, key: str) -> Any:

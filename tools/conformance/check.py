@@ -20,7 +20,7 @@ KINDS = {Refused: "refused with an error", Wrong: "silently wrong", Crashed: "cr
 
 
 def cause_of(folder: Path, failure: Failure) -> str:
-    """For a refusal, its message without paths and numbers. Otherwise there is only the operator to go by."""
+    """Names a failure's cause: a refusal's message without paths and numbers, or otherwise the operator."""
     if not isinstance(failure, Refused):
         return folder.parent.name
     message = re.sub(r"^exit \d+: |\S*model\.pt[el]\S*", "", str(failure))

@@ -30,9 +30,9 @@ from tools.conformance.samples import Sample, Subject, channels_last, dtype_name
 from tools.conformance.truth import Truth, Unfit, truth_of
 
 ROUNDS = 30
-CPU_LIMIT_S = 60  # for one attempt
-MAX_REFUSALS = 2  # by the exporter, after which an operator that has never exported is dropped
-MAX_DRAWS = 12  # in search of a fit sample
+CPU_LIMIT_S = 60  # The limit applies to each attempt.
+MAX_REFUSALS = 2  # An operator that has never exported is dropped after the exporter refuses this many samples.
+MAX_DRAWS = 12  # This many samples are drawn in search of a usable one.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Format:
 
 
 def chosen_format(mobile: bool) -> Format:
-    """No one release of PyTorch writes both."""
+    """Returns the format to write. No single release of PyTorch can write both .pte and .ptl."""
     if mobile:
         from tools.conformance.tracing import trace
 
@@ -59,7 +59,9 @@ def seed_of(text: str) -> int:
 
 @dataclass(frozen=True)
 class Attempt:
-    """Of every three rounds, one has the usual dtype, one another dtype, and one channels-last inputs."""
+    """One export of an operator. Of every three rounds, one has the usual dtype, one another dtype, and one
+    channels-last inputs.
+    """
 
     subject: Subject
     round: int
@@ -81,7 +83,7 @@ class Attempt:
 
 
 class Journal:
-    """An attempt is entered as a crash before it starts, and entered again when it ends. Its last entry counts."""
+    """Records each attempt as a crash before it starts, and again when it ends. The last entry counts."""
 
     def __init__(self, top: Path) -> None:
         self.path = top / "journal.jsonl"
@@ -103,7 +105,7 @@ class Journal:
 
 
 def candidates(attempt: Attempt) -> list[Sample]:
-    """The operator's samples in a seeded order, each round starting further on."""
+    """Returns the operator's samples in a seeded order. Each round starts further along it."""
     torch.manual_seed(seed_of(attempt.name))
     random.seed(seed_of(attempt.name))
     try:
@@ -113,7 +115,8 @@ def candidates(attempt: Attempt) -> list[Sample]:
     random.Random(attempt.subject.name).shuffle(samples)
     start = attempt.round % max(len(samples), 1)
     samples = samples[start:] + samples[:start]
-    if attempt.round == 0:  # The databases are full of empty and 0-d tensors; an operator's first file does real work.
+    # The databases are full of empty and 0-d tensors, but an operator's first file should do real work.
+    if attempt.round == 0:
         samples.sort(key=lambda sample: bool(sample.inputs) and sample.inputs[0].numel() < 2)
     if attempt.is_channels_last:
         samples.sort(key=lambda sample: all(t.dim() != 4 for t in sample.inputs))
@@ -180,8 +183,8 @@ def main() -> int:
     form = chosen_format(args.mobile)
     args.folder.mkdir(parents=True, exist_ok=True)
     chosen = [subject for subject in subjects() if re.search(args.match, subject.name)]
-    gc.freeze()  # Collections would walk the databases over and over.
-    while True:  # One worker does it all, unless an attempt takes it down.
+    gc.freeze()  # Garbage collections would otherwise walk the databases over and over.
+    while True:  # One worker runs all attempts, and is replaced only if an attempt kills it.
         before = len(Journal(args.folder).entries)
         worker = multiprocessing.get_context("fork").Process(
             target=work, args=(chosen, args.folder, args.count, form), daemon=True

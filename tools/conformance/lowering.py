@@ -24,11 +24,12 @@ DELEGATED_OPERATORS = {config.target_name.partition(".")[0] for config in ALL_PA
 def speed_up_exporter() -> None:
     """Caches two results that never change, and that the exporter spends most of a small export on recomputing."""
     export_utils._materialize_cpp_cia_ops = functools.cache(export_utils._materialize_cpp_cia_ops)
-    torch._ops.Callable = typing.Callable  # Subscripted for every operator in every export; typing's has a cache.
+    # Every export subscripts this for every operator, and typing's version caches that.
+    torch._ops.Callable = typing.Callable
 
 
 def may_delegate(*programs: Any) -> bool:
-    """Spares the second export where the partitioner would find nothing."""
+    """Whether the partitioner might find anything to delegate. If not, the second export is skipped."""
     for node in (node for program in programs for node in program.graph.nodes):
         name = getattr(node.target, "__name__", "").removeprefix("aten.").partition(".")[0]
         value = node.meta.get("val")

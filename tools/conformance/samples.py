@@ -18,7 +18,7 @@ from tools.cases.writer import disturb
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16, torch.float64]
 DTYPES = [*FLOATS, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool]
-# Results that are uninitialized, and operators that only training uses.
+# These are left out because their results are uninitialized, or because only training uses them.
 LEFT_OUT = re.compile(r"empty|^resize_|backward|\.grad$|^nn\.Lazy")
 # Some generators yield thousands of samples, or tensors that only stress the allocator.
 MAX_SAMPLES, MAX_ELEMENTS = 200, 1 << 16
@@ -60,7 +60,7 @@ class Subject:
     """One entry of a database."""
 
     name: str
-    dtypes: Sequence[torch.dtype]  # the most usual one first
+    dtypes: Sequence[torch.dtype]  # The most usual dtype comes first.
     decorators: Sequence[Any]
     generate: Callable[[torch.dtype], Iterator[Sample]]
 
@@ -114,7 +114,7 @@ def with_rank_four(tensor: Tensor) -> Tensor:
 
 
 def channels_last(sample: Sample) -> Sample | None:
-    """The sample with channels-last inputs, raised to rank 4 if need be, or None if no input's bytes would move."""
+    """Returns the sample with channels-last inputs of rank 4, or None if that would move no input's bytes."""
     if not sample.inputs:
         return None
     first = sample.inputs[0]

@@ -13,7 +13,7 @@ from tools.conformance.truth import Truth, Unfit
 
 
 def trace(sample: Sample, truth: Truth) -> Iterator[tuple[str, bytes]]:
-    """As tools.conformance.lowering.lower."""
+    """Traces a sample, and yields (suffix of the case's name, file)."""
     traced = torch.jit.trace(sample.module, sample.inputs, check_trace=False, strict=False)
     program = traced._save_to_buffer_for_lite_interpreter()
     if not truth.is_met_by(_load_for_lite_interpreter(io.BytesIO(program))(*(t.clone() for t in sample.inputs))):

@@ -17,7 +17,7 @@ from tools.cases.case import Wrong, compare
 from tools.cases.writer import in_float64, to_numpy
 from tools.conformance.samples import Sample, Subject
 
-# Tests whose overrides are about derivatives, and say nothing of the result.
+# The tolerance overrides of these tests concern derivatives, and say nothing of the result.
 GRADIENT_TESTS = ("grad", "vjp", "jvp", "backward", "forward_ad")
 
 
@@ -51,7 +51,7 @@ def cpu_decorators(subject: Subject, dtype: torch.dtype) -> Iterator[Any]:
 
 
 def tolerance_of(subject: Subject, dtype: torch.dtype, values: Sequence[Any]) -> dict[str, float]:
-    """torch.testing's default for the coarsest dtype among `values`, or the database's override if that is wider."""
+    """Returns torch.testing's tolerance for the coarsest dtype in `values`, or the database's if that is wider."""
     pairs = [(0.0, 0.0), *(default_tolerances(value) for value in values if isinstance(value, Tensor))]
     for decorator in cpu_decorators(subject, dtype):
         if isinstance(decorator, toleranceOverride) and dtype in decorator.d:
@@ -88,7 +88,7 @@ def is_rounding_noise(sample: Sample, truth: Truth) -> bool:
 
 
 def truth_of(subject: Subject, dtype: torch.dtype, sample: Sample) -> Truth:
-    """Raises Unfit."""
+    """Runs the sample in eager PyTorch. Raises Unfit if it has no single right answer."""
     outputs = run_eagerly(sample)
     if subject.name == "topk" and sample.inputs[0].unique().numel() < sample.inputs[0].numel():
         raise Unfit("the order of ties is unspecified")

@@ -15,7 +15,7 @@ static void check(preheat_status status) {
   if (status != PREHEAT_OK) board_fail(preheat_fw_error(&model));
 }
 
-/* Floats in [-1, 1), and otherwise zeros, which are valid as indices. */
+/* Fills a tensor with floats in [-1, 1), or for other dtypes with zeros, which are valid as indices. */
 static void make_up(const preheat_fw_tensor* type, void* data) {
   memset(data, 0, type->bytes);
   if (type->dtype != PREHEAT_F32) return;
@@ -26,7 +26,7 @@ static void make_up(const preheat_fw_tensor* type, void* data) {
   }
 }
 
-/* Lays them out in the free RAM, and gives their number. */
+/* Makes up the model's inputs in the free RAM, and returns their number. */
 static size_t make_up_inputs(preheat_fw_input* inputs) {
   unsigned char* next = board_free_start;
   size_t count = 0;

@@ -23,7 +23,7 @@ def to_onnx(model: models.Model, folder: Path) -> None:
 
 
 def to_mnn(model: models.Model, folder: Path) -> None:
-    # The converter's own entry point, because the `mnnconvert` wrapper also uploads usage logs.
+    # This calls the converter's own entry point, because the `mnnconvert` wrapper also uploads usage logs.
     convert = [sys.executable, "-c", "import _tools, sys; _tools.mnnconvert(sys.argv)"]
     line = [*convert, "-f", "ONNX", "--modelFile", "model.onnx", "--MNNModel", "model.mnn", "--bizCode", "zoo"]
     subprocess.run(line, cwd=folder, check=True, capture_output=True)
@@ -41,7 +41,7 @@ def to_ncnn(model: models.Model, folder: Path) -> None:
 
 
 def to_litert(model: models.Model, folder: Path) -> None:
-    """Images stay channels-first, as for every other runtime."""
+    """Converts a model to LiteRT. Images stay channels-first, as for every other runtime."""
     import litert_torch
 
     litert_torch.convert(model.module, model.samples[0]).export(str(folder / "model.tflite"))

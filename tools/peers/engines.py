@@ -34,7 +34,7 @@ def executorch(job: Job, cached: bool = False) -> Load:
     portable_lib = executorch_bindings()
     portable_lib._unsafe_reset_threadpool(job.threads)
     torch.set_num_threads(job.threads)
-    # One tiny model first, so that the binding's own lazy start is not charged to the runtime.
+    # A tiny model runs first, so that the binding's own lazy start is not charged to the runtime.
     tiny = FIXTURES / "basic/mlp_xnnpack"
     program = portable_lib._load_program(str(tiny / "model.pte"))
     program.load_method("forward").call([torch.from_numpy(x) for x in read_case(tiny)["calls"][0]["inputs"]])[0].numpy()
@@ -54,7 +54,7 @@ def executorch(job: Job, cached: bool = False) -> Load:
 
 
 def lite_interpreter(job: Job) -> Load:
-    """PyTorch Mobile, set up as on a phone. Needs torch 2.12.1 or older."""
+    """Loads with PyTorch Mobile, set up as on a phone. Needs torch 2.12.1 or older."""
     import torch
     from torch.jit.mobile import _load_for_lite_interpreter
 
@@ -151,7 +151,7 @@ def litert(job: Job) -> Load:
 
 
 def llama(job: Job) -> Load:
-    """llama.cpp. The first result of a call past position 0 also pays for filling the cache up to there."""
+    """Loads with llama.cpp. The first result of a call past position 0 includes filling the cache up to there."""
     import llama_cpp as api
 
     logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
@@ -161,7 +161,7 @@ def llama(job: Job) -> Load:
     def load() -> Run:
         model = api.llama_model_load_from_file(job.peer_file("model.gguf").encode(), api.llama_model_default_params())
         options = api.llama_context_default_params()
-        options.n_ctx = 0  # The file's.
+        options.n_ctx = 0  # Zero selects the context length that the file states.
         options.n_threads = options.n_threads_batch = job.threads
         context = model and api.llama_init_from_model(model, options)
         if not context:

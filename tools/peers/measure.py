@@ -1,4 +1,4 @@
-"""One peer on one case, in this process. Each line that it reads is a turn: first its start, and then steady times."""
+"""Times one peer on one case. Each line of input starts a turn: the first times the start, later ones steady calls."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from tools.peers.engines import PEERS, Job, Run
 from tools.zoo.prepare_memory import dirty_mb_of
 
 MAX_DB = 300.0  # stands for an exact answer, since JSON has no infinity
-FEWEST_CALLS = 3  # as in `preheat bench`
-MARK = "figures: "  # Some peers print too.
+MIN_CALLS = 3  # as in `preheat bench`
+MARK = "figures: "  # This prefix marks our lines, because some peers also print to stdout.
 
 
 def dirty_mb() -> float:
@@ -26,7 +26,7 @@ def dirty_mb() -> float:
 
 def steady_ms(run: Run, seconds: float) -> float:
     times: list[float] = []
-    while len(times) < FEWEST_CALLS or sum(times) < seconds:
+    while len(times) < MIN_CALLS or sum(times) < seconds:
         began = time.perf_counter()
         run()
         times.append(time.perf_counter() - began)
@@ -52,7 +52,7 @@ def main() -> None:
     result = run()
     figures = {"load_ms": (loaded - start) * 1e3, "first_ms": (time.perf_counter() - start) * 1e3}
     figures["dirty_mb"] = dirty_mb() - before
-    if args.call == 0:  # A later one's answer depends on the calls before it.
+    if args.call == 0:  # Only the first call is checked, because a later call's answer depends on the calls before it.
         figures["db"] = min(sqnr_db(result.reshape(call["outputs"][0].shape), call["outputs"][0]), MAX_DB)
     print(MARK + json.dumps(figures), flush=True)
     for seconds in sys.stdin:

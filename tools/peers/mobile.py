@@ -19,7 +19,7 @@ from tools.peers.measure import steady_ms
 
 
 def steady_times(case: Path, args: argparse.Namespace) -> list[float]:
-    """Of Preheat, the lite interpreter, and Preheat on the twin."""
+    """Returns the steady times of Preheat, of the lite interpreter, and of Preheat on the same network as a .pte."""
     call = read_case(case)["calls"][0]
     twin = case.with_name(case.name.partition("-")[0] + "_xnnpack")
     with tempfile.TemporaryDirectory() as cache:
@@ -32,7 +32,8 @@ def steady_times(case: Path, args: argparse.Namespace) -> list[float]:
                 pin(turn)
             times = [
                 bench(ours, args.preheat, args.seconds)["steady_ms"],
-                steady_ms(lite, args.seconds) if turn % 5 == 0 else math.inf,  # It takes far longer.
+                # It runs on fewer turns because it takes far longer.
+                steady_ms(lite, args.seconds) if turn % 5 == 0 else math.inf,
                 bench(twins, args.preheat, args.seconds)["steady_ms"],
             ]
             best = list(map(min, best, times))

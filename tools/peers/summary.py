@@ -10,13 +10,13 @@ from html import escape
 from pathlib import Path
 
 Figures = dict[str, float]
-Results = Mapping[str, Mapping[str, Figures]]  # By case, and then by engine.
+Results = Mapping[str, Mapping[str, Figures]]  # The keys are the case and then the engine.
 
 PEER_NAMES = {"executorch": "ExecuTorch", "onnxruntime": "ONNX Runtime", "litert": "LiteRT", "mnn": "MNN"}
 
 
 def ratios(results: Results, figure: str, ours: str = "preheat", only: str | None = None) -> dict[str, float]:
-    """The best peer's figure over ours, so above 1 is a lead."""
+    """Returns the best peer's figure divided by ours, so a ratio above 1 is a lead."""
     found = {}
     for case, engines in results.items():
         theirs = [
@@ -47,7 +47,7 @@ def summary(results: Results) -> str:
 
 
 def chart(results: Results) -> str:
-    """For each network, a bar for Preheat's steady time and one for the best peer's."""
+    """Draws two bars for each network: Preheat's steady time and the best peer's."""
     left, unit, pitch, top = 150, 200, 40, 36
     leads = ratios(results, "steady_ms")
     width = left + unit * max(1, *leads.values()) + 170

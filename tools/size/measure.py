@@ -44,7 +44,7 @@ def build(folder: Path, target: str, *options: str) -> None:
 
 
 def build_library(options: list[str]) -> int:
-    """Gives the stripped size. The program that checks it loads that very file."""
+    """Builds the library and returns its stripped size. The program that checks it loads that same file."""
     defaults = ["-DPREHEAT_PREPARE=ON", "-DPREHEAT_MODELS=", "-DPREHEAT_PLANS=", "-DPREHEAT_BUILD_CLI=OFF"]
     host = f"-DPREHEAT_HOST_BUILD_DIR={ROOT / 'build/release'}"
     build(BUILD, "preheat", "-DPREHEAT_SHARED=ON", "-DPREHEAT_BUILD_TESTS=OFF", host, *defaults, *options)

@@ -19,7 +19,7 @@ from tools.zoo.llm import pretrained
 
 @torch.no_grad()
 def greedy_tokens(model: torch.nn.Module, prompt: list[int], count: int) -> list[int]:
-    """Goes on past an end of text, so that there are always `count`."""
+    """Generates greedily. It continues past an end of text, so that there are always `count` tokens."""
     tokens, never = torch.tensor([prompt]), model.config.vocab_size
     generated = model.generate(
         tokens, attention_mask=torch.ones_like(tokens), do_sample=False, max_new_tokens=count, eos_token_id=never

@@ -43,7 +43,7 @@ def pretrained() -> Any:
 
 
 def greedy_calls(step: Step) -> list[Call]:
-    """The whole prompt in one call, then one token a call."""
+    """Records one call for the whole prompt, and then one call for each generated token."""
     question = [{"role": "user", "content": "Why is the sky blue?"}]
     tokenizer = transformers.AutoTokenizer.from_pretrained(NAME)
     tokens = tokenizer.apply_chat_template(question, add_generation_prompt=True, return_tensors="pt", return_dict=True)[
@@ -81,7 +81,7 @@ def llama_checkpoint(work: Path) -> None:
 
 
 def with_export_llm(folder: Path, four_bit: bool) -> None:
-    """ExecuTorch's own recipe: its Llama definition, its attention and cache operators, XNNPACK for the rest."""
+    """Exports by ExecuTorch's own recipe: its Llama definition and attention operators, and XNNPACK for the rest."""
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         llama_checkpoint(work)
@@ -108,7 +108,7 @@ def with_export_llm(folder: Path, four_bit: bool) -> None:
 
 
 def with_transformers(folder: Path) -> None:
-    """The stock Hugging Face model: attention spelled out in small operators, and the cache written functionally."""
+    """Exports the stock Hugging Face model, with attention in small operators and a functional cache update."""
     model = pretrained()
     model.generation_config = transformers.GenerationConfig(
         use_cache=True, cache_implementation="static", cache_config={"batch_size": 1, "max_cache_len": CONTEXT}

@@ -23,7 +23,7 @@ from tools.cases.writer import Call, write_case
 
 Network = tuple[nn.Module, list[Tensor]]
 
-F32_DB, INT8_DB = 70, 24  # As for the same networks in tools.zoo.make.
+F32_DB, INT8_DB = 70, 24  # These match the limits for the same networks in tools.zoo.make.
 QUANTIZED = "mobilenet_v2_int8"
 # Tracing and then optimizing drops the shift of a batch norm that follows a convolution without bias.
 WRITTEN_WRONGLY = ("mobilenet_v2", "mobilenet_v3", "resnet18", "shufflenet", "lraspp")
@@ -76,7 +76,7 @@ NETWORKS: dict[str, Callable[[], Network]] = {
 
 
 def quantized(module: Any, samples: list[Tensor]) -> nn.Module:
-    """As torchvision does it for phones, but with the quicker observer of ranges."""
+    """Quantizes as torchvision does for phones, but with a quicker observer of ranges."""
     torch.backends.quantized.engine = "qnnpack"
     module.fuse_model()
     observers = torch.ao.quantization
@@ -88,7 +88,7 @@ def quantized(module: Any, samples: list[Tensor]) -> nn.Module:
 
 
 def write_ptl_cases(name: str, folders: dict[tuple[bool, bool], Path]) -> None:
-    """`folders` says where each (traced, optimized) variant goes."""
+    """Writes a network's .ptl cases. `folders` says where each (traced, optimized) variant goes."""
     from torch.jit.mobile import _load_for_lite_interpreter
     from torch.utils.mobile_optimizer import optimize_for_mobile
 

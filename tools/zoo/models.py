@@ -42,7 +42,7 @@ class Field(nn.Module):
 
 
 def photos(size: int) -> list[Inputs]:
-    """A cat, a cup of coffee, an astronaut and a rocket, normalized as for ImageNet."""
+    """Returns photos of a cat, a cup of coffee, an astronaut and a rocket, normalized as for ImageNet."""
     mean, std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
     images = [
         transform.resize(load(), (size, size)) for load in (data.chelsea, data.coffee, data.astronaut, data.rocket)
@@ -66,7 +66,7 @@ def noise(*shape: int) -> list[Inputs]:
 
 
 def sweeps(seconds: int) -> list[Any]:
-    """Two rising tones."""
+    """Returns two sounds, each a rising tone."""
     time = torch.arange(SAMPLING_RATE * seconds) / SAMPLING_RATE
     return [torch.sin(2 * torch.pi * (pitch + 90 * time) * time).numpy() for pitch in (200, 700)]
 
@@ -83,7 +83,7 @@ def minilm(lengths: tuple[int, int] = (128, 128)) -> Model:
 
 
 def minilm_dynamic() -> Model:
-    """Its first call, at half the bound, is that of `minilm`."""
+    """MiniLM with a dynamic length. Its first call, at half the bound, equals that of `minilm`."""
     length = Dim("length", max=256)
     return replace(minilm((128, 256)), dynamic_shapes={"inputs": ({1: length}, {1: length})})
 
@@ -93,7 +93,7 @@ def mobilenet_v2() -> Model:
 
 
 def mobilenet_v2_dynamic() -> Model:
-    """Its first call, at half the bound, is that of `mobilenet_v2`."""
+    """MobileNetV2 with a dynamic shape. Its first call, at half the bound, equals that of `mobilenet_v2`."""
     static, side = mobilenet_v2(), Dim.DYNAMIC(min=64, max=448)
     oblong = photos(448)[1][0][:, :, :301].contiguous()
     return Model(static.module, [static.samples[0], (oblong,)], ({2: side, 3: side},))
@@ -120,7 +120,7 @@ def wav2vec2() -> Model:
 
 
 class Tagger(nn.Module):
-    """A label for each token, from a two-layer LSTM."""
+    """Predicts a label for each token with a two-layer LSTM."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -25,7 +25,8 @@ void Java::ReportProgress(void* /*user*/, double fraction) {
   JNIEnv* env = nullptr;
   if (machine->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_6) != JNI_OK) return;
   env->CallStaticVoidMethod(native_class, progress_method, fraction);
-  // Java keeps what the listener throws. Anything else, such as a stack overflow on the way there, loses one report.
+  // The Java side catches what the listener throws. Any other exception, such as a stack overflow, only loses this
+  // report.
   if (env->ExceptionCheck() == JNI_TRUE) env->ExceptionClear();
 }
 

@@ -11,13 +11,13 @@
 
 #include "preheat/preheat.h"
 
-// JNI with ownership and exceptions.
+// A thin wrapper of JNI that owns references and turns pending Java exceptions into C++ ones.
 namespace preheat::jni {
 
-// Unwinds to the native method's entry, while a Java exception is pending.
+// Thrown to unwind to the native method's entry while a Java exception is pending.
 struct Thrown {};
 
-// A local reference. A thread may hold only a few, so a loop must delete its own.
+// Owns a JNI local reference. A thread may hold only a few, so a loop must delete those that it creates.
 template <typename Reference = jobject>
 class Local {
  public:
@@ -51,15 +51,15 @@ struct Block {
   size_t bytes = 0;
 };
 
-// The calling thread's way into Java. Whatever fails leaves an exception pending and throws Thrown.
+// Wraps the calling thread's JNIEnv. On failure, each function leaves a Java exception pending and throws Thrown.
 class Java {
  public:
   explicit Java(JNIEnv* env) : env_(env) {}
   JNIEnv* operator->() const { return env_; }
 
-  // Finds what Fail and ReportProgress need. `natives` is a global reference.
+  // Looks up the Java methods that Fail and ReportProgress call. `natives` must be a global reference.
   void Load(jclass natives) const;
-  // For preheat_options. Only a thread that is in a native method calls it.
+  // The progress callback for preheat_options. It is called only on a thread that is inside a native method.
   static void ReportProgress(void* user, double fraction);
 
   template <typename Result>
@@ -80,7 +80,7 @@ class Java {
   void Check(preheat_status status) const;
   [[noreturn]] void Fail(preheat_status status, std::string_view message) const;
 
-  // Null gives an empty one, but for a Name.
+  // These copy a Java array. A null array gives an empty result, except that a Name stays null.
   std::string ReadBytes(jbyteArray array) const;
   Name ReadName(jbyteArray array) const { return array != nullptr ? Name(ReadBytes(array)) : Name(); }
   std::vector<int64_t> ReadLongs(jlongArray array) const;
@@ -89,14 +89,14 @@ class Java {
   Local<jbyteArray> NewBytes(std::string_view bytes) const;
   Local<jlongArray> NewLongs(const int64_t* items, size_t count) const;
 
-  // Calls visit(element).
+  // Calls `visit` with each element of the array.
   template <typename Visit>
   void ForEach(jobjectArray array, const Visit& visit) const {
     const jsize count = env_->GetArrayLength(array);
     for (jsize i = 0; i < count; ++i) visit(Own(env_->GetObjectArrayElement(array, i)).get());
   }
 
-  // Of make(index), which gives a Local.
+  // Creates an array whose elements are the Locals that make(index) returns.
   template <typename Make>
   Local<jobjectArray> NewArray(jclass type, size_t count, const Make& make) const {
     Local<jobjectArray> array = Own<jobjectArray>(env_->NewObjectArray(Length(count), type, nullptr));
@@ -104,7 +104,7 @@ class Java {
     return array;
   }
 
-  // Fails if an array cannot be that long.
+  // Converts a count to a Java array length, and fails if it is too large.
   jsize Length(size_t count) const;
 
  private:

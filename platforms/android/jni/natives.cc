@@ -137,7 +137,7 @@ void RestoreState(Java java, jlong execution, jbyteArray snapshot) {
   java.Check(preheat_restore_state(ExecutionAt(execution), bytes.data(), bytes.size()));
 }
 
-// Lets no C++ exception into the virtual machine.
+// Wraps a native method so that no C++ exception reaches the virtual machine.
 template <auto kBody>
 struct Entry;
 

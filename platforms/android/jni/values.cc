@@ -3,8 +3,8 @@
 namespace preheat::jni {
 namespace {
 
-// One of the classes in Native.java. They are found once, as the library loads: only then is the app's class loader
-// sure to be the one that is asked.
+// One of the classes in Native.java. They are looked up once as the library loads, because only then is JNI sure to use
+// the app's class loader.
 struct Mirror {
   Mirror(Java java, const std::string& name)
       : type(java.GlobalClass(("org/preheat/Native$" + name).c_str())),
@@ -20,7 +20,7 @@ struct Mirror {
 };
 
 struct Classes {
-  Java java;  // Only for the initializers below.
+  Java java;  // Only the member initializers below use this.
 
   Mirror value{java, "Value"};
   jfieldID value_name = value.Field(java, "name", "[B");

@@ -11,14 +11,14 @@ namespace preheat::jni {
 
 void LoadClasses(Java java);
 
-// Reads structs, and owns what they point to. A tensor's data is still that of its buffer.
+// Converts Java objects to the C API's structs, and owns what those point to. A tensor's data stays in its Java buffer.
 class Reader {
  public:
   explicit Reader(Java java) : java_(java) {}
 
   preheat_value ReadValue(jobject value);
   std::vector<preheat_value> ReadValues(jobjectArray values);
-  preheat_options ReadOptions(jobject settings);  // Only once.
+  preheat_options ReadOptions(jobject settings);  // Call this at most once on a Reader.
 
  private:
   const char* KeepName(jobject array);

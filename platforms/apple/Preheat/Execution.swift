@@ -33,13 +33,13 @@ public final class Execution: @unchecked Sendable {
     }
   }
 
-  /// Does not wait for a call that is under way. While set, calls end with the status `cancelled` before their next
-  /// node, or while they prepare. The state may then be partly updated.
+  /// Sets or clears the cancel flag, without waiting for a running call. While it is set, calls end with the status
+  /// `cancelled` before their next node, or while they prepare. The state may then be partly updated.
   public func setCancelled(_ cancelled: Bool) {
     withExtendedLifetime(self) { _ = preheat_set_cancelled(handle, cancelled ? 1 : 0) }
   }
 
-  /// Does now whatever the first call of a method would: prepares it, and allocates.
+  /// Prepares a method and allocates its memory now, so that its first call does not have to.
   public func makeReady(_ method: String? = nil) throws {
     try withUnsafeHandle { execution in
       try Temporaries.with { try check(preheat_make_ready(execution, $0.name(method))) }
@@ -60,7 +60,8 @@ public final class Execution: @unchecked Sendable {
     try withUnsafeHandle { try check(preheat_reset_state($0)) }
   }
 
-  /// The mutable buffers, for any execution of the same model, in this process or a later one.
+  /// Returns a copy of the mutable buffers. Any execution of the same model can restore it, in this process or a later
+  /// one.
   public func snapshotState() throws -> Data {
     try withUnsafeHandle { execution in
       var snapshot = Data(count: preheat_snapshot_bytes(execution))
@@ -69,14 +70,16 @@ public final class Execution: @unchecked Sendable {
     }
   }
 
-  /// Refuses a damaged snapshot, or one of another model, and then leaves the state as it was.
+  /// Restores a snapshot. One that is damaged or belongs to another model is refused, and the state then stays as it
+  /// was.
   public func restoreState(_ snapshot: Data) throws {
     try withUnsafeHandle { execution in
       try snapshot.withUnsafeBytes { try check(preheat_restore_state(execution, $0.baseAddress, $0.count)) }
     }
   }
 
-  /// Lends the `preheat_execution`, for the rest of the C API. `body` has the turn, so it may not use this object.
+  /// Lends the `preheat_execution`, for use with the rest of the C API. `body` runs under this object's lock, so it
+  /// must not use this object.
   public func withUnsafeHandle<Result>(_ body: (OpaquePointer) throws -> Result) rethrows -> Result {
     turn.lock()
     defer { withExtendedLifetime(self) { turn.unlock() } }

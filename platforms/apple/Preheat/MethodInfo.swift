@@ -7,10 +7,10 @@ public struct MethodInfo: Sendable {
       case none, tensor, integer, real, boolean, string
     }
 
-    /// Empty if the file has none.
+    /// The name, which is empty if the file has none.
     public let name: String
     public let kind: Kind
-    /// A tensor's, with upper bounds if it is dynamic. Nil while the method needs shapes.
+    /// A tensor's type, with upper bounds if it is dynamic. It is nil while the method needs shapes.
     public let type: TensorType?
     /// Whether a tensor's sizes, or a number's value, may differ between calls.
     public let isDynamic: Bool
@@ -18,7 +18,7 @@ public struct MethodInfo: Sendable {
     public let fixedValue: Value?
 
     fileprivate init(name: UnsafePointer<CChar>, _ port: preheat_value) {
-      let kinds: [Kind] = [.none, .tensor, .integer, .real, .boolean, .string]  // By preheat_kind.
+      let kinds: [Kind] = [.none, .tensor, .integer, .real, .boolean, .string]  // This is indexed by preheat_kind.
       self.name = String(cString: name)
       kind = kinds[Int(port.kind.rawValue)]
       type = port.dtype == PREHEAT_NO_DTYPE ? nil : TensorType(port)
@@ -47,17 +47,17 @@ public struct PlanInfo: Sendable {
     case off, hit, miss
   }
 
-  /// From `Model.prepare(_:for:)` it has all its types, even if the file has no shapes.
+  /// The method. After `Model.prepare(_:for:)` it has all its types, even if the file has no shapes.
   public let method: MethodInfo
-  /// All the memory that a call works in.
+  /// The size of the arena, which is all the memory that a call works in.
   public let arenaBytes: UInt64
-  /// The peak of live bytes: no placement could need less.
+  /// The peak of live bytes, below which no placement could shrink the arena.
   public let arenaLowerBoundBytes: UInt64
-  /// Of the model's mutable buffers, for each execution.
+  /// The size of the model's mutable buffers, of which each execution has a copy.
   public let stateBytes: UInt64
   public let planBytes: UInt64
   public let cache: Cache
-  /// Why it was no hit, and why the Plan could not be stored, if so.
+  /// Why the cache missed and, if storing the Plan failed, why.
   public let cacheNote: String
 
   init(_ info: preheat_plan_info, method: MethodInfo) {

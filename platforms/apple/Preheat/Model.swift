@@ -21,11 +21,11 @@ public final class Model: @unchecked Sendable {
   ) -> preheat_status
 
   private let handle: OpaquePointer
-  // The library points to these.
+  // These are kept alive because the library holds pointers to them.
   private let contents: Block?
   private let listener: Listener?
 
-  /// The library's.
+  /// The version of the native library.
   public static var version: String { String(cString: preheat_version()) }
 
   /// Maps a file, which must not change while the model lives.
@@ -91,7 +91,7 @@ public final class Model: @unchecked Sendable {
     }
   }
 
-  /// The same, for calls with inputs like these.
+  /// Prepares a method now for calls with inputs like these.
   @discardableResult
   public func prepare(_ name: String? = nil, for inputs: [Input]) throws -> PlanInfo {
     try call { model, memory in
@@ -112,7 +112,7 @@ public final class Model: @unchecked Sendable {
     try call { model, memory in try check(preheat_save_plan(model, memory.path(url))) }
   }
 
-  /// Lends the `preheat_model`, for the rest of the C API.
+  /// Lends the `preheat_model`, for use with the rest of the C API.
   public func withUnsafeHandle<Result>(_ body: (OpaquePointer) throws -> Result) rethrows -> Result {
     try withExtendedLifetime(self) { try body(handle) }
   }

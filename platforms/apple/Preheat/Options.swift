@@ -15,13 +15,14 @@ public struct Options: Sendable {
     }
   }
 
-  /// For each execution, the caller's included. 0 picks from the performance cores.
+  /// How many threads each execution uses, the caller's included. 0 picks a count from the performance cores.
   public var threads = 0
-  /// Where Plans are kept between starts, so that only the first prepares. Without one, every start does.
+  /// The folder that keeps Plans between starts, so that only the first start prepares. Without one, every start does.
   public var cacheDirectory: URL?
-  /// Past this, storing a Plan evicts the least recently used. 0 means 4 GiB.
+  /// The cache size beyond which storing a Plan evicts the least recently used ones. 0 means 4 GiB.
   public var cacheLimitBytes: UInt64 = 0
-  /// Stands for a model's `Data` and for `slots`, which the cache then does not hash. Change it when they do.
+  /// A key that identifies a model's `Data` and its `slots`, so that the cache need not hash them. Change the key
+  /// whenever they change.
   public var cacheKey: String?
   /// Also checks a Plan's weights, by reading them all. A damaged Plan is rebuilt, or refused if it was saved.
   public var checkWeights = false
@@ -31,22 +32,22 @@ public struct Options: Sendable {
   public var precision = Precision.full
   /// Times the candidate kernels while preparing, which takes seconds.
   public var tune = false
-  /// .ptd files.
+  /// The .ptd files that hold the model's weights.
   public var dataFiles: [URL] = []
   public var bounds: [Bound] = []
   /// Tensors that replace the weights of these names.
   public var slots: [String: Tensor] = [:]
-  /// .safetensors files of more such tensors.
+  /// The .safetensors files whose tensors replace the weights of the same names.
   public var slotFiles: [URL] = []
-  /// Called now and then by the thread that prepares a method, with the part done, and last with 1. Of the model and
-  /// its executions it may use only what cancels.
+  /// The preparing thread calls this now and then with the fraction done, and finally with 1. It may use the model and
+  /// its executions only to cancel.
   public var progress: (@Sendable (Double) -> Void)?
 
   public enum Precision: UInt32, Sendable { case full, half, int8Weights }
 
   public init(cacheDirectory: URL? = nil) { self.cacheDirectory = cacheDirectory }
 
-  /// All but `progress`, which needs an owner that lives longer.
+  /// Converts the options to the C struct, except for `progress`, which needs a longer-lived owner.
   func native(in memory: Temporaries) throws -> preheat_options {
     var options = preheat_options()
     options.struct_bytes = MemoryLayout<preheat_options>.size

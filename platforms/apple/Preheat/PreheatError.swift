@@ -3,7 +3,7 @@ import Foundation
 
 /// A failure. Its message names the file, the method, the node or input, and what was expected.
 public struct PreheatError: LocalizedError, CustomStringConvertible {
-  /// Later versions may add more.
+  /// The kind of failure. Later versions may add more kinds.
   public struct Status: Hashable, Sendable {
     let code: UInt32
 

@@ -13,7 +13,7 @@ final class Temporaries {
 
   deinit { for allocation in allocations { allocation.deallocate() } }
 
-  /// Only for C's types, which need no deinitializing.
+  /// Copies items into memory that this object owns. They must be C types, because they are never deinitialized.
   func array<Item>(_ items: [Item]) -> UnsafePointer<Item> {
     let copy = UnsafeMutablePointer<Item>.allocate(capacity: items.count)
     copy.initialize(from: items, count: items.count)
@@ -62,7 +62,7 @@ final class Temporaries {
     if let strides = view.strides, strides.count != shape.count {
       throw badArgument("\(view.type) cannot have the \(strides.count) strides \(strides)")
     }
-    // To the library a length of 0 means that it is unknown.
+    // The library takes a length of 0 as unknown, so empty memory is passed as nil.
     let data = view.memory.isEmpty ? nil : view.memory.baseAddress
     var value = preheat_tensor(view.type.dtype.native, Int32(clamping: shape.count), longs(shape), data)
     value.strides = view.strides.map(longs)

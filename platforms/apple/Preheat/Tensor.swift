@@ -26,7 +26,7 @@ public struct TensorType: Hashable, Sendable, CustomStringConvertible {
   }
 }
 
-/// Elements in row-major order, which never change. A call reads them in place if its input is row-major too.
+/// An immutable, row-major tensor. A call reads it in place if the model's input is row-major too.
 public struct Tensor: Sendable {
   public let type: TensorType
   let block: Block
@@ -34,7 +34,7 @@ public struct Tensor: Sendable {
   public var dtype: DType { type.dtype }
   public var shape: [Int] { type.shape }
 
-  /// Has `fill` write the elements, which start as zeros.
+  /// Creates a zeroed tensor, and calls `fill` to write its elements.
   public init(_ type: TensorType, fill: (UnsafeMutableRawBufferPointer) throws -> Void) throws {
     self.type = type
     block = try Block(bytes: type.byteCount())

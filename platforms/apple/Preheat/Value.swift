@@ -9,7 +9,7 @@ public enum Value: Sendable {
   case boolean(Bool)
   case string(String)
 
-  /// Nil for a tensor.
+  /// Converts a number, a boolean, a string or None. The result is nil for a tensor.
   init?(scalar value: preheat_value) {
     switch value.kind {
     case PREHEAT_NONE: self = .none
@@ -26,7 +26,7 @@ public enum Value: Sendable {
 /// The results of a call, with its tuples, lists and dicts flattened.
 public struct Outputs: RandomAccessCollection, Sendable {
   let values: [Value]
-  /// The place of each in what the method returns, such as "1.boxes". Empty where the file has none.
+  /// Each output's place in what the method returns, such as "1.boxes". A name is empty if the file has none.
   public let names: [String]
 
   public var startIndex: Int { 0 }
@@ -53,7 +53,7 @@ public protocol Input {
   var argument: Argument { get }
 }
 
-/// An input as the library reads it. A type of the app's own gives that of a tensor or a number.
+/// An input in the form that the library reads. An app's own input type returns the argument of a tensor or a number.
 public struct Argument {
   enum Contents {
     case value(Value)

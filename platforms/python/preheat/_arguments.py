@@ -14,7 +14,7 @@ from preheat._metadata import Method
 
 PathLike = str | os.PathLike[str]
 
-_VOID_DTYPES = {2: ("bf16", np.uint16), 4: ("c32", np.uint32)}  # By size.
+_VOID_DTYPES = {2: ("bf16", np.uint16), 4: ("c32", np.uint32)}  # The key is the size of an element.
 _CONVERSION_ERRORS = (ArithmeticError, BufferError, RuntimeError, TypeError, ValueError)
 
 
@@ -64,7 +64,7 @@ def _from_numpy(array: NDArray[Any]) -> tuple[object, str | None]:
 
 
 def _from_dlpack(tensor: Any) -> tuple[object, None]:
-    if hasattr(tensor, "resolve_neg"):  # DLPack has no room for PyTorch's gradients and lazy signs.
+    if hasattr(tensor, "resolve_neg"):  # DLPack cannot express PyTorch's gradients and lazy negation.
         tensor = tensor.detach().resolve_conj().resolve_neg()
     return tensor.__dlpack__(), None
 
@@ -98,7 +98,7 @@ def native_slot(name: str, tensor: object) -> object:
 
 
 def native_inputs(values: tuple[object, ...], method: Method) -> tuple[object, ...]:
-    """Never changes a dtype: the library compares it with the method's."""
+    """Converts a call's inputs. No dtype is changed, so the library can compare it with the method's."""
     inputs = []
     for i, value in enumerate(values):
         kind = method.inputs[i].kind if i < len(method.inputs) else None

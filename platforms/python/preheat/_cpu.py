@@ -3,7 +3,7 @@ from preheat._arguments import c_name
 
 
 def cpu_features() -> list[str]:
-    """The optional instruction sets that the process uses. Asking settles them, as loading a model does."""
+    """Lists the optional instruction sets in use. Like loading a model, this fixes them for the process."""
     return [name for name in _native.cpu_features().split(",") if name]
 
 

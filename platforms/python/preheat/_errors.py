@@ -19,7 +19,7 @@ class FileError(Error, OSError):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """Memory could not be had."""
+    """Memory could not be allocated."""
 
 
 class InternalError(Error):
@@ -30,7 +30,7 @@ class CancelledError(Error):
     """`Model.cancel` stopped the call."""
 
 
-# By preheat_status.
+# The key is the preheat_status.
 BY_STATUS: dict[int, type[Error]] = {
     1: InvalidArgumentError,
     2: InvalidModelError,
@@ -42,4 +42,4 @@ BY_STATUS: dict[int, type[Error]] = {
 }
 
 for _class in (Error, *BY_STATUS.values()):
-    _class.__module__ = "preheat"  # For tracebacks.
+    _class.__module__ = "preheat"  # Tracebacks then show the public name.

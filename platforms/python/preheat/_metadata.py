@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from preheat._native import Description, Ports
 
 Kind = Literal["none", "tensor", "int", "float", "bool", "string"]
-KINDS: tuple[Kind, ...] = ("none", "tensor", "int", "float", "bool", "string")  # By preheat_kind.
+KINDS: tuple[Kind, ...] = ("none", "tensor", "int", "float", "bool", "string")  # This is indexed by preheat_kind.
 
 # NumPy lacks bf16 and c32, which travel as void types.
 DTYPES: dict[str, np.dtype[Any]] = {
@@ -35,7 +35,7 @@ class ValueType:
     dynamic: bool = False
     """A tensor's shape holds upper bounds, or a number may vary."""
     value: bool | int | float | str | None = None
-    """Of a number or a string that is not dynamic. An input must equal it."""
+    """The value of a number or string that is not dynamic. An input must equal it."""
 
 
 def value_type(description: Description) -> ValueType:
@@ -51,7 +51,7 @@ class Method:
     inputs: tuple[ValueType, ...]
     outputs: tuple[ValueType, ...]
     input_names: tuple[str, ...] = field(default=(), compare=False)
-    """Empty strings where the file has no names."""
+    """The inputs' names, which are empty where the file has none."""
     output_names: tuple[str, ...] = field(default=(), compare=False)
     needs_shapes: bool = False
     """The file has no shapes: the inputs have only kinds, and the outputs are known after a call."""

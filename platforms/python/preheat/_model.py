@@ -13,7 +13,8 @@ from preheat._arguments import PathLike, c_name, c_path, count, native_inputs, n
 from preheat._errors import InvalidArgumentError
 from preheat._metadata import DTYPES, KINDS, Bound, Method, NodeTime, PlanInfo, ValueType, method_of, value_type
 
-_CACHE_RESULTS: tuple[Literal["off", "hit", "miss"], ...] = ("off", "hit", "miss")  # By preheat_cache_result.
+# This is indexed by preheat_cache_result.
+_CACHE_RESULTS: tuple[Literal["off", "hit", "miss"], ...] = ("off", "hit", "miss")
 
 
 class Model:
@@ -66,7 +67,7 @@ class Model:
             return [self._copy_output(i) for i in range(len(self._execution.output_names()))]
 
     def cancel(self) -> None:
-        """Has the call that another thread is in raise CancelledError. The state may then be partly updated."""
+        """Makes the call that another thread is running raise CancelledError. The state may then be partly updated."""
         self._execution.set_cancelled(True)
 
     def profile(self, *inputs: object, method: str | None = None) -> list[NodeTime]:
@@ -93,7 +94,7 @@ class Model:
         self._native.save_plan(c_path(path))
 
     def new_state(self) -> Model:
-        """Another Model over the same weights and Plans, with a fresh state, arena and threads of its own."""
+        """Returns another Model over the same weights and Plans, with its own fresh state, arena and threads."""
         return Model(self._native)
 
     def reset_state(self) -> None:
@@ -107,7 +108,7 @@ class Model:
             return self._execution.snapshot_state()
 
     def restore_state(self, snapshot: bytes | bytearray | memoryview) -> None:
-        """Refuses a damaged snapshot, or one of another model, and then leaves the state as it was."""
+        """Restores a snapshot. One that is damaged or from another model is refused, and the state stays as it was."""
         if not isinstance(snapshot, bytes | bytearray | memoryview):
             raise InvalidArgumentError(f"a snapshot is bytes, not {type(snapshot).__name__}")
         with self._lock:

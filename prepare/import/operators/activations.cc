@@ -11,7 +11,8 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Either bound may be null. Those that an attribute holds exactly give one kClamp, which passes can fuse.
+// Clamps x between two bounds, either of which may be null. Constant bounds that a double holds exactly give a single
+// kClamp node, which passes can fuse.
 Value* Clamp(Builder& b, Value* x, Value* low, Value* high) {
   const DType dtype = x->type.dtype;
   const auto fits = [&](Value* bound) {
@@ -28,10 +29,11 @@ Value* Clamp(Builder& b, Value* x, Value* low, Value* high) {
 }
 
 Value* Input(OpCall& call) { return Convert(call.b, call.Tensor(0), ResultType(call)); }
-Value* WideInput(OpCall& call) { return Convert(call.b, call.Tensor(0), Widened(ResultType(call))); }
-void ReturnNarrowed(OpCall& call, Value* result) { call.Return(Cast(call.b, result, ResultType(call))); }
+Value* OpMathInput(OpCall& call) { return Convert(call.b, call.Tensor(0), OpMathType(ResultType(call))); }
+void ReturnRounded(OpCall& call, Value* result) { call.Return(Cast(call.b, result, ResultType(call))); }
 
-// A tensor is rounded to the result's dtype before it bounds anything; a number is not.
+// Returns argument i as a bound of a clamp, or null for None. PyTorch rounds a tensor bound to the result's dtype, but
+// not a number.
 Value* Limit(OpCall& call, size_t i) {
   if (call.IsNone(i)) return nullptr;
   const Operand limit = Operand::Of(call, i);
@@ -56,8 +58,8 @@ void LowerLeakyRelu(OpCall& call) { call.Return(Unary(call.b, UnaryOp::kLeakyRel
 void LowerElu(OpCall& call) {
   Builder& b = call.b;
   const double scale = call.Double(2);
-  Value* y = Unary(b, UnaryOp::kElu, scale == 1 ? Input(call) : WideInput(call), call.Double(1), call.Double(3));
-  ReturnNarrowed(call, scale == 1 ? y : Binary(b, BinaryOp::kMultiply, y, b.Real(scale, y->type.dtype)));
+  Value* y = Unary(b, UnaryOp::kElu, scale == 1 ? Input(call) : OpMathInput(call), call.Double(1), call.Double(3));
+  ReturnRounded(call, scale == 1 ? y : Binary(b, BinaryOp::kMultiply, y, b.Real(scale, y->type.dtype)));
 }
 
 void LowerCelu(OpCall& call) {
@@ -74,22 +76,22 @@ void LowerGelu(OpCall& call) {
 
 void LowerGlu(OpCall& call) {
   Builder& b = call.b;
-  Value* x = WideInput(call);
+  Value* x = OpMathInput(call);
   const int64_t axis = call.Axis(1, x);
   const Dim size = SizeOf(b, x, axis);
   if (size.known() && size.estimate % 2 != 0) b.Fail(BadModel("axis {} of {} cannot be halved", axis, x->type));
   const Dim half = Compute(b, BinaryOp::kFloorDivide, size, 2);
   Value* gate = Unary(b, UnaryOp::kSigmoid, Slice(b, x, axis, half, size));
-  ReturnNarrowed(call, Binary(b, BinaryOp::kMultiply, Slice(b, x, axis, 0, half), gate));
+  ReturnRounded(call, Binary(b, BinaryOp::kMultiply, Slice(b, x, axis, 0, half), gate));
 }
 
-// PyTorch rounds each of these steps, even for a half type.
+// Computes in the input's own dtype, because PyTorch rounds after each step of logit, even for half types.
 void LowerLogit(OpCall& call) {
   Builder& b = call.b;
   Value* x = Input(call);
   Value* one = b.Real(1, x->type.dtype);
   if (!call.IsNone(1) && call.Double(1) >= 0) {
-    // The lower bound wins if the two cross, unlike in a clamp.
+    // In logit the lower bound wins if the two bounds cross, whereas in a clamp the upper one does.
     Value* low = Convert(b, call.Number(1), x->type.dtype);
     Value* high = Binary(b, BinaryOp::kSubtract, one, low);
     x = Where(b, Binary(b, BinaryOp::kLess, x, low), low, Binary(b, BinaryOp::kMinimum, x, high));
@@ -101,17 +103,17 @@ Value* Softplus(Builder& b, Value* x) { return Unary(b, UnaryOp::kLog1p, Unary(b
 
 void LowerSoftplus(OpCall& call) {
   Builder& b = call.b;
-  Value* x = WideInput(call);
+  Value* x = OpMathInput(call);
   Value* beta = Convert(b, call.Number(1), x->type.dtype);
   Value* scaled = Binary(b, BinaryOp::kMultiply, x, beta);
   Value* is_linear = Binary(b, BinaryOp::kLess, Convert(b, call.Number(2), x->type.dtype), scaled);
-  ReturnNarrowed(call, Where(b, is_linear, x, Binary(b, BinaryOp::kDivide, Softplus(b, scaled), beta)));
+  ReturnRounded(call, Where(b, is_linear, x, Binary(b, BinaryOp::kDivide, Softplus(b, scaled), beta)));
 }
 
 void LowerMish(OpCall& call) {
   Builder& b = call.b;
-  Value* x = WideInput(call);
-  ReturnNarrowed(call, Binary(b, BinaryOp::kMultiply, x, Unary(b, UnaryOp::kTanh, Softplus(b, x))));
+  Value* x = OpMathInput(call);
+  ReturnRounded(call, Binary(b, BinaryOp::kMultiply, x, Unary(b, UnaryOp::kTanh, Softplus(b, x))));
 }
 
 void LowerThreshold(OpCall& call) {

@@ -1,4 +1,5 @@
-// Functions of two numbers. Either operand may be a tensor or a Python number, so one lowering serves every overload.
+// Lowers elementwise binary operators. Either operand may be a tensor or a Python number, so one lowering serves every
+// overload.
 #include "prepare/import/operators/complex.h"
 #include "prepare/import/operators/list.h"
 #include "prepare/import/operators/promotion.h"
@@ -13,7 +14,8 @@ bool KeepsScalar(BinaryOp op) {
          op == BinaryOp::kTruncDivide;
 }
 
-// op(x, y) in their common dtype, or in the result's if the operation takes integers to floats.
+// Computes op(x, y) in the operands' common dtype, or in the result's dtype if the operation turns integers into
+// floats.
 void ReturnBinary(OpCall& call, BinaryOp op, const Operand& x, const Operand& y) {
   Builder& b = call.b;
   DType dtype = CommonType({x, y});
@@ -39,7 +41,7 @@ void Function(OpCall& call) {
   LowerBinary(call, kOp);
 }
 
-// op(x, alpha * y).
+// Computes op(x, alpha * y), where alpha is argument 2.
 void LowerScaled(OpCall& call, BinaryOp op, size_t x_index, size_t y_index) {
   Builder& b = call.b;
   const Operand x = Operand::Of(call, x_index);
@@ -48,7 +50,7 @@ void LowerScaled(OpCall& call, BinaryOp op, size_t x_index, size_t y_index) {
   if (alpha.Is(1)) return ReturnBinary(call, op, x, y);
   const DType dtype = CommonType({x, y});
   const auto widened = [&](const Operand& operand) {
-    return Convert(b, Convert(b, operand.value, dtype), Widened(dtype));
+    return Convert(b, Convert(b, operand.value, dtype), OpMathType(dtype));
   };
   Value* left = widened(x);
   Value* right = widened(y);
@@ -67,7 +69,8 @@ void LowerDivide(OpCall& call) {
   LowerBinary(call, mode == "floor" ? BinaryOp::kFloorDivide : BinaryOp::kTruncDivide);
 }
 
-// These differ from pow at -0 and -infinity, and PyTorch makes the same substitutions.
+// Lowers pow with a constant exponent. The shortcuts differ from pow at -0 and -infinity, but PyTorch takes the same
+// ones.
 void LowerPowerOfNumber(OpCall& call) {
   constexpr std::pair<double, UnaryOp> kShortcuts[] = {
       {2, UnaryOp::kSquare}, {0.5, UnaryOp::kSqrt}, {-0.5, UnaryOp::kRsqrt}, {-1, UnaryOp::kReciprocal}};

@@ -1,4 +1,5 @@
-// PyTorch's attention, and that of the llama:: library with its caches of [batch, position, head, feature].
+// Lowers PyTorch's attention, and the llama:: attention operators, whose KV caches are [batch, position, head,
+// feature].
 #include "kernels/portable/attention.h"
 
 #include <cmath>
@@ -15,8 +16,8 @@ namespace {
 
 using Attention = Bound<AttentionAttributes>;
 
-// Sets the scale from argument i. Its default is 1 / sqrt(features), which the queries take on if that is not known
-// yet.
+// Sets the attention's scale from argument i. The default is 1 / sqrt(features). If the feature count is known only at
+// run time, the queries are multiplied by the default instead.
 void SetScale(OpCall& call, size_t i, const Dim& features, Attention& attention, Value*& queries) {
   Builder& b = call.b;
   if (!call.IsNone(i)) {
@@ -25,12 +26,13 @@ void SetScale(OpCall& call, size_t i, const Dim& features, Attention& attention,
     attention.scale = 1 / std::sqrt(static_cast<double>(features.estimate));
   } else {
     attention.scale = 1;
-    Value* scale = Unary(b, UnaryOp::kRsqrt, Cast(b, features.value, Widened(queries->type.dtype)));
+    Value* scale = Unary(b, UnaryOp::kRsqrt, Cast(b, features.value, OpMathType(queries->type.dtype)));
     queries = Binary(b, BinaryOp::kMultiply, queries, scale);
   }
 }
 
-// What to add to the scores. A bool mask is true where a key is visible. Null gives null.
+// Converts a mask to the values that are added to the scores. A bool mask is true where a key is visible. A null mask
+// stays null.
 Value* AdditiveMask(Builder& b, Value* mask, DType dtype) {
   if (mask == nullptr || mask->type.dtype != DType::kBool) return Cast(b, mask, dtype);
   return Where(b, mask, b.Real(0, dtype), b.Real(-std::numeric_limits<double>::infinity(), dtype));
@@ -49,7 +51,7 @@ Value* MergeBatchAxes(Builder& b, Value* x, const Dims& batch) {
   return Reshape(b, x, {count, matrices[0], matrices[1], matrices[2]});
 }
 
-// (query, key, value, attn_mask?, dropout_p, is_causal, scale?, enable_gqa)
+// The arguments are (query, key, value, attn_mask?, dropout_p, is_causal, scale?, enable_gqa).
 void LowerScaledDotProductAttention(OpCall& call) {
   Builder& b = call.b;
   if (call.Double(4) != 0) b.Fail(Unsupported("attention with dropout is for training"));
@@ -76,7 +78,7 @@ void LowerScaledDotProductAttention(OpCall& call) {
   call.Return(rank == 4 ? y : Reshape(b, y, sizes));
 }
 
-// Writes `update` from position `start` on to the cache that is argument i, and gives the new cache.
+// Writes `update` into the cache in argument i, starting at position `start`, and returns the updated cache.
 Value* WriteCache(OpCall& call, size_t i, Value* update, const Dim& start) {
   Bound<SliceUpdateAttributes> slice;
   slice.axis = 1;
@@ -87,13 +89,14 @@ Value* WriteCache(OpCall& call, size_t i, Value* update, const Dim& start) {
   return cache;
 }
 
-// (value, cache, start_pos), with a result that nothing reads.
+// The arguments are (value, cache, start_pos). The operator's result is a dummy that nothing reads.
 void LowerUpdateCache(OpCall& call) {
   WriteCache(call, 1, call.Tensor(0), call.GetDim(2));
   call.Return(nullptr);
 }
 
-// (value, cache, start_pos, indices[batch, token]), likewise.
+// The arguments are (value, cache, start_pos, indices[batch, token]). The operator's result is a dummy that nothing
+// reads.
 void LowerUpdateCacheWithIndices(OpCall& call) {
   Builder& b = call.b;
   Value* update = TensorOfRank(call, 0, 4, 4);
@@ -104,21 +107,23 @@ void LowerUpdateCacheWithIndices(OpCall& call) {
   call.Return(nullptr);
 }
 
-// Attention by queries that continue a cache. Arguments (attn_mask?, dropout, is_causal, scale?) begin at `options`.
+// Builds attention over a KV cache, for queries that start at position `start`. `options` is the index of the first of
+// the arguments (attn_mask?, dropout, is_causal, scale?).
 class CachedAttention {
  public:
   CachedAttention(OpCall& call, const Dim& start, size_t options, bool heads_first = false)
       : call_(call), b_(call.b), start_(start), options_(options), heads_first_(heads_first) {
     if (!call.IsNone(options)) return;
     end_ = Compute(b_, BinaryOp::kAdd, start, SizeOf(b_, call.Tensor(0), position_axis()));
-    // An end that depends on data is bounded only by the cache.
+    // If the end position depends on data, only the cache's length bounds it.
     if (!end_.known() && !end_.value->estimate) end_.estimate = kMaxBytes;
   }
 
-  // The part of a cache that is read: without a mask, only as far as the last query.
+  // Returns the part of a cache that attention reads: all of it with a mask, and otherwise only up to the last query.
   Value* Filled(Value* cache) const { return Slice(b_, cache, position_axis(), 0, end_); }
 
-  // `cache` is any one of keys, whole.
+  // Adds the attention node as the call's result. `cache` is the whole key cache, whose last axis gives the default
+  // scale.
   void Return(Value* queries, Value* keys, Value* values, Value* cache) const {
     Attention attention;
     attention.causal = call_.Bool(options_ + 2);
@@ -142,14 +147,15 @@ class CachedAttention {
   bool heads_first_;
 };
 
-// (query, key, value, start_pos, options...)
+// The arguments are (query, key, value, start_pos, attn_mask?, dropout, is_causal, scale?).
 void LowerCustomSdpa(OpCall& call) {
   const CachedAttention attention(call, call.GetDim(3), 4);
   Value* keys = attention.Filled(call.Tensor(1));
   attention.Return(call.Tensor(0), keys, attention.Filled(call.Tensor(2)), call.Tensor(1));
 }
 
-// (query, key, value, key_cache, value_cache, start_pos, seq_len, options...)
+// The arguments are (query, key, value, key_cache, value_cache, start_pos, seq_len, attn_mask?, dropout, is_causal,
+// scale?).
 void LowerSdpaWithKvCache(OpCall& call) {
   const Dim start = call.GetDim(5);
   const CachedAttention attention(call, start, 7);
@@ -158,7 +164,8 @@ void LowerSdpaWithKvCache(OpCall& call) {
   attention.Return(call.Tensor(0), keys, values, call.Tensor(3));
 }
 
-// (query, key, value, start_pos, options..., a zero point and a scale for each of the three, is_seq_at_dim_2)
+// The arguments are (query, key, value, start_pos, attn_mask?, dropout, is_causal, scale?), then a zero point and a
+// scale for each of query, key and value, and last is_seq_at_dim_2.
 void LowerQuantizedSdpa(OpCall& call) {
   Builder& b = call.b;
   const CachedAttention attention(call, call.GetDim(3), 4, call.Bool(14));
@@ -167,7 +174,7 @@ void LowerQuantizedSdpa(OpCall& call) {
     const auto read = [&](size_t argument) {
       return Cast(b, i == 0 ? call.Tensor(argument) : attention.Filled(call.Tensor(argument)), DType::kF32);
     };
-    // Not by the dequantize kernel, which would refuse the scale of 0 in a row that has not been written.
+    // Plain arithmetic dequantizes these, because a row of the cache that has not been written yet has a scale of 0.
     Value* levels = read(i);
     levels = Binary(b, BinaryOp::kSubtract, levels, read(8 + 2 * i));
     operands.push_back(Binary(b, BinaryOp::kMultiply, levels, read(9 + 2 * i)));

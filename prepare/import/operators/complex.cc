@@ -23,7 +23,7 @@ Parts Multiply(Builder& b, const Parts& x, const Parts& y) {
           Plus(b, Times(b, x.real, y.imaginary), Times(b, x.imaginary, y.real))};
 }
 
-// Divides by the magnitude twice, since its square could overflow.
+// Computes x / y by dividing by |y| twice, because the square of |y| could overflow.
 Parts Divide(Builder& b, const Parts& x, const Parts& y) {
   Value* magnitude = Magnitude(b, y);
   Value* zero = b.Real(0, magnitude->type.dtype);

@@ -1,4 +1,4 @@
-// Complex arithmetic, as real arithmetic on the parts.
+// Lowers complex arithmetic to real arithmetic on the real and imaginary parts.
 #pragma once
 
 #include "kernels/portable/complex.h"
@@ -7,7 +7,7 @@
 namespace preheat {
 
 struct Parts {
-  // Of a complex value, or of a real one, whose imaginary part is null.
+  // Splits a complex value into its parts. For a real value, `imaginary` is null.
   static Parts Of(Builder& b, Value* x);
   Value* Join(Builder& b) const { return imaginary != nullptr ? b.Add(kComplex, {real, imaginary}) : real; }
 
@@ -22,7 +22,7 @@ Value* MapParts(Builder& b, Value* x, const Function& function) {
   return Parts{function(parts.real), parts.imaginary != nullptr ? function(parts.imaginary) : nullptr}.Join(b);
 }
 
-// Unary and Binary, for operands that may also be complex.
+// ComplexUnary and ComplexBinary work like Unary and Binary, but also accept complex operands.
 Value* ComplexUnary(Builder& b, UnaryOp op, Value* x);
 Value* ComplexBinary(Builder& b, BinaryOp op, Value* x, Value* y);
 

@@ -6,7 +6,8 @@
 namespace preheat {
 namespace {
 
-// A transposed convolution's [C, O / groups, taps...] as the kernel's [O, taps..., C / groups].
+// Rearranges a transposed convolution's weight from PyTorch's [C, O / groups, taps...] to the kernel's [O, taps..., C /
+// groups].
 Value* FiltersFirst(Builder& b, Value* weight, const Dim& groups) {
   if (groups.Is(1)) return MoveAxis(b, weight, 0, -1);
   Dims sizes = ShapeOf(b, weight);
@@ -21,7 +22,7 @@ Value* FiltersFirst(Builder& b, Value* weight, const Dim& groups) {
   return Reshape(b, ChannelsLast(b, Reshape(b, weight, grouped)), sizes);
 }
 
-// (input, weight, bias?, stride, padding, dilation, transposed, output_padding, groups)
+// The arguments are (input, weight, bias?, stride, padding, dilation, transposed, output_padding, groups).
 void LowerConvolution(OpCall& call) {
   Builder& b = call.b;
   Value* x = TensorOfRank(call, 0, 3, kMaxSpatialRank + 2);

@@ -8,7 +8,7 @@ namespace {
 
 void LowerConvert(OpCall& call) { call.Return(Convert(call.b, call.Tensor(0), ResultType(call))); }
 
-// The source, with the destination's dtype and shape.
+// Lowers copy(destination, source) to the source, converted to the destination's dtype and broadcast to its shape.
 void LowerCopyInto(OpCall& call) {
   Value* destination = call.Tensor(0);
   Value* source = Convert(call.b, Operand::Of(call, 1).value, destination->type.dtype);

@@ -12,7 +12,7 @@ void Fill(OpCall& op, Value* scalar, const Dims& sizes) {
   op.Return(Broadcast(op.b, Convert(op.b, scalar, op.declared().dtype), sizes));
 }
 
-// Also what has unspecified contents, so that no result depends on what the arena held.
+// Lowers zeros, and also empty, so that no result depends on what the arena held before.
 void LowerZeros(OpCall& op) { Fill(op, op.b.Integer(0, op.declared().dtype), op.GetDims(0)); }
 
 void LowerOnes(OpCall& op) { Fill(op, op.b.Integer(1, op.declared().dtype), op.GetDims(0)); }
@@ -33,7 +33,8 @@ void Arange(OpCall& op, Value* start, Value* stop, Value* step) {
   if (all_integers) {
     return op.Return(Convert(b, BoundedLike(op, Iota(b, integer(start), integer(stop), integer(step))), dtype));
   }
-  // The count follows the numbers as given. The elements of an integer result follow them as truncated.
+  // As in PyTorch, the element count comes from the exact arguments, but an integer result's elements come from the
+  // truncated start and step.
   const auto real = [&](Value* number) { return Convert(b, number, DType::kF64); };
   Value* steps = Binary(b, BinaryOp::kDivide, Binary(b, BinaryOp::kSubtract, real(stop), real(start)), real(step));
   const Dim count = op.declared().is_static() && op.declared().rank == 1 ? Dim(op.declared().sizes[0])

@@ -1,4 +1,5 @@
-// Fourier transforms over several axes, one axis at a time. Arguments 1 and 2 are the axes and the normalization.
+// Lowers Fourier transforms over several axes, one axis at a time. In each operator, argument 1 is the axes and
+// argument 2 is the normalization.
 #include "kernels/portable/fourier.h"
 
 #include "prepare/import/operators/complex.h"
@@ -25,7 +26,7 @@ Parts Transform(OpCall& call, Parts z, const Axes& axes, bool inverse, FourierFo
   return z;
 }
 
-// The last axis is the one whose redundant half is left out.
+// Removes and returns the last of `axes`, which is the axis whose redundant half a real transform omits.
 int64_t TakeLast(Builder& b, Axes& axes) {
   if (axes.empty()) {
     b.Fail(BadModel("a real transform needs an axis"));

@@ -14,7 +14,7 @@
 namespace preheat {
 namespace {
 
-// PyTorch accepts indices of any dtype if there are none.
+// Returns argument i as an index tensor. PyTorch accepts an empty index tensor of any dtype.
 Value* IndexArgument(OpCall& op, size_t i) {
   Value* index = op.Tensor(i);
   return index->type.ElementCount() == 0 ? Convert(op.b, index, DType::kI64) : index;
@@ -22,7 +22,7 @@ Value* IndexArgument(OpCall& op, size_t i) {
 
 Value* Nonzero(Builder& b, Value* x) { return b.Add(kNonzero, {Convert(b, x, DType::kBool)}); }
 
-// The positions of the true elements of a mask, one tensor for each of its axes.
+// Returns the positions of a mask's true elements, as one tensor for each of its axes.
 Values MaskIndices(Builder& b, Value* mask) {
   Value* positions = Nonzero(b, mask);
   Values indices;
@@ -30,7 +30,8 @@ Values MaskIndices(Builder& b, Value* mask) {
   return indices;
 }
 
-// NumPy's advanced indexing, brought to the form in which the indexed axes are adjacent.
+// Normalizes NumPy-style advanced indexing: masks become index tensors, and x is permuted so that the indexed axes are
+// adjacent.
 struct AdvancedIndex {
   AdvancedIndex(Builder& b, Value* tensor, const Values& given) : x(tensor) {
     Axes skipped;
@@ -63,7 +64,7 @@ struct AdvancedIndex {
   }
 
   Values ExpandMask(Builder& b, Value* mask, int64_t axis) {
-    if (mask->type.rank == 0) {  // It adds an axis, of size 1 or 0.
+    if (mask->type.rank == 0) {  // A mask of rank 0 adds an axis of size 1 or 0.
       x = Unsqueeze(b, x, axis);
       return MaskIndices(b, Unsqueeze(b, mask, 0));
     }
@@ -82,7 +83,7 @@ struct AdvancedIndex {
   Value* x;
   Values indices;
   Indexing indexing{0, 0, 1};
-  Axes order;  // How x was permuted, if it was.
+  Axes order;  // The permutation that was applied to x, or empty if there was none.
 };
 
 void LowerIndex(OpCall& op) {
@@ -90,7 +91,8 @@ void LowerIndex(OpCall& op) {
   op.Return(op.b.Add(kGather, index.After({index.x}), index.indexing));
 }
 
-// x[mask] = number needs no list of positions, and so keeps static shapes static. Null if the call is not of this form.
+// Lowers `x[mask] = number` to a where, which needs no list of positions and so keeps shapes static. Returns null if
+// the call has another form.
 Value* PutThroughMask(Builder& b, Value* x, const Values& indices, Value* values) {
   const auto first = std::find_if(indices.begin(), indices.end(), [](Value* index) { return index != nullptr; });
   if (indices.empty() || first != indices.end() - 1 || values->type.rank != 0) return nullptr;
@@ -132,7 +134,7 @@ void LowerIndexSelect(OpCall& op) {
   op.Return(x->type.rank == 0 ? Reshape(b, result, {}) : result);
 }
 
-// The arguments (x, axis, index) of gather and scatter, for which rank 0 counts as rank 1.
+// Holds the arguments (x, axis, index) of gather and scatter. Both operators treat a tensor of rank 0 as one of rank 1.
 struct PerElement {
   explicit PerElement(OpCall& op)
       : b(op.b),
@@ -140,7 +142,7 @@ struct PerElement {
         index(RaiseRank(b, IndexArgument(op, 2), 1)),
         indexing{op.Axis(1, x), 1, 0} {}
 
-  // Without indices, the ranks need not agree.
+  // Whether the index tensor is empty, in which case its rank need not match that of x.
   bool empty() const { return index->type.is_static() && index->type.ElementCount() == 0; }
   Value* Scatter(ScatterOp op, Value* into, Value* values) const {
     return empty() ? into : b.Add(kScatter, {into, values, index}, ScatterAttributes{indexing, op});
@@ -186,7 +188,7 @@ void LowerScatterReduce(OpCall& op) {
     neutral = b.Integer(1, dtype);
   } else if (name == "amin" || name == "amax") {
     how = name == "amin" ? ScatterOp::kMinimum : ScatterOp::kMaximum;
-    neutral = values;  // Meeting a value twice changes neither.
+    neutral = values;  // Seeing a value twice changes neither a minimum nor a maximum.
   } else if (name != "sum" && name != "mean") {
     b.Fail(BadModel("there is no reduction {}", Quote(name)));
   }

@@ -12,7 +12,8 @@
 namespace preheat {
 namespace {
 
-// (query, key, value, decay, beta, initial_state), with one decay for each token or for each feature of its key.
+// The arguments are (query, key, value, decay, beta, initial_state). There is one decay for each token, or one for each
+// feature of each token's key.
 void LowerGatedDeltaRule(OpCall& call) {
   Values operands;
   for (size_t i = 0; i < 6; ++i) operands.push_back(call.Tensor(i));
@@ -24,7 +25,8 @@ void LowerGatedDeltaRule(OpCall& call) {
 
 constexpr int64_t kWilliamsonOrder = 28;
 
-// Williamson's matrix of order 28 is made of circulant blocks of order 7. Powers of two have Sylvester's matrix.
+// Whether an element of the Hadamard matrix of this order is negative. Order 28 uses Williamson's matrix, which is made
+// of circulant blocks of order 7, and powers of two use Sylvester's.
 bool IsNegativeInHadamard(int64_t order, int64_t row, int64_t column) {
   if (order != kWilliamsonOrder) return std::bitset<64>(row & column).count() % 2 != 0;
   constexpr const char* kFirstRows[4][4] = {{"+------", "--++++-", "-+-++-+", "-++--++"},
@@ -34,7 +36,8 @@ bool IsNegativeInHadamard(int64_t order, int64_t row, int64_t column) {
   return kFirstRows[row / 7][column / 7][(column % 7 - row % 7 + 7) % 7] == '-';
 }
 
-// Orthonormal, except that the operator leaves its factor of order 28 unscaled.
+// Returns the Hadamard matrix of this order. It is scaled to be orthonormal, except for order 28, which ExecuTorch's
+// operator leaves unscaled.
 Value* Hadamard(Builder& b, int64_t order, DType dtype) {
   const double magnitude = order == kWilliamsonOrder ? 1 : 1 / std::sqrt(static_cast<double>(order));
   std::vector<double> elements(order * order, magnitude);
@@ -48,7 +51,7 @@ Value* Hadamard(Builder& b, int64_t order, DType dtype) {
 // The transform's matrix is a Kronecker product of small ones. Each step multiplies along the outermost factor of the
 // axis and leaves it innermost, so the last step restores the order.
 void LowerHadamardTransform(OpCall& call) {
-  constexpr int64_t kLargestFactor = 32;
+  constexpr int64_t kMaxFactor = 32;
   Builder& b = call.b;
   Value* x = TensorOfRank(call, 0, 1, kMaxRank);
   if (!b.ok()) return;
@@ -61,9 +64,9 @@ void LowerHadamardTransform(OpCall& call) {
   const Dims sizes = ShapeOf(b, x);
   Dim rows = 1;
   for (size_t axis = 0; axis + 1 < sizes.size(); ++axis) rows = Compute(b, BinaryOp::kMultiply, rows, sizes[axis]);
-  Value* y = Cast(b, x, Widened(x->type.dtype));
+  Value* y = Cast(b, x, OpMathType(x->type.dtype));
   for (int64_t rest = length; rest > 1;) {
-    const int64_t factor = rest > power ? kWilliamsonOrder : std::min(rest, kLargestFactor);
+    const int64_t factor = rest > power ? kWilliamsonOrder : std::min(rest, kMaxFactor);
     Value* columns = Transpose(b, Reshape(b, y, {rows, factor, length / factor}), 1, 2);
     y = b.Add(kMatMul, {columns, Hadamard(b, factor, y->type.dtype)}, MatMulAttributes{});
     rest /= factor;
@@ -71,7 +74,7 @@ void LowerHadamardTransform(OpCall& call) {
   call.Return(Cast(b, Reshape(b, y, sizes), x->type.dtype));
 }
 
-// (image[C, H, W], tile_size) gives [tiles, C, tile_size, tile_size].
+// The arguments are (image[C, H, W], tile_size), and the result is [tiles, C, tile_size, tile_size].
 void LowerTileCrop(OpCall& call) {
   Builder& b = call.b;
   Value* image = TensorOfRank(call, 0, 3, 3);

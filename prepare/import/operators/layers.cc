@@ -2,11 +2,11 @@
 
 namespace preheat {
 
-Value* TensorOfRank(OpCall& call, size_t i, int least, int most) {
+Value* TensorOfRank(OpCall& call, size_t i, int min_rank, int max_rank) {
   Value* tensor = call.Tensor(i);
   const int rank = tensor->type.rank;
-  if (rank >= least && rank <= most) return tensor;
-  const std::string wanted = least == most ? ToString(least) : Format("{} to {}", least, most);
+  if (rank >= min_rank && rank <= max_rank) return tensor;
+  const std::string wanted = min_rank == max_rank ? ToString(min_rank) : Format("{} to {}", min_rank, max_rank);
   return call.b.Fail(BadModel("argument {} must have rank {}, not {}", i, wanted, rank));
 }
 
@@ -19,7 +19,7 @@ Dims SpatialDims(OpCall& call, size_t i, int spatial_rank) {
   return items;
 }
 
-void ReturnByProduct(OpCall& call, Value* result) {
+void ReturnAuxiliary(OpCall& call, Value* result) {
   const TensorType& declared = call.declared(call.results().size());
   const bool unread = declared.ElementCount() == 0 && result->type.is_static() && result->type.ElementCount() != 0;
   call.Return(unread ? nullptr : Cast(call.b, result, declared.dtype));

@@ -1,4 +1,4 @@
-// What the lowerings of neural network layers share.
+// Helpers that the lowerings of neural network layers share.
 #pragma once
 
 #include "prepare/import/operators/complex.h"
@@ -7,7 +7,8 @@
 
 namespace preheat {
 
-// PyTorch's [N, C, spatial...] as the kernels' [N, spatial..., C], and back. Both are views, which passes cancel.
+// ChannelsLast turns PyTorch's [N, C, spatial...] into the kernels' [N, spatial..., C], and ChannelsFirst turns it
+// back. Both are views, and passes cancel them in pairs.
 inline Value* ChannelsLast(Builder& b, Value* x) { return MoveAxis(b, x, 1, -1); }
 inline Value* ChannelsFirst(Builder& b, Value* x) { return MoveAxis(b, x, -1, 1); }
 
@@ -27,14 +28,14 @@ Value* MultiplyAddParts(Builder& b, Value* x, Value* y, Value* addend, const Fun
       .Join(b);
 }
 
-// Tensor argument i, which fails the builder unless its rank is in [least, most].
-Value* TensorOfRank(OpCall& call, size_t i, int least, int most);
+// Returns tensor argument i, and fails the builder unless its rank is between `min_rank` and `max_rank`.
+Value* TensorOfRank(OpCall& call, size_t i, int min_rank, int max_rank);
 
-// List argument i as one item for each spatial axis. A single item serves them all.
+// Returns list argument i with one item for each spatial axis. A list of one item is repeated for all axes.
 Dims SpatialDims(OpCall& call, size_t i, int spatial_rank);
 
-// Returns a by-product, such as a norm's mean, in its declared dtype. A file may leave no room for one that nothing
-// reads.
-void ReturnByProduct(OpCall& call, Value* result);
+// Appends an auxiliary result, such as a norm's mean, in its declared dtype. A file may declare one that nothing reads
+// as empty, and it is then not computed.
+void ReturnAuxiliary(OpCall& call, Value* result);
 
 }  // namespace preheat

@@ -7,7 +7,7 @@
 
 namespace preheat {
 
-// Each is defined by the file of its name.
+// Each of these tables is defined in the source file of the same name.
 OperatorTable ActivationOperators();
 OperatorTable ArithmeticOperators();
 OperatorTable AttentionOperators();
@@ -32,10 +32,10 @@ OperatorTable ResamplingOperators();
 OperatorTable SortingOperators();
 OperatorTable ViewOperators();
 
-// Null if there is no lowering of this name.
+// Returns the operator with this full name, or null if there is none.
 const Operator* FindOperator(std::string_view name);
 
-// Sorted by name.
+// Returns all operators, sorted by name.
 const std::vector<const Operator*>& AllOperators();
 
 }  // namespace preheat

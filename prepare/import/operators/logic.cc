@@ -1,4 +1,4 @@
-// Comparisons, truth values, and choosing by them.
+// Lowers comparisons, logical operators, where and masked_fill.
 #include <limits>
 
 #include "prepare/import/operators/complex.h"
@@ -43,7 +43,7 @@ void LowerIsInfinite(OpCall& call) {
   Builder& b = call.b;
   const Parts z = Parts::Of(b, call.Tensor(0));
   const DType dtype = z.real->type.dtype;
-  if (!IsFloat(dtype)) return LowerIsNan(call);  // An integer is neither.
+  if (!IsFloat(dtype)) return LowerIsNan(call);  // An integer is never infinite or NaN, so both tests give false.
   const auto is_infinite = [&](Value* part) {
     Value* infinity = b.Real(std::numeric_limits<double>::infinity(), dtype);
     return Binary(b, BinaryOp::kEqual, Unary(b, UnaryOp::kAbs, part), infinity);

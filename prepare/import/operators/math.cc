@@ -1,4 +1,4 @@
-// Functions of one number.
+// Lowers elementwise unary functions.
 #include <cmath>
 
 #include "prepare/import/operators/complex.h"
@@ -22,7 +22,7 @@ void LowerAbs(OpCall& call) { call.Return(ComplexUnary(call.b, UnaryOp::kAbs, ca
 
 void LowerRoundToDecimals(OpCall& call) {
   Builder& b = call.b;
-  Value* x = Cast(b, call.Tensor(0), Widened(ResultType(call)));
+  Value* x = Cast(b, call.Tensor(0), OpMathType(ResultType(call)));
   const double decimals = call.Double(1);
   if (decimals == 0) return LowerFunction(call, UnaryOp::kRound);
   Value* power = b.Real(std::pow(10, std::fabs(decimals)), x->type.dtype);

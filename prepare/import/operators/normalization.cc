@@ -1,4 +1,4 @@
-// Softmax and the norms. A norm's mean and rstd are separate nodes, which die if nothing reads them.
+// Lowers softmax and the norms. A norm's mean and rstd are separate nodes, which are removed if nothing reads them.
 #include <limits>
 #include <numeric>
 
@@ -11,7 +11,7 @@
 namespace preheat {
 namespace {
 
-// (input, dim, ...), computed in the declared dtype.
+// The arguments begin with (input, dim). The softmax is computed in the result's declared dtype.
 template <bool kLogarithm, bool kZeroMaskedRows = false>
 void LowerSoftmax(OpCall& call) {
   Builder& b = call.b;
@@ -20,21 +20,22 @@ void LowerSoftmax(OpCall& call) {
   call.Return(x->type.rank == 0 ? Select(b, y, 0, 0) : y);
 }
 
-// A half input may come with f32 parameters, which must not be rounded.
+// Adds a norm node. A half-precision input with f32 parameters is normalized in f32, so that the parameters are not
+// rounded.
 Value* Normalize(Builder& b, Value* x, Value* scale, Value* bias, const NormalizeAttributes& normalize) {
   DType dtype = x->type.dtype;
   for (const Value* parameter : {scale, bias}) {
-    if (parameter != nullptr && parameter->type.dtype != x->type.dtype) dtype = Widened(dtype);
+    if (parameter != nullptr && parameter->type.dtype != x->type.dtype) dtype = OpMathType(dtype);
   }
   Value* y = b.Add(kNormalize, {Cast(b, x, dtype), Cast(b, scale, dtype), Cast(b, bias, dtype)}, normalize);
   return Cast(b, y, x->type.dtype);
 }
 
-// Over `first_axis` and all after it.
+// Reduces x over `first_axis` and all later axes, in at least f32.
 Value* Statistic(Builder& b, ReduceOp op, Value* x, int64_t first_axis, bool keep_axes, double correction = 0) {
   Axes axes(std::max<int64_t>(x->type.rank - first_axis, 0));
   std::iota(axes.begin(), axes.end(), first_axis);
-  return Reduce(b, op, Cast(b, x, Widened(x->type.dtype)), axes, keep_axes, correction);
+  return Reduce(b, op, Cast(b, x, OpMathType(x->type.dtype)), axes, keep_axes, correction);
 }
 
 Value* InverseDeviation(Builder& b, Value* variance, double epsilon) {
@@ -43,13 +44,14 @@ Value* InverseDeviation(Builder& b, Value* variance, double epsilon) {
 
 void ReturnStatistics(OpCall& call, Value* x, const NormalizeAttributes& normalize, bool keep_axes) {
   Builder& b = call.b;
-  const ReduceOp mean = x->type.ElementCount() == 0 ? ReduceOp::kSum : ReduceOp::kMean;  // That of nothing is 0 here.
-  ReturnByProduct(call, Statistic(b, mean, x, normalize.first_axis, keep_axes));
+  // PyTorch gives 0 as the mean of an empty row here.
+  const ReduceOp mean = x->type.ElementCount() == 0 ? ReduceOp::kSum : ReduceOp::kMean;
+  ReturnAuxiliary(call, Statistic(b, mean, x, normalize.first_axis, keep_axes));
   Value* variance = Statistic(b, ReduceOp::kVariance, x, normalize.first_axis, keep_axes);
-  ReturnByProduct(call, InverseDeviation(b, variance, normalize.epsilon));
+  ReturnAuxiliary(call, InverseDeviation(b, variance, normalize.epsilon));
 }
 
-// Of the axes that normalized_shape, argument 1, covers.
+// Returns the first of the trailing axes of x that argument 1, normalized_shape, covers.
 int64_t FirstNormalizedAxis(OpCall& call, const Value* x) {
   const auto count = static_cast<int64_t>(call.GetDims(1).size());
   if (count >= 1 && count <= x->type.rank) return x->type.rank - count;
@@ -57,7 +59,7 @@ int64_t FirstNormalizedAxis(OpCall& call, const Value* x) {
   return 0;
 }
 
-// (input, normalized_shape, weight?, bias?, eps)
+// The arguments are (input, normalized_shape, weight?, bias?, eps).
 void LowerLayerNorm(OpCall& call) {
   Value* x = call.Tensor(0);
   const NormalizeAttributes normalize{FirstNormalizedAxis(call, x), call.Double(4), 0};
@@ -65,16 +67,17 @@ void LowerLayerNorm(OpCall& call) {
   ReturnStatistics(call, x, normalize, true);
 }
 
-// (input, normalized_shape, weight?, eps?)
+// The arguments are (input, normalized_shape, weight?, eps?).
 void LowerRmsNorm(OpCall& call) {
   Value* x = call.Tensor(0);
-  const double least =
+  const double default_epsilon =
       x->type.dtype == DType::kF64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
-  const NormalizeAttributes normalize{FirstNormalizedAxis(call, x), call.IsNone(3) ? least : call.Double(3), 1};
+  const NormalizeAttributes normalize{FirstNormalizedAxis(call, x), call.IsNone(3) ? default_epsilon : call.Double(3),
+                                      1};
   call.Return(Normalize(call.b, x, call.OptionalTensor(2), nullptr, normalize));
 }
 
-// (input, weight?, bias?, N, C, HxW, groups, eps)
+// The arguments are (input, weight?, bias?, N, C, HxW, groups, eps).
 void LowerGroupNorm(OpCall& call) {
   Builder& b = call.b;
   Value* x = TensorOfRank(call, 0, 2, kMaxRank);
@@ -93,15 +96,16 @@ void LowerGroupNorm(OpCall& call) {
   ReturnStatistics(call, rows, normalize, false);
 }
 
-// The batch norms all begin (input, weight?, bias?), and those with running statistics go on (mean, variance).
+// Every batch norm's arguments begin with (input, weight?, bias?). The running mean and variance, if any, come next.
 constexpr size_t kRunningMean = 3;
 constexpr size_t kRunningVariance = 4;
 
-// x * scale + shift, where the two depend only on the parameters, and so fold into constants and then into a conv.
+// Computes x * scale + shift. Scale and shift depend only on the parameters, so they fold into constants and then into
+// a preceding conv.
 void NormalizeByRunningStatistics(OpCall& call, double epsilon) {
   Builder& b = call.b;
   Value* x = TensorOfRank(call, 0, 2, kMaxRank);
-  const DType dtype = Widened(x->type.dtype);
+  const DType dtype = OpMathType(x->type.dtype);
   const auto parameter = [&](size_t i) { return Cast(b, TensorOfRank(call, i, 1, 1), dtype); };
   Value* mean = parameter(kRunningMean);
   Value* inverse_deviation = InverseDeviation(b, parameter(kRunningVariance), epsilon);
@@ -110,14 +114,14 @@ void NormalizeByRunningStatistics(OpCall& call, double epsilon) {
   Value* shift = Binary(b, BinaryOp::kSubtract, bias, Binary(b, BinaryOp::kMultiply, mean, scale));
   Value* scaled = Binary(b, BinaryOp::kMultiply, Cast(b, ChannelsLast(b, x), dtype), scale);
   call.Return(ChannelsFirst(b, Cast(b, Binary(b, BinaryOp::kAdd, scaled, shift), x->type.dtype)));
-  // These two are empty if the model was traced on a CPU.
+  // The saved mean and inverse deviation are declared empty if the model was traced on a CPU.
   for (Value* statistic : {mean, inverse_deviation}) {
     const TensorType& declared = call.declared(call.results().size());
-    ReturnByProduct(call, declared.ElementCount() == 0 ? Broadcast(b, b.Real(0, declared.dtype), {0}) : statistic);
+    ReturnAuxiliary(call, declared.ElementCount() == 0 ? Broadcast(b, b.Real(0, declared.dtype), {0}) : statistic);
   }
 }
 
-// Gives the input with its channels first.
+// Normalizes by the statistics of this batch. Returns the input with its channel axis moved to the front.
 Value* NormalizeByBatchStatistics(OpCall& call, double epsilon) {
   Builder& b = call.b;
   Value* rows = Transpose(b, TensorOfRank(call, 0, 2, kMaxRank), 0, 1);
@@ -143,7 +147,7 @@ void UpdateRunningStatistic(OpCall& call, size_t i, Value* statistic, double mom
   call.Mutate(i, Cast(b, Binary(b, BinaryOp::kAdd, kept, added), running->type.dtype));
 }
 
-// (input, weight?, bias?, running_mean?, running_var?, training, momentum, eps)
+// The arguments are (input, weight?, bias?, running_mean?, running_var?, training, momentum, eps).
 void LowerBatchNorm(OpCall& call) {
   if (!call.Bool(5)) return NormalizeByRunningStatistics(call, call.Double(7));
   Value* rows = NormalizeByBatchStatistics(call, call.Double(7));
@@ -156,10 +160,10 @@ void LowerBatchNorm(OpCall& call) {
   }
 }
 
-// (input, weight?, bias?, running_mean, running_var, momentum, eps)
+// The arguments are (input, weight?, bias?, running_mean, running_var, momentum, eps).
 void LowerInferenceBatchNorm(OpCall& call) { NormalizeByRunningStatistics(call, call.Double(6)); }
 
-// (input, weight?, bias?, training, momentum, eps)
+// The arguments are (input, weight?, bias?, training, momentum, eps).
 void LowerBatchNormWithoutStatistics(OpCall& call) {
   if (!call.Bool(3)) call.b.Fail(BadModel("a batch norm that is not training needs running statistics"));
   NormalizeByBatchStatistics(call, call.Double(5));

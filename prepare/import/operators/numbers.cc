@@ -1,4 +1,4 @@
-// Python's arithmetic on sizes and other numbers. Each is an i64, an f64 or a bool of rank 0.
+// Lowers Python's arithmetic on sizes and other numbers. A number is a value of rank 0 whose dtype is i64, f64 or bool.
 #include "prepare/import/operators/list.h"
 #include "prepare/import/operators/promotion.h"
 #include "prepare/import/operators/selection.h"
@@ -6,7 +6,7 @@
 namespace preheat {
 namespace {
 
-// A bool counts as an integer.
+// Returns the dtype in which Python combines two numbers. A bool counts as an integer.
 DType ArithmeticType(const Value* x, const Value* y) {
   return IsFloat(x->type.dtype) || IsFloat(y->type.dtype) ? DType::kF64 : DType::kI64;
 }

@@ -1,4 +1,4 @@
-// How a PyTorch operator becomes primitives. Every importer hands its calls to the same table of lowerings.
+// The interface for lowering a PyTorch operator to primitives. All importers use the same table of lowerings.
 #pragma once
 
 #include <string>
@@ -14,7 +14,8 @@ struct Argument {
   enum class Kind : uint8_t { kNone, kTensor, kNumber, kString, kList };
 
   static Argument Tensor(Value* tensor) { return {Kind::kTensor, tensor, {}, {}}; }
-  // `scalar` has rank 0, and is i64, f64 or bool as the Python number was. It is a constant, or computed at run time.
+  // Wraps a Python number: a value of rank 0 and dtype i64, f64 or bool, which is a constant or is computed at run
+  // time.
   static Argument Number(Value* scalar) { return {Kind::kNumber, scalar, {}, {}}; }
   static Argument String(std::string text) { return {Kind::kString, nullptr, std::move(text), {}}; }
   static Argument List(std::vector<Argument> items) { return {Kind::kList, nullptr, {}, std::move(items)}; }
@@ -23,7 +24,8 @@ struct Argument {
   Value* value = nullptr;
   std::string text;
   std::vector<Argument> items;
-  Axes dim_order = {};  // How the file stores a tensor, outermost axis first. Empty means row-major.
+  // The order in which the file stores a tensor's axes, outermost first. Empty means row-major.
+  Axes dim_order = {};
 };
 
 struct Operator;
@@ -40,16 +42,16 @@ class OpCall {
 
   const Operator& op() const { return op_; }
   size_t argument_count() const { return arguments_.size(); }
-  const Argument& argument(size_t i) const;  // None past the end.
+  const Argument& argument(size_t i) const;  // An index past the last argument gives None.
   bool IsNone(size_t i) const { return argument(i).kind == Argument::Kind::kNone; }
 
   Value* Tensor(size_t i);
   Value* OptionalTensor(size_t i) { return IsNone(i) ? nullptr : Tensor(i); }
-  Values Tensors(size_t i);  // With null for None.
-  Value* Number(size_t i);   // See Argument::Number.
+  Values Tensors(size_t i);  // A None in the list becomes null.
+  Value* Number(size_t i);   // Returns a value of rank 0 and dtype i64, f64 or bool.
   Dim GetDim(size_t i);
   Dims GetDims(size_t i);
-  // These must be known now.
+  // The accessors from Int to ScalarType fail the builder if the argument is known only at run time.
   int64_t Int(size_t i);
   std::vector<int64_t> Ints(size_t i);
   double Double(size_t i);
@@ -57,17 +59,18 @@ class OpCall {
   bool Bool(size_t i) { return Int(i) != 0; }
   std::string String(size_t i);
   DType ScalarType(size_t i);
-  // Argument i as an axis of `x`, not negative.
+  // Returns argument i as a non-negative axis of `x`.
   int64_t Axis(size_t i, const Value* x) { return NormalizeAxis(b, Int(i), x->type.rank); }
 
-  // What the file says of each result. It is often the only source of the dtype. Its sizes are the best estimate for a
-  // Dim that depends on data. The importer checks the results against it, and raises their bounds to it.
+  // The file declares a type for each result, which is often the only source of its dtype. The declared sizes are the
+  // best estimate of a size that depends on data. The importer checks the results against these types and raises their
+  // bounds to match.
   size_t declared_count() const { return declared_.size(); }
   const TensorType& declared(size_t i = 0);
 
   // Appends the next result. Null stands for one that is not computed, and that nothing may read.
   void Return(Value* result) { results_.push_back(result); }
-  // The operator writes to tensor argument i, which holds `contents` from here on.
+  // Records that the operator writes to tensor argument i, which holds `contents` from then on.
   void Mutate(size_t i, Value* contents) { mutations_.emplace_back(i, contents); }
 
   const Values& results() const { return results_; }
@@ -88,12 +91,12 @@ class OpCall {
 
 struct Operator {
   enum class Form : uint8_t {
-    kOut,      // Gives new tensors.
-    kInPlace,  // Its one result is the new contents of argument 0.
-    kNumber,   // Gives one number, and has nothing declared.
+    kOut,      // The operator returns new tensors.
+    kInPlace,  // The only result is the new contents of argument 0.
+    kNumber,   // The operator returns one number, for which the file declares no type.
   };
 
-  const char* name;  // "aten::add.out"; without the dot if the overload has no name.
+  const char* name;  // The full name, such as "aten::add.out". It has no dot if the overload has no name.
   void (*lower)(OpCall&);
   Form form = Form::kOut;
   const void* context = nullptr;
@@ -101,7 +104,7 @@ struct Operator {
 
 using OperatorTable = Span<const Operator>;
 
-// PyTorch's ScalarType as a DType, or kNone if there is no such.
+// Converts PyTorch's ScalarType number to a DType. Returns kNone for an unsupported type.
 DType DTypeOfScalarType(int64_t scalar_type);
 
 }  // namespace preheat

@@ -12,7 +12,8 @@ void SetEach(Pool& pool, int64_t* fields, const Dims& items) {
   for (size_t axis = 0; axis < items.size(); ++axis) pool.Set(fields[axis], items[axis]);
 }
 
-// From (input, kernel_size, stride, padding, ...). An empty stride is the kernel size.
+// Reads a sliding window from the arguments (input, kernel_size, stride, padding, ...). An empty stride means the
+// kernel size.
 Pool Sliding(OpCall& call, PoolOp op, int spatial_rank) {
   Pool pool;
   pool.op = op;
@@ -25,7 +26,7 @@ Pool Sliding(OpCall& call, PoolOp op, int spatial_rank) {
   return pool;
 }
 
-// The values and the indices of a maximum come from separate nodes, so that indices which nothing reads cost nothing.
+// Adds the pool's results. A max pool's values and indices come from separate nodes, so unused indices cost nothing.
 void ReturnPooled(OpCall& call, Pool pool, int spatial_rank) {
   Builder& b = call.b;
   Value* x = TensorOfRank(call, 0, spatial_rank + 1, spatial_rank + 2);
@@ -35,10 +36,10 @@ void ReturnPooled(OpCall& call, Pool pool, int spatial_rank) {
   call.Return(restore(b.Add(kPool, {x}, pool)));
   if (pool.op != PoolOp::kMaximum) return;
   pool.with_indices = 1;
-  ReturnByProduct(call, restore(b.AddAll(kPool, {x}, pool)[1]));
+  ReturnAuxiliary(call, restore(b.AddAll(kPool, {x}, pool)[1]));
 }
 
-// (input, kernel_size, stride, padding, dilation, ceil_mode)
+// The arguments are (input, kernel_size, stride, padding, dilation, ceil_mode).
 template <int kSpatialRank>
 void LowerMaxPool(OpCall& call) {
   Pool pool = Sliding(call, PoolOp::kMaximum, kSpatialRank);
@@ -47,7 +48,7 @@ void LowerMaxPool(OpCall& call) {
   ReturnPooled(call, pool, kSpatialRank);
 }
 
-// (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override?)
+// The arguments are (input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override?).
 template <int kSpatialRank>
 void LowerAveragePool(OpCall& call) {
   Pool pool = Sliding(call, PoolOp::kAverage, kSpatialRank);
@@ -60,7 +61,7 @@ void LowerAveragePool(OpCall& call) {
   ReturnPooled(call, pool, kSpatialRank);
 }
 
-// (input, output_size)
+// The arguments are (input, output_size).
 template <PoolOp kOp, int kSpatialRank>
 void LowerAdaptivePool(OpCall& call) {
   Pool pool;

@@ -7,10 +7,10 @@ namespace {
 
 bool IsUnsigned(DType t) { return t == DType::kU8 || t == DType::kU16 || t == DType::kU32 || t == DType::kU64; }
 
-// Bool, integer, float and complex, in that order.
+// Ranks a dtype's category for promotion: bool, then integer, float and complex.
 int KindOf(DType t) { return IsComplex(t) ? 4 : IsFloat(t) ? 3 : IsInteger(t) ? 2 : t == DType::kBool ? 1 : 0; }
 
-// `weak` has a say only if it is of a higher kind.
+// Combines the dtypes of a higher-priority and a lower-priority operand. `weak` matters only if its category is higher.
 DType Outrank(DType strong, DType weak) {
   if (KindOf(weak) <= KindOf(strong)) return strong;
   return IsFloat(strong) ? ComplexType(strong) : weak;

@@ -19,16 +19,18 @@ struct Operand {
   bool is_number = false;
 };
 
-// torch.promote_types.
+// Implements torch.promote_types.
 DType PromoteTypes(DType a, DType b);
-// torch.result_type: a rank-0 tensor widens only a lower kind of dtype, and a number widens it only to the default one.
+// Implements torch.result_type. A tensor of rank 0 promotes the result only if its category is higher than that of the
+// other tensors, and a number promotes it only to its category's default dtype.
 DType CommonType(std::initializer_list<Operand> operands);
-// The dtype that the operator must give.
+// Returns the dtype that the operator's result must have.
 DType ResultType(OpCall& call);
-// The dtype for a formula of several steps, which must round only at its end.
-constexpr DType Widened(DType dtype) { return IsHalf(dtype) ? DType::kF32 : dtype; }
+// Returns the dtype in which a formula of several steps is computed so that it rounds only once: f32 for the half
+// types, like PyTorch's opmath type.
+constexpr DType OpMathType(DType dtype) { return IsHalf(dtype) ? DType::kF32 : dtype; }
 
-// Like Cast, but a known scalar becomes a literal, and a complex value can become bool.
+// Works like Cast, except that a constant scalar becomes a literal and that a complex value can be converted to bool.
 Value* Convert(Builder& b, Value* x, DType dtype);
 
 }  // namespace preheat

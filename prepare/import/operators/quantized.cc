@@ -1,4 +1,4 @@
-// The quantized_decomposed:: operators.
+// Lowers the quantized_decomposed:: operators.
 
 #include <algorithm>
 
@@ -12,8 +12,8 @@
 namespace preheat {
 namespace {
 
-// Parameters chosen at run time reach their users widened to the file's types. This gives them as they were chosen, if
-// they then broadcast to x in the same way.
+// The file casts and reshapes scales and zero points that are chosen at run time. This returns the original output of
+// the choose_quantization node, if it broadcasts to x in the same way, so that passes can match the pattern.
 Value* AsChosen(Value* parameter, const Value* x) {
   if (parameter == nullptr) return nullptr;
   Value* chosen = parameter;
@@ -26,7 +26,8 @@ Value* AsChosen(Value* parameter, const Value* x) {
   return Producer(chosen, kChooseQuantization) != nullptr && chosen->type.rank == x->type.rank ? chosen : parameter;
 }
 
-// Null also for a slot of zeros, as in an XNNPACK payload.
+// Returns the zero points in argument i. Returns null if they are None or a constant of zeros, which is the form that
+// an XNNPACK payload gives.
 Value* ZeroPoints(OpCall& op, size_t i) {
   Value* given = op.OptionalTensor(i);
   if (given == nullptr || given->slot == nullptr) return given;
@@ -34,7 +35,8 @@ Value* ZeroPoints(OpCall& op, size_t i) {
   return std::all_of(bytes.begin(), bytes.end(), [](std::byte byte) { return byte == std::byte{0}; }) ? nullptr : given;
 }
 
-// Each form of these operators reads its parameters from argument 1 on, and says where its range follows them.
+// The scale and zero point that an operator reads from argument 1 on, and the index of the argument at which its (min,
+// max) range follows.
 struct Parameters {
   Affine affine;
   size_t range_argument;
@@ -42,7 +44,8 @@ struct Parameters {
 
 Parameters FromNumbers(OpCall& op) { return {AffineOf(op.b, op.Double(1), op.Int(2)), 3}; }
 
-// Applies `shape` to the scales and the zero points, unless they already have x's rank.
+// Reads the scales and zero points from tensor arguments, and reshapes each with `shape` unless it already has the
+// input's rank.
 template <typename Shape>
 Affine FromTensors(OpCall& op, const Shape& shape) {
   Value* x = op.Tensor(0);
@@ -113,7 +116,8 @@ void LowerAdd(OpCall& op) {
   op.Return(Quantize(b, Binary(b, BinaryOp::kAdd, x, y), affine(10), RangeAt(op, 12)));
 }
 
-// A matrix of weights from argument `first` on, with a scale and maybe a zero point for each row or each group in it.
+// A quantized weight matrix in argument `first`. The next two arguments hold a scale and an optional zero point for
+// each row, or for each group within a row.
 struct GroupedRows {
   GroupedRows(OpCall& op, size_t first, int64_t packed_bits)
       : weights(op.Tensor(first)), affine{CheckedScales(op.b, op.Tensor(first + 1)), ZeroPoints(op, first + 2)} {

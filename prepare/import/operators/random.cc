@@ -23,7 +23,7 @@ Value* Draw(Builder& b, Distribution distribution, DType dtype, const Dims& size
   return Parts{part(), part()}.Join(b);
 }
 
-// Argument 0 is the sizes, or a tensor that has them.
+// Draws a random tensor. Argument 0 is either its sizes or a tensor of the same shape.
 template <Distribution kDistribution>
 void Sample(OpCall& call) {
   const bool is_like = call.argument(0).kind == Argument::Kind::kTensor;
@@ -50,7 +50,7 @@ void LowerPermutation(OpCall& call) {
   call.Return(Cast(call.b, call.b.AddAll(kSort, {keys}, SortAttributes{0, 0, -1})[1], ResultType(call)));
 }
 
-// Gives the result, and which elements were kept. It trains unless argument 2 is false.
+// Returns the output and the mask of kept elements. Dropout applies unless argument 2, `train`, is false.
 void LowerDropout(OpCall& call) {
   Builder& b = call.b;
   Value* x = call.Tensor(0);
@@ -64,7 +64,7 @@ void LowerDropout(OpCall& call) {
   Value* draws = Draw(b, Distribution::kUniform, DType::kF32, ShapeOf(b, x));
   Value* kept = Binary(b, BinaryOp::kLessEqual, b.Real(p, DType::kF32), draws);
   Value* masked = Binary(b, BinaryOp::kMultiply, x, Cast(b, kept, dtype));
-  call.Return(Binary(b, BinaryOp::kMultiply, masked, b.Real(p == 1 ? 0 : 1 / (1 - p), Widened(dtype))));
+  call.Return(Binary(b, BinaryOp::kMultiply, masked, b.Real(p == 1 ? 0 : 1 / (1 - p), OpMathType(dtype))));
   call.Return(kept);
 }
 

@@ -16,7 +16,7 @@ void LowerCat(OpCall& op) {
   const TensorType& declared = op.declared();
   Values parts;
   for (Value* part : RequiredTensors(op, 0)) {
-    // PyTorch lets a tensor of shape [0] join those of any rank.
+    // PyTorch allows a tensor of shape [0] to be concatenated with tensors of any rank.
     const bool skipped = part->type.rank == 1 && part->type.sizes[0] == 0 && part->type.is_static();
     if (!skipped) parts.push_back(Convert(op.b, part, declared.dtype));
   }
@@ -48,7 +48,7 @@ void LowerUnbind(OpCall& op) {
   }
 }
 
-// The amounts come in pairs, from the last axis backwards.
+// Pads argument 0. Argument 1 lists the amounts as (before, after) pairs, starting from the last axis.
 void Pad(OpCall& op, PadMode mode, Value* value) {
   Value* x = op.Tensor(0);
   const Dims amounts = op.GetDims(1);
@@ -78,7 +78,7 @@ void LowerReflectionPad(OpCall& op) { Pad(op, PadMode::kReflect, nullptr); }
 
 void LowerReplicationPad(OpCall& op) { Pad(op, PadMode::kReplicate, nullptr); }
 
-// Broadcasts a new axis before each that is repeated, and merges the two.
+// Lowers repeat by broadcasting a new axis before each repeated axis, and then merging each pair.
 void LowerRepeat(OpCall& op) {
   Builder& b = op.b;
   const Dims counts = op.GetDims(1);
@@ -122,7 +122,7 @@ Value* Roll(Builder& b, Value* x, int64_t axis, const Dim& shift) {
     const int64_t cut = size.estimate - Compute(b, BinaryOp::kRemainder, shift, size).estimate;
     return cut == size.estimate ? x : Concat(b, {Slice(b, x, axis, cut, kEnd), Slice(b, x, axis, 0, cut)}, axis);
   }
-  // The two parts would not be largest when the axis is.
+  // A dynamic roll is a gather, because two slices would not reach their upper bounds when the axis reaches its own.
   Value* sources = Binary(b, BinaryOp::kSubtract, Iota(b, 0, size), b.Scalar(shift));
   return Take(b, x, NormalizeAxis(b, axis, x->type.rank), Binary(b, BinaryOp::kRemainder, sources, b.Scalar(size)));
 }

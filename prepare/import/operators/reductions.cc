@@ -11,7 +11,7 @@
 namespace preheat {
 namespace {
 
-// Which axes of argument 0 go, and whether they leave a size of 1 behind.
+// The axes of argument 0 that are reduced, and whether they remain with size 1.
 struct Extent {
   Axes axes;
   bool keep_axes = false;
@@ -23,7 +23,8 @@ Extent Everything(OpCall& call) {
   return {axes};
 }
 
-// From an axis, a list of them, or None for all. An empty list means all too, except to `any` and `all`.
+// Reads the reduced axes from an argument that is one axis, a list, or None for all axes. An empty list also means all
+// axes, except to `any` and `all`.
 Extent Along(OpCall& call, size_t axes, size_t keep_axes, bool empty_means_all = true) {
   Extent extent = Everything(call);
   extent.keep_axes = call.Bool(keep_axes);
@@ -71,7 +72,8 @@ void LowerRange(OpCall& call) {
   for (const ReduceOp op : {ReduceOp::kMinimum, ReduceOp::kMaximum}) LowerReduce(call, op, Along(call, 1, 2));
 }
 
-// Argument 2 is the correction, or else a bool that says whether it is 1.
+// Computes the variance of x. Argument 2 is either the correction or the bool `unbiased`, which means a correction of
+// 1.
 Value* Variance(OpCall& call, Value* x) {
   Builder& b = call.b;
   const Extent extent = Along(call, 1, 3);
@@ -90,7 +92,7 @@ void LowerVarianceAndMean(OpCall& call) {
 }
 
 void LowerDeviation(OpCall& call) {
-  Value* x = Cast(call.b, call.Tensor(0), Widened(call.Tensor(0)->type.dtype));
+  Value* x = Cast(call.b, call.Tensor(0), OpMathType(call.Tensor(0)->type.dtype));
   call.Return(Cast(call.b, Unary(call.b, UnaryOp::kSqrt, Variance(call, x)), ResultType(call)));
 }
 
@@ -107,7 +109,7 @@ Value* Norm(Builder& b, Value* magnitudes, double order, const Extent& extent) {
 
 void LowerVectorNorm(OpCall& call) {
   Builder& b = call.b;
-  Value* magnitudes = Cast(b, ComplexUnary(b, UnaryOp::kAbs, call.Tensor(0)), Widened(ResultType(call)));
+  Value* magnitudes = Cast(b, ComplexUnary(b, UnaryOp::kAbs, call.Tensor(0)), OpMathType(ResultType(call)));
   call.Return(Cast(b, Norm(b, magnitudes, call.Double(1), Along(call, 2, 3)), ResultType(call)));
 }
 

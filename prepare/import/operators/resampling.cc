@@ -1,4 +1,4 @@
-// Interpolation to another size, and at the places of a grid.
+// Lowers resizing by interpolation, and grid sampling.
 #include <algorithm>
 
 #include "kernels/portable/grid_sample.h"
@@ -19,7 +19,7 @@ struct Method {
   bool blends() const { return mode == ResizeMode::kLinear || mode == ResizeMode::kCubic; }
 };
 
-// What is asked of one axis. Either may be 0, for unspecified.
+// The requested output size and scale factor of one axis. Zero means unspecified.
 struct Target {
   Dim size;
   double scale = 0;
@@ -42,7 +42,7 @@ Value* ResizeImage(Builder& b, Value* x, const Method& method, const Target& hei
 Value* ResizeVolume(Builder& b, Value* x, const Method& method, const std::vector<Target>& targets) {
   const DType dtype = x->type.dtype;
   const Dims in = ShapeOf(b, x);
-  if (method.blends()) x = Cast(b, x, Widened(dtype));
+  if (method.blends()) x = Cast(b, x, OpMathType(dtype));
   x = Reshape(b, x, {Compute(b, BinaryOp::kMultiply, in[0], in[1]), in[2], in[3], in[4]});
   x = ResizeImage(b, x, method, targets[1], targets[2]);
   const Dim height = SizeOf(b, x, 1);
@@ -52,7 +52,8 @@ Value* ResizeVolume(Builder& b, Value* x, const Method& method, const std::vecto
   return Cast(b, Reshape(b, x, {in[0], SizeOf(b, x, 1), height, width, in[4]}), dtype);
 }
 
-// (input, output_size?, align_corners if the mode blends, and then scale_factors? or one optional scale for each axis)
+// The arguments are the input, output_size?, align_corners for the linear and cubic modes only, and then either
+// scale_factors? or one optional scale for each axis.
 void Upsample(OpCall& call, Method method, int spatial_rank) {
   Builder& b = call.b;
   Value* x = ChannelsLast(b, TensorOfRank(call, 0, spatial_rank + 2, spatial_rank + 2));
@@ -86,7 +87,7 @@ void LowerUpsample(OpCall& call) {
   Upsample(call, {kMode, kAntialias}, kSpatialRank);
 }
 
-// (input, grid, interpolation_mode, padding_mode, align_corners)
+// The arguments are (input, grid, interpolation_mode, padding_mode, align_corners).
 void LowerGridSampler(OpCall& call) {
   Builder& b = call.b;
   const GridSampleAttributes sample{GridInterpolation{call.Int(2)}, GridPadding{call.Int(3)}, call.Bool(4)};

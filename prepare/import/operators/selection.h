@@ -8,14 +8,14 @@
 
 namespace preheat {
 
-// `what` is such as "the operator 'aten::add.out'".
+// Returns the error for something that this build omits. `what` is a phrase such as "the operator 'aten::add.out'".
 inline Error LeftOut(std::string_view what) {
   return Unsupported("{} was left out of this build: add the model to PREHEAT_MODELS", what);
 }
 
 #if defined(PREHEAT_SELECTED_OPERATORS)
 
-// By the names that `preheat operators` gives.
+// Whether this build keeps the operator or backend, which is named as `preheat operators` prints it.
 constexpr bool IsSelected(std::string_view name) {
   for (const std::string_view selected : {PREHEAT_SELECTED_OPERATORS}) {
     if (selected == name) return true;
@@ -25,8 +25,8 @@ constexpr bool IsSelected(std::string_view name) {
 
 inline void RefuseLeftOut(OpCall& call) { call.b.Fail(LeftOut("the operator " + Quote(call.op().name))); }
 
-// The others keep their rows, so that a model which uses one is told why it cannot. Nothing then refers to their
-// lowerings, and the compiler drops those.
+// Returns the table with each unselected operator's lowering replaced by one that reports the omission. Nothing then
+// refers to the real lowering, so the compiler drops it.
 template <size_t kCount>
 constexpr std::array<Operator, kCount> KeepSelected(const Operator (&table)[kCount]) {
   std::array<Operator, kCount> rows = {};

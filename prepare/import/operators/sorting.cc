@@ -9,7 +9,8 @@
 namespace preheat {
 namespace {
 
-// A scalar is treated as a line of one element, and its results are scalars again.
+// Returns argument 0 with a rank of at least 1. A scalar counts as one element, and RestoreRank makes its results
+// scalars again.
 Value* AsLines(OpCall& call) { return RaiseRank(call.b, call.Tensor(0), 1); }
 Value* RestoreRank(OpCall& call, Value* result) {
   return call.Tensor(0)->type.rank == 0 ? Select(call.b, result, 0, 0) : result;
@@ -36,11 +37,12 @@ void LowerTopK(OpCall& call) {
   sort.axis = call.Axis(2, x);
   sort.descending = call.Bool(3) ? 1 : 0;
   sort.Set(sort.count, count);
-  if (!count.known() && !count.value->estimate) sort.count = -1;  // It depends on data, so the axis is its bound.
+  // The count depends on data, so only the axis's size bounds it.
+  if (!count.known() && !count.value->estimate) sort.count = -1;
   ReturnValuesAndIndices(call, call.b.AddAll(kSort, {x}, sort));
 }
 
-// Result 0 is the values, and result 1 the indices. Argument 1 is the axis, or None for the flattened tensor.
+// Returns the extreme values and their indices. Argument 1 is the axis, or None for the flattened tensor.
 Values Extremum(OpCall& call, bool largest) {
   Builder& b = call.b;
   const int rank = call.Tensor(0)->type.rank;
@@ -95,7 +97,7 @@ void LowerBucketize(OpCall& call) { ReturnPlaces(call, call.Tensor(1), Operand::
 
 void LowerSearchSorted(OpCall& call) {
   Value* sorted = call.Tensor(0);
-  // Argument 5 is the order that sorts the sequence.
+  // Argument 5, `sorter`, holds the indices that sort the sequence, so sorting it here is equivalent.
   if (!call.IsNone(5)) sorted = call.b.Add(kSort, {sorted}, SortAttributes{sorted->type.rank - 1, 0, -1});
   ReturnPlaces(call, sorted, Operand::Of(call, 1), call.Bool(3) || (!call.IsNone(4) && call.String(4) == "right"));
 }

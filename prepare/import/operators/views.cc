@@ -23,7 +23,8 @@ void LowerExpand(OpCall& op) { op.Return(Broadcast(op.b, op.Tensor(0), op.GetDim
 
 void LowerUnsqueeze(OpCall& op) { op.Return(Unsqueeze(op.b, op.Tensor(0), op.Int(1))); }
 
-// The rank is fixed, so an axis whose size varies is never dropped. The bound of one that does not may be loose.
+// Drops those of `axes` that have size 1. A dynamic tensor's sizes are only upper bounds, so the declared rank of the
+// result decides whether all named axes are dropped.
 void Squeeze(OpCall& op, Value* x, const Axes& axes) {
   std::vector<bool> named(std::max(x->type.rank, 1));
   for (const int64_t axis : axes) named[NormalizeAxis(op.b, axis, x->type.rank)] = true;
@@ -54,7 +55,7 @@ void LowerSlice(OpCall& op) {
   op.Return(Slice(op.b, op.Tensor(0), op.Int(1), start, stop, op.GetDim(4)));
 }
 
-// Unlike a slice, it must not be cut short by the end of the axis. The reshape checks that.
+// Unlike a slice, narrow fails if it passes the end of the axis. The final reshape checks that.
 void LowerNarrow(OpCall& op) {
   Builder& b = op.b;
   Value* x = op.Tensor(0);
@@ -66,7 +67,7 @@ void LowerNarrow(OpCall& op) {
   op.Return(Reshape(b, part, sizes));
 }
 
-// Strides and an offset over a tensor's elements in row-major order.
+// Describes a view by sizes, strides and an offset over a tensor's elements in row-major order.
 struct Strided {
   Strided(Builder& b, Value* x) : sizes(ShapeOf(b, x)), strides(sizes.size(), 1) {
     for (size_t axis = sizes.size(); axis-- > 1;) {
@@ -89,7 +90,7 @@ struct Strided {
   Dim offset;
 };
 
-// The one operator that sees how its input is stored.
+// as_strided is the only operator whose result depends on the dim order in which its input is stored.
 void LowerAsStrided(OpCall& op) {
   Value* x = op.Tensor(0);
   if (!op.argument(0).dim_order.empty()) x = Permute(op.b, x, op.argument(0).dim_order);

@@ -1,5 +1,6 @@
-// A static view has no instruction: it is a cell that nothing writes, at the address of its base. Addresses are reused,
-// so the base is whatever was last defined there on the path to the reader. If nothing ever was, the cell is state.
+// The exporter writes no instruction for a static view. The view is a cell that nothing writes, planned at the address
+// of its base. Addresses are reused, so the base is the tensor last defined at that address on the path to the reader.
+// If no tensor was ever defined there, the cell is state.
 
 #include "prepare/import/pte/aliases.h"
 
@@ -15,9 +16,9 @@ bool SameElements(const TensorType& a, const TensorType& b) {
   return a.dtype == b.dtype && a.ElementCount() == b.ElementCount();
 }
 
-class Finder {
+class AliasFinder {
  public:
-  explicit Finder(const MethodCode& code) : code_(code), cells_(code.cells), settled_(cells_.size()) {
+  explicit AliasFinder(const MethodCode& code) : code_(code), cells_(code.cells), resolved_(cells_.size()) {
     found_.owners.resize(cells_.size());
     std::iota(found_.owners.begin(), found_.owners.end(), 0);
   }
@@ -25,9 +26,9 @@ class Finder {
   Expected<Aliases> Run(const Block& body) {
     FindFirstCells();
     for (const int input : code_.inputs) PREHEAT_TRY(Define(input));
-    // A mutated input is an output too, and so keeps its address to the end.
+    // A mutated input is also an output, so it keeps its address until the method ends.
     for (const int output : code_.outputs) {
-      if (settled_[output] && HasPlace(output)) lasting_[*cells_[output].address] = output;
+      if (resolved_[output] && HasAddress(output)) persistent_[*cells_[output].address] = output;
     }
     PREHEAT_TRY(Visit(body));
     for (const int output : code_.outputs) PREHEAT_TRY(Read(output).In("the outputs"));
@@ -36,7 +37,7 @@ class Finder {
   }
 
  private:
-  // What a tensor has in common with its views: its address or its stored data, its dtype and its element count.
+  // The key that a tensor shares with its views: its address or stored data, its dtype and its element count.
   using Storage = std::tuple<std::optional<Address>, std::string_view, uint32_t, DType, int64_t>;
 
   Storage StorageOf(int index) const {
@@ -46,7 +47,7 @@ class Finder {
             cell.type.dtype, cell.type.ElementCount()};
   }
 
-  bool HasPlace(int index) const { return cells_[index].address && cells_[index].type.ElementCount() > 0; }
+  bool HasAddress(int index) const { return cells_[index].address && cells_[index].type.ElementCount() > 0; }
 
   // The exporter numbers parameters and buffers first, then inputs, and then results and views as they arise.
   void FindFirstCells() {
@@ -109,7 +110,8 @@ class Finder {
     return {};
   }
 
-  // All regions are planned over the same addresses, so what one defines is forgotten at its end.
+  // The exporter plans all regions over the same addresses, so LeaveRegion forgets what a region defined. Returns the
+  // mark to pass to LeaveRegion.
   size_t EnterRegion() {
     ++depth_;
     return replaced_.size();
@@ -127,48 +129,49 @@ class Finder {
   Error Define(int index) {
     const Cell& cell = cells_[index];
     if (!cell.is_tensor()) return {};
-    const bool was_settled = settled_[index];
-    settled_[index] = true;
-    if (!HasPlace(index)) return {};
-    const auto lasting = lasting_.find(*cell.address);
-    if (lasting == lasting_.end()) {
+    const bool was_resolved = resolved_[index];
+    resolved_[index] = true;
+    if (!HasAddress(index)) return {};
+    const auto persistent = persistent_.find(*cell.address);
+    if (persistent == persistent_.end()) {
       found_.activation_memories.insert(cell.address->first);
       Occupy(*cell.address, found_.owners[index]);
-    } else if (!SameElements(cells_[lasting->second].type, cell.type)) {
-      return BadModel("value {} is planned on top of value {}, which is in use", index, lasting->second);
-    } else if (!was_settled) {
-      found_.owners[index] = lasting->second;
+    } else if (!SameElements(cells_[persistent->second].type, cell.type)) {
+      return BadModel("value {} is planned on top of value {}, which is in use", index, persistent->second);
+    } else if (!was_resolved) {
+      found_.owners[index] = persistent->second;
     }
     return {};
   }
 
   Error Alias(int index, int base) {
     const int owner = found_.owners[base];
-    if (settled_[index]) {
+    if (resolved_[index]) {
       return found_.owners[index] == owner ? Error() : BadModel("value {} cannot also be value {}", index, base);
     }
-    settled_[index] = true;
+    resolved_[index] = true;
     found_.owners[index] = owner;
-    if (HasPlace(index) && lasting_.count(*cells_[index].address) == 0) Occupy(*cells_[index].address, owner);
+    if (HasAddress(index) && persistent_.count(*cells_[index].address) == 0) Occupy(*cells_[index].address, owner);
     return {};
   }
 
   Error Read(int index) {
     Error error;
     code_.ForEachItem(index, [&](int item) {
-      if (error.ok() && cells_[item].is_tensor() && !settled_[item]) error = Settle(item);
+      if (error.ok() && cells_[item].is_tensor() && !resolved_[item]) error = Resolve(item);
     });
     return error;
   }
 
-  // Finds out what a tensor is that is read before anything has defined it.
-  Error Settle(int index) {
-    settled_[index] = true;
+  // Decides whether a tensor that is read before any instruction defines it is a constant, a view or state.
+  Error Resolve(int index) {
+    resolved_[index] = true;
     const Cell& cell = cells_[index];
     const int first = first_with_storage_.at(StorageOf(index));
     if (cell.type.ElementCount() == 0) return {};
     if (cell.is_constant()) {
-      // Equal bytes are stored once, so a constant is taken for a view only where that makes a difference.
+      // The exporter stores equal bytes once, so shared data does not prove a view. A constant is treated as a view
+      // only if that changes its element order or gives it a name.
       const bool reordered = !cells_[first].type.IsRowMajor() && cell.type.IsRowMajor() && index > last_input_;
       if (reordered || !cell.text.empty()) found_.owners[index] = first;
       return {};
@@ -177,7 +180,7 @@ class Finder {
       found_.owners[index] = base;
       return {};
     }
-    const bool reused = cell.address && (latest_.count(*cell.address) > 0 || lasting_.count(*cell.address) > 0);
+    const bool reused = cell.address && (latest_.count(*cell.address) > 0 || persistent_.count(*cell.address) > 0);
     const bool marked = !cells_[first].text.empty() || cells_[first].has_contents;
     if (depth_ > 0 && cell.address && (reused || (!marked && first > first_computed_))) {
       return Unsupported(
@@ -192,7 +195,7 @@ class Finder {
 
   int BaseAt(const std::optional<Address>& address) const {
     if (!address) return kNoCell;
-    if (const auto lasting = lasting_.find(*address); lasting != lasting_.end()) return lasting->second;
+    if (const auto persistent = persistent_.find(*address); persistent != persistent_.end()) return persistent->second;
     const auto latest = latest_.find(*address);
     return latest != latest_.end() ? latest->second : kNoCell;
   }
@@ -200,28 +203,31 @@ class Finder {
   void AddState(int index, int first) {
     found_.owners[index] = first;
     if (!states_.insert(first).second) return;
-    settled_[first] = true;
+    resolved_[first] = true;
     found_.owners[first] = first;
     found_.states.push_back(first);
-    if (cells_[first].address) lasting_[*cells_[first].address] = first;
+    if (cells_[first].address) persistent_[*cells_[first].address] = first;
   }
 
   const MethodCode& code_;
   const Cells& cells_;
   Aliases found_;
-  std::vector<bool> settled_;  // Its owner is known.
+  std::vector<bool> resolved_;  // For each cell, whether its owner is known.
   std::map<Storage, int> first_with_storage_;
   int first_computed_ = 0;
   int last_input_ = kNoCell;
   std::set<int> states_;
-  std::map<Address, int> lasting_;  // Owners that have their address to themselves: a result placed there updates them.
-  std::map<Address, int> latest_;   // For every other address that has been defined, or kNoCell if not on this path.
-  std::vector<std::pair<Address, int>> replaced_;  // Undoes changes to `latest_`.
+  // The owners that keep their address for the whole method. A result that is placed at such an address updates its
+  // owner.
+  std::map<Address, int> persistent_;
+  // For each reusable address, the owner last defined there, or kNoCell if there is none on this path.
+  std::map<Address, int> latest_;
+  std::vector<std::pair<Address, int>> replaced_;  // The undo log of `latest_`.
   int depth_ = 0;
 };
 
 }  // namespace
 
-Expected<Aliases> FindAliases(const MethodCode& code, const Block& body) { return Finder(code).Run(body); }
+Expected<Aliases> FindAliases(const MethodCode& code, const Block& body) { return AliasFinder(code).Run(body); }
 
 }  // namespace preheat::pte

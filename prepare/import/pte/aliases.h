@@ -8,12 +8,12 @@
 namespace preheat::pte {
 
 struct Aliases {
-  // For each cell, the one that owns its elements: itself, unless it is a view or another name for a tensor that is
-  // updated in place. It holds its owner's logical values, reshaped.
+  // For each cell, the cell that owns its elements. A cell owns itself unless it is a view or another name for a tensor
+  // that is updated in place, in which case it holds its owner's logical values, reshaped.
   Indices owners;
   // The owners that are read or updated before anything defines them, in order of index.
   Indices states;
-  // The memories that hold something other than state.
+  // The ids of the planned memories that hold anything other than state.
   std::set<uint32_t> activation_memories;
 };
 

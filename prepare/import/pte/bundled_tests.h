@@ -9,21 +9,22 @@
 namespace preheat {
 
 struct BundledValue {
-  PortKind kind = PortKind::kNone;  // A tensor, or one of the three numbers.
-  TensorType type;                  // Of a tensor: valid and static.
-  Bytes bytes;                      // Its ByteSize() bytes, in its dim order. They lie in the file, not always aligned.
-  int64_t integer = 0;              // Of an int or a bool.
-  double real = 0;                  // Of a double.
+  PortKind kind = PortKind::kNone;  // The value is a tensor, an int, a bool or a double.
+  TensorType type;                  // A tensor's type, which is valid and static.
+  Bytes bytes;                      // A tensor's elements in its dim order. They lie in the file and may be unaligned.
+  int64_t integer = 0;              // The value of an int or a bool.
+  double real = 0;                  // The value of a double.
 };
 
 struct BundledTest {
   std::string method;
   std::vector<BundledValue> inputs;
-  // The author's, as a rule from eager PyTorch. They may leave out the leading outputs that are mutated inputs.
+  // The outputs that the author recorded, usually from eager PyTorch. Leading outputs that are mutated inputs may be
+  // missing.
   std::vector<BundledValue> expected_outputs;
 };
 
-// In the file's order, and none if it is not a .bpte. `file` is at least 16-byte aligned.
+// Returns the tests in the file's order, or none if the file is not a .bpte. `file` must be 16-byte aligned.
 Expected<std::vector<BundledTest>> ReadBundledTests(Bytes file);
 
 }  // namespace preheat

@@ -1,4 +1,4 @@
-// Reads and writes a method's cells as graph values, seeing through their aliases. Failures go to the builder.
+// Reads and writes a method's cells as graph values, resolving aliases. Errors are recorded in the builder.
 #pragma once
 
 #include <vector>
@@ -21,15 +21,15 @@ class CellAccess {
 
   Variables variables;
 
-  // A tensor or a number.
+  // Returns the current value of a cell that is a tensor or a number.
   Value* Read(int index);
   Argument ReadArgument(int index);
 
-  // Gives a cell an instruction's result.
+  // Stores an instruction's result in a cell.
   void Define(int index, Value* value);
-  // The same, and merges the declared type into a tensor's.
+  // Stores an instruction's result in a cell, and merges a tensor cell's declared type into the result's type.
   void DefineAsDeclared(int index, Value* value);
-  // For an alias that is an instruction's result, and takes its shape from that.
+  // Stores a view that an instruction produced. The cell takes its shape from `view`, and its elements from its owner.
   void DefineView(int index, Value* view);
   // Replaces the contents of a tensor, and so those of all its aliases.
   void Update(int index, Value* contents);
@@ -49,9 +49,9 @@ class CellAccess {
   std::vector<bool> updated_;
 };
 
-// `x` with the shape that `like` has while running.
+// Reshapes `x` to the run-time shape of `like`.
 Value* ReshapeLike(Builder& b, Value* x, Value* like);
-// `x` with the sizes of a static type.
+// Reshapes `x` to the sizes of a static type.
 Value* ReshapeTo(Builder& b, Value* x, const TensorType& type);
 
 }  // namespace preheat::pte

@@ -10,7 +10,7 @@ namespace preheat::pte {
 namespace {
 
 constexpr size_t kIdentifierAt = 4;
-constexpr size_t kHeaderAt = 8;  // Four letters, the header's length as a u32, and then u64 fields.
+constexpr size_t kHeaderAt = 8;  // The header has four letters, its own length as a u32, and then u64 fields.
 constexpr size_t kFieldsAt = 16;
 
 bool HasMark(Bytes file, size_t offset, std::string_view mark) {
@@ -35,12 +35,12 @@ Error RequireBytes(Bytes file, uint64_t needed) {
   return BadModel("the file is cut short: it has {} bytes, but needs at least {}", file.size(), needed);
 }
 
-// Gives how many u64 fields the header has.
-Expected<size_t> CheckHeader(Bytes file, size_t least_fields) {
-  const size_t least_end = kFieldsAt + least_fields * sizeof(uint64_t);
-  PREHEAT_TRY(RequireBytes(file, least_end));
+// Checks the header's length, and returns the number of its u64 fields.
+Expected<size_t> CheckHeader(Bytes file, size_t min_fields) {
+  const size_t min_end = kFieldsAt + min_fields * sizeof(uint64_t);
+  PREHEAT_TRY(RequireBytes(file, min_end));
   const uint64_t end = kHeaderAt + uint64_t{NumberAt<uint32_t>(file, kHeaderAt + 4)};
-  if (end < least_end) return BadModel("the file is damaged: its header has only {} bytes", end - kHeaderAt);
+  if (end < min_end) return BadModel("the file is damaged: its header has only {} bytes", end - kHeaderAt);
   PREHEAT_TRY(RequireBytes(file, end));
   return static_cast<size_t>((end - kFieldsAt) / sizeof(uint64_t));
 }
@@ -53,7 +53,8 @@ Expected<const Root*> Verify(Bytes buffer) {
   if (buffer.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return BadModel("the file is damaged: its tables exceed 2 GiB");
   const auto* start = reinterpret_cast<const uint8_t*>(buffer.data());
   flatbuffers::Verifier::Options options;
-  // A table and the reference to it take 8 bytes. Only sharing gives more, and then without limit.
+  // A table and its reference take at least 8 bytes. Only shared tables can exceed this count, and those could make
+  // verifying take unbounded time.
   options.max_tables = static_cast<flatbuffers::uoffset_t>(buffer.size() / 8 + 1024);
   flatbuffers::Verifier verifier(start, buffer.size(), options);
   if (!verifier.VerifyBuffer<Root>(nullptr)) {
@@ -132,7 +133,7 @@ Expected<ArchiveFile> OpenArchive(Bytes file) {
   PREHEAT_TRY(RequireBytes(file, std::max(flatbuffer_end, segments_end)));
   const Bytes flatbuffer = file.subspan(0, flatbuffer_end);
 
-  // Only the legacy root has a fourth field, its segments.
+  // Only the legacy root table has a fourth field, which lists its segments.
   const Expected<const wire::ptd::LegacyArchive*> legacy = Verify<wire::ptd::LegacyArchive>(flatbuffer);
   if (legacy.ok() && (*legacy)->segments() != nullptr) {
     PREHEAT_ASSIGN(Segments segments, Segments::Locate(file, segment_base, (*legacy)->segments()));

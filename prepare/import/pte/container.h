@@ -16,7 +16,7 @@ bool IsProgram(Bytes file);
 bool IsBundle(Bytes file);
 bool IsArchive(Bytes file);
 
-// Flatbuffers leave out what is empty. These read an absent field as such.
+// FlatBuffers omits empty fields. Items, Text and BytesOf read an absent field as empty.
 template <typename T>
 const flatbuffers::Vector<T>& Items(const flatbuffers::Vector<T>* vector) {
   static constexpr flatbuffers::uoffset_t kEmpty[2] = {};
@@ -29,13 +29,13 @@ inline Bytes BytesOf(const flatbuffers::Vector<uint8_t>* bytes) {
   return {reinterpret_cast<const std::byte*>(Items(bytes).data()), Items(bytes).size()};
 }
 
-// Null if there is no such item.
+// Returns the table at `index`, or null if the index is out of range.
 template <typename Table>
 const Table* ItemAt(const flatbuffers::Vector<flatbuffers::Offset<Table>>* tables, uint64_t index) {
   return index < Items(tables).size() ? tables->Get(static_cast<flatbuffers::uoffset_t>(index)) : nullptr;
 }
 
-// The verifier does not check that items wider than a vector's length field are aligned.
+// Reads an item by memcpy, because the FlatBuffers verifier does not check the alignment of items wider than 4 bytes.
 template <typename Number>
 Number WideItem(const flatbuffers::Vector<Number>& numbers, size_t index) {
   Number number = 0;
@@ -43,8 +43,8 @@ Number WideItem(const flatbuffers::Vector<Number>& numbers, size_t index) {
   return flatbuffers::EndianScalar(number);
 }
 
-// A flatbuffer may name one long list or string any number of times. Readers count the items that they go through, so
-// that their work stays in proportion to the file.
+// Limits the work that a file can cause. A flatbuffer may refer to one long list or string many times, so readers spend
+// budget on each item that they visit.
 class Budget {
  public:
   explicit Budget(size_t flatbuffer_bytes) : left_(4 * uint64_t{flatbuffer_bytes} + (1 << 16)) {}
@@ -54,14 +54,14 @@ class Budget {
   uint64_t left_;
 };
 
-// A file's segments, all of which lie within it.
+// The segments of a file, each checked to lie within it.
 class Segments {
  public:
   using List = flatbuffers::Vector<flatbuffers::Offset<wire::Segment>>;
 
   static Expected<Segments> Locate(Bytes file, uint64_t base, const List* list);
 
-  // From `offset` to the segment's end.
+  // Returns the bytes of a segment from `offset` to its end.
   Expected<Bytes> Get(uint32_t index, uint64_t offset = 0) const;
 
  private:
@@ -81,12 +81,12 @@ struct ArchiveFile {
   Segments segments;
 };
 
-// Of a .pte, or of the one inside a .bpte.
+// Opens a .pte, or the program inside a .bpte.
 Expected<ProgramFile> OpenProgram(Bytes file);
 Expected<ArchiveFile> OpenArchive(Bytes file);
 Expected<const wire::bpte::Bundle*> OpenBundle(Bytes file);
 
-// A valid, static type.
+// Decodes a tensor's type. On success the type is valid and static.
 Expected<TensorType> DecodeType(int8_t scalar_type, const flatbuffers::Vector<int32_t>* sizes,
                                 const flatbuffers::Vector<uint8_t>* dim_order);
 

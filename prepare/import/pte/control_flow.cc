@@ -1,4 +1,4 @@
-// The patterns, which nest properly:
+// The exporter emits these two patterns, which nest properly:
 //
 //   cond:  jump unless predicate -> else        loop:  copy_(carry, initial)...
 //          ...; move result...                   head: ...
@@ -66,7 +66,7 @@ class Parser {
 
   static bool IsCopy(const Step& step) { return step.Calls(kCopyName) && step.inputs.size() >= 2; }
 
-  // This and ParseLoop give the position after the statement.
+  // Parses the cond that starts at `cond.step`, and returns the position after it.
   Expected<size_t> ParseCond(size_t end, int depth, Statement& cond) {
     const size_t at = cond.step;
     const size_t otherwise = steps_[at].destination;
@@ -98,7 +98,8 @@ class Parser {
            rewind.inputs[1] == loop.count;
   }
 
-  // Takes the copies that open a scan from the end of `before`.
+  // Parses the loop that starts at `head`, and returns the position after it. The copies that initialize a scan's
+  // carries are removed from the end of `before`.
   Expected<size_t> ParseLoop(size_t head, size_t end, int depth, Block& before, Statement& loop) {
     const size_t jump = loop.step;
     if (jump < head + 2 || jump + 1 >= end || !MatchCounter(jump, loop)) return Unrecognized(jump);
@@ -125,7 +126,8 @@ class Parser {
 
   const MethodCode& code_;
   const std::vector<Step>& steps_;
-  std::map<size_t, size_t> jumps_back_;  // By their destinations, for loops that are yet to be parsed.
+  // Maps the head of each loop that is not parsed yet to the position of its backward jump.
+  std::map<size_t, size_t> jumps_back_;
 };
 
 }  // namespace

@@ -27,8 +27,8 @@ struct Statement {
   enum class Kind : uint8_t { kStep, kCond, kLoop };
 
   Kind kind = Kind::kStep;
-  size_t step = 0;            // For a cond the jump on its predicate, and for a loop the jump back.
-  std::vector<Block> blocks;  // The true and false branches, or the body. They have no jumps of their own.
+  size_t step = 0;  // The step's index: for a cond the jump on its predicate, and for a loop the backward jump.
+  std::vector<Block> blocks;  // A cond's true and false branches, or a loop's body. They contain no jumps.
   int count = kNoCell;
   int counter = kNoCell;
   std::vector<Carry> carries;

@@ -19,20 +19,20 @@ class Decoder {
       : method_(method), context_(context), code_(code), cells_(code.cells) {}
 
   Error Run() {
-    PREHEAT_ASSIGN(cells_, DecodeCells(method_, context_.budget, gaps_));
+    PREHEAT_ASSIGN(cells_, DecodeCells(method_, context_.budget, unsupported_));
     PREHEAT_ASSIGN(Indices inputs, DecodeIndices(method_.inputs(), cells_.size(), context_.budget));
     PREHEAT_ASSIGN(code_.outputs, DecodeIndices(method_.outputs(), cells_.size(), context_.budget));
     code_.inputs = std::move(inputs);
     for (const int index : code_.inputs) cells_[index].is_input = true;
     for (const Indices* ports : {&code_.inputs, &code_.outputs}) {
       for (const int index : *ports) {
-        if (cells_[index].kind >= Cell::Kind::kList) gaps_.Add("a list as one input or output");
+        if (cells_[index].kind >= Cell::Kind::kList) unsupported_.Add("a list as one input or output");
         PREHEAT_TRY(context_.budget.Spend(cells_[index].text.size()));
       }
     }
     PREHEAT_TRY(FindOperators());
     Error error = DecodeSteps();
-    PREHEAT_TRY(gaps_.ToError());
+    PREHEAT_TRY(unsupported_.ToError());
     return error;
   }
 
@@ -54,7 +54,7 @@ class Decoder {
     return {};
   }
 
-  // Gives the first error, but goes on past it to find every gap.
+  // Returns the first error, but decodes every step so that all unsupported features are listed.
   Error DecodeSteps() {
     if (Items(method_.chains()).size() > 1) return Unsupported("a method of several chains is not supported");
     const wire::Chain* chain = ItemAt(method_.chains(), 0);
@@ -68,7 +68,8 @@ class Decoder {
     return first;
   }
 
-  // An integer input that export kept symbolic is stored as None. A real None is baked in, and its input is not read.
+  // Marks a cell as read. Export stores a symbolic integer input as None, whereas a real None is baked into the graph
+  // and never read, so a None input that is read is an integer.
   void MarkRead(int index) {
     Cell& cell = cells_[index];
     cell.read = true;
@@ -129,9 +130,9 @@ class Decoder {
       step.name = callee.op->name;
     } else {
       const bool backward = callee.name.find("_backward") != std::string::npos;
-      gaps_.Add(Format("operator {}", Quote(callee.name)),
-                backward ? "backward operators are for training, so export the model without its gradients"
-                         : "have the exporter decompose an unknown operator, or supply it as a custom one");
+      unsupported_.Add(Format("operator {}", Quote(callee.name)),
+                       backward ? "backward operators are for training, so export the model without its gradients"
+                                : "have the exporter decompose an unknown operator, or supply it as a custom one");
       return {};
     }
     PREHEAT_ASSIGN(step.inputs, DecodeIndices(call.arguments(), cells_.size(), context_.budget));
@@ -146,7 +147,8 @@ class Decoder {
     return needs_tensor && !cells_[step.inputs[0]].is_tensor() ? BadModel("it needs a tensor to work on") : Error();
   }
 
-  // The return slot repeats the out tensors, which are the last arguments: one by one, or as a list.
+  // Moves the out tensors from the step's inputs to its results. They are the last arguments, one by one or as a list,
+  // and the return value repeats them.
   Error SplitOffOuts(Step& step) {
     const Cell& slot = cells_[step.results[0]];
     if (slot.kind == Cell::Kind::kList) {
@@ -170,8 +172,9 @@ class Decoder {
     const wire::Delegate* delegate = ItemAt(method_.delegates(), static_cast<uint64_t>(call.delegate_index()));
     if (delegate == nullptr) return BadModel("there is no delegate {}", call.delegate_index());
     if (Text(delegate->backend()) != kXnnpackName) {
-      gaps_.Add(Format("backend {}", Quote(Text(delegate->backend()))),
-                "only its own runtime can run another backend's code, so export the model without that partitioner");
+      unsupported_.Add(
+          Format("backend {}", Quote(Text(delegate->backend()))),
+          "only its own runtime can run another backend's code, so export the model without that partitioner");
       return {};
     }
     step.kind = Step::Kind::kDelegate;
@@ -195,7 +198,7 @@ class Decoder {
   MethodCode& code_;
   Cells& cells_;
   std::vector<Callee> callees_;
-  Gaps gaps_;
+  UnsupportedList unsupported_;
 };
 
 }  // namespace

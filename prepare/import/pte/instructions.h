@@ -1,4 +1,4 @@
-// A method's instructions, checked, with what each reads told apart from what it writes.
+// Decodes and checks a method's instructions, and separates what each one reads from what it writes.
 #pragma once
 
 #include <string>
@@ -12,20 +12,20 @@ namespace preheat::pte {
 struct Step {
   enum class Kind : uint8_t {
     kNothing,
-    kCall,      // The operator's arguments, without the out tensors, give its results.
-    kDelegate,  // Its results are some of `arguments`, and its inputs are the rest.
-    kView,      // (base, sizes) gives an alias of the base.
-    kStackRow,  // (row, index) gives the stack.
-    kMove,      // (source) gives the target.
-    kJump,      // Unless (condition), to `destination`.
+    kCall,      // Calls `op`. The inputs are its arguments without the out tensors.
+    kDelegate,  // Calls a delegate. `arguments` is divided into inputs and results.
+    kView,      // The inputs are (base, sizes), and the result is a view of the base.
+    kStackRow,  // The inputs are (row, index), and the result is the stack.
+    kMove,      // Moves its one input to its one result.
+    kJump,      // Jumps to `destination` if its one input is false.
   };
 
   bool Calls(std::string_view operator_name) const { return kind == Kind::kCall && name == operator_name; }
 
   Kind kind = Kind::kNothing;
-  std::string_view name;  // Of the operator or backend.
+  std::string_view name;  // The name of the operator or backend.
   Indices inputs;
-  Indices results;  // Tensors, or else numbers. A tensor that is updated in place is the first input.
+  Indices results;  // The results are all tensors or all numbers. An in-place operator updates its first input.
   const Operator* op = nullptr;
   size_t destination = 0;
   Bytes payload;
@@ -41,7 +41,7 @@ struct MethodCode {
       if (item != kNoCell) visit(item);
     }
   }
-  // "instruction 3 (aten::add.out)".
+  // Describes a step for an error message, as in "instruction 3 (aten::add.out)".
   std::string Place(size_t step) const;
 
   Cells cells;
@@ -54,10 +54,10 @@ struct DecodeContext {
   const StoredData& data;
   OperatorTable custom_operators;
   Budget& budget;
-  Budget& delegate_budget;  // For the bytes of delegates' graphs, each of which may serve many calls.
+  Budget& delegate_budget;  // Limits the total bytes of delegate graphs, counting a shared graph at each call.
 };
 
-// On failure, `code` still has its cells, inputs and outputs if those are sound.
+// Decodes a method into `code`. On failure, `code` still has its cells, inputs and outputs if those were valid.
 Error DecodeMethod(const wire::Method& method, const DecodeContext& context, MethodCode& code);
 
 }  // namespace preheat::pte

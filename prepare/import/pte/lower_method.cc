@@ -147,7 +147,7 @@ class Lowering {
     cells_.DefineView(step.results[0], Reshape(b_, call.Tensor(0), sizes));
   }
 
-  // A tensor is true if all its elements are.
+  // Returns a cond's predicate as a bool of rank 0. A tensor is true if all its elements are.
   Value* Predicate(int index) {
     Value* truth = Cast(b_, cells_.Read(index), DType::kBool);
     if (truth->type.is_static() && truth->type.ElementCount() == 1) return Reshape(b_, truth, {});
@@ -186,7 +186,7 @@ class Lowering {
     PREHEAT_TRY(Check(statement));
     PREHEAT_TRY(LowerBlock(statement.blocks[0]));
 
-    // As in PyTorch, the rows and all next carries are taken before any carry changes.
+    // As in PyTorch, the rows and the next value of every carry are read before any carry is updated.
     b_.SetOrigin(origin);
     bool rows_are_static = true;
     for (const Stack& stack : statement.stacks) {
@@ -203,7 +203,8 @@ class Lowering {
     cells_.variables.FinishLoop();
     PREHEAT_TRY(Check(statement));
 
-    // The file calls every stack dynamic, since the reference runtime grows it row by row.
+    // The file declares every stack dynamic, because ExecuTorch's runtime grows it row by row. It is static if the
+    // count and the rows are.
     if (!Dim::Of(count).known() || !rows_are_static) return {};
     for (const Stack& stack : statement.stacks) {
       Value& result = *cells_.variables.Peek(stack.cell);

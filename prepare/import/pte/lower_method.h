@@ -10,7 +10,7 @@ struct AnalyzedMethod {
   Aliases aliases;
 };
 
-// Builds the body of a method that has its ports and its states.
+// Builds the body of `method`, whose inputs, outputs and states must already be filled in.
 Error LowerMethod(const AnalyzedMethod& source, const StoredData& data, Graph& graph, Method& method);
 
 }  // namespace preheat::pte

@@ -10,10 +10,10 @@ namespace preheat::pte {
 
 inline constexpr std::string_view kXnnpackName = "XnnpackBackend";
 
-// As the table of lowerings spells it.
+// Returns the operator's name and overload as the table of lowerings spells them, such as "aten::add.out".
 std::string FullName(const wire::Operator& op);
 
-// The operators and backends that any method of a .pte or .bpte calls.
+// Returns the names of all operators and backends that the methods of a .pte or .bpte call.
 Expected<std::set<std::string>> OperatorNames(Bytes file);
 
 }  // namespace preheat::pte

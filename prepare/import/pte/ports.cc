@@ -12,7 +12,7 @@ void SetNumberType(Port& port, DType dtype) {
 
 Port Describe(const Cell& cell, bool varies) {
   Port port;
-  if (cell.is_tensor() && cell.type.IsValid()) {  // Otherwise the method has been refused.
+  if (cell.is_tensor() && cell.type.IsValid()) {  // An invalid type means that the method was refused.
     port.kind = PortKind::kTensor;
     port.literal = false;
     port.type = cell.type;
@@ -32,8 +32,8 @@ Port Describe(const Cell& cell, bool varies) {
 }  // namespace
 
 void DescribePorts(const MethodCode& code, Method& method) {
-  // Export bakes a number into the graph as a separate literal, and leaves the input unread. One that is read, or that
-  // is passed on as an output, was kept symbolic.
+  // Export bakes a fixed number into the graph as a separate literal, and leaves its input unread. So a number input
+  // that is read, or is passed on as an output, may vary between calls.
   const std::set<int> outputs(code.outputs.begin(), code.outputs.end());
   for (const int index : code.inputs) {
     method.inputs.push_back(Describe(code.cells[index], code.cells[index].read || outputs.count(index) > 0));

@@ -4,10 +4,10 @@
 
 namespace preheat::pte {
 
-// The method's inputs and outputs as far as the file declares them.
+// Fills in the method's inputs and outputs from what the file declares.
 void DescribePorts(const MethodCode& code, Method& method);
 
-// Adds what only lowering shows of an output: a number's kind, and a tensor's true bounds.
+// Updates an output with what only lowering reveals: a number's kind, or a tensor's true bounds.
 void RefinePort(Port& port, const TensorType& computed);
 
 }  // namespace preheat::pte

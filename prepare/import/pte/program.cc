@@ -6,7 +6,8 @@
 namespace preheat::pte {
 namespace {
 
-// An unrolled recurrent network calls one payload at every step.
+// Delegate graphs may add up to this much more than the file, because an unrolled recurrent network calls the same
+// payload at every step.
 constexpr size_t kSpareDelegateBytes = size_t{32} << 20;
 
 Error Analyze(const wire::Method& stored, const DecodeContext& context, AnalyzedMethod& method) {

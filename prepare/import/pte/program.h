@@ -1,4 +1,4 @@
-// Lifts an ExecuTorch program. Each method goes through the files of this folder in turn:
+// Imports an ExecuTorch program. Each method passes through the files of this folder in this order:
 //
 //   value_table, instructions   check everything, and list what is unsupported
 //   control_flow                turns jumps into nested blocks
@@ -10,7 +10,7 @@
 
 namespace preheat::pte {
 
-// For a .pte or a .bpte.
+// Imports every method of a .pte or a .bpte.
 Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources);
 
 }  // namespace preheat::pte

@@ -8,8 +8,8 @@ namespace {
 
 constexpr uint32_t kSharedMemory = 2;
 
-// No flag marks `share_mutable_buffers`. It shows as a last memory that holds only state, and has one size in every
-// method that has any memory.
+// Whether the program was exported with `share_mutable_buffers`. No flag records that. It shows as a last planned
+// memory that holds only state, and has the same size in every method that has planned memory.
 bool SharesState(const wire::Program& program, const std::vector<AnalyzedMethod>& sources) {
   std::set<int64_t> shared_sizes;
   for (size_t i = 0; i < sources.size(); ++i) {
@@ -23,7 +23,7 @@ bool SharesState(const wire::Program& program, const std::vector<AnalyzedMethod>
   return shared_sizes.size() == 1;
 }
 
-// The first method to give a name or initial data gives them to all.
+// Fills in a state's name and initial data from `cell`, unless an earlier method has already supplied them.
 Error Complete(State& state, const Cell& cell, const StoredData& data, Graph& graph) {
   if (state.name.empty()) state.name = cell.text;
   if (!cell.has_contents || state.initial != nullptr) return {};

@@ -12,14 +12,15 @@ namespace preheat::pte {
 
 class StoredData {
  public:
-  // Both arguments outlive the result.
+  // `program` and `sources` must outlive the result.
   static Expected<StoredData> Open(const ProgramFile& program, const ImportSources& sources);
 
-  // The keys of the program and of all data files are one namespace.
+  // Looks up named data. The program and all data files share one namespace of keys.
   Expected<Bytes> Find(std::string_view key) const;
-  // The contents of a constant, or the initial ones of a state. `type` is the tensor's.
+  // Returns the bytes of a constant, or the initial bytes of a state. `type` is the decoded type of `tensor`.
   Expected<Bytes> Contents(const wire::Tensor& tensor, const TensorType& type) const;
-  // The constant for such contents, or for what replaces them. `name` may be empty.
+  // Adds a constant with these contents to the graph and returns it, or returns the caller's replacement for `name`.
+  // `name` may be empty.
   Value* AddWeight(Graph& graph, const TensorType& type, Bytes contents, std::string_view name) const;
   Expected<Bytes> Payload(const wire::Delegate& delegate) const;
 

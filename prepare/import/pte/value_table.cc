@@ -27,11 +27,11 @@ Error DecodeTensor(const wire::Tensor& tensor, Cell& cell) {
 }
 
 template <typename Index>
-Error DecodeList(const flatbuffers::Vector<Index>* stored, int least, size_t cell_count, Cell& cell) {
+Error DecodeList(const flatbuffers::Vector<Index>* stored, int min_index, size_t cell_count, Cell& cell) {
   cell.kind = Cell::Kind::kList;
   for (size_t i = 0; i < Items(stored).size(); ++i) {
     const int64_t index = WideItem(*stored, i);
-    if (index < least || index >= static_cast<int64_t>(cell_count)) return BadModel("there is no value {}", index);
+    if (index < min_index || index >= static_cast<int64_t>(cell_count)) return BadModel("there is no value {}", index);
     cell.items.push_back(static_cast<int>(index));
   }
   return {};
@@ -70,12 +70,12 @@ Error DecodeCell(const wire::Value& stored, size_t cell_count, Cell& cell) {
 
 }  // namespace
 
-void Gaps::Add(const std::string& what, std::string_view advice) {
+void UnsupportedList::Add(const std::string& what, std::string_view advice) {
   ++counts_[what];
   if (!advice.empty()) advice_.insert(advice);
 }
 
-Error Gaps::ToError() const {
+Error UnsupportedList::ToError() const {
   if (counts_.empty()) return {};
   std::string text;
   for (const auto& [what, count] : counts_) {
@@ -85,13 +85,13 @@ Error Gaps::ToError() const {
   return Unsupported("not supported: {}", text);
 }
 
-Expected<Cells> DecodeCells(const wire::Method& method, Budget& budget, Gaps& gaps) {
+Expected<Cells> DecodeCells(const wire::Method& method, Budget& budget, UnsupportedList& unsupported) {
   Cells cells(Items(method.values()).size());
   for (size_t i = 0; i < cells.size(); ++i) {
     Cell& cell = cells[i];
     const Error error = DecodeCell(*ItemAt(method.values(), i), cells.size(), cell);
     if (error.code() == Code::kUnsupported) {
-      gaps.Add(error.message());
+      unsupported.Add(error.message());
     } else if (!error.ok()) {
       return error.In(Format("value {}", i));
     }

@@ -1,4 +1,4 @@
-// A method's values, checked and in plain form. They are mutable cells, which instructions name by index.
+// Decodes and checks a method's table of values. Each value is a mutable cell, which instructions name by index.
 #pragma once
 
 #include <map>
@@ -26,28 +26,29 @@ struct Cell {
 
   Kind kind = Kind::kNone;
   bool is_input = false;
-  bool written = false;  // It is the result of some instruction, so what is stored for it means nothing.
-  bool read = false;     // By some instruction.
+  bool written = false;  // An instruction writes the cell, so the value stored in the file is meaningless.
+  bool read = false;     // An instruction reads the cell.
 
-  int64_t integer = 0;  // Of an int or a bool.
+  int64_t integer = 0;  // The value of an int or a bool.
   double real = 0;
   std::string_view text;        // A string, or a tensor's name.
-  Indices items;                // Of a kList: cells that are not lists, or kNoCell for None.
-  std::vector<double> numbers;  // Of the other lists.
+  Indices items;                // A kList's items: cells that are not lists, or kNoCell for None.
+  std::vector<double> numbers;  // The items of a kBoolList or a kDoubleList.
 
   const wire::Tensor* tensor = nullptr;
   TensorType type;
   std::optional<Address> address;
   bool external = false;
-  bool has_contents = false;  // In the program or in a data file.
+  bool has_contents = false;  // The program or a data file stores the tensor's elements.
 };
 
 using Cells = std::vector<Cell>;
 
-// Everything that a method asks for and Preheat lacks, so that one message can list it all.
-class Gaps {
+// Collects every unsupported feature that a method uses, so that one error can list them all.
+class UnsupportedList {
  public:
-  // `advice` is a literal, and is given once.
+  // Counts one use of `what`. `advice` must be a string literal, and appears once in the error however often it is
+  // added.
   void Add(const std::string& what, std::string_view advice = {});
   Error ToError() const;
 
@@ -56,10 +57,10 @@ class Gaps {
   std::set<std::string_view> advice_;
 };
 
-// A tensor whose type is unsupported joins `gaps`, and has no dtype.
-Expected<Cells> DecodeCells(const wire::Method& method, Budget& budget, Gaps& gaps);
+// Decodes all cells. A tensor of an unsupported type is added to `unsupported` and is left without a dtype.
+Expected<Cells> DecodeCells(const wire::Method& method, Budget& budget, UnsupportedList& unsupported);
 
-// The indices, if each names a cell.
+// Decodes a list of cell indices, and checks that each is in range.
 Expected<Indices> DecodeIndices(const flatbuffers::Vector<int32_t>* stored, size_t cell_count, Budget& budget);
 
 }  // namespace preheat::pte

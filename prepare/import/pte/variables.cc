@@ -1,5 +1,5 @@
-// Which tensors a loop's body updates shows only as it is lowered. So every outer tensor that it touches starts out as
-// a carry, and those that turn out unchanged become plain captures at the end.
+// Which tensors a loop's body updates is known only once the body is lowered. So every outer tensor that the body
+// touches starts as a carry, and FinishLoop turns the unchanged ones into plain captures.
 
 #include "prepare/import/pte/variables.h"
 

@@ -1,4 +1,4 @@
-// Turns mutable cells into immutable values: what each cell holds at the point that lowering has reached.
+// Converts mutable cells to SSA form, by tracking the value that each cell holds at the current point of lowering.
 #pragma once
 
 #include <map>
@@ -14,19 +14,21 @@ class Variables {
 
   explicit Variables(Builder& builder) : b_(builder), frames_(1) {}
 
-  // Null if the cell holds nothing on this path. Only a tensor that is read with Get can be set again inside a loop.
+  // Get and Peek return a cell's current value, or null if it has none on this path. Get also makes the cell a carry of
+  // each enclosing loop, which is required before it is set there.
   Value* Get(int cell);
   Value* Peek(int cell) const;
   void Set(int cell, Value* value);
   bool InLoop() const;
 
-  // Lowering goes on in the given region. A cell that a region changes is changed after it too, as a result of the cond
-  // or a carry of the loop.
+  // EnterBranch continues lowering in `branch`. A cell that either branch changes becomes a result of the cond in
+  // FinishCond.
   void EnterBranch(Region& branch);
   Scope LeaveBranch();
   void FinishCond(Node& cond, const Scope& if_true, const Scope& if_false);
 
-  // `loop` has no carries yet.
+  // Continues lowering in the body of `loop`, which must have no carries yet. A cell that the body changes becomes a
+  // carry.
   void EnterLoop(Node& loop);
   // Makes a cell that is new to the innermost loop one of its carries, and gives what it holds as an iteration begins.
   Value* AddCarry(int cell, Value* initial, const TensorType& type);
@@ -51,7 +53,7 @@ class Variables {
   std::vector<Frame> frames_;
 };
 
-// A type without its dim order, as the graph's values have.
+// Returns the type with a row-major dim order, which is how the graph's values are typed.
 TensorType LogicalType(const TensorType& type);
 
 }  // namespace preheat::pte

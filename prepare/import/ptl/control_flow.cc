@@ -8,9 +8,10 @@
 namespace preheat::ptl {
 namespace {
 
-// Branches within one another, of which a loop whose values keep growing takes one for each round.
+// The limit on nested data-dependent branches. A loop whose tensors keep growing takes one level for each iteration.
 constexpr int kMaxDepth = 256;
-// A loop that may break and has no fixed end runs in bursts of 1, 2, 4... rounds, since a Plan's loops are counted.
+// A Plan's loops have a trip count, so an open-ended loop runs in bursts of 1, 2, 4, ... iterations. This is the number
+// of bursts.
 constexpr int64_t kBursts = 24;
 constexpr int kMaxTrials = 6;
 
@@ -22,7 +23,7 @@ void MoveNodes(Region& from, Region& to) {
 }
 
 Value* Require(Builder& b, Value* x, Value* condition, std::string message) {
-  // A Status would put numbers in for "{}".
+  // Braces are replaced because a Status would substitute numbers for "{}".
   std::replace(message.begin(), message.end(), '}', ')');
   std::replace(message.begin(), message.end(), '{', '(');
   const int64_t size[] = {static_cast<int64_t>(message.size() + 1)};
@@ -116,39 +117,40 @@ Items ControlFlow::Advance(Items state, const Body& body) {
   return state;
 }
 
-// Runs the body on a state that stands for both the first and that after `round.before`. True if it stands for the
-// outcome too.
-bool ControlFlow::TryRound(const Items& state, const Body& body, size_t first_new, Round& round, Side& after) {
+// Runs the body once, on a state that covers both the initial one and the one that `iteration.before` left. Returns
+// true at a fixed point, that is, if this state also covers the body's outcome.
+bool ControlFlow::TryIteration(const Items& state, const Body& body, size_t first_new, Iteration& iteration,
+                               Side& after) {
   Builder& b = m_.b;
   Region& home = b.region();
   const auto add_parameter = [&](Value* x, Value* y, const TensorType& type) {
     if (x == y) return x;
-    round.initial.push_back(x);
-    return round.parameters.emplace_back(b.graph().AddValue(type));
+    iteration.initial.push_back(x);
+    return iteration.parameters.emplace_back(b.graph().AddValue(type));
   };
   m_.heap.Record();
-  const Side entry = Merger(m_, {&home, {}, state}, round.before, first_new, add_parameter).Run();
+  const Side entry = Merger(m_, {&home, {}, state}, iteration.before, first_new, add_parameter).Run();
   m_.heap.Redo(entry.changes);
-  round.state = entry.items;
-  round.next.resize(round.parameters.size());
+  iteration.state = entry.items;
+  iteration.next.resize(iteration.parameters.size());
 
-  b.AppendTo(*round.region);
+  b.AppendTo(*iteration.region);
   m_.heap.Record();
-  after = {round.region, {}, m_.ok() ? Advance(entry.items, body) : Items()};
+  after = {iteration.region, {}, m_.ok() ? Advance(entry.items, body) : Items()};
   after.changes = m_.heap.Undo();
 
-  // What the entry holds may be the body's to change, or be carried on unchanged.
-  Side start{round.region, entry.changes, entry.items};
+  // The body may change each value of the entry state, or carry it on unchanged.
+  Side start{iteration.region, entry.changes, entry.items};
   bool is_stable = true;
   std::map<const Value*, size_t> positions;
-  for (const Value* parameter : round.parameters) positions.emplace(parameter, positions.size());
+  for (const Value* parameter : iteration.parameters) positions.emplace(parameter, positions.size());
   const auto carry = [&](Value* x, Value* y, const TensorType& type) {
     const auto found = positions.find(x);
     if (found == positions.end()) {
       is_stable = is_stable && x == y;
       return x;
     }
-    Value*& next = round.next[found->second];
+    Value*& next = iteration.next[found->second];
     is_stable = is_stable && (next == nullptr || next == y) && type.dynamism == x->type.dynamism &&
                 SameShape(type.shape(), x->type.shape());
     next = y;
@@ -159,56 +161,56 @@ bool ControlFlow::TryRound(const Items& state, const Body& body, size_t first_ne
   b.AppendTo(home);
   m_.heap.Redo(after.changes);
   after.changes = m_.heap.Undo();
-  for (size_t i = 0; i < round.next.size(); ++i) {
-    if (round.next[i] == nullptr) round.next[i] = round.parameters[i];
+  for (size_t i = 0; i < iteration.next.size(); ++i) {
+    if (iteration.next[i] == nullptr) iteration.next[i] = iteration.parameters[i];
   }
   return is_stable && !check.widened();
 }
 
-// Builds the loop around a round, and gives the last values of its parameters.
-Values ControlFlow::Repeat(const Round& round, const Item& limit, const Item& index, Item& has_ended) {
+// Builds the loop node around `iteration`, and returns the final values of its parameters.
+Values ControlFlow::Repeat(const Iteration& iteration, const Item& limit, const Item& index, Item& has_ended) {
   Builder& b = m_.b;
-  const auto is_going_on = [&](const Values& carries) {
+  const auto is_running = [&](const Values& carries) {
     const auto current = [&](const Item& item) {
-      const auto found = std::find(round.parameters.begin(), round.parameters.end(), m_.Scalar(item));
-      return found != round.parameters.end() ? Item::Computed(carries[found - round.parameters.begin()]) : item;
+      const auto found = std::find(iteration.parameters.begin(), iteration.parameters.end(), m_.Scalar(item));
+      return found != iteration.parameters.end() ? Item::Computed(carries[found - iteration.parameters.begin()]) : item;
     };
-    const Item is_below = Arithmetic(m_, BinaryOp::kLess, current(round.state[kIndex]), limit);
-    return m_.Scalar(Arithmetic(m_, BinaryOp::kAnd, current(round.state[kCondition]), is_below));
+    const Item is_below = Arithmetic(m_, BinaryOp::kLess, current(iteration.state[kIndex]), limit);
+    return m_.Scalar(Arithmetic(m_, BinaryOp::kAnd, current(iteration.state[kCondition]), is_below));
   };
   const auto repeat = [&](Value* count, const Values& initial, const auto& fill) {
-    Node& loop = b.BeginLoop(count, initial, TypesOf(round.parameters));
+    Node& loop = b.BeginLoop(count, initial, TypesOf(iteration.parameters));
     const Values& parameters = loop.regions[0]->parameters;
     b.AppendTo(*loop.regions[0]);
     fill(parameters[0], Values(parameters.begin() + 1, parameters.end()));
     return b.Finish(loop);
   };
-  const auto one_round = [&](Value*, const Values& carries) {
-    MoveNodes(*round.region, b.region());
-    b.Yield(round.next);
-    for (size_t i = 0; i < carries.size(); ++i) Graph::Replace(*round.parameters[i], *carries[i]);
+  const auto one_iteration = [&](Value*, const Values& carries) {
+    MoveNodes(*iteration.region, b.region());
+    b.Yield(iteration.next);
+    for (size_t i = 0; i < carries.size(); ++i) Graph::Replace(*iteration.parameters[i], *carries[i]);
   };
-  const auto one_round_if_going_on = [&](Value*, const Values& carries) {
-    Node& cond = b.BeginCond(is_going_on(carries));
+  const auto one_iteration_if_running = [&](Value*, const Values& carries) {
+    Node& cond = b.BeginCond(is_running(carries));
     b.AppendTo(*cond.regions[0]);
-    one_round(nullptr, carries);
+    one_iteration(nullptr, carries);
     b.AppendTo(*cond.regions[1]);
     b.Yield(carries);
     b.Yield(b.Finish(cond));
   };
   const auto burst = [&](Value* number, const Values& carries) {
     Value* length = Binary(b, BinaryOp::kShiftLeft, b.Integer(1), number);
-    b.Yield(repeat(Where(b, is_going_on(carries), length, b.Integer(0)), carries, one_round_if_going_on));
+    b.Yield(repeat(Where(b, is_running(carries), length, b.Integer(0)), carries, one_iteration_if_running));
   };
 
   const Item count = Arithmetic(m_, BinaryOp::kSubtract, limit, index);
-  if (round.state[kCondition].Is(Kind::kBool) && !limit.IsIdentical(Item::Int(INT64_MAX))) {
-    return repeat(m_.Scalar(count), round.initial, one_round);
+  if (iteration.state[kCondition].Is(Kind::kBool) && !limit.IsIdentical(Item::Int(INT64_MAX))) {
+    return repeat(m_.Scalar(count), iteration.initial, one_iteration);
   }
-  Values last = repeat(b.Integer(kBursts), round.initial, burst);
+  Values last = repeat(b.Integer(kBursts), iteration.initial, burst);
   if (!m_.ok()) return last;
   const Error endless = BadArgument("a loop has not ended after {} rounds", (int64_t{1} << kBursts) - 1);
-  has_ended = Check(Unary(b, UnaryOp::kBitwiseNot, is_going_on(last)), endless);
+  has_ended = Check(Unary(b, UnaryOp::kBitwiseNot, is_running(last)), endless);
   return last;
 }
 
@@ -216,24 +218,24 @@ Items ControlFlow::LoopAtRunTime(const Items& state, const Item& limit, const Bo
   Builder& b = m_.b;
   const size_t first_new = m_.heap.next_serial();
   std::vector<Region*> trials;
-  Round round;
+  Iteration iteration;
   Side after{&b.region(), {}, state};
   bool is_stable = false;
   while (!is_stable && m_.ok() && trials.size() < kMaxTrials) {
-    round = {std::move(after), trials.emplace_back(b.graph().AddRegion()), {}, {}, {}, {}};
-    is_stable = TryRound(state, body, first_new, round, after);
+    iteration = {std::move(after), trials.emplace_back(b.graph().AddRegion()), {}, {}, {}, {}};
+    is_stable = TryIteration(state, body, first_new, iteration, after);
   }
   if (!is_stable) m_.Fail(Unsupported("a loop that depends on data carries values whose shapes keep changing"));
 
   Side merged;
   if (m_.ok()) {
     Item has_ended = Item::Bool(true);
-    const Values last = Repeat(round, limit, state[kIndex], has_ended);
+    const Values last = Repeat(iteration, limit, state[kIndex], has_ended);
     size_t next = 0;
     const auto take_last = [&](Value* x, Value* y, const TensorType&) {
       return x != y && next < last.size() ? last[next++] : x;
     };
-    merged = Merger(m_, {&b.region(), {}, state}, round.before, first_new, take_last).Run();
+    merged = Merger(m_, {&b.region(), {}, state}, iteration.before, first_new, take_last).Run();
     m_.heap.Redo(merged.changes);
     AddCheck(has_ended);
   }
@@ -243,7 +245,7 @@ Items ControlFlow::LoopAtRunTime(const Items& state, const Item& limit, const Bo
   return m_.ok() ? merged.items : Items(state.size());
 }
 
-// Runs the rounds that surely happen. True if there are no others.
+// Unrolls the iterations that are known to happen. Returns true if the loop has then ended.
 bool ControlFlow::Unroll(Items& state, const Item& limit, const Body& body) {
   while (m_.Step()) {
     if (state[kCondition].IsIdentical(Item::Bool(false))) return true;
@@ -255,13 +257,14 @@ bool ControlFlow::Unroll(Items& state, const Item& limit, const Body& body) {
   return true;
 }
 
-// Each round is a branch inside the one before. This ends if the code itself counts the rounds, as a `for` does.
+// Lowers each iteration as a branch nested in the previous one. This terminates only if the loop has a known maximum
+// count, as a `for` does.
 Items ControlFlow::LoopAsBranches(Items state, const Item& limit, const Body& body) {
   if (Unroll(state, limit, body)) return state;
-  const auto go_on = [&] { return LoopAsBranches(Advance(state, body), limit, body); };
+  const auto next_iteration = [&] { return LoopAsBranches(Advance(state, body), limit, body); };
   const Item is_below = Arithmetic(m_, BinaryOp::kLess, state[kIndex], limit);
-  Value* goes_on = m_.Scalar(Arithmetic(m_, BinaryOp::kAnd, state[kCondition], is_below));
-  return Branch(goes_on, go_on, [&] { return state; });
+  Value* continues = m_.Scalar(Arithmetic(m_, BinaryOp::kAnd, state[kCondition], is_below));
+  return Branch(continues, next_iteration, [&] { return state; });
 }
 
 Items ControlFlow::Loop(Items state, const Item& limit, const Body& body, bool may_depend_on_data) {

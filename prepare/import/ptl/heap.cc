@@ -26,7 +26,7 @@ bool Item::IsIdentical(const Item& other) const {
   }
 }
 
-std::string Below(const std::string& path, std::string_view name) {
+std::string JoinPath(const std::string& path, std::string_view name) {
   return path.empty() ? std::string(name) : Format("{}.{}", path, name);
 }
 
@@ -48,7 +48,7 @@ std::string Describe(const Item& item) {
       return "a number that depends on data";
     case Kind::kString:
       return "a string";
-    case Kind::kVague:
+    case Kind::kOpaqueString:
       return "a string that depends on data";
     case Kind::kGlobal:
       return "the name " + Quote(*item.text);
@@ -78,7 +78,7 @@ Box* Heap::NewBox(Items items) {
   return &box;
 }
 
-const std::string* Heap::Keep(std::string text) {
+const std::string* Heap::StoreText(std::string text) {
   Spend(sizeof(std::string) + text.size());
   return &texts_.emplace_back(std::move(text));
 }
@@ -88,7 +88,7 @@ Contents& Heap::Edit(Box& box) {
   Changes& originals = records_.back().originals;
   if (originals.count(box.serial) == 0) {
     Spend(sizeof(Box) + box.items.size() * sizeof(Item));
-    originals.emplace(box.serial, Change{&box, {box.items, box.flaw}});
+    originals.emplace(box.serial, Change{&box, {box.items, box.poison}});
   }
   return box;
 }

@@ -15,24 +15,24 @@ struct View;
 
 struct Item {
   enum class Kind : uint8_t {
-    kUnset,  // Stands in for a value that is never read.
+    kUnset,  // A placeholder for a value that is never read.
     kNone,
     kBool,
     kInt,
     kReal,
-    kComputed,  // A `value` of the graph: a number that is known only at run time, or the elements of a storage.
-    kString,    // Or a device.
-    kVague,     // A string that holds something computed, and so serves only as a message.
-    kGlobal,    // A name in a pickle.
-    kFlawed,    // Cannot be used, for the reason in `text`.
+    kComputed,      // A `value` of the graph: a number that is known only at run time, or the elements of a storage.
+    kString,        // A string, or the name of a device.
+    kOpaqueString,  // A string whose text is not known while preparing. It can serve only as a message.
+    kGlobal,        // A name in a pickle.
+    kPoison,        // A value whose use is an error, for the reason in `text`.
     kView,
-    // Each of these has a box.
-    kTensor,    // {view}. In a pickle, the arguments that rebuild it.
+    // The kinds from here on keep their contents in a box, whose items are shown in braces.
+    kTensor,    // {view}. Until the weights are bound, the items are the pickle's arguments for rebuilding it.
     kList,      //
     kTuple,     //
     kDict,      // {key, value, key, value...}
     kObject,    // {attributes...}
-    kOptional,  // {whether it is present, what it then is}, where that depends on data.
+    kOptional,  // {is present, value if present}, for a value that is None only for some data.
   };
 
   static Item None() { return Of(Kind::kNone); }
@@ -50,7 +50,7 @@ struct Item {
   bool is_sequence() const { return kind == Kind::kList || kind == Kind::kTuple; }
   bool has_box() const { return kind >= Kind::kTensor; }
   double AsReal() const { return kind == Kind::kReal ? real : static_cast<double>(integer); }
-  // The same constant, or the same box.
+  // Whether both items are the same constant or refer to the same box.
   bool IsIdentical(const Item& other) const;
 
   Kind kind = Kind::kUnset;
@@ -80,55 +80,58 @@ struct Item {
 using Kind = Item::Kind;
 using Items = std::vector<Item>;
 
-// For messages: "a list", "the module 'features.3'".
+// Describes an item for an error message, as in "a list" or "the module 'features.3'".
 std::string Describe(const Item& item);
 
-// The path of a part, such as "features.3" below "features".
-std::string Below(const std::string& path, std::string_view name);
+// Joins a path and a name with a dot, as in "features.3". An empty path gives just the name.
+std::string JoinPath(const std::string& path, std::string_view name);
 
 struct Contents {
   Items items;
-  const std::string* flaw = nullptr;  // Why they cannot be used.
+  const std::string* poison = nullptr;  // If set, using the items is an error, and this is the reason.
 };
 
-// All that can change lies in a box: containers, objects, tensors and their storages. Change it through Heap::Edit.
+// Holds the mutable contents of a container, an object, a tensor or a storage. Change it only through Heap::Edit, so
+// that the change can be undone.
 struct Box : Contents {
-  size_t serial = 0;                        // In the order of making.
-  const std::string* class_name = nullptr;  // Of an object.
-  const std::string* path = nullptr;        // Of what the module holds, such as "features.3.weight".
+  size_t serial = 0;                        // Boxes are numbered in the order of their creation.
+  const std::string* class_name = nullptr;  // Only an object has a class name.
+  const std::string* path = nullptr;        // Where the module holds this, such as "features.3.weight", or null.
   const Box* keys = nullptr;                // The names of an object's attributes or a named tuple's fields, if known.
 };
 
-// Owns the boxes, and can take changes to them back. Its budget bounds the time and the memory that a file can take.
+// Owns the boxes, and can undo changes to them. Its budget bounds the time and the memory that a file can take.
 class Heap {
  public:
-  // What a stretch of code did to the boxes that were there before it.
+  // The contents that a stretch of code gave to a box that existed before it.
   struct Change {
     Box* box;
     Contents contents;
   };
-  using Changes = std::map<size_t, Change>;  // By serial.
+  using Changes = std::map<size_t, Change>;  // The key is the box's serial.
 
-  // The budget counts bytes, and work at about a nanosecond each. Spending never fails, so loops ask `exhausted`.
+  // The budget counts bytes, and work in units of about a nanosecond. Spend never fails, so every loop must check
+  // `exhausted`.
   void SetBudget(int64_t budget) { budget_ = budget; }
   void Spend(size_t cost) { budget_ -= static_cast<int64_t>(cost); }
   bool exhausted() const { return budget_ < 0; }
 
   Box* NewBox(Items items = {});
   Item New(Kind kind, Items items = {}) { return Item::Boxed(kind, NewBox(std::move(items))); }
-  const std::string* Keep(std::string text);
-  Item NewText(Kind kind, std::string text) { return Item::Text(kind, Keep(std::move(text))); }
+  const std::string* StoreText(std::string text);
+  Item NewText(Kind kind, std::string text) { return Item::Text(kind, StoreText(std::move(text))); }
   Item NewString(std::string text) { return NewText(Kind::kString, std::move(text)); }
   size_t next_serial() const { return boxes_.size(); }
 
   Contents& Edit(Box& box);
 
-  // Undo takes back all edits since the matching Record to boxes older than it, and gives them.
+  // Record starts recording edits to the existing boxes. Undo reverts the edits since the matching Record and returns
+  // them, and Redo applies them again.
   void Record() { records_.push_back({next_serial(), {}}); }
   Changes Undo();
   void Redo(const Changes& changes);
 
-  // Frees all that is made during its life, and takes back all edits.
+  // On destruction, frees all boxes and strings that were created during the scope, and undoes all edits.
   class Scope {
    public:
     explicit Scope(Heap& heap) : heap_(heap), boxes_(heap.boxes_.size()), texts_(heap.texts_.size()) { heap.Record(); }

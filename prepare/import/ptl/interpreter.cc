@@ -55,7 +55,7 @@ Items Interpreter::RunInRegion(Frame& frame, int32_t begin, int32_t end, Items s
   return stack;
 }
 
-// Gives the position after it.
+// Runs the branch at `at`, and returns the position after it.
 int32_t Interpreter::Branch(Frame& frame, int32_t at, Items& stack) {
   const Instruction& branch = frame.function.code[at];
   const Item condition = Convert(m_, Pop(stack, 1)[0], DType::kBool);
@@ -74,14 +74,15 @@ void Interpreter::Loop(Frame& frame, int32_t at, Items& stack) {
   Items state = Pop(stack, static_cast<size_t>(loop.n) + 2);
   const Item index = Pop(stack, 1)[0];
   if (!m_.ok()) return;
-  // The stack had (index, limit, condition, carried...).
+  // The stack held (index, limit, condition, carried...), and ControlFlow::Loop wants (condition, index, carried...).
   const Item limit = std::exchange(state[0], state[1]);
   state[1] = index;
   const auto body = [&](Items arguments) { return RunInRegion(frame, at + 1, loop.x - 1, std::move(arguments)); };
   Push(stack, flow_.Loop(std::move(state), limit, body, !options_.static_only));
 }
 
-// After an error, there is still one item to look at.
+// Pops `count` items. If the stack is too short, this fails the machine and returns up to two unset items, so that
+// callers can still index them.
 Items Interpreter::Pop(Items& stack, size_t count) {
   if (count > stack.size()) {
     m_.Fail(BadModel("an instruction takes {} values from a stack of {}", count, stack.size()));
@@ -157,10 +158,10 @@ Item Interpreter::MakeTuple(Items items, const Type* type) {
   return tuple;
 }
 
-// An empty container is taken to have any type of items.
+// Implements isinstance. An empty container matches any item type.
 bool Interpreter::IsInstance(const Item& item, const Type& type) {
   const std::string& name = type.name;
-  if (item.Is(Kind::kOptional) || item.Is(Kind::kFlawed)) m_.Reject(item, "a type that is known while preparing");
+  if (item.Is(Kind::kOptional) || item.Is(Kind::kPoison)) m_.Reject(item, "a type that is known while preparing");
   m_.heap.Spend(name.size());
   if (!m_.Step() || name == "Any") return true;
   if (name == "Optional" || name == "Union") {
@@ -188,9 +189,10 @@ bool Interpreter::IsInstance(const Item& item, const Type& type) {
   return true;
 }
 
-// The exception's class follows the message, except in the oldest files, which do not count arguments.
+// Fails the machine with the model's own message. The oldest files give no argument count, so the stack must show
+// whether an exception class follows the message.
 void Interpreter::Raise(Items& stack, int32_t count) {
-  const auto is_text = [](const Item& item) { return item.Is(Kind::kString) || item.Is(Kind::kVague); };
+  const auto is_text = [](const Item& item) { return item.Is(Kind::kString) || item.Is(Kind::kOpaqueString); };
   if (count < 0) {
     const bool has_class =
         stack.size() > 1 && (!is_text(stack.back()) || stack.back().text->rfind("builtins.", 0) == 0);

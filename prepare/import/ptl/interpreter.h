@@ -1,4 +1,5 @@
-// Runs bytecode while preparing. All that is known is computed now, and each operator on a tensor adds nodes.
+// Partially evaluates bytecode while preparing: everything that is known is computed at once, and each tensor operator
+// adds nodes to the graph.
 #pragma once
 
 #include "prepare/import/ptl/control_flow.h"
@@ -12,7 +13,7 @@ class Interpreter {
   Interpreter(Machine& m, const Bytecode& bytecode, const CallOptions& options)
       : m_(m), bytecode_(bytecode), options_(options), flow_(m) {}
 
-  // The arguments begin with self. Errors go to the machine.
+  // Calls a function, whose first argument is self. Errors are recorded in the machine.
   Item Call(const Function& function, Items arguments);
   ControlFlow& flow() { return flow_; }
 
@@ -21,7 +22,8 @@ class Interpreter {
     const Function& function;
     Items registers;
     int open_regions = 0;
-    std::vector<std::pair<size_t, Item>> overwritten = {};  // Inside those, whose values must not outlive them.
+    // The old values of registers that were set inside a cond or loop region, to be restored when the region ends.
+    std::vector<std::pair<size_t, Item>> overwritten = {};
   };
 
   Items Run(Frame& frame, int32_t begin, int32_t end, Items stack);
@@ -44,7 +46,8 @@ class Interpreter {
   CallOptions options_;
   ControlFlow flow_;
   int depth_ = 0;
-  const std::string* last_module_ = nullptr;  // The path of the one whose attribute was read last.
+  // The path of the module whose attribute was read last, for error messages.
+  const std::string* last_module_ = nullptr;
 };
 
 }  // namespace preheat::ptl

@@ -17,7 +17,7 @@ bool IsPure(const Node& node) {
          std::all_of(node.outputs.begin(), node.outputs.end(), is_static);
 }
 
-// Null if it cannot be computed. The error is then the method's, when it runs.
+// Evaluates a lazy constant. Returns null if that fails, in which case the method reports the error when it runs.
 Value* Computed(Graph& graph, Value* constant) {
   std::vector<std::byte> bytes(constant->type.ByteSize() + kAlignment + kOverreadBytes);
   std::byte* aligned = bytes.data() + (-reinterpret_cast<uintptr_t>(bytes.data()) & (kAlignment - 1));
@@ -27,7 +27,7 @@ Value* Computed(Graph& graph, Value* constant) {
 
 }  // namespace
 
-// Null if the value's producer has yet to be folded.
+// Returns what is known of a value, or null if its producer has not been folded yet.
 const KnownValues::Known* KnownValues::Find(Value* value) {
   if (const auto found = known_.find(value); found != known_.end()) return &found->second;
   if (value->constant) return &(known_[value] = {value, value->slot != nullptr ? 0 : value->type.ElementCount()});

@@ -11,13 +11,14 @@ class KnownValues {
  public:
   KnownValues(Graph& graph, Heap& heap) : graph_(graph), heap_(heap) {}
 
-  // The constant that equals `value`, or null. A small one is a slot, unless it would be costly to compute.
+  // Returns a constant that equals `value`, or null if it depends on an input. A small constant is evaluated at once
+  // unless that would be costly.
   Value* Constant(Value* value);
 
  private:
   struct Known {
     Value* constant = nullptr;
-    int64_t cost = 0;  // The elements that evaluating it goes through.
+    int64_t cost = 0;  // The number of elements that evaluating the constant would touch.
   };
 
   const Known* Find(Value* value);

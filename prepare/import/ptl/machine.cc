@@ -8,15 +8,15 @@ Item Machine::Fail(Error error) {
 }
 
 Item Machine::Reject(const Item& item, std::string_view wanted) {
-  if (item.Is(Kind::kFlawed)) return Fail(Unsupported("{}", *item.text));
-  const bool is_unknown = item.Is(Kind::kComputed) || item.Is(Kind::kVague) || item.Is(Kind::kOptional);
+  if (item.Is(Kind::kPoison)) return Fail(Unsupported("{}", *item.text));
+  const bool is_unknown = item.Is(Kind::kComputed) || item.Is(Kind::kOpaqueString) || item.Is(Kind::kOptional);
   const Code code = is_unknown || item.Is(Kind::kObject) ? Code::kUnsupported : Code::kInvalidModel;
   return Fail(Error(code, "it needs {}, but gets {}", wanted, Describe(item)));
 }
 
 bool Machine::Step() {
   constexpr size_t kStepCost = 32;
-  constexpr size_t kValueCost = 1024;  // With its node, and what the passes make of it.
+  constexpr size_t kValueCost = 1024;  // This covers a value, its node, and what the passes later make of them.
   heap.Spend(kStepCost + kValueCost * (b.graph().value_count() - values_paid_));
   values_paid_ = b.graph().value_count();
   if (heap.exhausted()) {
@@ -30,8 +30,8 @@ const Items& Machine::Read(const Item& container) {
   nothing_.clear();
   if (!container.has_box() || container.Is(Kind::kTensor) || container.Is(Kind::kOptional)) {
     Reject(container, "a container");
-  } else if (container.box->flaw != nullptr) {
-    Fail(Unsupported("{}", *container.box->flaw));
+  } else if (container.box->poison != nullptr) {
+    Fail(Unsupported("{}", *container.box->poison));
   } else {
     return container.box->items;
   }

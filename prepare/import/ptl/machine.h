@@ -1,4 +1,4 @@
-// What one run of bytecode works on: the heap, the graph that it adds to, and its tensors.
+// The context of one run of bytecode: the heap, the graph that is being built, and the tensors.
 #pragma once
 
 #include <unordered_set>
@@ -8,8 +8,9 @@
 
 namespace preheat::ptl {
 
-// The first error sticks in the builder, and all functions then give harmless values. One with the code
-// kInvalidArgument is what PyTorch too would raise at that point; any other is a refusal.
+// The builder keeps the first error, and after it all functions return harmless values. An error with the code
+// kInvalidArgument is one that PyTorch would also raise at that point. Any other code means that Preheat refuses the
+// model.
 class Machine {
  public:
   Machine(Graph& graph, Region& region, Heap& memory)
@@ -21,17 +22,19 @@ class Machine {
   Item Fail(Error error);
   // Fails for an item that is not what was `wanted`.
   Item Reject(const Item& item, std::string_view wanted);
-  // Pays for a step and for the nodes added since the last one. False if it is over.
+  // Charges the budget for one step and for the nodes added since the last one. Returns false once the budget is
+  // exhausted or an error has occurred.
   bool Step();
 
-  // Of a list, tuple, dict or object.
+  // Read and Change return the items of a list, tuple, dict or object.
   const Items& Read(const Item& container);
   Items& Change(const Item& container);
-  // The container may be another in truth, so a change to it could not be followed.
+  // Forbids changes to a container that may alias another, because they could not be tracked.
   void Freeze(const Box& container) { frozen_.insert(&container); }
   bool IsFrozen(const Box& container) const { return frozen_.count(&container) != 0; }
 
-  // A number as a value of rank 0, and the reverse. It is a known number if it depends on no input.
+  // Scalar converts a number to a graph value of rank 0, and Number converts it back. The result of Number is a known
+  // number if the value depends on no input.
   Value* Scalar(const Item& number);
   Item Number(Value* scalar);
   Item Number(const Dim& dim) { return dim.known() ? Item::Int(dim.estimate) : Item::Computed(dim.value); }

@@ -28,12 +28,12 @@ const Contents& Merger::ContentsOn(int side, const Box& box) const {
   return found != sides_[side]->changes.end() ? found->second.contents : box;
 }
 
-Item Merger::Flaw(const std::string& reason) {
+Item Merger::Poison(const std::string& reason) {
   widened_ = true;
-  return m_.heap.NewText(Kind::kFlawed, "a branch or a loop that depends on data leaves " + reason);
+  return m_.heap.NewText(Kind::kPoison, "a branch or a loop that depends on data leaves " + reason);
 }
 
-// Null stands for a value that is never read. Gives null if no type holds both.
+// Merges two graph values, where null stands for one that is never read. Returns null if no type can hold both.
 Value* Merger::MergeValues(Value* x, Value* y) {
   if (x == nullptr) x = Within(m_.b, *sides_[0]->region, [&] { return ZerosLike(m_.b, y->type); });
   if (y == nullptr) y = Within(m_.b, *sides_[1]->region, [&] { return ZerosLike(m_.b, x->type); });
@@ -53,22 +53,22 @@ Item Merger::MergeTensors(const Item& x, const Item& y) {
     const Item& item = side == 0 ? x : y;
     if (item.Is(Kind::kUnset)) continue;
     const Contents& tensor = ContentsOn(side, *item.box);
-    if (tensor.flaw != nullptr || !tensor.items[0].Is(Kind::kView)) return Flaw("a tensor that cannot be used");
+    if (tensor.poison != nullptr || !tensor.items[0].Is(Kind::kView)) return Poison("a tensor that cannot be used");
     views[side] = tensor.items[0].view;
     const Contents& storage = ContentsOn(side, *views[side]->storage);
-    if (storage.flaw != nullptr) return Flaw("a tensor that cannot be used: " + *storage.flaw);
+    if (storage.poison != nullptr) return Poison("a tensor that cannot be used: " + *storage.poison);
     values[side] = Within(m_.b, *sides_[side]->region, [&] { return m_.tensors.Read(*views[side], storage); });
   }
   Value* value = MergeValues(values[0], values[1]);
   if (value == nullptr) {
     const auto type = [&](int side) { return values[values[side] != nullptr ? side : 1 - side]->type; };
-    return Flaw(Format("either a tensor of {} or one of {}", type(0), type(1)));
+    return Poison(Format("either a tensor of {} or one of {}", type(0), type(1)));
   }
   std::optional<Quantization> quantization = views[views[0] != nullptr ? 0 : 1]->quantization;
   const std::optional<Quantization>& other = views[views[1] != nullptr ? 1 : 0]->quantization;
   if (quantization.has_value() != other.has_value() ||
       (other && (other->type != quantization->type || other->axis != quantization->axis))) {
-    return Flaw("a tensor that is quantized in either of two ways");
+    return Poison("a tensor that is quantized in either of two ways");
   }
   for (const auto part : {&Quantization::scale, &Quantization::zero_point}) {
     if (!quantization ||
@@ -78,21 +78,21 @@ Item Merger::MergeTensors(const Item& x, const Item& y) {
     Value* second = views[1] != nullptr ? (*other).*part : nullptr;
     if (first == nullptr && second == nullptr) continue;
     (*quantization).*part = MergeValues(first, second);
-    if ((*quantization).*part == nullptr) return Flaw("a tensor that is quantized in either of two ways");
+    if ((*quantization).*part == nullptr) return Poison("a tensor that is quantized in either of two ways");
   }
   const Item tensor = m_.tensors.New(value, quantization);
   for (const View* view : views) {
-    if (view != nullptr) m_.tensors.MayShare(tensor, *view);
+    if (view != nullptr) m_.tensors.MayAlias(tensor, *view);
   }
   return tensor;
 }
 
 Contents Merger::MergeContents(const Contents& x, const Contents& y) {
-  if (x.flaw != nullptr || y.flaw != nullptr) {
-    widened_ = widened_ || x.flaw == nullptr;
-    return {{}, x.flaw != nullptr ? x.flaw : y.flaw};
+  if (x.poison != nullptr || y.poison != nullptr) {
+    widened_ = widened_ || x.poison == nullptr;
+    return {{}, x.poison != nullptr ? x.poison : y.poison};
   }
-  if (x.items.size() != y.items.size()) return {{}, Flaw("a list or a dict whose length is not known").text};
+  if (x.items.size() != y.items.size()) return {{}, Poison("a list or a dict whose length is not known").text};
   Contents merged;
   for (size_t i = 0; i < x.items.size(); ++i) merged.items.push_back(Merge(x.items[i], y.items[i]));
   return merged;
@@ -101,7 +101,7 @@ Contents Merger::MergeContents(const Contents& x, const Contents& y) {
 Item Merger::MergeContainers(const Item& x, const Item& y) {
   const Item& known = x.Is(Kind::kUnset) ? y : x;
   if (x.kind == y.kind && x.Is(Kind::kObject) && *x.box->class_name != *y.box->class_name) {
-    return Flaw(Format("either {} or {}", Describe(x), Describe(y)));
+    return Poison(Format("either {} or {}", Describe(x), Describe(y)));
   }
   const Contents unset{Items(ContentsOn(x.Is(Kind::kUnset) ? 1 : 0, *known.box).items.size())};
   const Item result = m_.heap.New(known.kind);
@@ -130,11 +130,11 @@ Item Merger::MergeOptional(const Item& x, const Item& y) {
   return m_.heap.New(Kind::kOptional, {present, Merge(parts(x)[1], parts(y)[1])});
 }
 
-// At least one of them has a box.
+// Merges two items that are not identical, at least one of which has a box.
 Item Merger::MergeUnlike(const Item& x, const Item& y) {
   const auto either = [&](Kind kind) { return x.Is(kind) || y.Is(kind); };
   if (either(Kind::kOptional) || either(Kind::kNone)) return MergeOptional(x, y);
-  if (x.kind != y.kind && !either(Kind::kUnset)) return Flaw(Format("either {} or {}", Describe(x), Describe(y)));
+  if (x.kind != y.kind && !either(Kind::kUnset)) return Poison(Format("either {} or {}", Describe(x), Describe(y)));
   const std::pair<const Box*, const Box*> key = {x.has_box() ? x.box : nullptr, y.has_box() ? y.box : nullptr};
   if (const auto found = merged_.find(key); found != merged_.end()) return found->second;
   widened_ = widened_ || !x.has_box() || IsOld(x);
@@ -143,14 +143,14 @@ Item Merger::MergeUnlike(const Item& x, const Item& y) {
 }
 
 Item Merger::Merge(const Item& x, const Item& y) {
-  if (!m_.Step() || x.Is(Kind::kFlawed)) return x;
-  if (depth_ == kMaxDepth) return Flaw("containers that are nested too deeply");
-  // Such an item means the same on both sides.
+  if (!m_.Step() || x.Is(Kind::kPoison)) return x;
+  if (depth_ == kMaxDepth) return Poison("containers that are nested too deeply");
+  // An item that is neither computed nor newly created means the same on both sides.
   const auto is_settled = [&](const Item& item) {
     return !item.Is(Kind::kComputed) && (!item.has_box() || IsOld(item));
   };
   if (is_settled(x) && (x.IsIdentical(y) || y.Is(Kind::kUnset))) return x;
-  if (y.Is(Kind::kFlawed) || (x.Is(Kind::kUnset) && is_settled(y))) {
+  if (y.Is(Kind::kPoison) || (x.Is(Kind::kUnset) && is_settled(y))) {
     widened_ = true;
     return y;
   }
@@ -158,15 +158,15 @@ Item Merger::Merge(const Item& x, const Item& y) {
   if (is_value(x) && is_value(y)) {
     Value* first = x.is_number() ? m_.Scalar(x) : nullptr;
     Value* value = MergeValues(first, y.is_number() ? m_.Scalar(y) : nullptr);
-    return value != nullptr ? Item::Computed(value) : Flaw("a number of either of two types");
+    return value != nullptr ? Item::Computed(value) : Poison("a number of either of two types");
   }
-  const auto is_text = [](const Item& item) { return item.Is(Kind::kString) || item.Is(Kind::kVague); };
+  const auto is_text = [](const Item& item) { return item.Is(Kind::kString) || item.Is(Kind::kOpaqueString); };
   if (is_text(x) && is_text(y)) {
     widened_ = widened_ || x.Is(Kind::kString);
-    return m_.heap.NewText(Kind::kVague, "?");
+    return m_.heap.NewText(Kind::kOpaqueString, "?");
   }
   if (!x.has_box() && !y.has_box() && !x.Is(Kind::kNone) && !y.Is(Kind::kNone)) {
-    return Flaw(Format("either {} or {}", Describe(x), Describe(y)));
+    return Poison(Format("either {} or {}", Describe(x), Describe(y)));
   }
   ++depth_;
   const Item result = MergeUnlike(x, y);

@@ -1,4 +1,4 @@
-// Makes one state of the interpreter out of the two that the arms of a branch, or the rounds of a loop, leave.
+// Joins the two interpreter states that the arms of a branch, or successive iterations of a loop, leave behind.
 #pragma once
 
 #include <functional>
@@ -8,24 +8,24 @@
 
 namespace preheat::ptl {
 
-// One way that things may have gone.
+// The outcome of one path through a branch or a loop.
 struct Side {
-  Region* region = nullptr;  // Where its values can be read.
-  Heap::Changes changes;     // Not in effect.
-  Items items;               // What it leaves on the stack.
+  Region* region = nullptr;  // The region in which this path's graph values can be read.
+  Heap::Changes changes;     // The path's edits to the heap, which are currently undone.
+  Items items;               // What the path leaves on the stack.
 };
 
-// What cannot be merged becomes flawed, which is an error only if it is used.
+// Merges two outcomes. Whatever cannot be merged becomes poison, which is an error only if it is used.
 class Merger {
  public:
-  // Gives the value that is the first or the second, as things went. Both fit the type.
+  // Returns a value that equals the first or the second argument, depending on the path taken. Both fit the given type.
   using Combine = std::function<Value*(Value*, Value*, const TensorType&)>;
 
-  // Boxes before `first_new` are older than both sides.
+  // Boxes whose serial is below `first_new` existed before either side ran.
   Merger(Machine& m, const Side& first, const Side& second, size_t first_new, Combine combine)
       : m_(m), sides_{&first, &second}, first_new_(first_new), combine_(std::move(combine)) {}
 
-  // The merged state. It has no region.
+  // Returns the merged state, whose `region` is null.
   Side Run();
   // Whether the result differs from the first side in more than the values that were combined.
   bool widened() const { return widened_; }
@@ -33,7 +33,7 @@ class Merger {
  private:
   const Contents& ContentsOn(int side, const Box& box) const;
   bool IsOld(const Item& item) const { return item.has_box() && item.box->serial < first_new_; }
-  Item Flaw(const std::string& reason);
+  Item Poison(const std::string& reason);
   Item Merge(const Item& x, const Item& y);
   Item MergeUnlike(const Item& x, const Item& y);
   Item MergeOptional(const Item& x, const Item& y);

@@ -64,7 +64,8 @@ class Loader {
     return Adopt(pickle, "data/");
   }
 
-  // Turns the state of each object into its attributes, unless that takes bytecode.
+  // Turns each object's pickled state into its attributes. Objects with a __setstate__ method are left for
+  // RestoreStates.
   Error Adopt(const Pickle& pickle, std::string_view folder) {
     for (Box* object : pickle.objects) {
       const Item state = object->items[0];
@@ -98,7 +99,8 @@ class Loader {
     return {};
   }
 
-  // Freezing drops the names of weights. They are then numbered, in the order in which their method first uses them.
+  // Names all weights. Freezing a module drops their names, so those are numbered in the order in which their method
+  // first uses them.
   void NameAll() {
     weights_.Name(module_.root, "", packed_);
     for (const Function* method : module_.methods) {
@@ -112,19 +114,20 @@ class Loader {
     }
   }
 
-  // A tensor of rank 0 is rather a number that tracing wrapped.
+  // Whether a constant counts as a weight. A tensor of rank 0 does not, because it is usually a number that tracing
+  // wrapped.
   static bool IsWeight(const Item& constant) {
     if (!constant.Is(Kind::kTensor)) return constant.Is(Kind::kObject);
     return !constant.box->items[2].box->items.empty();
   }
 
-  // An object that cannot be restored fails only the methods that use it.
+  // Runs each object's __setstate__. An object that cannot be restored fails only the methods that use it.
   Error RestoreStates() {
     Machine& m = module_.loader;
     for (Box* object : natives_) {
       if (IsKnownClass(NativeName(*object))) continue;
       const std::string place = object->path != nullptr ? Quote(*object->path) : "a constant";
-      object->flaw = heap_.Keep(
+      object->poison = heap_.StoreText(
           Format("{} is of the class {}, which is not supported: was the file made for a GPU or another backend?",
                  place, Quote(NativeName(*object))));
     }
@@ -136,7 +139,7 @@ class Loader {
                               {module_.operator_version, /*constants_only=*/true, /*static_only=*/true});
       interpreter.Call(*module_.bytecode.Find(*object->class_name, "__setstate__"), {self, state});
       if (heap_.exhausted()) return Unsupported("restoring {} takes too many steps", Describe(self));
-      if (!m.ok()) object->flaw = heap_.Keep(m.b.TakeError().In("cannot restore " + Describe(self)).message());
+      if (!m.ok()) object->poison = heap_.StoreText(m.b.TakeError().In("cannot restore " + Describe(self)).message());
     }
     return {};
   }

@@ -16,12 +16,12 @@ struct Module {
   Bytecode bytecode;
   int64_t operator_version = 0;
   Item root;
-  std::vector<const Function*> methods;  // The root's.
+  std::vector<const Function*> methods;  // The methods of the root module.
   Holders holders;
-  int64_t budget = 0;  // For each run over the code.
+  int64_t budget = 0;  // The work budget of each run over the code.
 };
 
-// The name of a function without that of its class.
+// Returns a function's name without that of its class.
 std::string_view MethodName(const Function& function);
 
 // Adds the weights and the extra files to the graph.

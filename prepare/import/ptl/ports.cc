@@ -11,13 +11,14 @@ constexpr size_t kMaxPorts = 1 << 16;
 
 std::string PartName(const Type& tuple, size_t i) { return i < tuple.fields.size() ? tuple.fields[i] : ToString(i); }
 
-// A schema gives only the name of a named tuple's class.
+// Returns the full type of a named tuple, for which a schema gives only the class name. Other types are returned as
+// they are.
 const Type& Resolved(const Type& type, const Bytecode& bytecode) {
   const auto found = bytecode.named_tuples.find(type.name);
   return found != bytecode.named_tuples.end() ? *found->second : type;
 }
 
-// Nothing if the type allows several kinds.
+// Returns the kind of input that a type takes, or nullopt if it allows several.
 std::optional<PortKind> KindOf(const Type& type) {
   if (type.name == "Tensor") return PortKind::kTensor;
   if (type.name == "int") return PortKind::kInt;
@@ -41,10 +42,10 @@ void Declare(const Type& declared, const std::string& name, const Bytecode& byte
   if (type.name == "Tuple" || type.name == "Dict") {
     for (size_t i = 0; i < type.parts.size(); ++i) {
       const std::string part = type.name == "Tuple" ? PartName(type, i) : i == 0 ? "key" : "value";
-      Declare(type.parts[i], Below(name, part), bytecode, depth + 1, room, ports);
+      Declare(type.parts[i], JoinPath(name, part), bytecode, depth + 1, room, ports);
     }
   } else if (!type.parts.empty()) {
-    Declare(type.parts[0], type.name == "List" ? Below(name, "0") : name, bytecode, depth + 1, room, ports);
+    Declare(type.parts[0], type.name == "List" ? JoinPath(name, "0") : name, bytecode, depth + 1, room, ports);
   } else {
     Port& port = ports.emplace_back();
     port.kind = KindOf(type).value_or(PortKind::kTensor);
@@ -67,7 +68,7 @@ class InputReader {
         kept_ += MayBeLeftOff(function.parameters[later]) ? 0 : 1;
       }
       const bool is_left_off = left() == 0 && MayBeLeftOff(parameter);
-      arguments.push_back(is_left_off ? parameter.fallback : Read(parameter.type, parameter.name, 0));
+      arguments.push_back(is_left_off ? parameter.default_value : Read(parameter.type, parameter.name, 0));
     }
     if (left() > 0)
       m_.Fail(BadArgument("expected at most {} input{}, but got {}", next(), next() == 1 ? "" : "s", given_.size()));
@@ -75,9 +76,9 @@ class InputReader {
   }
 
  private:
-  // The file does not tell a default of None from no default.
+  // Whether an argument may be omitted. The file does not distinguish a default of None from no default.
   static bool MayBeLeftOff(const Function::Parameter& parameter) {
-    return !parameter.fallback.Is(Kind::kNone) || parameter.type.name == "Optional";
+    return !parameter.default_value.Is(Kind::kNone) || parameter.type.name == "Optional";
   }
 
   size_t next() const { return method_.inputs.size(); }
@@ -99,16 +100,16 @@ class InputReader {
     while (left() > kept_ && Fits(type.parts[0], 0) && m_.Step()) {
       const size_t before = next();
       if (type.name == "List") {
-        items.push_back(Read(type.parts[0], Below(name, ToString(items.size())), depth + 1));
+        items.push_back(Read(type.parts[0], JoinPath(name, ToString(items.size())), depth + 1));
       } else {
-        const Item key = ReadOne(type.parts[0], Below(name, "key"), OpenNumbers::kNone);
-        const std::string place = Below(name, key.Is(Kind::kString) ? *key.text : ToString(items.size() / 2));
+        const Item key = ReadOne(type.parts[0], JoinPath(name, "key"), OpenNumbers::kNone);
+        const std::string place = JoinPath(name, key.Is(Kind::kString) ? *key.text : ToString(items.size() / 2));
         PutEntry(m_, items, key, Read(type.parts.back(), place, depth + 1));
       }
       if (next() == before) break;
     }
     if (left() > kept_ && Takes(type.parts[0], PortKind::kInt, 0)) integer_would_join_ = next();
-    if (left() > kept_ && IsNoneNext()) ReadOne({}, Below(name, "end"), open_);
+    if (left() > kept_ && IsNoneNext()) ReadOne({}, JoinPath(name, "end"), open_);
     return m_.heap.New(type.name == "List" ? Kind::kList : Kind::kDict, std::move(items));
   }
 
@@ -128,7 +129,7 @@ class InputReader {
     if (type.name != "Tuple") return ReadOne(type, name, open_);
     Items items;
     for (size_t i = 0; i < type.parts.size() && m_.ok(); ++i) {
-      items.push_back(Read(type.parts[i], Below(name, PartName(type, i)), depth + 1));
+      items.push_back(Read(type.parts[i], JoinPath(name, PartName(type, i)), depth + 1));
     }
     return m_.heap.New(Kind::kTuple, std::move(items));
   }
@@ -172,8 +173,9 @@ class InputReader {
   const std::vector<Port>& given_;
   OpenNumbers open_;
   Method& method_;
-  size_t kept_ = 0;                           // Inputs that later arguments need.
-  std::optional<size_t> integer_would_join_;  // The input before which a container ended only for its kind.
+  size_t kept_ = 0;  // The number of inputs that are reserved for later arguments.
+  // The position of an input that ended a list or dict only because of its kind.
+  std::optional<size_t> integer_would_join_;
 };
 
 class OutputWriter {
@@ -206,9 +208,9 @@ class OutputWriter {
       if (!key.Is(Kind::kString) && !key.is_known_number()) m_.Reject(key, "a key that is known while preparing");
       if (!m_.ok()) return;
       Write(items[i],
-            Below(name, key.Is(Kind::kString) ? *key.text
-                        : key.Is(Kind::kReal) ? ToString(key.real)
-                                              : ToString(key.integer)),
+            JoinPath(name, key.Is(Kind::kString) ? *key.text
+                           : key.Is(Kind::kReal) ? ToString(key.real)
+                                                 : ToString(key.integer)),
             depth + 1);
     }
   }

@@ -1,4 +1,4 @@
-// A method's arguments and result as the flat lists of values that a caller sees.
+// Maps a method's nested arguments and result to the flat lists of inputs and outputs that a caller sees.
 #pragma once
 
 #include "prepare/import/import.h"
@@ -7,18 +7,19 @@
 
 namespace preheat::ptl {
 
-// The inputs as far as the types tell: a kind and a name for each, with one standing for all items of a list.
+// Returns the inputs as far as the declared types describe them: a kind and a name for each, with one input standing
+// for all items of a list.
 std::vector<Port> DeclaredInputs(const Function& function, const Bytecode& bytecode);
 
-// Which numbers among the inputs stay open until the method runs.
+// Which number inputs remain run-time values, rather than being fixed while preparing.
 enum class OpenNumbers : uint8_t { kAll, kReals, kNone };
 
-// Gives the method its input ports and their parameters, and gives the arguments that follow self. A tuple takes an
-// input for each item. A list takes as many as fit, or those up to a None, and a dict takes keys and values in turn.
+// Adds the method's inputs and their parameters, and returns the arguments that follow self. A tuple takes one input
+// for each item. A list takes inputs for as long as they fit or until a None, and a dict takes keys and values in turn.
 Items TakeInputs(Machine& m, const Function& function, const Bytecode& bytecode, const Example& example,
                  OpenNumbers open, Method& method);
 
-// Gives the method its output ports, depth first, and gives the values of those that are no literals.
+// Adds the method's outputs in depth-first order, and returns the graph values of those that are not literals.
 Values GiveOutputs(Machine& m, const Item& result, Method& method);
 
 }  // namespace preheat::ptl

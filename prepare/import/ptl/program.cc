@@ -24,7 +24,7 @@ Error Lower(Module& module, const States& states, const Function& function, cons
   const Values after = m.ok() ? states.Leave(m) : Values();
   PREHEAT_TRY(m.b.TakeError());
 
-  // A state that is only given back, or given to another, is used too.
+  // The results are yielded first, so that a state which is only returned, or only assigned to another, counts as used.
   Graph::SetInputs(*method.body->yield, results);
   std::map<const Value*, int> uses;
   for (const Value* value : after) ++uses[value];
@@ -39,7 +39,8 @@ Error Lower(Module& module, const States& states, const Function& function, cons
   return m.b.TakeError();
 }
 
-// A number stays open if all shapes and loops are the same whatever it is, so that another value needs no other Plan.
+// Lowers a method for one example. Number inputs remain run-time values if no shape or loop depends on them, so that
+// another value needs no other Plan.
 Method LowerExample(Module& module, const States& states, const Example& example, Graph& graph) {
   const auto is_named = [&](const Function* function) { return MethodName(*function) == example.method; };
   const auto found = std::find_if(module.methods.begin(), module.methods.end(), is_named);
@@ -72,8 +73,9 @@ Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
   PREHEAT_ASSIGN(const std::unique_ptr<Module> module, LoadModule(*archive, sources, *graph));
 
   module->heap.SetBudget(module->budget);
-  PREHEAT_ASSIGN(const Survey survey, SurveyMethods(module->bytecode, module->methods, module->root, module->heap));
-  PREHEAT_ASSIGN(const States states, States::Find(*module, survey));
+  PREHEAT_ASSIGN(const Mutations mutations,
+                 AnalyzeMutations(module->bytecode, module->methods, module->root, module->heap));
+  PREHEAT_ASSIGN(const States states, States::Find(*module, mutations));
   for (const Function* function : module->methods) {
     Method& method = graph->methods.emplace_back();
     method.name = MethodName(*function);

@@ -5,7 +5,7 @@
 
 namespace preheat::ptl {
 
-// Null if the file is none of these.
+// Imports a .ptl. Returns null, and no error, if the file is in another format.
 Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources);
 
 }  // namespace preheat::ptl

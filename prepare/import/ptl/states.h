@@ -1,46 +1,46 @@
-// What a module remembers between calls, as states of the graph.
+// Turns what a module remembers between calls into states of the graph.
 #pragma once
 
 #include "prepare/import/ptl/module.h"
-#include "prepare/import/ptl/survey.h"
+#include "prepare/import/ptl/mutation_analysis.h"
 
 namespace preheat::ptl {
 
-// A tensor that is written in place is one state. An attribute that is set, and a list or a dict that is changed, has
-// one for each tensor and number in it, and must otherwise stay as it is.
+// A tensor that is written in place becomes one state. An attribute that is assigned, or a list or dict that is
+// changed, gets one state for each tensor and number in it, and must keep its structure.
 class States {
  public:
-  // Adds them to the graph.
-  static Expected<States> Find(Module& module, const Survey& survey);
+  // Finds the module's states, and adds them to the graph.
+  static Expected<States> Find(Module& module, const Mutations& mutations);
 
-  // Puts a new value in the place of each state, and gives those.
+  // Substitutes a new graph value for each state in the module, and returns those values.
   Values Enter(Machine& m) const;
-  // What each state holds now.
+  // Returns the value that each state holds at the end of a method.
   Values Leave(Machine& m) const;
 
  private:
-  // A value that the module holds, with its states left open.
-  struct Shape {
+  // The structure of a value that the module holds, with a state index at each tensor or number.
+  struct StateTree {
     Item initial;
     std::string name;
-    std::vector<Shape> parts;
+    std::vector<StateTree> parts;
     int state = -1;
-    bool is_written = false;  // In place.
-    bool is_shared = false;   // And that would have to show elsewhere too.
+    bool is_written = false;  // Some method changes the value in place.
+    bool is_shared = false;   // Another attribute or tensor aliases the value, and would have to see such a change.
   };
   struct Place {
     Item owner;
-    std::optional<size_t> index;  // Nothing for all of a container.
-    Shape shape;
+    std::optional<size_t> index;  // The attribute's index, or nullopt if the place is a whole container.
+    StateTree tree;
   };
   struct Storage {
     Box* box;
     int state;
   };
   class Finder;
-  class Leaver;
+  class ResultReader;
 
-  static Item Fill(Machine& m, const Shape& shape, const Values& values);
+  static Item Fill(Machine& m, const StateTree& tree, const Values& values);
 
   std::vector<Place> places_;
   std::vector<Storage> storages_;

@@ -8,7 +8,7 @@ namespace {
 constexpr std::string_view kNativePrefix = "__torch__.torch.classes.";
 constexpr int kMaxDepth = 8;
 
-// Eager gives these results other strides even for row-major arguments.
+// Whether eager PyTorch may give this operator's results other strides than row-major, even for row-major arguments.
 bool ChoosesItsStrides(std::string_view name) {
   constexpr std::string_view kParts[] = {"quantize", "attention", "transformer", "lstm",    "gru",    "rnn",
                                          "einsum",   "tensordot", "fft",         "stft",    "linalg", "nonzero",
@@ -36,7 +36,7 @@ class TensorCall {
 
     Expected<Data> lowered = Lower(m_.b, signature_, std::move(data), options_.operator_version);
     if (!lowered.ok()) {
-      // The file has no shapes to contradict, so operands that do not fit are the inputs' fault.
+      // A .ptl declares no shapes, so operands that do not fit are the fault of the call's inputs, not of the file.
       const Error& error = lowered.error();
       m_.Fail(error.code() == Code::kInvalidModel ? BadArgument("{}", error.message()) : error);
       return {};
@@ -94,7 +94,7 @@ class TensorCall {
     switch (datum.kind) {
       case Datum::Kind::kTensor:
         if (datum.value == nullptr)
-          return m_.heap.NewText(Kind::kFlawed, "a result of " + signature_.name + " is not supported");
+          return m_.heap.NewText(Kind::kPoison, "a result of " + signature_.name + " is not supported");
         return FromTensor(datum);
       case Datum::Kind::kNumber:
         return m_.Number(datum.value);
@@ -104,7 +104,7 @@ class TensorCall {
         return m_.heap.New(Kind::kList, std::move(items));
       case Datum::Kind::kObject: {
         const Item object = m_.heap.New(Kind::kObject, std::move(items));
-        object.box->class_name = m_.heap.Keep(std::string(kNativePrefix) + datum.text);
+        object.box->class_name = m_.heap.StoreText(std::string(kNativePrefix) + datum.text);
         return object;
       }
       default:
@@ -139,7 +139,7 @@ class TensorCall {
 
     const View& self = m_.tensors.ViewOf(arguments_[0]);
     const auto perhaps_shared = [&](const Item& tensor) {
-      m_.tensors.MayShare(tensor, self);
+      m_.tensors.MayAlias(tensor, self);
       return tensor;
     };
     const auto in_format = [&](int64_t format) {
@@ -155,7 +155,7 @@ class TensorCall {
         const Item copy = Argument("copy");
         const bool is_copy = datum.value != self_ || (copy.is_known_number() && copy.integer != 0);
         if (is_copy) return fresh(MemoryFormat(kPreserve));
-        // `to` keeps a tensor whose strides merely suggest the format.
+        // `to` returns its input unchanged if the strides merely suggest the format, so the result may alias it.
         const Item same = in_format(MemoryFormat(kPreserve));
         return same.IsIdentical(arguments_[0]) ? same : perhaps_shared(m_.tensors.New(value, quantization));
       }
@@ -169,11 +169,11 @@ class TensorCall {
     }
   }
 
-  // As from broadcast_tensors or meshgrid.
+  // Marks a result as a possible alias of each tensor in a list argument, as for broadcast_tensors or meshgrid.
   Item SharingWithList(const Item& tensor) {
     if (arguments_.empty() || !arguments_[0].is_sequence()) return tensor;
     for (const Item& other : m_.Read(arguments_[0])) {
-      if (other.Is(Kind::kTensor)) m_.tensors.MayShare(tensor, m_.tensors.ViewOf(other));
+      if (other.Is(Kind::kTensor)) m_.tensors.MayAlias(tensor, m_.tensors.ViewOf(other));
     }
     return tensor;
   }

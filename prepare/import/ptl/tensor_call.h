@@ -7,14 +7,17 @@ namespace preheat::ptl {
 
 struct CallOptions {
   int64_t operator_version = 0;
-  bool constants_only = false;  // While the module is loaded, there is no method for nodes to belong to.
-  bool static_only = false;     // A result whose shape is known only at run time is an error.
+  // Every result must fold to a constant, because no method exists while the module is being loaded.
+  bool constants_only = false;
+  bool static_only = false;  // A result whose shape is known only at run time is an error.
 };
 
-// Lowers one call of a tensor operator, makes its writes, and gives its results with what they share.
+// Lowers one call of a tensor operator, applies its in-place writes, and returns its results with their aliasing
+// recorded.
 Items CallTensorOperator(Machine& m, const Signature& signature, const Items& arguments, const CallOptions& options);
 
-// What follows "__torch__.torch.classes.", or nothing for a class that is written in TorchScript.
+// Returns the name of an object's C++ class, which follows "__torch__.torch.classes.". It is empty for a class written
+// in TorchScript.
 std::string_view NativeName(const Box& object);
 
 }  // namespace preheat::ptl

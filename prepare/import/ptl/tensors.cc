@@ -13,7 +13,7 @@
 namespace preheat::ptl {
 namespace {
 
-// The nodes from `from` to `to`, if each reads the one before as its first input.
+// Returns the chain of nodes that leads from `from` to `to` through first inputs, or nullopt if there is none.
 std::optional<std::vector<Node>> Trace(const Value* from, const Value* to) {
   constexpr size_t kMaxSteps = 4 * kMaxRank;
   std::vector<Node> steps;
@@ -103,9 +103,9 @@ bool Tensors::FindStrides(const View& parent, Value* from, Value* to, Strides& s
 
 Item Tensors::NewView(const View& parent, Value* from, Value* to, std::optional<Quantization> quantization) {
   std::optional<std::vector<Node>> steps = Trace(from, to);
-  if (!steps || parent.storage->flaw != nullptr) {
+  if (!steps || parent.storage->poison != nullptr) {
     const Item tensor = New(to, quantization);
-    MayShare(tensor, parent);
+    MayAlias(tensor, parent);
     return tensor;
   }
   Strides strides;
@@ -113,33 +113,33 @@ Item Tensors::NewView(const View& parent, Value* from, Value* to, std::optional<
   return Wrap({parent.storage, &parent, std::move(*steps), to, parent.storage->items[0].value, quantization, strides});
 }
 
-std::vector<Box*> Tensors::Origins(Box& storage) const {
+std::vector<Box*> Tensors::PossibleAliases(Box& storage) const {
   const auto found = origins_.find(&storage);
   std::vector<Box*> origins = found != origins_.end() ? found->second : std::vector<Box*>();
   origins.push_back(&storage);
   return origins;
 }
 
-void Tensors::MayShare(const Item& tensor, const View& other) {
+void Tensors::MayAlias(const Item& tensor, const View& other) {
   Box* storage = ViewOf(tensor).storage;
-  const std::vector<Box*> more = Origins(*other.storage);
+  const std::vector<Box*> more = PossibleAliases(*other.storage);
   std::vector<Box*>& origins = origins_[storage];
   heap_.Spend(more.size() * 2 * sizeof(void*));
   for (Box* origin : more) {
-    std::vector<Box*>& sharers = sharers_[origin];
-    if (!sharers.empty() && sharers.back() == storage) continue;
-    sharers.push_back(storage);
+    std::vector<Box*>& aliases = aliases_[origin];
+    if (!aliases.empty() && aliases.back() == storage) continue;
+    aliases.push_back(storage);
     origins.push_back(origin);
   }
 }
 
 const View& Tensors::ViewOf(const Item& tensor) {
-  if (tensor.Is(Kind::kFlawed)) {
+  if (tensor.Is(Kind::kPoison)) {
     b_.Fail(Unsupported("{}", *tensor.text));
   } else if (!tensor.Is(Kind::kTensor)) {
     b_.Fail(BadModel("{} stands in place of a tensor", Describe(tensor)));
-  } else if (tensor.box->flaw != nullptr) {
-    b_.Fail(Unsupported("{}", *tensor.box->flaw));
+  } else if (tensor.box->poison != nullptr) {
+    b_.Fail(Unsupported("{}", *tensor.box->poison));
   } else if (!tensor.box->items[0].Is(Kind::kView)) {
     b_.Fail(Unsupported("a tensor is reshaped in place only for some data"));
   } else {
@@ -165,7 +165,7 @@ Value* Tensors::Apply(const Node& step, Value* input) {
 }
 
 Value* Tensors::Read(const View& view, const Contents& storage) {
-  if (storage.flaw != nullptr) return b_.Fail(Unsupported("{}", *storage.flaw));
+  if (storage.poison != nullptr) return b_.Fail(Unsupported("{}", *storage.poison));
   if (!storage.items[0].Is(Kind::kComputed)) return b_.Fail(Unsupported("a tensor's type depends on data"));
   Value* value = storage.items[0].value;
   if (value == view.source) return view.value;
@@ -173,8 +173,8 @@ Value* Tensors::Read(const View& view, const Contents& storage) {
   return value;
 }
 
-// What `input` becomes when the view that `step` makes of it is given the elements of `update`.
-Value* Tensors::CarryBack(const Node& step, Value* input, Value* update) {
+// Returns the new contents of `input` after `update` is written to the view that `step` makes of it.
+Value* Tensors::ScatterBack(const Node& step, Value* input, Value* update) {
   const bool keeps_count = input->type.is_static() && input->type.ElementCount() == update->type.ElementCount();
   if (step.Is(kReshape) || step.Is(kUnsqueeze) || (step.Is(kBroadcast) && keeps_count)) {
     return Reshape(b_, update, ShapeOf(b_, input));
@@ -234,26 +234,26 @@ void Tensors::Write(const Item& tensor, Value* value, const std::optional<Quanti
   };
   fit(view.type());
   for (size_t i = steps.size(); i-- > 0 && b_.ok();) {
-    value = CarryBack(*steps[i], inputs[i], value);
+    value = ScatterBack(*steps[i], inputs[i], value);
     fit(inputs[i]->type);
   }
 
-  const std::string* spoilt = nullptr;
-  const auto spoil = [&](Box* storage) {
+  const std::string* reason = nullptr;
+  const auto poison = [&](Box* storage) {
     heap_.Spend(sizeof(void*));
-    if (storage == view.storage || storage->flaw != nullptr) return;
-    if (spoilt == nullptr) {
-      spoilt = heap_.Keep(
+    if (storage == view.storage || storage->poison != nullptr) return;
+    if (reason == nullptr) {
+      reason = heap_.StoreText(
           "a tensor is read after a write to another, which shares its memory only for some strides or "
           "branches: clone one of them");
     }
-    heap_.Edit(*storage).flaw = spoilt;
+    heap_.Edit(*storage).poison = reason;
   };
-  for (Box* origin : Origins(*view.storage)) {
+  for (Box* origin : PossibleAliases(*view.storage)) {
     CheckWritable(*origin);
-    spoil(origin);
-    if (const auto sharers = sharers_.find(origin); sharers != sharers_.end()) {
-      std::for_each(sharers->second.begin(), sharers->second.end(), spoil);
+    poison(origin);
+    if (const auto aliases = aliases_.find(origin); aliases != aliases_.end()) {
+      std::for_each(aliases->second.begin(), aliases->second.end(), poison);
     }
   }
   if (b_.ok()) heap_.Edit(*view.storage).items[0] = Item::Computed(value);

@@ -76,7 +76,7 @@ Expected<Weights::Stored> Weights::Locate(const Items& arguments, std::string_vi
   const auto is_its = [&](const StorageType& type) { return type.name == *storage[1].text; };
   const StorageType* type = std::find_if(std::begin(kStorageTypes), std::end(kStorageTypes), is_its);
   if (type == std::end(kStorageTypes)) {
-    stored.flaw = Format("it is kept in a {}, which is not supported", Quote(*storage[1].text));
+    stored.poison = Format("it is kept in a {}, which is not supported", Quote(*storage[1].text));
     return stored;
   }
   const std::string name = std::string(folder) + *storage[2].text;
@@ -122,7 +122,7 @@ Error Weights::Add(const std::vector<Box*>& tensors, std::string_view folder) {
   return {};
 }
 
-// Packed parameters keep their tensors in nested tuples. They get the names that they had in the layer.
+// Names the tensors of packed parameters, which lie in nested tuples, as they were named in the original layer.
 void Weights::WalkPacked(const Item& item, const std::string& owner, std::map<std::string, int>& counts, int depth) {
   if (!item.has_box() || depth > kMaxDepth || !m_.Step()) return;
   if (!item.Is(Kind::kTensor)) {
@@ -134,14 +134,14 @@ void Weights::WalkPacked(const Item& item, const std::string& owner, std::map<st
   if (!is_weight && (stored.type.rank == 0 || !IsFloat(stored.type.dtype))) return;
   const std::string role = is_weight ? "weight" : "bias";
   const int earlier = counts[role]++;
-  Walk(item, Below(owner, earlier == 0 ? role : Format("{}{}", role, earlier)), true, depth);
+  Walk(item, JoinPath(owner, earlier == 0 ? role : Format("{}{}", role, earlier)), true, depth);
 }
 
 void Weights::Walk(const Item& item, const std::string& path, bool is_attribute, int depth) {
   m_.heap.Spend(2 * path.size());
   if (!item.has_box() || depth > kMaxDepth || !m_.Step()) return;
   const bool was_named = item.box->path != nullptr;
-  if (!was_named) item.box->path = m_.heap.Keep(path);
+  if (!was_named) item.box->path = m_.heap.StoreText(path);
   if (item.Is(Kind::kTensor)) {
     Stored& stored = *by_box_.at(item.box);
     ++stored.holders;
@@ -164,7 +164,7 @@ void Weights::Walk(const Item& item, const std::string& path, bool is_attribute,
       std::map<std::string, int> counts;
       return WalkPacked(item, WithoutPackedParams(path), counts, depth);
     }
-    if (!parts.empty()) Walk(parts[0], Below(path, "state"), true, depth + 1);
+    if (!parts.empty()) Walk(parts[0], JoinPath(path, "state"), true, depth + 1);
     return;
   }
   const bool is_dict = item.Is(Kind::kDict);
@@ -175,7 +175,7 @@ void Weights::Walk(const Item& item, const std::string& path, bool is_attribute,
                                                  : Item::Int(static_cast<int64_t>(i));
     const std::string name =
         key.Is(Kind::kString) ? *key.text : ToString(key.Is(Kind::kInt) ? key.integer : static_cast<int64_t>(i / 2));
-    Walk(parts[i], Below(path, name), item.Is(Kind::kObject), depth + 1);
+    Walk(parts[i], JoinPath(path, name), item.Is(Kind::kObject), depth + 1);
   }
 }
 
@@ -184,7 +184,8 @@ void Weights::Name(const Item& item, const std::string& path, const std::set<con
   Walk(item, path, true, 0);
 }
 
-// A dense tensor is a slot, in its own dim order. Any other is copied out of one, when it is needed.
+// Returns a stored tensor as a constant. A dense one is read in place in its own dim order, and any other is lazily
+// copied out of its storage.
 Value* Weights::Constant(const Stored& stored, std::string_view name) {
   Graph& graph = m_.b.graph();
   const int64_t element = ElementBytes(stored.type.dtype);
@@ -230,9 +231,9 @@ Expected<Holders> Weights::Bind() {
   std::vector<Range> ranges;
   for (const Stored& stored : stored_) {
     const std::vector<std::string>& names = stored.names.empty() ? stored.other_names : stored.names;
-    if (!stored.flaw.empty()) {
-      stored.boxes[0]->flaw =
-          m_.heap.Keep(Format("{}: {}", Describe(Item::Boxed(Kind::kTensor, stored.boxes[0])), stored.flaw));
+    if (!stored.poison.empty()) {
+      stored.boxes[0]->poison =
+          m_.heap.StoreText(Format("{}: {}", Describe(Item::Boxed(Kind::kTensor, stored.boxes[0])), stored.poison));
       continue;
     }
     Value* value = Constant(stored, names.empty() ? "" : names[0]);

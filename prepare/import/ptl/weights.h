@@ -11,12 +11,12 @@
 
 namespace preheat::ptl {
 
-// Who else reaches the elements of a tensor, or a list or a dict.
+// Records which storages, lists and dicts are reachable in more than one way.
 struct Holders {
   bool AreSeveral(const Box& storage_or_container) const { return several.count(&storage_or_container) != 0; }
 
-  std::set<const Box*> several;      // More than one attribute or container holds it.
-  std::set<const Box*> overlapping;  // Storages, part of whose memory another tensor has too.
+  std::set<const Box*> several;      // Boxes that more than one attribute or container holds.
+  std::set<const Box*> overlapping;  // Storages whose memory partly overlaps another tensor's.
 };
 
 class Weights {
@@ -24,28 +24,30 @@ class Weights {
   Weights(Machine& m, const Archive& archive, const ImportSources& sources)
       : m_(m), archive_(archive), sources_(sources) {}
 
-  // The tensors of one pickle, and the folder of their storages, such as "data/".
+  // Adds the tensors of one pickle, whose storages are the archive's entries in `folder`, such as "data/".
   Error Add(const std::vector<Box*>& tensors, std::string_view folder);
-  // Gives `item` this path, and all that it holds paths below it. A state that bytecode unpacks is in `packed`.
+  // Names `item` by `path`, and everything in it by paths below that. `packed` has the objects whose state __setstate__
+  // unpacks.
   void Name(const Item& item, const std::string& path, const std::set<const Box*>& packed);
-  // Gives each tensor its view.
+  // Binds each tensor to a constant of the graph.
   Expected<Holders> Bind();
 
  private:
-  // Where a tensor's elements are. Two that agree in all of it are one weight.
+  // The location and layout of a tensor's elements. Two tensors that agree in all of it are one weight.
   struct Stored {
     Bytes storage;
     TensorType type;
     std::optional<QuantizedType> quantized;
     int64_t offset = 0;
-    int64_t extent = 0;  // In elements, from the offset to the end of the last.
+    int64_t extent = 0;  // The number of elements from the offset to just past the last one.
     std::vector<int64_t> strides;
     Item scheme;  // The tuple that tells how it is quantized.
     std::vector<std::string> names;
-    std::vector<std::string> other_names;  // Through lists, which count only if there is no attribute.
+    // Paths through lists, which are used only if no attribute names the tensor.
+    std::vector<std::string> other_names;
     std::vector<Box*> boxes;
     int holders = 0;
-    std::string flaw;
+    std::string poison;
   };
 
   Expected<Stored> Locate(const Items& arguments, std::string_view folder) const;

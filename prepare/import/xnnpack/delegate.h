@@ -1,4 +1,4 @@
-// Lifts the payload of an XNNPACK delegate call into the graph, so that it becomes ordinary nodes.
+// Imports the payload of an XNNPACK delegate call as ordinary nodes of the graph.
 #pragma once
 
 #include <functional>
@@ -10,15 +10,16 @@
 namespace preheat {
 
 struct DelegateCall {
-  Bytes payload;                  // Outlives the graph.
-  std::vector<TensorType> types;  // Of each argument as the program declares it, dim order included.
-  // Arguments are logical tensors, whatever their dim order. `read` fails the builder rather than give null.
+  Bytes payload;                  // These bytes must outlive the graph.
+  std::vector<TensorType> types;  // The type that the program declares for each argument, with its dim order.
+  // `read` and `write` exchange arguments in their logical shapes, whatever their dim order. On an error, `read` fails
+  // the builder and still returns a value.
   std::function<Value*(size_t argument)> read;
   std::function<void(size_t argument, Value* result)> write;
   std::function<Expected<Bytes>(std::string_view key)> find_data;
 };
 
-// The positions, among the call's arguments, of those that the payload writes.
+// Returns the positions of the call's arguments that the payload writes.
 Expected<std::vector<size_t>> XnnpackOutputs(Bytes payload, size_t argument_count);
 
 void LowerXnnpack(Builder& b, const DelegateCall& call);

@@ -1,4 +1,4 @@
-// What every node of an XNNPACK graph does with its operands and its result, whatever it computes.
+// The handling of operands and results that is common to all kinds of XNNPACK node.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 
 namespace preheat {
 
-// `Table` is the table of the node's kind.
+// Lowers one node. `Table` is the FlatBuffers table of the node's kind.
 template <typename Table>
 class NodeLowering {
  public:
@@ -20,7 +20,8 @@ class NodeLowering {
     if (unknown != 0) b.Fail(Unsupported("flags {} are not supported", unknown));
   }
 
-  // The first operand that is read settles the type in which the node computes.
+  // Returns an operand as real numbers. The first operand that is read decides the float type in which the node
+  // computes.
   Value* Read(uint32_t id) {
     if (dtype_ == DType::kNone) dtype_ = values.WorkingType(op.output(), id);
     return Noted(id, id == kNoXnnpackValue ? b.Fail(BadModel("an operand is missing")) : values.Real(id, dtype_));
@@ -35,7 +36,7 @@ class NodeLowering {
     if (XnnpackValue* result = values.Find(op.output())) result->channels_last = is_channels_last;
   }
 
-  // For a node that only moves elements, and so need not dequantize them if all its values are encoded alike.
+  // Lowers a node that only moves elements. It skips dequantizing if the inputs and the output are all quantized alike.
   template <typename Rearrange>
   void Move(const std::vector<uint32_t>& inputs, const Rearrange& rearrange) {
     const auto alike = [&](uint32_t id) { return values.SameEncoding(id, op.output()); };
@@ -53,7 +54,7 @@ class NodeLowering {
   bool channels_last = false;  // Holds for the result. It is set by any operand for which it holds.
 
  private:
-  // Keeping axes, which the result's rank tells too, and a packing hint.
+  // XNNPACK's keep-dims flag, which the result's rank already shows, and a packing hint.
   static constexpr uint32_t kHarmlessFlags = 0x40 | 0x100;
 
   Value* Noted(uint32_t id, Value* operand) {
@@ -77,7 +78,7 @@ struct AnyNode {
   operator NodeLowering<Table>() const {  // NOLINT(google-explicit-constructor)
     return {b, values, node, known_flags};
   }
-  AnyNode Knowing(uint32_t flags) const { return {b, values, node, flags}; }
+  AnyNode WithKnownFlags(uint32_t flags) const { return {b, values, node, flags}; }
 
   Builder& b;
   XnnpackValues& values;

@@ -42,7 +42,7 @@ void LowerFullyConnected(NodeLowering<xnn::FullyConnected> n) {
   Value* weight = n.Read(n.op.weight());
   if ((n.op.flags() & kTransposedWeights) == 0) weight = Permute(b, weight, {1, 0});
   Value* bias = n.ReadOptional(n.op.bias());
-  Value* residual = nullptr;  // For what addmm adds, if that is not one number a column.
+  Value* residual = nullptr;  // Holds addmm's addend if that is not one number for each column.
   if (bias != nullptr && (bias->type.rank != 1 || bias->type.sizes[0] != weight->type.sizes[1])) {
     std::swap(bias, residual);
   }
@@ -116,7 +116,7 @@ void LowerPool(NodeLowering<xnn::Pool> n, PoolOp kind) {
   n.Write(n.b.Add(kPool, {ReadImage(n)}, pool));
 }
 
-// An index counts within its window, column by column.
+// XNNPACK's argmax pool gives each index relative to its window, in column-major order.
 void LowerArgMaxPool(NodeLowering<xnn::ArgMaxPool> n) {
   Builder& b = n.b;
   PoolAttributes pool = PoolOf(PoolOp::kMaximum, n.op, n.op.height(), n.op.width());
@@ -173,7 +173,7 @@ void LowerReshape(NodeLowering<xnn::Reshape> n) {
   n.MarkResult(false);
 }
 
-// An axis that is whole at the declared sizes is whole at any.
+// A slice that covers a whole axis at the declared sizes is taken to cover it at every dynamic size.
 void LowerSlice(NodeLowering<xnn::Slice> n) {
   const std::vector<int64_t> whole = n.values.Sizes(n.op.input());
   const std::vector<int64_t> starts = Numbers(n.op.starts());
@@ -211,9 +211,10 @@ void LowerXnnpackNode(Builder& b, XnnpackValues& values, const xnn::Node& node) 
     case Kind::ApproxGelu: return LowerUnary(n, UnaryOp::kGeluTanh);
     case Kind::ArgMaxPooling2d: return LowerArgMaxPool(n);
     case Kind::AvgPooling2d: return LowerPool(n, PoolOp::kAverage);
-    case Kind::BatchMatrixMultiply: return LowerBatchMatMul(n.Knowing(kTransposedWeights));
+    case Kind::BatchMatrixMultiply: return LowerBatchMatMul(n.WithKnownFlags(kTransposedWeights));
     case Kind::Ceiling: return LowerUnary(n, UnaryOp::kCeil);
-    case Kind::Clamp: case Kind::Convert: return LowerUnary(n, UnaryOp::kIdentity);  // Bounds and types say it all.
+    // Write applies the bounds and the conversion.
+    case Kind::Clamp: case Kind::Convert: return LowerUnary(n, UnaryOp::kIdentity);
     case Kind::Concatenate2: return LowerConcat(n, 2);
     case Kind::Concatenate3: return LowerConcat(n, 3);
     case Kind::Concatenate4: return LowerConcat(n, 4);
@@ -225,7 +226,7 @@ void LowerXnnpackNode(Builder& b, XnnpackValues& values, const xnn::Node& node) 
     case Kind::ELU: return LowerWithParameter(n, UnaryOp::kElu, 1);
     case Kind::Exp: return LowerUnary(n, UnaryOp::kExp);
     case Kind::Floor: return LowerUnary(n, UnaryOp::kFloor);
-    case Kind::FullyConnected: return LowerFullyConnected(n.Knowing(kTransposedWeights));
+    case Kind::FullyConnected: return LowerFullyConnected(n.WithKnownFlags(kTransposedWeights));
     case Kind::Gelu: return LowerUnary(n, UnaryOp::kGelu);
     case Kind::GlobalAvgPooling2d: return LowerGlobalAverage(n);
     case Kind::Hardswish: return LowerUnary(n, UnaryOp::kHardSwish);
@@ -246,7 +247,7 @@ void LowerXnnpackNode(Builder& b, XnnpackValues& values, const xnn::Node& node) 
     case Kind::SquareRoot: return LowerUnary(n, UnaryOp::kSqrt);
     case Kind::StaticConstantPad: return LowerPad(n);
     case Kind::StaticReshape: return LowerReshape(n);
-    case Kind::StaticResizeBilinear2D: return LowerResize(n.Knowing(kAlignCorners));
+    case Kind::StaticResizeBilinear2D: return LowerResize(n.WithKnownFlags(kAlignCorners));
     case Kind::StaticSlice: return LowerSlice(n);
     case Kind::StaticTranspose: return LowerTranspose(n);
     case Kind::Subtract: return LowerBinary(n, BinaryOp::kSubtract);

@@ -19,7 +19,7 @@ class XnnpackPayload {
   const xnn::Graph& graph() const { return *xnn::GetGraph(Root()); }
   size_t graph_bytes() const { return flatbuffer_.size(); }
 
-  // Both give bytes that live as long as the file does.
+  // Constant and BytesOf return bytes that point into the file, even if the graph was copied for alignment.
   Expected<Bytes> Constant(uint32_t index, const DataFinder& find_data) const;
   template <typename T>
   Bytes BytesOf(const flatbuffers::Vector<T>* vector) const {
@@ -31,12 +31,12 @@ class XnnpackPayload {
   const uint8_t* Root() const;
 
   Bytes flatbuffer_;
-  std::vector<uint64_t> aligned_copy_;  // Of a flatbuffer that cannot be read where it lies.
+  std::vector<uint64_t> aligned_copy_;  // A copy of the flatbuffer, if it is misaligned in the file.
   bool has_header_ = false;
   Bytes constant_area_;
 };
 
-// An absent vector is an empty one.
+// Widens a vector of numbers to int64_t. An absent vector counts as empty.
 inline std::vector<int64_t> Numbers(const flatbuffers::Vector<uint32_t>* vector) {
   return vector == nullptr ? std::vector<int64_t>() : std::vector<int64_t>(vector->begin(), vector->end());
 }

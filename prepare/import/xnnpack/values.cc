@@ -10,7 +10,7 @@ namespace {
 
 using xnn::DataType;
 
-// What holds a value's numbers, or kNone if the type is one that only XNNPACK's own kernels know.
+// Returns the dtype in which a value's numbers are stored, or kNone for a type that is internal to XNNPACK's kernels.
 DType StorageOf(DataType type) {
   // clang-format off
   switch (type) {
@@ -64,8 +64,8 @@ Error CheckValue(const XnnpackValue& value, size_t argument_count) {
   return {};
 }
 
-// Whether the payload sees an argument as [N, H, W, C]. The exporter knows no other order than that and the logical
-// one. The dim order only breaks ties, since axes of size 1 blur it.
+// Whether the payload holds an argument as [N, H, W, C] rather than in its logical order, which are the only two orders
+// that the exporter uses. The sizes decide. The dim order only breaks ties, because axes of size 1 make it ambiguous.
 bool IsSeenChannelsLast(const TensorType& outer, Span<const int64_t> inner) {
   if (outer.rank != 4) return false;
   const int64_t rotated[] = {outer.sizes[0], outer.sizes[2], outer.sizes[3], outer.sizes[1]};

@@ -15,7 +15,8 @@ inline constexpr uint32_t kNoXnnpackValue = 0xFFFFFFFF;
 struct XnnpackValue {
   const xnn::Tensor* tensor = nullptr;
   const xnn::QuantizedTensor* quantized = nullptr;
-  // Null until it is read or computed. A dynamically quantized value is kept as the floats that it stands for.
+  // The graph value, which is null until it is read or computed. A dynamically quantized value is kept as the floats
+  // that it stands for.
   Value* stored = nullptr;
   bool channels_last = false;  // It is sure to be the model's [N, C, H, W] tensor, held as [N, H, W, C].
 
@@ -23,30 +24,33 @@ struct XnnpackValue {
   bool is_output() const { return (tensor->flags() & 2) != 0; }
 };
 
-// The payload's values in their order, with each one's argument checked.
+// Returns the payload's values in order, after checking their types and argument indices.
 Expected<std::vector<XnnpackValue>> ListValues(const XnnpackPayload& payload, size_t argument_count);
 
-// Faults go to the builder, so that a node's lowering needs no checks of its own.
+// Maps the values of an XNNPACK graph to graph values. Errors are recorded in the builder, so a node's lowering needs
+// no checks of its own.
 class XnnpackValues {
  public:
   XnnpackValues(Builder& builder, const XnnpackPayload& payload, const DelegateCall& call);
 
-  // Null, with the builder failed, if there is no such value or the builder had failed before.
+  // Returns the value with this id. Returns null and leaves the builder failed if there is none, or if the builder had
+  // already failed.
   XnnpackValue* Find(uint32_t id);
-  // The sizes that the payload declares.
+  // Returns the sizes that the payload declares for a value.
   std::vector<int64_t> Sizes(uint32_t id);
 
-  // The float type in which a node computes this result.
+  // Returns the float type in which a node computes `result`.
   DType WorkingType(uint32_t result, uint32_t first_operand);
-  // Whether the numbers of one value can be moved into the other as they are.
+  // Whether two values have the same type and quantization, so that stored numbers can be copied from one to the other.
   bool SameEncoding(uint32_t first, uint32_t second);
 
   Value* Stored(uint32_t id);
-  Value* Real(uint32_t id, DType dtype);  // Dequantized or converted. Null for no value.
+  // Returns the value dequantized or converted to `dtype`, or null for kNoXnnpackValue.
+  Value* Real(uint32_t id, DType dtype);
   void SetStored(uint32_t id, Value* stored);
   void SetReal(uint32_t id, Value* real);
 
-  // Hands each output to the call.
+  // Passes each output of the payload to the call's `write`.
   void WriteOutputs();
 
  private:

@@ -67,7 +67,7 @@ def sequence_layers() -> dict[str, nn.Module]:
 
 
 def static(example: str, *layers: nn.Module, per_channel: bool = False, fuse: bool = False) -> nn.Module:
-    """The layers in int8, calibrated on tensors like that input."""
+    """Quantizes the layers to int8, calibrated on tensors like the input that `example` names."""
     module: Any = nn.Sequential(quantization.QuantStub(), *layers, quantization.DeQuantStub()).eval()
     module = quantization.fuse_modules(module, [["1", "2"]]) if fuse else module
     weight = quantization.default_per_channel_weight_observer if per_channel else quantization.default_weight_observer

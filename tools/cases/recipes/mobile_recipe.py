@@ -1,4 +1,4 @@
-"""What a recipe for a .ptl file gives."""
+"""Defines the fields of a recipe for a .ptl file."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ class Recipe:
     about: str
     eager: nn.Module
     exported: torch.jit.ScriptModule
-    inputs: Sequence[Any]  # One for each call: a tensor, or a tuple of arguments.
-    methods: Sequence[str] = ()  # One for each call. Empty means "forward" throughout.
+    inputs: Sequence[Any]  # Each item is one call's input: a tensor, or a tuple of arguments.
+    methods: Sequence[str] = ()  # Each call's method. Empty means "forward" throughout.
     tolerance: dict[str, float] = field(default_factory=lambda: {"rtol": 1e-4, "atol": 1e-5})
     extra_files: dict[str, str] = field(default_factory=dict)
     older_bytecode: int | None = None
@@ -29,7 +29,7 @@ def samples(count: int, *shape: int) -> list[Tensor]:
 
 
 def for_inference(module: nn.Module) -> nn.Module:
-    """A new batch norm is nearly the identity, which would hide a wrong fold, so each gets values of its own."""
+    """Readies a module for inference. Each batch norm gets its own values, since a new one would hide a wrong fold."""
     module.eval().requires_grad_(False)
     for norm in module.modules():
         if isinstance(norm, nn.BatchNorm2d):

@@ -79,7 +79,7 @@ def weight(*shape: int) -> nn.Parameter:
 
 
 def nhwc(value: Any) -> Any:
-    """A tensor or a module, channels-last."""
+    """Converts a tensor or a module to channels-last."""
     return value.to(memory_format=torch.channels_last)
 
 
@@ -96,12 +96,12 @@ def shaped_nhwc(*shapes: Shape) -> Calls:
 
 
 def over(make: Callable[..., Inputs], *settings: Any) -> Calls:
-    """One call for each setting; a tuple is spread over the arguments of `make`."""
+    """Makes one call for each setting. A tuple is spread over the arguments of `make`."""
     return lambda: [make(*setting) if isinstance(setting, tuple) else make(setting) for setting in settings]
 
 
 def chain(*layers: nn.Module) -> Parts:
-    """The parts for `run_chain`."""
+    """Returns the parts of a model that `run_chain` runs as a sequence of layers."""
     return {"layers": nn.Sequential(*layers)}
 
 
@@ -122,7 +122,7 @@ def planning(**settings: bool) -> dict[str, Any]:
 
 
 def pt2e(**config: int) -> Quantize:
-    """Post-training quantization by XNNPACKQuantizer, whose home has moved twice."""
+    """Quantizes after training with XNNPACKQuantizer, whose import path depends on the release."""
 
     def quantize(module: nn.Module, samples: Sequence[Inputs], dynamic: Any) -> nn.Module:
         if RELEASE >= (0, 6):
@@ -145,7 +145,9 @@ def pt2e(**config: int) -> Quantize:
 
 
 def torchao_weights(*, linear: tuple[int, int] | None = None, embedding: tuple[int, int] | None = None) -> Quantize:
-    """Each setting is (bits, group size), size 0 meaning a row. Linear layers also get dynamic 8-bit activations."""
+    """Quantizes weights. Each setting is (bits, group size), and size 0 means a whole row. Linear layers also get
+    dynamic 8-bit activations.
+    """
 
     def quantize(module: nn.Module, _samples: Sequence[Inputs], _dynamic: Any) -> nn.Module:
         from torchao import quantization as ao

@@ -53,7 +53,8 @@ bool IsNeeded(std::string_view name) {
          name == "byteorder";
 }
 
-// For a zip without a directory. PyTorch writes extra files, weights and source code before the bytecode.
+// Guesses whether a zip that has lost its directory was a .ptl. PyTorch writes extra files, weights and source code
+// before the bytecode.
 bool MayHaveBytecode(std::string_view file) {
   const auto has = [&](std::string_view name) { return file.find(name) != std::string_view::npos; };
   return has("/bytecode.pkl") || has("/code/") || has("/data/0") || has("/extra/");
@@ -122,7 +123,7 @@ class Reader {
     return file.subspan(static_cast<size_t>(start), static_cast<size_t>(info.uncompressed_size));
   }
 
-  // Entries may share their compressed bytes, so those count too.
+  // Inflates the current entry. Compressed bytes count against the limit too, because many entries may share them.
   Expected<Bytes> Inflate(const unz_file_info64& info) {
     constexpr size_t kPieceBytes = 1 << 20;
     const uint64_t cost = std::max<uint64_t>(info.uncompressed_size, info.compressed_size);

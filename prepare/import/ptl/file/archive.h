@@ -13,8 +13,8 @@ using Archive = std::map<std::string, Bytes, std::less<>>;
 
 bool IsZip(Bytes file);
 
-// Stored entries point into `file`. Deflated ones, as in a file that was zipped again, are kept by `owner`. Nothing if
-// the zip is sound, but has no bytecode.
+// Reads a .ptl's zip. Stored entries point into `file`, and `owner` keeps the inflated copies of deflated ones. Returns
+// nullopt for a valid zip that has no bytecode.
 Expected<std::optional<Archive>> ReadArchive(Bytes file, Graph& owner);
 
 inline std::string_view AsText(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }

@@ -36,7 +36,7 @@ constexpr Promoted kPromoted[] = {
 };
 // clang-format on
 
-// The first error sticks, and reading then gives empty values.
+// Decodes bytecode.pkl. Only the first error is kept, and after it all reads return empty values.
 class Decoder {
  public:
   Decoder(int64_t operator_version, Heap& heap) : operator_version_(operator_version), heap_(heap) {}
@@ -63,15 +63,15 @@ class Decoder {
     if (error_.ok()) error_ = std::move(error);
   }
 
-  // A memo can make a small pickle name a large value many times.
+  // Charges work to the heap's budget, because a small pickle can refer to one large value many times through its memo.
   void Spend(size_t cost) {
     heap_.Spend(cost);
     if (heap_.exhausted()) Fail(Unsupported("it is too large"));
   }
 
-  const Items& Tuple(const Item& item, size_t least = 0) {
-    if (!item.is_sequence() || item.box->items.size() < least) {
-      Fail(BadModel("{} stands in place of a tuple of at least {}", Describe(item), least));
+  const Items& Tuple(const Item& item, size_t min_size = 0) {
+    if (!item.is_sequence() || item.box->items.size() < min_size) {
+      Fail(BadModel("{} stands in place of a tuple of at least {}", Describe(item), min_size));
     } else {
       Spend(item.box->items.size() * 2 * sizeof(Item));
     }
@@ -94,7 +94,7 @@ class Decoder {
     return 0;
   }
 
-  // From a tuple of (name, value) pairs.
+  // Looks up a field in a tuple of (name, value) pairs.
   Item Field(const Item& table, std::string_view name) {
     for (const Item& pair : Tuple(table)) {
       if (Text(At(pair, 0)) == name) return At(pair, 1);
@@ -120,7 +120,8 @@ class Decoder {
     return callee;
   }
 
-  // Without a count in the file, a call has all the arguments of its day.
+  // Returns the argument count of a call for which the file stores none: all arguments that the operator had in the
+  // file's operator version.
   int32_t WholeCount(const Callee& callee) const {
     constexpr int64_t kGeluTakesApproximation = 10;
     if (callee.python != nullptr) return callee.python->arguments;
@@ -129,7 +130,8 @@ class Decoder {
     return static_cast<int32_t>(callee.signature->parameters.size() + callee.signature->out_count) - (is_older ? 1 : 0);
   }
 
-  // `count` is negative if the entry has to tell.
+  // Decodes a call of the operator that `entry` names. A negative `count` means that the argument count comes from the
+  // entry.
   Instruction DecodeCall(const Item& entry, int32_t count) {
     const std::string_view name = Text(At(entry, 0));
     const Callee& callee = FindCallee(name, Text(At(entry, 1)));
@@ -192,8 +194,8 @@ class Decoder {
     return {Op::kUnsupported, 0, 0, &FindCallee(opcode, "")};
   }
 
-  // Finds where branches end and how many values a tuple gives, and checks the shape of jumps. That they nest is
-  // checked by whoever follows them.
+  // Finds where each branch ends and how many values each tuple unpacks to, and checks that every jump belongs to an if
+  // or a loop. The interpreter checks that they nest.
   void Link(std::vector<Instruction>& code) {
     const auto size = static_cast<int32_t>(code.size());
     for (int32_t at = 0; at < size && error_.ok(); ++at) {

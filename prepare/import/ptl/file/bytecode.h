@@ -1,4 +1,4 @@
-// The functions of bytecode.pkl, in one form for all versions.
+// Decodes the functions of bytecode.pkl into one form for all bytecode versions.
 #pragma once
 
 #include <deque>
@@ -14,40 +14,42 @@
 
 namespace preheat::ptl {
 
-// Branches, loops and calls within one another.
+// The limit on how deeply branches, loops and calls may nest.
 inline constexpr int kMaxNesting = 100;
 
-// An operator. It has a signature if it is one on tensors, and neither that nor `python` if it is unknown.
+// An operator that the bytecode calls. A tensor operator has a `signature`, an operator on Python values has `python`,
+// and an unknown one has neither.
 struct Callee {
   std::string name;
   const PythonOperator* python = nullptr;
   std::optional<Signature> signature;
 };
 
-// Indices and jumps have been checked. Opcodes that only stand for an operator have become calls of it.
+// One instruction, whose indices and jumps have been checked. Opcodes that are shorthand for an operator have been
+// turned into calls.
 struct Instruction {
   enum class Op : uint8_t {
     kNothing,
-    kCall,           // Of `callee`, on n arguments.
-    kCallMethod,     // Named by constant x, on n arguments, of which the first is the object.
-    kLoad,           // Register x.
-    kLoadConstant,   // Constant x.
-    kStore,          // n values, into the registers from x on.
+    kCall,           // Calls `callee` on n arguments.
+    kCallMethod,     // Calls the method that constant x names, on n arguments, the first being the object.
+    kLoad,           // Pushes register x.
+    kLoadConstant,   // Pushes constant x.
+    kStore,          // Pops n values into the registers from x on.
     kDrop,           //
     kBranch,         // The first arm ends at x - 1, and the second runs from x to n.
-    kLoop,           // Of n carried values. The body ends at x - 1, and x follows the loop.
-    kGetAttribute,   // Attribute x.
-    kSetAttribute,   // Attribute x.
-    kMakeList,       // Of n values.
-    kMakeDict,       // Of n keys and values.
-    kMakeTuple,      // Of n values. It has type x, unless that is negative.
-    kMakeObject,     // Of type x.
-    kUnpack,         // Into n values.
-    kSliceTuple,     // n items from x on.
-    kIsInstance,     // Of one of n types from x on.
-    kRaise,          // With n values, of which the first is the message. If n is negative, see Interpreter::Raise.
-    kUnsupported,    // `callee` has its name.
-    kOutOfSequence,  // A jump that ends an arm or a body, or the return: never run itself.
+    kLoop,           // Loops with n carried values. The body ends at x - 1, and x follows the loop.
+    kGetAttribute,   // Reads attribute x of an object.
+    kSetAttribute,   // Writes attribute x of an object.
+    kMakeList,       // Makes a list of n values.
+    kMakeDict,       // Makes a dict of n values, which are keys and values in turn.
+    kMakeTuple,      // Makes a tuple of n values, which is of type x unless x is negative.
+    kMakeObject,     // Makes an object of type x.
+    kUnpack,         // Unpacks a tuple or a list into n values.
+    kSliceTuple,     // Takes n items of a tuple, starting at item x.
+    kIsInstance,     // Tests whether a value has one of the n types from x on.
+    kRaise,          // Raises with n values, the first being the message. A negative n is unknown.
+    kUnsupported,    // Stands for an unknown opcode, whose name is in `callee`.
+    kOutOfSequence,  // Marks the jump that ends an arm or a body, or the return. It is never run.
   };
 
   Op op = Op::kNothing;
@@ -60,15 +62,15 @@ struct Function {
   struct Parameter {
     std::string name;
     Type type;
-    Item fallback;  // None if it has no default.
+    Item default_value;  // The default is None if the parameter has none.
   };
 
-  std::string name;               // After that of its class.
-  std::vector<Instruction> code;  // Without the return.
+  std::string name;               // The qualified name, which begins with that of the class.
+  std::vector<Instruction> code;  // The instructions, without the final return.
   Items constants;
   std::vector<Type> types;
   size_t register_count = 0;
-  std::vector<Parameter> parameters;  // Without self.
+  std::vector<Parameter> parameters;  // The parameters after self.
 };
 
 struct Bytecode {
@@ -82,10 +84,10 @@ struct Bytecode {
   std::deque<Function> functions;
   std::map<std::string_view, const Function*> functions_by_name;
   std::map<std::string, Callee, std::less<>> callees;
-  std::map<std::string_view, const Type*> named_tuples;  // By their classes.
+  std::map<std::string_view, const Type*> named_tuples;  // The named tuple types, by class name.
 };
 
-// `root` is that of bytecode.pkl.
+// Decodes the bytecode from `root`, the top-level value of bytecode.pkl.
 Expected<Bytecode> DecodeBytecode(const Item& root, int64_t operator_version, Heap& heap);
 
 }  // namespace preheat::ptl

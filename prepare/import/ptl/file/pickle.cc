@@ -44,7 +44,7 @@ enum Opcode : uint8_t {
 
 bool StartsWith(std::string_view text, std::string_view start) { return text.substr(0, start.size()) == start; }
 
-// The first error sticks, and reading then gives zeros.
+// Runs a pickle's opcodes. Only the first error is kept, and after it all reads return zeros.
 class Unpickler {
  public:
   Unpickler(Bytes bytes, Heap& heap) : text_(AsText(bytes)), heap_(heap) {}
@@ -145,7 +145,8 @@ class Unpickler {
     return {};
   }
 
-  // Storage types and quantization schemes are only ever compared, and every other name must be known to Reduce.
+  // Reads a global name. Nothing is imported: storage types and quantization schemes are only compared, and Reduce must
+  // know every name that is called.
   Item Global() {
     std::string name = Line();
     name += "." + Line();
@@ -160,7 +161,8 @@ class Unpickler {
     if (!function.Is(Kind::kGlobal)) Fail(BadModel("it calls {}", Describe(function)));
     if (!error_.ok()) return {};
     const std::string& name = *function.text;
-    if (StartsWith(name, "__torch__.") && !arguments.has_box()) return arguments;  // The value of an enum's member.
+    // An enum member is pickled as a call on its value.
+    if (StartsWith(name, "__torch__.") && !arguments.has_box()) return arguments;
     if (!arguments.Is(Kind::kTuple)) {
       Fail(BadModel("it calls {} on {}", Quote(name), Describe(arguments)));
       return {};
@@ -176,8 +178,8 @@ class Unpickler {
           "torch.jit._pickle.build_tensorlist", "torch.jit._pickle.restore_type_tag", "torch.device"}) {
       if (name == wrapper && !items.empty()) return items[0];
     }
-    // Such as a sparse tensor. The method may well never use it.
-    return heap_.NewText(Kind::kFlawed, Format("a value made by {} is not supported", Quote(name)));
+    // An unknown value, such as a sparse tensor, is an error only if a method uses it.
+    return heap_.NewText(Kind::kPoison, Format("a value made by {} is not supported", Quote(name)));
   }
 
   Item NewObject(const Item& type) {

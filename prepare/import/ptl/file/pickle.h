@@ -7,11 +7,12 @@
 
 namespace preheat::ptl {
 
-// Each list is in the order of completion, so what an item holds comes before it.
+// The contents of a pickle. Tensors and objects are listed in the order in which they were completed, so an object
+// comes after those that it holds.
 struct Pickle {
   Item root;
   std::vector<Box*> tensors;  // Each holds the arguments of _rebuild_tensor_v2, or the seven of _rebuild_qtensor.
-  std::vector<Box*> objects;  // Each holds its state.
+  std::vector<Box*> objects;  // Each box holds the object's pickled state.
 };
 
 Expected<Pickle> Unpickle(Bytes bytes, Heap& heap);

@@ -6,15 +6,16 @@
 
 namespace preheat::ptl {
 
-// "Dict[str, Tensor]" is Dict of two parts. "Pair[NamedTuple, [[a, int], [b, int]]]" is Tuple of two, with fields.
+// A parsed type. "Dict[str, Tensor]" has the name Dict and two parts. "Pair[NamedTuple, [[a, int], [b, int]]]" has the
+// name Tuple, two parts and two fields.
 struct Type {
   std::string name;
   std::vector<Type> parts;
   std::vector<std::string> fields;
-  std::string class_name;  // Of a named tuple.
+  std::string class_name;  // Only a named tuple has a class name.
 };
 
-// Text that is no type gives one without a name.
+// Parses a type. Invalid text gives a type with an empty name.
 Type ParseType(std::string_view text);
 
 }  // namespace preheat::ptl

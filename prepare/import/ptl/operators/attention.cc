@@ -13,7 +13,8 @@ constexpr Definition kDefinitions[] = {
      "n = size(weight, 0) // 3;"
      "y = linear(x, narrow(weight, 0, third * n, n), narrow(bias, 0, third * n, n));"
      "transpose(unflatten(y, -1, [count, n // count]), 1, 2)"},
-    // The mask is not zero where a key is hidden. Type 1 has a row for each of the batch, and type 0 for each query.
+    // The mask is nonzero where a key is hidden. Mask type 1 has a row for each batch item, and type 0 has one for each
+    // query.
     {"_native_multi_head_attention(query, key, value, embed_dim, num_head, qkv_weight, qkv_bias, proj_weight, "
      "proj_bias, mask=None, need_weights=True, average_attn_weights=True, mask_type=None) -> 2",
      "q = heads(query, qkv_weight, qkv_bias, 0, num_head);"
@@ -22,7 +23,7 @@ constexpr Definition kDefinitions[] = {
      "seen = mask ? logical_not((rank(mask) == 2) * (mask_type != 0) ? unsqueeze(unsqueeze(mask, 1), 1) : mask) : None;"
      "y = linear(flatten(transpose(scaled_dot_product_attention(q, k, v, seen), 1, 2), 2), proj_weight, proj_bias);"
      "[y, need_weights ? ("
-     "  scores = matmul(q, mT(k)) * rsqrt(scalar_tensor(size(q, -1), 7));"
+     "  scores = matmul(q, mT(k)) * rsqrt(scalar_tensor(size(q, -1), float64));"
      "  weights = softmax(seen ? where.self(seen, scores, 0 - inf) : scores, -1);"
      "  average_attn_weights ? mean.dim(weights, [1]) : weights) : None]"},
     // Keeps nn.TransformerEncoder off nested tensors. It then masks the padding, as it does when gradients are on.

@@ -11,7 +11,7 @@ namespace {
 
 bool Has(std::string_view labels, char label) { return labels.find(label) != std::string_view::npos; }
 
-// The labels that are, or are not, among the others.
+// Returns those of `labels` that occur in `others`, or those that do not, as the last argument chooses.
 std::string Among(std::string_view labels, std::string_view others, bool wanted = true) {
   std::string kept;
   std::copy_if(labels.begin(), labels.end(), std::back_inserter(kept),
@@ -36,7 +36,7 @@ struct Labelled {
     if (!axes.empty()) x = Reduce(b, ReduceOp::kSum, x, axes, false);
     labels = Among(labels, kept);
   }
-  // As [batch..., rows, columns].
+  // Permutes and reshapes the tensor to [batch..., rows, columns].
   Value* AsMatrices(Builder& b, const std::string& batch, const std::string& rows, const std::string& columns) const {
     Dims sizes = SizesOf(b, batch);
     for (const std::string* merged : {&rows, &columns}) {
@@ -51,7 +51,7 @@ struct Labelled {
   std::string labels;
 };
 
-// The product of two, summed over all labels but `kept`.
+// Multiplies two labelled tensors, and sums over all labels that are not in `kept`.
 Labelled Contract(Builder& b, Labelled left, Labelled right, const std::string& kept) {
   // An axis of size 1 broadcasts, so it is no part of the inner product.
   for (Labelled* side : {&left, &right}) {
@@ -78,7 +78,7 @@ Labelled Contract(Builder& b, Labelled left, Labelled right, const std::string& 
   return {Reshape(b, product, sizes), batch + rows + columns};
 }
 
-// Labels for the axes that "..." stands for, counted from the last.
+// Returns made-up labels for the axes that "..." stands for, numbered from the last axis.
 std::string Dots(size_t count) {
   std::string labels;
   while (count > 0) labels += static_cast<char>(count--);
@@ -89,7 +89,7 @@ bool AreLetters(std::string_view text) {
   return std::all_of(text.begin(), text.end(), [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; });
 }
 
-// Replaces "..." by labels. Nothing unless the rest are letters.
+// Replaces "..." in an einsum term by labels. Returns nullopt unless all other characters are letters.
 std::optional<std::string> Spelled(std::string term, size_t dots) {
   const size_t at = term.find("...");
   if (at != std::string::npos) term.erase(at, 3);
@@ -97,7 +97,7 @@ std::optional<std::string> Spelled(std::string term, size_t dots) {
   return at != std::string::npos ? term.insert(at, Dots(dots)) : term;
 }
 
-// A label that occurs twice names a diagonal.
+// Takes the diagonal wherever an operand has the same label on two axes.
 void TakeDiagonals(MobileCall& call, Labelled& operand) {
   for (size_t first = 0; first < operand.labels.size();) {
     const char label = operand.labels[first];

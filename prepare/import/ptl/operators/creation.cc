@@ -5,7 +5,7 @@
 namespace preheat::ptl {
 namespace {
 
-// Gathers the numbers of nested lists. False unless they form a tensor of this shape.
+// Collects the numbers of nested lists. Returns false unless they form a tensor of this shape.
 bool Gather(const Datum& data, Span<const int64_t> shape, Values& numbers) {  // NOLINT(misc-no-recursion)
   if (shape.empty()) numbers.push_back(data.value);
   if (shape.empty()) return data.kind == Datum::Kind::kNumber;
@@ -22,7 +22,7 @@ Value* Literal(Builder& b, const Values& numbers, DType dtype, Number Estimate::
   return b.graph().AddLiteral(TensorType::Of(dtype, count), elements.data());
 }
 
-// torch.tensor
+// Lowers torch.tensor.
 Datum LowerTensor(MobileCall& call) {
   Builder& b = call.b;
   if (call[0].kind == Datum::Kind::kTensor) return InvokeShared(call, {"_to_copy.out"});
@@ -63,12 +63,12 @@ constexpr Definition kDefinitions[] = {
     {"tensor tensor.float tensor.int tensor.bool(data, dtype=None, device=None, requires_grad=False)", LowerTensor},
     {"as_tensor as_tensor.list as_tensor.float as_tensor.int as_tensor.bool(data, dtype=None, device=None)",
      LowerTensor, Sharing::kIfUnchanged},
-    {"scalar_tensor(s, " PREHEAT_OPTIONS ")", Shared{"*.out", Gives::kDefault}},
-    {"zeros ones rand randn(size, " PREHEAT_OPTIONS ")", Shared{"*.out", Gives::kDefault}},
-    {"empty.memory_format(size, " PREHEAT_LIKE_OPTIONS ")", Shared{"*.out", Gives::kDefault}},
+    {"scalar_tensor(s, " PREHEAT_OPTIONS ")", Shared{"*.out", DTypeRule::kDefault}},
+    {"zeros ones rand randn(size, " PREHEAT_OPTIONS ")", Shared{"*.out", DTypeRule::kDefault}},
+    {"empty.memory_format(size, " PREHEAT_LIKE_OPTIONS ")", Shared{"*.out", DTypeRule::kDefault}},
     {"own::filled(size, value, dtype)", Shared{"full.out"}},
     {"full(size, fill_value, " PREHEAT_OPTIONS ")",
-     "filled(size, fill_value, otherwise(dtype, operator_version < 5 ? 6 : dtype(fill_value)))"},
+     "filled(size, fill_value, otherwise(dtype, operator_version < 5 ? float32 : dtype(fill_value)))"},
     {"new_full(self, size, fill_value, " PREHEAT_OPTIONS ")",
      "filled(size, fill_value, otherwise(dtype, dtype(self)))"},
     {"new_zeros new_empty(self, size, " PREHEAT_OPTIONS ")", "new_full(self, size, 0, dtype)"},
@@ -81,7 +81,7 @@ constexpr Definition kDefinitions[] = {
     {"zero(self)", "fill(self, 0)"},
     {"fill_diagonal(self, fill_value, wrap=False)",
      "wrap + (rank(self) != 2) ? refuse('only the plain diagonal of a matrix can be filled') :"
-     "masked_fill(self, eye.m(size(self, 0), size(self, 1), 11), fill_value)"},
+     "masked_fill(self, eye.m(size(self, 0), size(self, 1), bool), fill_value)"},
 
     {"own::range(start, end, step, dtype)", Shared{"arange.start_out"}},
     {"arange(end, " PREHEAT_OPTIONS ")", "arange.start_step(0, end, 1, dtype)"},
@@ -90,15 +90,16 @@ constexpr Definition kDefinitions[] = {
      "range(start, end, step, otherwise(dtype, result_type(start, end, step)))"},
     // Each half is measured from its own end, so that both ends are exact.
     {"linspace(start, end, steps=None, " PREHEAT_OPTIONS ")",
-     "n = otherwise(steps, 100); i = arange(n, 7); step = (end - start) / (n > 1 ? n - 1 : 1);"
-     "to(where.self(i * 2 < n, start + i * step, end - (n - 1 - i) * step), otherwise(dtype, 6))"},
+     "n = otherwise(steps, 100); i = arange(n, float64); step = (end - start) / (n > 1 ? n - 1 : 1);"
+     "to(where.self(i * 2 < n, start + i * step, end - (n - 1 - i) * step), otherwise(dtype, float32))"},
     {"logspace(start, end, steps=None, base=10.0, " PREHEAT_OPTIONS ")",
-     "to(pow.Scalar(base, linspace(start, end, steps, 7)), otherwise(dtype, 6))"},
+     "to(pow.Scalar(base, linspace(start, end, steps, float64)), otherwise(dtype, float32))"},
     {"eye(n, " PREHEAT_OPTIONS ")", "eye.m(n, n, dtype)"},
-    {"eye.m(n, m, " PREHEAT_OPTIONS ")", "to(unsqueeze(arange(n), 1) == arange(m), otherwise(dtype, 6))"},
+    {"eye.m(n, m, " PREHEAT_OPTIONS ")", "to(unsqueeze(arange(n), 1) == arange(m), otherwise(dtype, float32))"},
     {"own::raised_cosine(n, periodic, alpha, beta, dtype)",
      "n < 2 ? ones([n], dtype) :"
-     "to(alpha - beta * cos(arange(n, 7) * (6.283185307179586 / (n - 1 + periodic))), otherwise(dtype, 6))"},
+     "to(alpha - beta * cos(arange(n, float64) * (6.283185307179586 / (n - 1 + periodic))), otherwise(dtype, "
+     "float32))"},
     {"hann_window(window_length, " PREHEAT_OPTIONS ")", "raised_cosine(window_length, True, 0.5, 0.5, dtype)"},
     {"hann_window.periodic(window_length, periodic, " PREHEAT_OPTIONS ")",
      "raised_cosine(window_length, periodic, 0.5, 0.5, dtype)"},
@@ -109,12 +110,12 @@ constexpr Definition kDefinitions[] = {
     {"rand.generator(size, generator, " PREHEAT_OPTIONS ")", "rand(size, dtype)"},
     {"randn.generator(size, generator, " PREHEAT_OPTIONS ")", "randn(size, dtype)"},
     {"rand_like randn_like(self, " PREHEAT_LIKE_OPTIONS ")", Shared{"*.out"}},
-    {"randint(high, size, " PREHEAT_OPTIONS ")", Shared{"*.out", Gives::kIndex}},
-    {"randint.low(low, high, size, " PREHEAT_OPTIONS ")", Shared{"*.low_out", Gives::kIndex}},
-    {"randperm(n, " PREHEAT_OPTIONS ")", Shared{"*.out", Gives::kIndex}},
+    {"randint(high, size, " PREHEAT_OPTIONS ")", Shared{"*.out", DTypeRule::kIndex}},
+    {"randint.low(low, high, size, " PREHEAT_OPTIONS ")", Shared{"*.low_out", DTypeRule::kIndex}},
+    {"randperm(n, " PREHEAT_OPTIONS ")", Shared{"*.out", DTypeRule::kIndex}},
     {"uniform(self, from=0.0, to=1.0, generator=None)", "from + rand_like(self) * (to - from)"},
     {"bernoulli(self, generator=None)", "to(rand_like(self) < self, dtype(self))"},
-    // The largest of p / e, for exponentially distributed e, is a draw from p.
+    // The argmax of p / e, where e is exponentially distributed, is a sample from the distribution p.
     {"multinomial(self, num_samples, replacement=False, generator=None)",
      "replacement ? argmax(unsqueeze(self, -2) / neg(log(rand(size(select(self, -1, 0)) + [num_samples, size(self, "
      "-1)]))), -1)"

@@ -1,4 +1,4 @@
-// What tensor operators take and give.
+// The arguments and results of tensor operators.
 #pragma once
 
 #include <optional>
@@ -19,8 +19,10 @@ enum class QuantizedType : uint8_t { kQInt8 = 12, kQUInt8 = 13, kQInt32 = 14, kQ
 // less than PyTorch's, which is the form that the integer kernels take.
 struct Quantization {
   QuantizedType type = QuantizedType::kQUInt8;
-  Value* scale = nullptr;       // Any float type. Of rank 0, or of rank 1 with an item for each position of `axis`.
-  Value* zero_point = nullptr;  // Of the same shape. An integer, or a float for per_channel_affine_float_qparams.
+  // The scale is of any float type. It has rank 0, or rank 1 with one item for each position of `axis`.
+  Value* scale = nullptr;
+  // The zero point has the scale's shape. It is an integer, except for per_channel_affine_float_qparams.
+  Value* zero_point = nullptr;
   int64_t axis = 0;
 };
 
@@ -30,15 +32,15 @@ struct Datum {
   static Datum Tensor(Value* tensor, std::optional<Quantization> quantization = std::nullopt) {
     return {Kind::kTensor, tensor, quantization, {}, {}};
   }
-  // `scalar` has rank 0, and is i64, f64 or bool as the Python number was. It is a constant, or computed at run time.
-  // Dtypes, layouts and memory formats are integers.
+  // Wraps a Python number: a value of rank 0 and dtype i64, f64 or bool, which is a constant or is computed at run
+  // time. Dtypes, layouts and memory formats are integers.
   static Datum Number(Value* scalar) { return {Kind::kNumber, scalar, {}, {}, {}}; }
-  // Or a device.
+  // Wraps a string, or the name of a device.
   static Datum String(std::string text) { return {Kind::kString, nullptr, {}, std::move(text), {}}; }
-  // Or a tuple.
+  // Wraps a list or a tuple.
   static Datum List(std::vector<Datum> items) { return {Kind::kList, nullptr, {}, {}, std::move(items)}; }
-  // Packed parameters or an operator's context. `name` is what follows "__torch__.torch.classes.", and `state` has the
-  // items of the tuple that the pickle holds, in which weights are plain tensors.
+  // Wraps packed parameters or a prepacked operator's context. `name` is what follows "__torch__.torch.classes.", and
+  // `state` has the items of the pickled tuple, in which weights are plain tensors.
   static Datum Object(std::string name, std::vector<Datum> state) {
     return {Kind::kObject, nullptr, {}, std::move(name), std::move(state)};
   }

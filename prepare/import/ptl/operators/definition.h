@@ -7,29 +7,30 @@ namespace preheat::ptl {
 
 class MobileCall;
 
-// The dtype of a result, which a .pte declares and a .ptl does not. An argument `dtype` overrides it.
-enum class Gives : uint8_t {
-  kSame,           // As argument 0.
-  kFloat,          // The same, but f32 for an integer or bool.
-  kReal,           // The same, but that of its parts for a complex.
-  kComplex,        // The complex type whose parts are as argument 0.
-  kTotal,          // The same, but i64 for an integer or bool.
-  kPromoted,       // Common to all tensors and numbers among the first two arguments, or in a list that is the first.
-  kPromotedFloat,  // The same, but f32 for an integer or bool.
+// The rule that gives a result's dtype, which a .pte declares but a .ptl does not. An argument named `dtype` overrides
+// it.
+enum class DTypeRule : uint8_t {
+  kSame,           // The dtype of argument 0.
+  kFloat,          // The dtype of argument 0, but f32 if that is an integer or bool.
+  kReal,           // The dtype of argument 0, but that of its parts if it is complex.
+  kComplex,        // The complex dtype whose parts have the dtype of argument 0.
+  kTotal,          // The dtype of argument 0, but i64 if that is an integer or bool.
+  kPromoted,       // The promoted dtype of the first two arguments, or of the items of a list in argument 0.
+  kPromotedFloat,  // The promoted dtype, but f32 if that is an integer or bool.
   kBool,
-  kIndex,         // i64.
-  kSameAndIndex,  // Two results.
-  kDefault,       // f32.
+  kIndex,         // Always i64.
+  kSameAndIndex,  // Two results: one of the dtype of argument 0, and i64 indices.
+  kDefault,       // Always f32.
 };
 
-// A row of the table in prepare/import/operators, which takes the same arguments. In its name, "*" stands for the name
-// of the operator that is called, without namespace or overload.
+// Refers to a lowering in prepare/import/operators that takes the same arguments. In its name, "*" stands for the
+// called operator's name without namespace or overload.
 struct Shared {
   const char* name = nullptr;
-  Gives gives = Gives::kSame;
+  DTypeRule dtype_rule = DTypeRule::kSame;
 };
 
-// Gives the one result, or a list of several.
+// A lowering written in C++. It returns the only result, or a list if there are several.
 using MobileLowering = Datum (*)(MobileCall&);
 
 struct Definition {
@@ -40,19 +41,19 @@ struct Definition {
   constexpr Definition(const char* text, MobileLowering function, Sharing shares = Sharing::kNever)
       : schema(text), lower(function), sharing(shares) {}
 
-  // Names, parameters and, unless it is 1, the number of results: "max.dim min.dim(self, dim, keepdim=False) -> 2".
-  // The namespace is aten unless one is given. That of what only formulas may call is `own`. In-place and out variants
-  // are derived from these.
+  // The schema lists the names, the parameters and, unless it is 1, the number of results, as in "max.dim min.dim(self,
+  // dim, keepdim=False) -> 2". The default namespace is aten. Helpers that only formulas may call are in the namespace
+  // `own`. In-place and out variants are derived automatically.
   const char* schema;
   Shared shared;
-  const char* formula = nullptr;  // See formula.h.
+  const char* formula = nullptr;  // A lowering in the language that formula.h describes.
   MobileLowering lower = nullptr;
   Sharing sharing;
 };
 
 using Definitions = Span<const Definition>;
 
-// Each is defined by the file of its name.
+// Each of these tables is defined in the source file of the same name.
 Definitions AttentionDefinitions();
 Definitions ContractionDefinitions();
 Definitions CreationDefinitions();

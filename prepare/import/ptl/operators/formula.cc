@@ -8,7 +8,8 @@ namespace {
 
 using Kind = Formula::Kind;
 
-// From the loosest to the tightest, and each before those that it begins with.
+// Infix operators are listed from the lowest precedence to the highest, and each symbol comes before any symbol that is
+// a prefix of it.
 constexpr int kLevels = 3;
 constexpr std::pair<std::string_view, int> kSymbols[] = {{"==", 0}, {"!=", 0}, {"<=", 0}, {">=", 0}, {"<", 0}, {">", 0},
                                                          {"+", 1},  {"-", 1},  {"*", 2},  {"//", 2}, {"/", 2}};

@@ -5,14 +5,15 @@ namespace preheat::ptl {
 namespace {
 
 constexpr Definition kDefinitions[] = {
-    {"_fft_c2c(self, dim, normalization, forward)", Shared{"*.out", Gives::kComplex}},
-    {"_fft_r2c(self, dim, normalization, onesided)", Shared{"*.out", Gives::kComplex}},
-    {"_fft_c2r(self, dim, normalization, last_dim_size)", Shared{"*.out", Gives::kReal}},
-    // Divides by nothing (0), the root of the length (1) or the length (2).
+    {"_fft_c2c(self, dim, normalization, forward)", Shared{"*.out", DTypeRule::kComplex}},
+    {"_fft_r2c(self, dim, normalization, onesided)", Shared{"*.out", DTypeRule::kComplex}},
+    {"_fft_c2r(self, dim, normalization, last_dim_size)", Shared{"*.out", DTypeRule::kReal}},
+    // Gives the normalization mode: 0 for none, 1 to divide by the square root of the length, and 2 to divide by the
+    // length.
     {"own::fft_scale(norm, forward)", "norm == 'ortho' ? 1 : (norm == 'forward') == forward ? 2 : 0"},
-    // As floats, cut or padded to a size of n.
+    // Converts to floats, and truncates or zero-pads axis `dim` to size n.
     {"own::fitted(self, dim, n)",
-     "x = is_float(self) ? self : to(self, 6);"
+     "x = is_float(self) ? self : to(self, float32);"
      "otherwise(n, -1) == -1 ? x : movedim.int(constant_pad_nd(movedim.int(x, dim, -1), [0, n - size(x, dim)]), -1, "
      "dim)"},
     {"own::fitted_2d(self, dim, s)",
@@ -40,7 +41,7 @@ constexpr Definition kDefinitions[] = {
      "len(dim) != 2 ? refuse('only two axes are supported') :"
      "fft_irfft(fft_ifft(self, s ? s[0] : None, dim[0], norm), s ? s[1] : None, dim[1], norm)"},
 
-    // The window in the middle of a frame of n.
+    // Centres the window in a frame of n samples.
     {"own::framed(window, length, n, dtype)",
      "w = window ? window : ones([otherwise(length, n)], dtype); before = (n - size(w, 0)) // 2;"
      "constant_pad_nd(w, [before, n - size(w, 0) - before])"},
@@ -57,7 +58,7 @@ constexpr Definition kDefinitions[] = {
      "normalized=False, onesided=None, return_complex=None, align_to_window=None)",
      "stft(center ? pad(self, [n_fft // 2, n_fft // 2], pad_mode) : self, n_fft, hop_length, win_length, window,"
      "  normalized, onesided, return_complex, align_to_window)"},
-    // Adds up frames[..., n, count] that begin `hop` apart.
+    // Computes the overlap-add of frames[..., n, count], which begin `hop` samples apart.
     {"own::overlapped(frames, hop)",
      "length = size(frames, -2) + hop * (size(frames, -1) - 1); x = flatten(frames, -2);"
      "index_add(new_zeros(x, size(select(x, -1, 0)) + [length]), -1, flatten(taps(length, size(frames, -2), 1, hop)), "

@@ -38,7 +38,7 @@ constexpr Definition kDefinitions[] = {
     {"slice_scatter(self, src, dim=0, start=None, end=None, step=1)", Shared{"*.out"}},
     {"masked_select(self, mask)", Shared{"*.out"}},
     {"masked_scatter(self, mask, source)", Shared{"*.out"}},
-    {"nonzero argwhere(self)", Shared{"nonzero.out", Gives::kIndex}},
+    {"nonzero argwhere(self)", Shared{"nonzero.out", DTypeRule::kIndex}},
     {"where nonzero_numpy(condition)", "columns(nonzero(atleast_1d(condition)))"},
     {"one_hot(self, num_classes=-1)",
      "num_classes < 0 ? refuse('one_hot needs its number of classes') :"
@@ -50,14 +50,14 @@ constexpr Definition kDefinitions[] = {
     // Reduces `rows` by sum (0), mean (1) or maximum (2). Rows that are left out go to one more bag, which is dropped.
     {"own::bags(rows, offsets, mode, weights, include_last_offset, left_out=None)",
      "count = size(offsets, 0) - include_last_offset;"
-     "bag = searchsorted(to(offsets, 4), arange(size(rows, 0)), False, True) - 1;"
+     "bag = searchsorted(to(offsets, int64), arange(size(rows, 0)), False, True) - 1;"
      "bag = left_out ? masked_fill(bag, left_out, count) : bag;"
      "rows = weights ? rows * unsqueeze(weights, 1) : rows;"
      "blank = new_zeros(rows, [count + 1, size(rows, 1)]);"
      "narrow(mode == 0 ? index_add(blank, 0, bag, rows) :"
      "  scatter_reduce(blank, 0, expand_as(unsqueeze(bag, 1), rows), rows, mode == 1 ? 'mean' : 'amax', False),"
      "  0, 0, count)"},
-    // The other results serve only the backward pass.
+    // Only the first result is computed, because the others serve only the backward pass.
     {"embedding_bag.padding_idx(weight, indices, offsets, scale_grad_by_freq, mode, sparse, per_sample_weights, "
      "include_last_offset, padding_idx) -> 4",
      "pads = padding_idx == None ? None : indices == padding_idx + (padding_idx < 0) * size(weight, 0);"

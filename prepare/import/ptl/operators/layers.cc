@@ -6,7 +6,8 @@
 namespace preheat::ptl {
 namespace {
 
-// The amounts, as constant_pad_nd takes them, that keep the size under (weight, dilation). An odd one goes after.
+// Returns the "same" padding for the arguments (weight, dilation), in the order that constant_pad_nd takes. An odd
+// total puts the extra element at the end.
 Datum LowerSamePadding(MobileCall& call) {
   Builder& b = call.b;
   Value* weight = TensorOfRank(call, 0, 3, kMaxRank);
@@ -49,10 +50,10 @@ constexpr Definition kDefinitions[] = {
      "convolution(input, weight, bias, stride, padding, dilation, True, output_padding, groups)"},
 
     {"max_pool2d max_pool3d(self, kernel_size, stride=[], padding=[0], dilation=[1], ceil_mode=False)",
-     Shared{"*_with_indices.out", Gives::kSameAndIndex}},
+     Shared{"*_with_indices.out", DTypeRule::kSameAndIndex}},
     {"max_pool2d_with_indices max_pool3d_with_indices(self, kernel_size, stride=[], padding=[0], dilation=[1], "
      "ceil_mode=False) -> 2",
-     Shared{"*.out", Gives::kSameAndIndex}},
+     Shared{"*.out", DTypeRule::kSameAndIndex}},
     {"own::without_height(both)", "[select(both[0], -2, 0), select(both[1], -2, 0)]"},
     {"max_pool1d_with_indices(self, kernel_size, stride=[], padding=[0], dilation=[1], ceil_mode=False) -> 2",
      "without_height(max_pool2d_with_indices(unsqueeze(self, -2), [1] + kernel_size, stride ? [1] + stride : [],"
@@ -68,11 +69,11 @@ constexpr Definition kDefinitions[] = {
      Shared{"*.out"}},
     {"adaptive_avg_pool1d adaptive_avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d(self, output_size)",
      Shared{"*.out"}},
-    // A mean, as in PyTorch, where that is the same.
+    // Like PyTorch, this uses a plain mean where the output size makes that equivalent.
     {"adaptive_avg_pool2d(self, output_size)",
      "output_size[0] * output_size[-1] == 1 ? mean.dim(self, [-1, -2], True) : _adaptive_avg_pool2d(self, "
      "output_size)"},
-    {"adaptive_max_pool2d adaptive_max_pool3d(self, output_size) -> 2", Shared{"*.out", Gives::kSameAndIndex}},
+    {"adaptive_max_pool2d adaptive_max_pool3d(self, output_size) -> 2", Shared{"*.out", DTypeRule::kSameAndIndex}},
     {"adaptive_max_pool1d(self, output_size) -> 2",
      "without_height(adaptive_max_pool2d(unsqueeze(self, -2), [1] + output_size))"},
 

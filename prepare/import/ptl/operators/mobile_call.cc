@@ -121,6 +121,9 @@ class FormulaEvaluator {
       if (variable->first == name) return variable->second;
     }
     if (const int parameter = call_.signature().Find(name); parameter >= 0) return call_[parameter];
+    for (const auto& [dtype, scalar_type] : kFormulaDTypes) {
+      if (name == dtype) return call_.Integer(scalar_type);
+    }
     if (name == "None") return {};
     if (name == "True" || name == "False") return Truth(name == "True");
     if (name == "inf") return Datum::Number(b_.Real(std::numeric_limits<double>::infinity(), DType::kF64));

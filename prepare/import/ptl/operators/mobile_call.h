@@ -18,18 +18,18 @@ class MobileCall : public OpCall {
   MobileCall(Builder& builder, const Signature& signature, Data arguments, int64_t operator_version);
 
   const Signature& signature() const { return signature_; }
-  // Without the namespace and the overload.
+  // Returns the operator's name without its namespace and overload.
   std::string_view base_name() const;
   int64_t operator_version() const { return operator_version_; }
   const Data& data() const { return data_; }
   const Datum& operator[](size_t i) const { return data_[i]; }
 
-  // The value of a formula (formula.h) of the parameters and these further variables.
+  // Evaluates a formula (see formula.h), in which the operator's parameters and `variables` are visible.
   Datum Evaluate(std::string_view formula, Variables variables = {});
-  // The same, for one that gives a tensor.
+  // Evaluates a formula whose result is a tensor.
   Value* TensorFrom(std::string_view formula, Variables variables = {});
 
-  // Item i of a list or an object, counting from the end if it is negative.
+  // Returns item i of a list or an object. A negative i counts from the end.
   Datum Item(const Datum& container, int64_t i);
   Value* TensorIn(const Datum& datum);
   int64_t IntIn(const Datum& datum);
@@ -50,7 +50,7 @@ Datum Invoke(Builder& b, const Signature& signature, Data arguments, int64_t ope
 // Lowers a call by a row of the table that all importers share.
 Datum InvokeShared(MobileCall& call, const Shared& shared);
 
-// The most tensors into which one may be split.
+// The maximum number of tensors into which one tensor may be split.
 inline constexpr int64_t kMaxPieces = 1 << 16;
 
 }  // namespace preheat::ptl

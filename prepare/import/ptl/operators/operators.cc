@@ -1,4 +1,5 @@
-// What holds for all operators: defaults, in-place variants, and quantized tensors where reals are expected.
+// The handling that is common to all operators: default arguments, in-place variants, and quantized tensors where
+// floats are expected.
 #include "prepare/import/ptl/operators/operators.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@
 namespace preheat::ptl {
 namespace {
 
-// Functions with a fixed range, whose results have these parameters as quint8.
+// A function with a fixed output range, and the scale and zero point that PyTorch gives its quint8 result.
 struct FixedRange {
   std::string_view name;
   double scale;
@@ -32,7 +33,7 @@ Datum Run(MobileCall& call) {
   return definition.formula != nullptr ? call.Evaluate(definition.formula) : InvokeShared(call, definition.shared);
 }
 
-// A view of the integers, with the same parameters.
+// Runs a view operator on a quantized tensor's integers, and keeps the scale and zero point.
 Datum RunOnIntegers(MobileCall& call) {
   const Datum& input = call[0];
   Data arguments = call.data();
@@ -51,7 +52,7 @@ Datum RunOnIntegers(MobileCall& call) {
   return result;
 }
 
-// The operator on reals, with its float results quantized as `model` is.
+// Runs the operator on dequantized arguments, and quantizes its float results with the parameters of `model`.
 Datum RunOnReals(MobileCall& call, const Datum& model) {
   Builder& b = call.b;
   Data arguments = call.data();
@@ -80,7 +81,7 @@ bool KnowsQuantization(const Signature& signature) {
          std::any_of(aware.begin(), aware.end(), [&](const Definition& row) { return &row == signature.definition; });
 }
 
-// The result as the new contents of `self`.
+// Converts a result so that it can be written in place to `self`.
 Datum Overwriting(Builder& b, const Datum& self, Datum result) {
   if (self.kind != Datum::Kind::kTensor || result.kind != Datum::Kind::kTensor) {
     return Datum::Tensor(b.Fail(BadModel("only a tensor can be changed in place")));

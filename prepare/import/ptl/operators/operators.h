@@ -1,8 +1,9 @@
 // The tensor operators of PyTorch Mobile. Each is lowered as a pure function: the interpreter deals with what is
 // written and what is shared, by what the signature says.
 //
-// What gives a Python value without looking at a tensor's elements (sizes, strides, devices, lists, dicts, strings and
-// arithmetic on numbers) is the interpreter's, and so is reading an element out (item, Bool, Int, Float).
+// The interpreter itself handles operators that give a Python value without reading a tensor's elements (sizes,
+// strides, devices, lists, dicts, strings and arithmetic on numbers), and those that read one element (item, Bool, Int,
+// Float).
 #pragma once
 
 #include <string_view>
@@ -13,15 +14,16 @@
 
 namespace preheat::ptl {
 
-// Whether the result shares the elements of argument 0. For a list of tensors, this holds of each.
+// Whether an operator's result aliases argument 0. If the result is a list of tensors, this applies to each.
 enum class Sharing : uint8_t {
   kNever,
-  // A view, as from select or permute. Lowered on any tensor of that shape, it picks the same positions.
+  // The result is a view, as from select or permute. Its nodes pick the same positions from any tensor of that shape.
   kAlways,
-  kIfViewable,    // A view if eager's strides allow `view` to give the result's shape, as from reshape.
-  kIfContiguous,  // The tensor itself if it is dense in the order of the argument `memory_format`.
-  kIfUnchanged,   // The tensor itself if the lowering gives its Value back, as from `to` and `dropout`, unless the
-                  // argument `copy` is true.
+  kIfViewable,    // The result is a view if eager strides allow it, as from reshape.
+  kIfContiguous,  // The result is the argument itself if that is dense in the order `memory_format`.
+  // The result is the argument itself if the lowering returns the same Value, as `to` and `dropout` may, unless the
+  // argument `copy` is true.
+  kIfUnchanged,
 };
 
 struct Definition;
@@ -29,26 +31,29 @@ struct Definition;
 struct Signature {
   struct Parameter {
     std::string_view name;
-    std::string_view fallback;  // As the schema spells the default. Empty if there is none.
+    std::string_view fallback;  // The default value as the schema spells it, or empty if there is none.
   };
 
-  // The index of the parameter of this name, or -1.
+  // Returns the index of the parameter with this name, or -1.
   int Find(std::string_view parameter) const;
 
-  std::string name;                   // "aten::add_.Tensor"; without the dot if the overload has no name.
-  std::vector<Parameter> parameters;  // Without the out tensors.
-  size_t out_count = 0;  // The out tensors, which follow the other arguments. Result i is written to out i.
+  std::string name;  // The full name, such as "aten::add_.Tensor". It has no dot if the overload has no name.
+  std::vector<Parameter> parameters;  // The out tensors are not among the parameters.
+  // The number of out tensors, which follow the other arguments. Result i is written to out tensor i.
+  size_t out_count = 0;
   size_t result_count = 1;
-  // Result 0 is the new contents of argument 0, in its dtype and shape, and the call gives that argument back.
+  // If set, result 0 is the new contents of argument 0, in its dtype and shape, and the call returns that argument.
   bool in_place = false;
-  // With `in_place`: argument 0 itself becomes the view that is result 0, as by unsqueeze_, and no element is written.
+  // If set together with `in_place`, argument 0 itself becomes the view that is result 0, as with unsqueeze_, and no
+  // element is written.
   bool reshapes_in_place = false;
   Sharing sharing = Sharing::kNever;
   const Definition* definition = nullptr;
-  const Signature* pure = nullptr;  // What an in-place or out variant is derived from.
+  const Signature* pure = nullptr;  // The pure operator from which an in-place or out variant is derived.
 };
 
-// Nothing if there is no such operator. `name` is as in "aten::add_", and `overload` may be empty.
+// Looks up an operator by a name such as "aten::add_" and an overload, which may be empty. Returns nullopt if there is
+// none.
 std::optional<Signature> FindSignature(std::string_view name, std::string_view overload);
 
 // Adds the nodes of one call, and gives its `result_count` results. `arguments` has no out tensors, and those that have

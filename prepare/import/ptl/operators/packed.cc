@@ -1,4 +1,5 @@
-// Operator contexts and packed parameters. Here they only hold plain tensors: the passes pack them for this CPU.
+// Lowers prepacked contexts and packed parameters. Here they only hold plain tensors, which the passes later pack for
+// the target.
 #include <algorithm>
 
 #include "kernels/common/elements.h"
@@ -39,7 +40,8 @@ void AppendIntegers(MobileCall& call, const Datum& datum, Dims& integers) {
   }
 }
 
-// [weight, bias, stride, padding, dilation, output padding, groups, transposed], from any form that PyTorch has saved.
+// Returns [weight, bias, stride, padding, dilation, output padding, groups, transposed] from a packed conv in any form
+// that PyTorch has saved.
 Datum LowerConvState(MobileCall& call) {
   const Datum& state = call[0];
   const auto item = [&](int64_t i, int64_t j) { return call.Item(call.Item(state, i), j); };
@@ -47,7 +49,7 @@ Datum LowerConvState(MobileCall& call) {
     return call.Fail(BadModel("an argument must be a convolution's packed parameters"));
   }
   Data fields;
-  Dims settings;  // The number of spatial axes, and then the fields from the stride on.
+  Dims settings;  // The settings are the number of spatial axes, and then the fields from the stride on.
   const Datum::Kind form = call.Item(state, 0).kind;
   if (form == Datum::Kind::kString) {
     fields = {item(1, 1), item(2, 0)};

@@ -1,4 +1,5 @@
-// What formulas ask about their arguments. A file's own questions of this kind are answered by the interpreter.
+// Helpers with which formulas query their arguments' types and sizes. The interpreter answers such queries in a model's
+// own code.
 #include "kernels/portable/complex.h"
 #include "prepare/import/operators/promotion.h"
 #include "prepare/import/ptl/operators/mobile_call.h"

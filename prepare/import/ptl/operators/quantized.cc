@@ -30,7 +30,7 @@ Datum LowerQuantizePerChannel(MobileCall& call) {
 }
 
 Datum LowerDequantize(MobileCall& call) {
-  return call[0].quantization ? Datum::Tensor(RealsOf(call.b, call[0])) : call.Evaluate("to(self, 6)");
+  return call[0].quantization ? Datum::Tensor(RealsOf(call.b, call[0])) : call.Evaluate("to(self, float32)");
 }
 
 Datum LowerIntegers(MobileCall& call) {
@@ -41,14 +41,15 @@ Datum LowerIntegers(MobileCall& call) {
       Cast(b, Binary(b, BinaryOp::kAdd, Cast(b, x, DType::kI16), b.Integer(128, DType::kI16)), DType::kU8));
 }
 
-// [scale, zero point, axis]
+// Returns a quantized tensor's [scale, zero point, axis].
 Datum LowerParameters(MobileCall& call) {
   const Quantization parameters = AsInPyTorch(call.b, call[0]);
   return Datum::List(
       {Datum::Tensor(parameters.scale), Datum::Tensor(parameters.zero_point), call.Integer(parameters.axis)});
 }
 
-// Rounds to 8 bits over the range of the whole tensor. Phones ignore the argument reduce_range, and so does this.
+// Rounds to 8 bits over the range of the whole tensor. The argument reduce_range is ignored, as it is by PyTorch on
+// phones.
 Datum LowerRounded(MobileCall& call) {
   Builder& b = call.b;
   const Affine chosen = ChoosePerToken(b, call.Tensor(0), 0);
@@ -84,8 +85,8 @@ constexpr Definition kDefinitions[] = {
     {"q_per_channel_zero_points(self)", "parameters(self)[1]"},
     {"q_per_channel_axis(self)", "parameters(self)[2]"},
     {"_make_per_tensor_quantized_tensor(self, scale, zero_point)",
-     "quantize_per_tensor((to(self, 6) - zero_point) * scale, scale, zero_point,"
-     "  dtype(self) == 0 ? 13 : dtype(self) == 1 ? 12 : 14)"},
+     "quantize_per_tensor((to(self, float32) - zero_point) * scale, scale, zero_point,"
+     "  dtype(self) == uint8 ? quint8 : dtype(self) == int8 ? qint8 : qint32)"},
     {"fake_quantize_per_tensor_affine fake_quantize_per_tensor_affine.tensor_qparams(self, scale, zero_point, "
      "quant_min, quant_max)",
      "(clamp(round(self * (1 / scale)) + zero_point, quant_min, quant_max) - zero_point) * scale"},
@@ -107,7 +108,7 @@ constexpr Definition kDefinitions[] = {
     {"quantized::matmul(qa, qb, scale, zero_point)",
      "as(matmul(dequantize(qa), dequantize(qb)), qa, scale, zero_point)"},
 
-    // A convolution of one axis is packed as one of two.
+    // PyTorch packs a 1-D convolution as a 2-D one.
     {"own::packed_conv(x, packed)",
      "s = conv_state(packed); w = dequantize(s[0]); flat = rank(x) == 3;"
      "y = convolve(flat ? unsqueeze(x, 2) : x, rank(w) == 3 ? unsqueeze(w, 2) : w, s[1], s[2], s[3], s[4], s[7], s[5], "
@@ -133,19 +134,19 @@ constexpr Definition kDefinitions[] = {
     {"quantized::mul(qa, qb, scale, zero_point)", "as(dequantize(qa) * dequantize(qb), qa, scale, zero_point)"},
     {"quantized::mul_relu(qa, qb, scale, zero_point)",
      "as(relu(dequantize(qa) * dequantize(qb)), qa, scale, zero_point)"},
-    // The sum moves the zero point, and widens the range where that would leave it.
+    // Adding a scalar shifts the zero point, and widens the range if the zero point would fall outside it.
     {"quantized::add_scalar quantized::add.Scalar quantized::add_scalar.Tensor(qa, b)",
-     "s = q_scale(qa); least = dtype(qa) == 13 ? 0 : -128; most = least + 255;"
-     "steps = number(to(round(scalar_tensor(number(b) / s, 7)), 4)); z = q_zero_point(qa) - steps;"
+     "s = q_scale(qa); least = dtype(qa) == quint8 ? 0 : -128; most = least + 255;"
+     "steps = number(to(round(scalar_tensor(number(b) / s, float64)), int64)); z = q_zero_point(qa) - steps;"
      "y = dequantize(qa) + steps * s;"
      "z < least ? as(y, qa, (most - z) / 255 * s, least) : z > most ? as(y, qa, (z - least) / 255 * s, most) : as(y, "
      "qa, s, z)"},
     {"quantized::add_scalar_relu quantized::add_relu.Scalar quantized::add_scalar_relu.Tensor(qa, b)",
      "relu(quantized::add_scalar(qa, b))"},
-    // The product changes only the scale, and mirrors the integers if it is negative.
+    // Multiplying by a scalar changes only the scale, and mirrors the integers if the scalar is negative.
     {"quantized::mul_scalar quantized::mul.Scalar quantized::mul_scalar.Tensor(qa, b)",
      "c = number(b); y = dequantize(qa) * c; s = q_scale(qa) * c; z = q_zero_point(qa);"
-     "c > 0 ? as(y, qa, s, z) : c < 0 ? as(y, qa, 0 - s, (dtype(qa) == 13 ? 255 : -1) - z) : as(y, qa, 1.0, 0)"},
+     "c > 0 ? as(y, qa, s, z) : c < 0 ? as(y, qa, 0 - s, (dtype(qa) == quint8 ? 255 : -1) - z) : as(y, qa, 1.0, 0)"},
     {"quantized::mul_scalar_relu quantized::mul_relu.Scalar quantized::mul_scalar_relu.Tensor(qa, b)",
      "relu(quantized::mul_scalar(qa, b))"},
     {"quantized::cat(qx, dim, scale, zero_point)",
@@ -191,7 +192,7 @@ constexpr Definition kDefinitions[] = {
     {"own::rows(weight, indices)", LowerRows},
     {"quantized::embedding_byte(weight, indices, pruned_weights=False)",
      "y = rows(weight, indices); reshape(y, size(indices) + [size(y, 1)])"},
-    // PyTorch adds up the rows whatever the mode.
+    // PyTorch's quantized embedding bag sums the rows whatever the mode says.
     {"quantized::embedding_bag_byte(weight, indices, offsets=None, scale_grad_by_freq=False, mode=0, "
      "pruned_weights=False, per_sample_weights=None, compressed_indices_mapping=None, include_last_offset=False)",
      "starts = rank(indices) == 2 ? arange(size(indices, 0)) * size(indices, 1) : offsets;"

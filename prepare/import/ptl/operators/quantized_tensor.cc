@@ -15,7 +15,7 @@ Value* Shifted(Builder& b, Value* zero_point, int64_t shift) {
   return Operand{sum}.known() ? b.Integer(sum->estimate->integer) : sum;
 }
 
-// Parameters that broadcast to x.
+// Returns the scale and zero point, reshaped so that they broadcast to x.
 Affine AffineFor(Builder& b, const Quantization& quantization, const Value* x) {
   const Operand scale{quantization.scale};
   const Operand zero_point{quantization.zero_point};

@@ -1,4 +1,4 @@
-// Between quantized tensors and reals, in the patterns that kernels/portable/quantize.h describes.
+// Converts between quantized tensors and floats, in the patterns that kernels/portable/quantize.h describes.
 #pragma once
 
 #include "prepare/graph/builder.h"
@@ -6,13 +6,13 @@
 
 namespace preheat::ptl {
 
-// The f32 tensor that a quantized one stands for.
+// Dequantizes a tensor to f32.
 Value* RealsOf(Builder& b, const Datum& quantized);
 
-// The parameters of a quantized tensor with the zero point that PyTorch would report.
+// Returns a quantized tensor's parameters, with the zero point that PyTorch would report.
 Quantization AsInPyTorch(Builder& b, const Datum& quantized);
 
-// Quantizes by parameters as PyTorch gives them.
+// Quantizes `reals` with parameters in PyTorch's convention.
 Datum Quantized(Builder& b, Value* reals, Quantization to);
 
 }  // namespace preheat::ptl

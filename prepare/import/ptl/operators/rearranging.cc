@@ -7,7 +7,7 @@
 namespace preheat::ptl {
 namespace {
 
-// (tensors, formula of `x`)
+// Applies the formula in argument 1, whose variable is `x`, to each tensor in argument 0.
 Datum LowerMap(MobileCall& call) {
   const std::string formula = call.String(1);
   Data results;
@@ -18,7 +18,7 @@ Datum LowerMap(MobileCall& call) {
 Datum LowerBroadcastTensors(MobileCall& call) {
   Builder& b = call.b;
   const Values tensors = RequiredTensors(call, 0);
-  Value* all = b.Integer(0, DType::kBool);  // Only its shape is used.
+  Value* all = b.Integer(0, DType::kBool);  // Only the shape of this tensor is used.
   for (Value* x : tensors) all = Binary(b, BinaryOp::kOr, all, Broadcast(b, b.Integer(0, DType::kBool), ShapeOf(b, x)));
   Data results;
   for (Value* x : tensors) results.push_back(Datum::Tensor(Broadcast(b, x, ShapeOf(b, all))));
@@ -53,7 +53,7 @@ Datum LowerCircularPad(MobileCall& call) {
   return x;
 }
 
-// Spreads each position of an axis over a new one, and merges the two.
+// Repeats each position of an axis, by broadcasting it over a new axis and merging the two.
 Datum LowerRepeatEach(MobileCall& call) {
   Builder& b = call.b;
   Value* x = call.IsNone(2) ? Flatten(b, call.Tensor(0)) : RaiseRank(b, call.Tensor(0), 1);
@@ -71,8 +71,8 @@ Datum LowerRepeatEach(MobileCall& call) {
 
 constexpr Definition kDefinitions[] = {
     {"own::map(tensors, formula)", LowerMap},
-    {"cat concat concatenate(tensors, dim=0)", Shared{"cat.out", Gives::kPromoted}},
-    {"stack(tensors, dim=0)", Shared{"stack.out", Gives::kPromoted}},
+    {"cat concat concatenate(tensors, dim=0)", Shared{"cat.out", DTypeRule::kPromoted}},
+    {"stack(tensors, dim=0)", Shared{"stack.out", DTypeRule::kPromoted}},
     {"hstack(tensors)", "cat(map(tensors, 'atleast_1d(x)'), rank(tensors[0]) > 1 ? 1 : 0)"},
     {"vstack row_stack(tensors)", "cat(map(tensors, 'atleast_2d(x)'))"},
     {"dstack(tensors)", "cat(map(tensors, 'atleast_3d(x)'), 2)"},
@@ -117,10 +117,10 @@ constexpr Definition kDefinitions[] = {
     {"pixel_shuffle pixel_unshuffle(self, factor)", Shared{"*.out"}},
     {"channel_shuffle(self, groups)", "flatten(transpose(unflatten(self, 1, [groups, -1]), 1, 2), 1, 2)"},
 
-    // The positions that each tap of a window reads along one axis, as [tap, window].
+    // Gives the positions that each tap of a sliding window reads along one axis, as [tap, window].
     {"own::taps(length, size, dilation, stride)",
      "unsqueeze(arange(size) * dilation, 1) + arange((length - (size - 1) * dilation - 1) // stride + 1) * stride"},
-    // The same over a padded image, as positions in its rows laid end to end.
+    // Gives the positions that each tap of a 2-D sliding window reads in a padded image that is flattened row by row.
     {"own::patches(height, width, size, dilation, stride)",
      "rows = taps(height, size[0], dilation[0], stride[0]); columns = taps(width, size[-1], dilation[-1], stride[-1]);"
      "flatten(unsqueeze(unsqueeze(rows * width, 1), -1) + unsqueeze(columns, 1))"},

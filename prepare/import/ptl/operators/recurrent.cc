@@ -10,7 +10,7 @@ namespace {
 // The arguments that all kinds of layer begin with.
 enum : uint8_t { kInput, kHidden, kParameters, kHasBiases, kLayers, kDropout, kTrain, kBidirectional, kBatchFirst };
 
-// One direction of one layer.
+// The weights of one direction of one layer.
 struct Cell {
   Datum input_weight;
   Datum hidden_weight;
@@ -38,7 +38,8 @@ Datum TensorList(const Values& tensors) {
   return Datum::List(std::move(items));
 }
 
-// Runs over x[step, batch, feature] and gives every step's output. `state` goes from the first to the last.
+// Loops over x[step, batch, feature], and returns the outputs of all steps. `state` holds the initial states on entry
+// and the final ones on return.
 Value* Scan(MobileCall& call, const char* step, const Cell& cell, Value* x, Values& state, bool backwards) {
   Builder& b = call.b;
   Value* inputs =
@@ -70,7 +71,8 @@ Value* Scan(MobileCall& call, const char* step, const Cell& cell, Value* x, Valu
   return results.back();
 }
 
-// `step` is the formula of the next states, from the projected input x, the states s, and the cell's w, b and p.
+// Lowers a recurrent operator. `step` is the formula for the next states, in terms of the projected input x, the states
+// s, and the cell's weight w, bias b and projection p.
 Datum Recur(MobileCall& call, const char* step) {
   Builder& b = call.b;
   if (call.Bool(kTrain) && call.Double(kDropout) != 0) return call.Fail(Unsupported("dropout is for training"));
@@ -106,7 +108,7 @@ Datum LowerGru(MobileCall& call) { return Recur(call, "[gru_step(x, s[0], w, b)]
 Datum LowerTanh(MobileCall& call) { return Recur(call, "[tanh(project(s[0], w, b) + x)]"); }
 Datum LowerRelu(MobileCall& call) { return Recur(call, "[relu(project(s[0], w, b) + x)]"); }
 
-// Packed weights hold their own bias.
+// Applies a cell's linear layer. Packed weights hold their own bias.
 Datum LowerProject(MobileCall& call) {
   return call.Evaluate(call[1].kind == Datum::Kind::kObject ? "quantized::linear_dynamic(x, w)" : "linear(x, w, b)");
 }

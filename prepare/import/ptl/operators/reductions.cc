@@ -5,9 +5,9 @@ namespace preheat::ptl {
 namespace {
 
 constexpr Definition kDefinitions[] = {
-    {"sum prod(self, dtype=None)", Shared{"*.out", Gives::kTotal}},
-    {"sum.dim_IntList(self, dim, keepdim=False, dtype=None)", Shared{"*.IntList_out", Gives::kTotal}},
-    {"prod.dim_int(self, dim, keepdim=False, dtype=None)", Shared{"*.int_out", Gives::kTotal}},
+    {"sum prod(self, dtype=None)", Shared{"*.out", DTypeRule::kTotal}},
+    {"sum.dim_IntList(self, dim, keepdim=False, dtype=None)", Shared{"*.IntList_out", DTypeRule::kTotal}},
+    {"prod.dim_int(self, dim, keepdim=False, dtype=None)", Shared{"*.int_out", DTypeRule::kTotal}},
     {"mean(self, dtype=None)", Shared{"*.dtype_out"}},
     {"mean.dim(self, dim, keepdim=False, dtype=None)", Shared{"*.out"}},
     {"nansum(self, dim=None, keepdim=False, dtype=None)",
@@ -23,24 +23,26 @@ constexpr Definition kDefinitions[] = {
     {"amax amin(self, dim=[], keepdim=False)", Shared{"*.out"}},
     {"aminmax(self, dim=None, keepdim=False) -> 2", Shared{"*.out"}},
     {"max min(self)", Shared{"*.unary_out"}},
-    {"max.dim(self, dim, keepdim=False) -> 2", Shared{"*.dim_max", Gives::kSameAndIndex}},
-    {"min.dim(self, dim, keepdim=False) -> 2", Shared{"*.dim_min", Gives::kSameAndIndex}},
-    {"argmax argmin(self, dim=None, keepdim=False)", Shared{"*.out", Gives::kIndex}},
+    {"max.dim(self, dim, keepdim=False) -> 2", Shared{"*.dim_max", DTypeRule::kSameAndIndex}},
+    {"min.dim(self, dim, keepdim=False) -> 2", Shared{"*.dim_min", DTypeRule::kSameAndIndex}},
+    {"argmax argmin(self, dim=None, keepdim=False)", Shared{"*.out", DTypeRule::kIndex}},
 
-    // These give u8 for u8.
+    // `all` and `any` return u8 for a u8 input, and otherwise bool.
     {"own::every(self, dim, keepdim, dtype)", Shared{"all.dims_out"}},
     {"own::some(self, dim, keepdim, dtype)", Shared{"any.dims_out"}},
     {"all(self)", "all.dims(self)"},
     {"any(self)", "any.dims(self)"},
-    {"all.dim all.dims(self, dim=None, keepdim=False)", "every(self, dim, keepdim, dtype(self) == 0 ? 0 : 11)"},
-    {"any.dim any.dims(self, dim=None, keepdim=False)", "some(self, dim, keepdim, dtype(self) == 0 ? 0 : 11)"},
+    {"all.dim all.dims(self, dim=None, keepdim=False)",
+     "every(self, dim, keepdim, dtype(self) == uint8 ? uint8 : bool)"},
+    {"any.dim any.dims(self, dim=None, keepdim=False)",
+     "some(self, dim, keepdim, dtype(self) == uint8 ? uint8 : bool)"},
     {"allclose(self, other, rtol=1e-05, atol=1e-08, equal_nan=False)",
      "number(all(isclose(self, other, rtol, atol, equal_nan)))"},
     {"equal(self, other)", "same_sizes(self, other) ? number(all(self == other)) : False"},
 
     {"var.correction std.correction(self, dim=None, correction=None, keepdim=False)",
-     Shared{"*.correction_out", Gives::kReal}},
-    {"var.dim std.dim(self, dim, unbiased=True, keepdim=False)", Shared{"*.out", Gives::kReal}},
+     Shared{"*.correction_out", DTypeRule::kReal}},
+    {"var.dim std.dim(self, dim, unbiased=True, keepdim=False)", Shared{"*.out", DTypeRule::kReal}},
     {"var(self, unbiased=True)", "var.dim(self, None, unbiased)"},
     {"std(self, unbiased=True)", "std.dim(self, None, unbiased)"},
     {"var_mean.correction(self, dim=None, correction=None, keepdim=False) -> 2", Shared{"*.correction_out"}},
@@ -51,7 +53,7 @@ constexpr Definition kDefinitions[] = {
     {"std_mean.dim(self, dim, unbiased=True, keepdim=False) -> 2", "std_mean.correction(self, dim, unbiased, keepdim)"},
     {"std_mean(self, unbiased=True) -> 2", "std_mean.dim(self, None, unbiased)"},
 
-    {"linalg_vector_norm(self, ord=2, dim=None, keepdim=False, dtype=None)", Shared{"*.out", Gives::kReal}},
+    {"linalg_vector_norm(self, ord=2, dim=None, keepdim=False, dtype=None)", Shared{"*.out", DTypeRule::kReal}},
     {"norm.Scalar(self, p=2)", "linalg_vector_norm(self, p)"},
     {"norm.ScalarOpt_dtype(self, p, dtype)", "linalg_vector_norm(self, otherwise(p, 2), None, False, dtype)"},
     {"norm.ScalarOpt_dim(self, p, dim, keepdim=False)", "linalg_vector_norm(self, otherwise(p, 2), dim, keepdim)"},
@@ -85,33 +87,33 @@ constexpr Definition kDefinitions[] = {
     {"mse_loss(self, target, reduction=1)", "loss(square(self - target), reduction)"},
     {"l1_loss(self, target, reduction=1)", "loss(abs(self - target), reduction)"},
 
-    {"cumsum cumprod(self, dim, dtype=None)", Shared{"*.out", Gives::kTotal}},
-    {"cummax cummin(self, dim) -> 2", Shared{"*.out", Gives::kSameAndIndex}},
+    {"cumsum cumprod(self, dim, dtype=None)", Shared{"*.out", DTypeRule::kTotal}},
+    {"cummax cummin(self, dim) -> 2", Shared{"*.out", DTypeRule::kSameAndIndex}},
     {"diff(self, n=1, dim=-1, prepend=None, append=None)",
      "x = cat((prepend ? [prepend] : []) + [self] + (append ? [append] : []), dim);"
      "later = slice(x, dim, 1); earlier = slice(x, dim, 0, -1);"
      "n == 0 ? self : n != 1 ? refuse('only the first difference is supported') :"
-     "dtype(x) == 11 ? later != earlier : later - earlier"},
-    {"sort(self, dim=-1, descending=False) -> 2", Shared{"*.values", Gives::kSameAndIndex}},
-    {"sort.stable(self, stable, dim=-1, descending=False) -> 2", Shared{"*.values_stable", Gives::kSameAndIndex}},
+     "dtype(x) == bool ? later != earlier : later - earlier"},
+    {"sort(self, dim=-1, descending=False) -> 2", Shared{"*.values", DTypeRule::kSameAndIndex}},
+    {"sort.stable(self, stable, dim=-1, descending=False) -> 2", Shared{"*.values_stable", DTypeRule::kSameAndIndex}},
     {"msort(self)", "sort(self, 0)[0]"},
     {"argsort(self, dim=-1, descending=False)", "sort(self, dim, descending)[1]"},
     {"argsort.stable(self, stable, dim=-1, descending=False)", "sort(self, dim, descending)[1]"},
-    {"topk(self, k, dim=-1, largest=True, sorted=True) -> 2", Shared{"*.values", Gives::kSameAndIndex}},
+    {"topk(self, k, dim=-1, largest=True, sorted=True) -> 2", Shared{"*.values", DTypeRule::kSameAndIndex}},
     {"own::at(self, dim, position, keepdim)",
      "rank(self) == 0 ? self : keepdim ? narrow(self, dim, position, 1) : select(self, dim, position)"},
     {"kthvalue(self, k, dim=-1, keepdim=False) -> 2",
      "least = topk(self, k, dim, False); [at(least[0], dim, k - 1, keepdim), at(least[1], dim, k - 1, keepdim)]"},
-    // NaN sorts last, and is the median of whatever holds it.
+    // NaN sorts last, and the median of any row that contains NaN is NaN.
     {"median.dim(self, dim, keepdim=False) -> 2",
      "middle = kthvalue(self, (size(self, dim) + 1) // 2, dim, keepdim); top = max.dim(self, dim, keepdim);"
      "[where.self(isnan(top[0]), top[0], middle[0]), where.self(isnan(top[0]), top[1], middle[1])]"},
     {"median(self)", "median.dim(flatten(self), 0)[0]"},
     {"own::search(sorted_sequence, self, out_int32, right, side, sorter)",
-     Shared{"searchsorted.Tensor_out", Gives::kIndex}},
+     Shared{"searchsorted.Tensor_out", DTypeRule::kIndex}},
     {"searchsorted.Tensor searchsorted.Scalar(sorted_sequence, self, out_int32=False, right=False, side=None, "
      "sorter=None)",
-     "to(search(sorted_sequence, self, False, right, side, sorter), out_int32 ? 3 : 4)"},
+     "to(search(sorted_sequence, self, False, right, side, sorter), out_int32 ? int32 : int64)"},
     {"bucketize.Tensor bucketize.Scalar(self, boundaries, out_int32=False, right=False)",
      "searchsorted(boundaries, self, out_int32, right)"},
 };

@@ -22,39 +22,39 @@ DType Promoted(MobileCall& call) {
   return common;
 }
 
-DType ResultDType(MobileCall& call, Gives gives, size_t result) {
+DType ResultDType(MobileCall& call, DTypeRule dtype_rule, size_t result) {
   const int chosen = call.signature().Find("dtype");
   if (chosen >= 0 && !call.IsNone(chosen)) return call.ScalarType(chosen);
   const DType same = call[0].value != nullptr ? CommonType({Operand::Of(call, 0)}) : DType::kF32;
-  switch (gives) {
-    case Gives::kSame:
+  switch (dtype_rule) {
+    case DTypeRule::kSame:
       return same;
-    case Gives::kFloat:
+    case DTypeRule::kFloat:
       return AsFloat(same);
-    case Gives::kReal:
+    case DTypeRule::kReal:
       return PartType(same);
-    case Gives::kComplex:
+    case DTypeRule::kComplex:
       return ComplexType(PartType(AsFloat(same)));
-    case Gives::kTotal:
+    case DTypeRule::kTotal:
       return IsFloat(PartType(same)) ? same : DType::kI64;
-    case Gives::kPromoted:
+    case DTypeRule::kPromoted:
       return Promoted(call);
-    case Gives::kPromotedFloat:
+    case DTypeRule::kPromotedFloat:
       return AsFloat(Promoted(call));
-    case Gives::kBool:
+    case DTypeRule::kBool:
       return DType::kBool;
-    case Gives::kIndex:
+    case DTypeRule::kIndex:
       return DType::kI64;
-    case Gives::kSameAndIndex:
+    case DTypeRule::kSameAndIndex:
       return result == 0 ? same : DType::kI64;
-    case Gives::kDefault:
+    case DTypeRule::kDefault:
       break;
   }
   return DType::kF32;
 }
 
-// The sizes serve only as bounds on those that depend on data, for which the input's are the best guess. An empty one
-// would mean that the result is not wanted.
+// Makes up the declared type of a result. Its sizes only bound those that depend on data, and the input's sizes are the
+// best guess. It is never empty, because that would mark the result as unwanted.
 TensorType Declared(const Datum& input, DType dtype) {
   const int64_t one[] = {1};
   TensorType type = TensorType::Of(dtype, input.kind == Datum::Kind::kTensor ? input.value->type.shape() : one);
@@ -72,8 +72,8 @@ Datum InvokeShared(MobileCall& call, const Shared& shared) {
   if (op == nullptr) return call.Fail(Unsupported("there is no lowering of {}", name));
   const size_t count = call.signature().result_count;
   std::vector<TensorType> declared;
-  for (size_t i = 0; i < (shared.gives == Gives::kSameAndIndex ? 2 : count); ++i) {
-    declared.push_back(Declared(call[0], ResultDType(call, shared.gives, i)));
+  for (size_t i = 0; i < (shared.dtype_rule == DTypeRule::kSameAndIndex ? 2 : count); ++i) {
+    declared.push_back(Declared(call[0], ResultDType(call, shared.dtype_rule, i)));
   }
   std::vector<Argument> arguments;
   for (size_t i = 0; i < call.argument_count(); ++i) arguments.push_back(call.argument(i));

@@ -103,14 +103,15 @@ const Index& TheIndex() {
   return kIndex;
 }
 
-// From aten::add_ to aten::add, and from aten::__iand__ to aten::__and__.
+// Finds the pure operator of an in-place one, such as aten::add for aten::add_, or aten::__and__ for aten::__iand__.
 const Signature* PureOfInPlace(std::string_view name, std::string_view overload) {
   if (!EndsWith(name, "_")) return nullptr;
   const size_t dunder = name.find("::__i");
   const std::string pure =
       dunder != kNowhere ? std::string(name).erase(dunder + 4, 1) : std::string(name.substr(0, name.size() - 1));
   if (const Signature* exact = TheIndex().Exactly(Joined(pure, overload))) return exact;
-  // The main overloads of the two are not always named alike, as with transpose_ and transpose.int.
+  // The main overloads of the in-place and the pure operator may be named differently, as transpose_ and transpose.int
+  // are.
   return overload.empty() || overload == "Tensor" ? TheIndex().OrFirstOverload(pure) : nullptr;
 }
 

@@ -7,11 +7,11 @@
 
 namespace preheat::ptl {
 
-// By name, without the in-place and out variants.
+// Returns the signatures of all pure operators by name. In-place and out variants are not included.
 const std::map<std::string, Signature, std::less<>>& PureSignatures();
 
-// What a formula means by this name: it may leave out the namespace own or aten, and the overload if that is the first
-// one defined. Null if there is no such operator.
+// Resolves an operator name in a formula, which may omit the namespace own or aten, and the overload if it is the first
+// one defined. Returns null if there is no such operator.
 const Signature* SignatureInFormula(std::string_view name);
 
 }  // namespace preheat::ptl

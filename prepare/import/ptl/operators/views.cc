@@ -10,7 +10,7 @@
 namespace preheat::ptl {
 namespace {
 
-// A gather's sizes stay static when its index is computed at run time.
+// A select at a run-time index becomes a gather, whose result keeps static sizes.
 Datum LowerSelect(MobileCall& call) {
   Value* x = call.Tensor(0);
   const int64_t axis = call.Axis(1, x);
@@ -19,7 +19,7 @@ Datum LowerSelect(MobileCall& call) {
                                      : call.b.Add(kGather, {x, index.value}, Indexing{axis, 0, 1}));
 }
 
-// Where its ends depend on data, only the input bounds it.
+// If a slice's ends depend on data, the input's sizes are its upper bounds.
 Datum LowerSlice(MobileCall& call) {
   Datum part = InvokeShared(call, {"slice_copy.Tensor_out"});
   Value* x = call.Tensor(0);
@@ -77,7 +77,7 @@ Datum LowerReverseAxes(MobileCall& call) {
   return Datum::Tensor(Permute(call.b, call.Tensor(0), order));
 }
 
-// The pieces between these positions of axis `dim`, which is the last argument.
+// Splits the input at the positions `cuts` of axis `dim`, which is the last argument.
 Datum Pieces(MobileCall& call, const Dims& cuts) {
   Data pieces;
   for (size_t i = 0; i + 1 < cuts.size(); ++i) {
@@ -87,7 +87,7 @@ Datum Pieces(MobileCall& call, const Dims& cuts) {
   return Datum::List(std::move(pieces));
 }
 
-// The size of axis `dim`, where it decides how many tensors there are.
+// Returns the size of axis `dim`, which must be known while preparing because it decides the number of results.
 int64_t KnownSize(MobileCall& call) { return call.IntIn(call.Evaluate("size(self, dim)")); }
 
 bool CheckCount(MobileCall& call, int64_t count) {
@@ -146,7 +146,7 @@ Datum Unbind(MobileCall& call, int64_t axis, int64_t count) {
 
 Datum LowerUnbind(MobileCall& call) { return Unbind(call, call.Int(1), KnownSize(call)); }
 
-// Of a matrix whose number of rows alone may vary.
+// Returns the columns of a matrix, of which only the number of rows may be dynamic.
 Datum LowerColumns(MobileCall& call) { return Unbind(call, 1, call.Tensor(0)->type.sizes[1]); }
 
 constexpr Sharing kView = Sharing::kAlways;

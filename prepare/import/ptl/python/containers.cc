@@ -19,7 +19,7 @@ Item Length(PythonCall& call) {
   return Item::Int(static_cast<int64_t>(call.m.Read(call[0]).size() / (call[0].Is(Kind::kDict) ? 2 : 1)));
 }
 
-// The items are stacked, so they must have one type.
+// Indexes a list by a run-time value. The items are stacked into one tensor, so they must all have the same type.
 Item ItemAtRunTime(Machine& m, const Items& items, Value* index) {
   const bool are_tensors = !items.empty() && items[0].Is(Kind::kTensor);
   Values rows;
@@ -36,7 +36,7 @@ Item ItemAtRunTime(Machine& m, const Items& items, Value* index) {
   Value* picked = Bounded(Select(m.b, Concat(m.b, rows, 0), 0, Dim::Of(index)));
   if (!are_tensors) return m.Number(picked);
   const Item tensor = m.tensors.New(picked);
-  for (const Item& item : items) m.tensors.MayShare(tensor, m.tensors.ViewOf(item));
+  for (const Item& item : items) m.tensors.MayAlias(tensor, m.tensors.ViewOf(item));
   return tensor;
 }
 
@@ -190,7 +190,7 @@ Item Range(PythonCall& call) {
   return call.NewList(std::move(items));
 }
 
-// The position of the key's value, or 0.
+// Returns the position of the key's value among a dict's entries, or 0 if the key is absent.
 size_t FindValue(Machine& m, const Items& entries, const Item& key) {
   if (!key.is_known_number() && !key.Is(Kind::kString) && !key.Is(Kind::kTensor)) {
     m.Reject(key, "a key that is known while preparing");
@@ -273,7 +273,7 @@ Item DictOfPairs(PythonCall& call) {
   return call.m.heap.New(Kind::kDict, std::move(entries));
 }
 
-// The submodule of a ModuleList or a ModuleDict.
+// Indexes a ModuleList or a ModuleDict.
 Item Submodule(PythonCall& call) {
   const Item owner = call[0];
   if (!owner.Is(Kind::kObject) || owner.box->keys == nullptr) return call.m.Reject(owner, "a container of modules");

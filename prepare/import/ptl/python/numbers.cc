@@ -113,7 +113,7 @@ Item AgainstInfinity(PythonCall& call) {
 Item Is(PythonCall& call) {
   for (const size_t i : {0, 1}) {
     if (call[i].Is(Kind::kOptional) && call[1 - i].Is(Kind::kNone)) return Not(call.m, call[i].box->items[0]);
-    if (call[i].Is(Kind::kOptional) || call[i].Is(Kind::kFlawed)) return call.m.Reject(call[i], "a known identity");
+    if (call[i].Is(Kind::kOptional) || call[i].Is(Kind::kPoison)) return call.m.Reject(call[i], "a known identity");
   }
   if (call[0].is_number() && call[1].is_number()) {
     const bool are_bools = TypeOf(call[0]) == DType::kBool && TypeOf(call[1]) == DType::kBool;
@@ -145,7 +145,7 @@ Item CommonDivisor(PythonCall& call) {
   return Item::Int(static_cast<int64_t>(x));
 }
 
-// len(range(start, stop, step))
+// Computes len(range(start, stop, step)).
 Item RangeLength(PythonCall& call) {
   Machine& m = call.m;
   const Item backwards = Arithmetic(m, BinaryOp::kSubtract, call[0], call[1]);
@@ -154,7 +154,7 @@ Item RangeLength(PythonCall& call) {
   return Arithmetic(m, BinaryOp::kMaximum, count, Item::Int(0));
 }
 
-// range(start, ..., step)[index], from (index, start, step).
+// Computes range(start, ..., step)[index] from the arguments (index, start, step).
 Item RangeItem(PythonCall& call) {
   return Arithmetic(call.m, BinaryOp::kAdd, call[1], Arithmetic(call.m, BinaryOp::kMultiply, call[0], call[2]));
 }

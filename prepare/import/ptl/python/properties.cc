@@ -1,4 +1,4 @@
-// What a tensor tells of itself, its elements as numbers, and what code asks about the interpreter.
+// Operators that query a tensor's properties, read its elements as Python numbers, or query the interpreter's mode.
 #include <algorithm>
 
 #include "prepare/import/operators/op_call.h"

@@ -1,4 +1,4 @@
-// The operators that give Python's values: numbers, containers, strings, and what a tensor tells of itself.
+// The operators that return Python values: numbers, containers, strings and tensor properties.
 #pragma once
 
 #include <string_view>
@@ -9,22 +9,22 @@ namespace preheat::ptl {
 
 class PythonCall;
 
-// What of its arguments an operator's result may be or hold. The search for state follows this.
+// Which of its arguments an operator's result may alias or contain. The mutation analysis uses this to find state.
 enum class Flow : uint8_t {
   kNothing,
-  kSelf,   // Argument 0.
-  kPart,   // An item of argument 0, or a later argument.
-  kParts,  // A new container of the arguments' items.
+  kSelf,   // The result is argument 0.
+  kPart,   // The result is an item of argument 0, or a later argument.
+  kParts,  // The result is a new container of the arguments' items.
 };
 
 struct PythonOperator {
   const char* name;
-  const char* overloads;  // With spaces between them, and "-" for the one without a name.
-  int arguments;          // Those with defaults too.
+  const char* overloads;  // The overload names, separated by spaces. "-" stands for the unnamed overload.
+  int arguments;          // The number of arguments, including those with defaults.
   Item (*run)(PythonCall&);
   Flow flow = Flow::kNothing;
-  bool mutates = false;  // Argument 0, which may come to hold the others, or their items.
-  int results = 1;       // More than one come as a tuple.
+  bool mutates = false;  // The operator changes argument 0, and may store the other arguments or their items in it.
+  int results = 1;       // If there are several results, `run` returns them as a tuple.
 };
 
 using PythonOperators = Span<const PythonOperator>;
@@ -34,7 +34,7 @@ PythonOperators NumberOperators();
 PythonOperators PropertyOperators();
 PythonOperators StringOperators();
 
-// Null if there is no such.
+// Returns the operator with this name and overload, or null if there is none.
 const PythonOperator* FindPythonOperator(std::string_view name, std::string_view overload);
 
 }  // namespace preheat::ptl

@@ -1,4 +1,4 @@
-// Strings, which TorchScript treats as bytes, and what only prints.
+// Operators on strings, which TorchScript treats as bytes, and operators that only print.
 #include <algorithm>
 #include <charconv>
 
@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view kSpaces = " \t\n\r\f\v";
 
-// Builds a string from values. It is vague if it cannot spell one as TorchScript would.
+// Builds a string from values. The result is a kOpaqueString if a value cannot be spelled exactly as TorchScript would.
 class Writer {
  public:
   explicit Writer(Machine& m) : m_(m) {}
@@ -24,7 +24,7 @@ class Writer {
     if (item.Is(Kind::kBool)) return Put(item.integer != 0 ? "True" : "False");
     if (item.Is(Kind::kNone)) return Put("None");
     if (item.Is(Kind::kString)) return Put(*item.text);
-    if (item.Is(Kind::kList) && !is_inner && item.box->flaw == nullptr) {
+    if (item.Is(Kind::kList) && !is_inner && item.box->poison == nullptr) {
       Put("[");
       for (const Item& part : item.box->items) {
         if (&part != item.box->items.data()) Put(", ");
@@ -32,16 +32,16 @@ class Writer {
       }
       return Put("]");
     }
-    is_vague_ = true;
-    Put(item.Is(Kind::kVague) ? *item.text : item.Is(Kind::kReal) ? ToString(item.real) : "?");
+    is_opaque_ = true;
+    Put(item.Is(Kind::kOpaqueString) ? *item.text : item.Is(Kind::kReal) ? ToString(item.real) : "?");
   }
 
-  Item Finish() { return m_.heap.NewText(is_vague_ ? Kind::kVague : Kind::kString, std::move(text_)); }
+  Item Finish() { return m_.heap.NewText(is_opaque_ ? Kind::kOpaqueString : Kind::kString, std::move(text_)); }
 
  private:
   Machine& m_;
   std::string text_;
-  bool is_vague_ = false;
+  bool is_opaque_ = false;
 };
 
 Item NewString(PythonCall& call, std::string_view text) { return call.m.heap.NewString(std::string(text)); }
@@ -64,7 +64,7 @@ Item FormatText(PythonCall& call) {
   return writer.Finish();
 }
 
-Item FormatWithPercent(PythonCall& call) { return call.m.heap.NewText(Kind::kVague, std::string(call.Text(0))); }
+Item FormatWithPercent(PythonCall& call) { return call.m.heap.NewText(Kind::kOpaqueString, std::string(call.Text(0))); }
 
 Item JoinTexts(PythonCall& call) {
   Writer writer(call.m);
@@ -106,7 +106,7 @@ Item InCase(PythonCall& call) {
   return NewString(call, text);
 }
 
-// Pays for the worst that a search can take.
+// Charges the budget for the worst case of a substring search. Returns false if that exhausts it.
 bool CanSearch(PythonCall& call) {
   if (call[1].Is(Kind::kString)) {
     call.m.heap.Spend(std::min<int64_t>(
@@ -124,7 +124,7 @@ Item Strip(PythonCall& call) {
   return NewString(call, kRight ? text.substr(0, text.find_last_not_of(unwanted) + 1) : text);
 }
 
-// The part that arguments 2 and 3 delimit.
+// Returns the part of the string that arguments 2 and 3, start and end, delimit.
 std::string_view Window(PythonCall& call, size_t& start) {
   const std::string_view text = call.Text(0);
   const auto size = static_cast<int64_t>(text.size());

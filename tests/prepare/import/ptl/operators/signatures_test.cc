@@ -36,6 +36,7 @@ void ExpectResolves(const Formula& formula, std::set<std::string_view> variables
 
 void ExpectSound(std::string_view text, std::set<std::string_view> variables) {
   variables.insert({"None", "True", "False", "inf", "operator_version"});
+  for (const auto& [name, scalar_type] : kFormulaDTypes) variables.emplace(name);
   const Expected<Formula> formula = ParseFormula(text);
   ASSERT_TRUE(formula.ok()) << formula.error().message();
   ExpectResolves(*formula, variables);

@@ -61,17 +61,17 @@ public final class Execution implements AutoCloseable {
   }
 
   /**
-   * Does not wait for a call that is under way. While set, calls end with the status CANCELLED before their next node,
-   * or while they prepare. The state may then be partly updated.
+   * Sets or clears the cancel flag, without waiting for a running call. While it is set, calls end with the status
+   * CANCELLED before their next node, or while they prepare. The state may then be partly updated.
    */
   public void setCancelled(boolean cancelled) {
     handle.use(execution -> Native.setCancelled(execution, cancelled));
   }
 
   /**
-   * Has later calls write an output straight into the memory of {@code tensor}, which is kept alive and is best made by
-   * {@link Port#allocate}. Their outputs are then views of it, with the shape and strides of what was written. Null
-   * undoes this.
+   * Makes later calls write an output straight into the memory of {@code tensor}, which is kept alive and is best made
+   * by {@link Port#allocate}. That output is then a view of the tensor, with the shape and strides of what was written.
+   * Passing null removes the binding.
    */
   public void bindOutput(String method, int index, Tensor tensor) {
     Objects.requireNonNull(method, "method");
@@ -83,7 +83,7 @@ public final class Execution implements AutoCloseable {
     });
   }
 
-  /** Does now whatever the first call of a method would: prepares it, and allocates. */
+  /** Prepares a method and allocates its memory now, so that its first call does not have to. */
   public void makeReady(String method) {
     use(execution -> Native.makeReady(execution, Native.encodeName(method)));
   }
@@ -102,18 +102,24 @@ public final class Execution implements AutoCloseable {
     use(Native::resetState);
   }
 
-  /** The mutable buffers, for any execution of the same model, in this process or a later one. */
+  /**
+   * Returns a copy of the mutable buffers. Any execution of the same model can restore it, in this process or a later
+   * one.
+   */
   public byte[] snapshotState() {
     return get(Native::snapshotState);
   }
 
-  /** Refuses a damaged snapshot, or one of another model, and then leaves the state as it was. */
+  /**
+   * Restores a snapshot. One that is damaged or belongs to another model is refused, and the state then stays as it
+   * was.
+   */
   public void restoreState(byte[] snapshot) {
     Objects.requireNonNull(snapshot, "snapshot");
     use(execution -> Native.restoreState(execution, snapshot));
   }
 
-  /** Does not wait: a call that is under way finishes, and its thread then frees the execution. */
+  /** Closes the execution without waiting. A running call finishes, and its thread then frees the execution. */
   @Override
   public void close() {
     handle.close();

@@ -11,8 +11,8 @@ import java.util.function.LongFunction;
 
 /**
  * Owns a native object. It is destroyed once it is closed and no call is using it, so any thread may close it at any
- * time. One that is never closed is destroyed after it is collected, when another is next made: java.lang.ref.Cleaner
- * would need Android 13.
+ * time. A handle that is never closed is destroyed when the next handle is created after its collection, because
+ * java.lang.ref.Cleaner would need Android 13.
  */
 final class Handle {
   private static final ReferenceQueue<Handle> COLLECTED = new ReferenceQueue<>();
@@ -50,7 +50,7 @@ final class Handle {
     for (Reference<?> dead; (dead = COLLECTED.poll()) != null; ) ((Remains) dead).destroy();
   }
 
-  /** Gives the pointer to {@code body}, for as long as that runs. */
+  /** Calls {@code body} with the pointer, which stays valid until it returns. */
   <T> T get(LongFunction<T> body) {
     synchronized (this) {
       if (closed) throw new IllegalStateException("the " + name + " is closed");

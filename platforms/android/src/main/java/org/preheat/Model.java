@@ -32,7 +32,7 @@ public final class Model implements AutoCloseable {
     handle = new Handle("model", pointer, Native::close, borrowed);
   }
 
-  /** The library's. */
+  /** Returns the version of the native library. */
   public static String version() {
     return Native.decode(Native.version());
   }
@@ -83,14 +83,17 @@ public final class Model implements AutoCloseable {
     return new Method(get(model -> Native.findMethod(model, Native.encodeName(name))));
   }
 
-  /** The weights that {@link Options#replaceSlot} can replace, by name. A tied one is listed under each of its names. */
+  /**
+   * Returns the weights that {@link Options#replaceSlot} can replace, by name. A tied weight is listed under each of
+   * its names.
+   */
   public Map<String, Port> getSlots() {
     Map<String, Port> slots = new LinkedHashMap<>();
     for (Native.Value slot : get(Native::slots)) slots.put(Native.nameOf(slot), new Port(slot));
     return slots;
   }
 
-  /** What the author stored beside the model, such as labels, by name. */
+  /** Returns the files that the author stored beside the model, such as labels, by name. */
   public Map<String, byte[]> getExtraFiles() {
     Map<String, byte[]> files = new LinkedHashMap<>();
     for (Native.Value file : get(Native::extraFiles)) files.put(Native.nameOf(file), file.text);
@@ -105,7 +108,7 @@ public final class Model implements AutoCloseable {
     return new PlanInfo(get(model -> Native.prepare(model, Native.encodeName(method))));
   }
 
-  /** The same, for calls with inputs like these. {@link Port#tensor} can stand for a tensor. */
+  /** Prepares a method now for calls with inputs like these. {@link Port#tensor} can stand for a tensor. */
   public PlanInfo prepareFor(String method, Object... inputs) {
     Native.Value[] examples = Values.encodeAll(inputs);
     return new PlanInfo(get(model -> Native.prepareFor(model, Native.encodeName(method), examples)));
@@ -131,7 +134,7 @@ public final class Model implements AutoCloseable {
     return new Execution(get(Native::createExecution), borrowed, listener);
   }
 
-  /** Its executions stay usable, and calls that are under way finish. */
+  /** Closes the model. Its executions stay usable, and running calls finish. */
   @Override
   public void close() {
     handle.close();

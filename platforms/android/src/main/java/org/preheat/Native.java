@@ -4,15 +4,15 @@ import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 
 /**
- * All that the JNI library knows of Java, and Java of it. Text crosses as UTF-8 bytes: JNI's own strings are in a
- * modified encoding, in which a path with an emoji names another file and a message may end the process.
+ * The whole interface between Java and the JNI library. Text crosses as UTF-8 bytes, because JNI's own strings use a
+ * modified encoding in which a path with an emoji names another file and a message may abort the process.
  */
 final class Native {
   static {
     System.loadLibrary("preheat_jni");
   }
 
-  /** A preheat_value, with its name where it has one. */
+  /** Mirrors preheat_value, with its name if it has one. */
   static final class Value {
     byte[] name;
     int kind;
@@ -20,16 +20,16 @@ final class Native {
     boolean dynamic;
     long[] sizes;
     long[] strides;
-    /** A tensor's memory, on the way in. */
+    /** The memory of an input tensor. */
     ByteBuffer buffer;
-    /** Where a tensor lies, on the way out. Only for comparing. */
+    /** The address of an output tensor. It is only compared, never dereferenced. */
     long address;
     byte[] text;
     long integer;
     double real;
   }
 
-  /** A preheat_method. */
+  /** Mirrors preheat_method. */
   static final class Signature {
     byte[] name;
     Value[] inputs;
@@ -37,7 +37,7 @@ final class Native {
     boolean needsShapes;
   }
 
-  /** A preheat_plan_info, and the method that it is for. */
+  /** Mirrors preheat_plan_info, with the method that it describes. */
   static final class Plan {
     Signature types;
     long arenaBytes;
@@ -48,7 +48,7 @@ final class Native {
     byte[] cacheNote;
   }
 
-  /** A preheat_bound. */
+  /** Mirrors preheat_bound. */
   static final class Bound {
     byte[] method;
     int input;
@@ -56,7 +56,7 @@ final class Native {
     long size;
   }
 
-  /** A preheat_options. */
+  /** Mirrors preheat_options. */
   static final class Settings {
     int threads;
     byte[] cacheDir;
@@ -75,7 +75,7 @@ final class Native {
 
   private Native() {}
 
-  /** For a name that C will read up to its first zero. Null stays null. */
+  /** Encodes a name that C will read up to its first zero byte. Null stays null. */
   static byte[] encodeName(String name) {
     if (name == null) return null;
     if (name.indexOf('\0') >= 0) throw new IllegalArgumentException("a name or path may not hold a zero character");
@@ -90,12 +90,12 @@ final class Native {
     return value.name == null ? "" : decode(value.name);
   }
 
-  /** Called by the JNI library. */
+  /** The JNI library calls this to create the exception for a failure. */
   static Throwable failure(int status, byte[] message) {
     return new PreheatException(PreheatException.Status.ofCode(status), decode(message));
   }
 
-  /** Likewise, on the thread that is in a native method which prepares. */
+  /** The JNI library calls this to report progress, on the thread that is preparing. */
   static void progress(double fraction) {
     Progress.report(fraction);
   }
@@ -136,7 +136,7 @@ final class Native {
 
   static native void releaseArena(long execution);
 
-  /** Gives the outputs, which lie in the arena or in a bound buffer. */
+  /** Calls a method and returns its outputs, which lie in the arena or in a bound buffer. */
   static native Value[] run(long execution, byte[] method, Value[] inputs);
 
   static native void setCancelled(long execution, boolean cancelled);

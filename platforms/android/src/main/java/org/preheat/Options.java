@@ -10,19 +10,27 @@ public final class Options {
   final Native.Settings settings = new Native.Settings();
   DoubleConsumer listener;
 
-  /** For each execution, the caller's included. 0, the default, picks from the fast cores that the app may use. */
+  /**
+   * Sets how many threads each execution uses, the caller's included. The default, 0, picks a count from the fast cores
+   * that the app may use.
+   */
   public Options threads(int count) {
     settings.threads = count;
     return this;
   }
 
-  /** Where Plans are kept between starts, so that only the first prepares. Without one, every start does. */
+  /**
+   * Sets the folder that keeps Plans between starts, so that only the first start prepares. Without one, every start
+   * does.
+   */
   public Options cacheDir(File folder) {
     settings.cacheDir = folder == null ? null : Native.encodeName(folder.getPath());
     return this;
   }
 
-  /** Past this, storing a Plan evicts the least recently used. 0, the default, means 4 GiB. */
+  /**
+   * Sets the cache size beyond which storing a Plan evicts the least recently used ones. The default, 0, means 4 GiB.
+   */
   public Options cacheLimitBytes(long bytes) {
     if (bytes < 0) throw new IllegalArgumentException("the cache's limit is negative");
     settings.cacheLimitBytes = bytes;
@@ -30,8 +38,8 @@ public final class Options {
   }
 
   /**
-   * Stands for the contents of a buffer and of replaced slots, which the cache then does not hash. Change it when they
-   * do.
+   * Sets a key that identifies the contents of a buffer and of replaced slots, so that the cache need not hash them.
+   * Change the key whenever they change.
    */
   public Options cacheKey(String key) {
     settings.cacheKey = Native.encodeName(key);
@@ -44,7 +52,7 @@ public final class Options {
     return this;
   }
 
-  /** How many sets of input shapes a .ptl stays prepared for. 0, the default, means 8. */
+  /** Sets how many sets of input shapes a .ptl stays prepared for. The default, 0, means 8. */
   public Options maxShapes(int count) {
     settings.maxShapes = count;
     return this;
@@ -52,15 +60,15 @@ public final class Options {
 
   /** How the matmuls and convs of an f32 model compute. Inputs and outputs stay f32. */
   public enum Precision {
-    /** The default. */
+    /** Computes in f32, which is the default. */
     FULL,
-    /** In bf16 or f16, if the CPU has such arithmetic. */
+    /** Computes in bf16 or f16, if the CPU has such arithmetic. */
     HALF,
-    /** With 8-bit weights, and operands that are rounded to 8 bits while running. */
+    /** Uses 8-bit weights, and rounds activations to 8 bits while running. */
     INT8_WEIGHTS
   }
 
-  /** Trades accuracy for speed. */
+  /** Sets the precision, with which an app can trade accuracy for speed. */
   public Options precision(Precision precision) {
     settings.precision = precision.ordinal();
     return this;
@@ -73,8 +81,9 @@ public final class Options {
   }
 
   /**
-   * Called now and then by the thread that prepares a method, with the part done, and last with 1. Of this API it may
-   * use only what cancels or closes. What it throws is thrown by that thread's call, once the call has ended.
+   * Sets a listener that the preparing thread calls now and then with the fraction done, and finally with 1. The
+   * listener may use this API only to cancel or close. An exception that it throws is rethrown by that thread's call
+   * once the call has ended.
    */
   public Options onProgress(DoubleConsumer listener) {
     this.listener = listener;

@@ -26,7 +26,10 @@ public final class Outputs extends AbstractList<Object> implements RandomAccess 
     return values.length;
   }
 
-  /** The place of each in the tuples, lists and dicts that the method returns, such as "1.boxes". May be empty. */
+  /**
+   * Returns each output's place in the tuples, lists and dicts that the method returns, such as "1.boxes". A name may
+   * be empty.
+   */
   public List<String> getNames() {
     return names;
   }

@@ -3,7 +3,7 @@ package org.preheat;
 /** What a prepared method needs, and where it came from. */
 public final class PlanInfo {
   public enum Cache {
-    // In the order of preheat_cache_result.
+    // These are in the order of preheat_cache_result.
     OFF, HIT, MISS
   }
 
@@ -13,22 +13,22 @@ public final class PlanInfo {
     this.plan = plan;
   }
 
-  /** From {@link Model#prepareFor} it has all its types, even if the file has no shapes. */
+  /** Returns the method. After {@link Model#prepareFor} it has all its types, even if the file has no shapes. */
   public Method getMethod() {
     return new Method(plan.types);
   }
 
-  /** All the memory that a call works in. */
+  /** Returns the size of the arena, which is all the memory that a call works in. */
   public long getArenaBytes() {
     return plan.arenaBytes;
   }
 
-  /** The peak of live bytes: no placement could need less. */
+  /** Returns the peak of live bytes, below which no placement could shrink the arena. */
   public long getArenaLowerBoundBytes() {
     return plan.arenaLowerBoundBytes;
   }
 
-  /** Of the model's mutable buffers, for each execution. */
+  /** Returns the size of the model's mutable buffers, of which each execution has a copy. */
   public long getStateBytes() {
     return plan.stateBytes;
   }
@@ -41,7 +41,7 @@ public final class PlanInfo {
     return Cache.values()[plan.cache];
   }
 
-  /** Why it was no hit, and why the Plan could not be stored, if so. */
+  /** Says why the cache missed and, if storing the Plan failed, why. */
   public String getCacheNote() {
     return Native.decode(plan.cacheNote);
   }

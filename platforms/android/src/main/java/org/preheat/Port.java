@@ -5,7 +5,7 @@ import java.util.Arrays;
 /** The type of an input, an output or a slot. */
 public final class Port {
   public enum Kind {
-    // In the order of preheat_kind.
+    // These are in the order of preheat_kind.
     NONE, TENSOR, INTEGER, REAL, BOOLEAN, STRING
   }
 
@@ -25,7 +25,7 @@ public final class Port {
     return new Port(type);
   }
 
-  /** Empty if the file has none. */
+  /** Returns the name, which is empty if the file has none. */
   public String getName() {
     return Native.nameOf(type);
   }
@@ -34,17 +34,17 @@ public final class Port {
     return Values.kindOf(type);
   }
 
-  /** Null unless it is a tensor, and for the inputs of a method that needs shapes. */
+  /** Returns a tensor's dtype. It is null for other kinds, and for the inputs of a method that needs shapes. */
   public DType getDtype() {
     return DType.ofCode(type.dtype);
   }
 
-  /** Upper bounds, if it is dynamic. */
+  /** Returns a tensor's sizes, which are upper bounds if it is dynamic. */
   public long[] getShape() {
     return type.sizes.clone();
   }
 
-  /** Those that are read and written without a copy. */
+  /** Returns the strides with which a call reads or writes the tensor without a copy. */
   public long[] getStrides() {
     return type.strides.clone();
   }
@@ -54,12 +54,12 @@ public final class Port {
     return type.dynamic;
   }
 
-  /** The number or string that the export fixed, and that a call must pass. Else null. */
+  /** Returns the number or string that the export fixed and that every call must pass, or null if there is none. */
   public Object getFixedValue() {
     return type.dynamic ? null : Values.decodeScalar(type);
   }
 
-  /** Zeros of this shape, which a call can read or write in place. */
+  /** Allocates a zeroed tensor of this shape, which a call can read or write in place. */
   public Tensor allocate() {
     if (getKind() != Kind.TENSOR) throw new IllegalStateException(this + " is no tensor");
     if (getDtype() == null) throw new IllegalStateException("the file has no shapes: ask Model.prepareFor for them");

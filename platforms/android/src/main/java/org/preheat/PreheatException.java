@@ -4,9 +4,9 @@ package org.preheat;
 public final class PreheatException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
-  /** Later versions may add more. */
+  /** The kind of failure. Later versions may add more kinds. */
   public enum Status {
-    // In the order of preheat_status.
+    // These are in the order of preheat_status.
     /** An input or an option is at fault. The model and the execution stay usable. */
     INVALID_ARGUMENT,
     /** The file is damaged or foreign. */
@@ -14,7 +14,7 @@ public final class PreheatException extends RuntimeException {
     /** The file is sound, but asks for what this build or CPU lacks. */
     UNSUPPORTED,
     IO_ERROR,
-    /** Also when a buffer that the caller supplied is too small. */
+    /** Memory ran out, or a buffer that the caller supplied is too small. */
     OUT_OF_MEMORY,
     INTERNAL_ERROR,
     CANCELLED;

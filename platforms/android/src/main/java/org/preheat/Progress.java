@@ -4,8 +4,8 @@ import java.util.function.DoubleConsumer;
 import java.util.function.Supplier;
 
 /**
- * Brings the library's reports to a listener. They come on the calling thread, so the library needs no reference to
- * the listener, which would keep alive all that it refers to. No exception passes through the library.
+ * Passes the library's progress reports to a listener. Reports arrive on the calling thread, so the library holds no
+ * reference that would keep the listener alive. No exception passes through the library.
  */
 final class Progress {
   private static final ThreadLocal<Progress> CURRENT = new ThreadLocal<>();
@@ -19,7 +19,7 @@ final class Progress {
 
   /** Runs a call into the library. {@code listener} may be null. */
   static <T> T during(DoubleConsumer listener, Supplier<T> call) {
-    // The call that reports holds locks for which this one could wait forever.
+    // A nested call could wait for ever for the locks that the reporting call holds.
     if (CURRENT.get() != null) throw new IllegalStateException("a progress listener may only cancel or close");
     if (listener == null) return call.get();
     Progress progress = new Progress(listener);
@@ -42,7 +42,7 @@ final class Progress {
     }
   }
 
-  /** Kotlin's lambdas may throw checked exceptions. */
+  /** Rethrows any exception as it is, because Kotlin's lambdas may throw checked exceptions. */
   @SuppressWarnings("unchecked")
   private static <T extends Throwable> void rethrow(Throwable thrown) throws T {
     throw (T) thrown;

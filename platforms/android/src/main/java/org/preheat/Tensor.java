@@ -11,7 +11,9 @@ import java.util.Objects;
  * and stays valid whatever becomes of the execution that made it.
  */
 public final class Tensor {
-  /** A call reads an input in place if its buffer has this many bytes after the last element. Else it copies it. */
+  /**
+   * A call reads an input in place if its buffer has this many bytes after the last element, and otherwise copies it.
+   */
   public static final int PADDING = 64;
 
   private static final int ALIGNMENT = 64;
@@ -19,7 +21,7 @@ public final class Tensor {
   final DType dtype;
   final long[] shape;
   final long[] strides;
-  /** From the first element to the end of the buffer. */
+  /** The memory from the first element to the end of the buffer. */
   final ByteBuffer memory;
 
   private Tensor(ByteBuffer memory, DType dtype, long[] shape, long[] strides) {
@@ -29,7 +31,7 @@ public final class Tensor {
     this.strides = strides;
   }
 
-  /** Zeros in row-major order, with padding. */
+  /** Allocates a zeroed, row-major tensor with padding. */
   public static Tensor allocate(DType dtype, long... shape) {
     return allocate(dtype, shape, rowMajor(shape));
   }
@@ -42,14 +44,17 @@ public final class Tensor {
   }
 
   /**
-   * Shares a direct buffer, whose elements start at its position and are in row-major order. Its byte order must be
-   * {@link ByteOrder#nativeOrder}, which is not a new buffer's.
+   * Shares a direct buffer whose row-major elements start at its position. Its byte order must be {@link
+   * ByteOrder#nativeOrder}, which is not the default of a new buffer.
    */
   public static Tensor wrap(ByteBuffer buffer, DType dtype, long... shape) {
     return wrapStrided(buffer, dtype, shape, rowMajor(shape));
   }
 
-  /** The same with strides, in elements: for a channels-last image, say, or one with padded rows. */
+  /**
+   * Shares a direct buffer like {@link #wrap}, but with strides in elements, as for a channels-last image or one with
+   * padded rows.
+   */
   public static Tensor wrapStrided(ByteBuffer buffer, DType dtype, long[] shape, long[] strides) {
     require(buffer.isDirect(), "the buffer must be direct");
     require(dtype.getBytes() == 1 || buffer.order() == ByteOrder.nativeOrder(),
@@ -62,35 +67,35 @@ public final class Tensor {
     return tensor;
   }
 
-  /** A copy of the elements, as F32. */
+  /** Copies the elements into a new F32 tensor. */
   public static Tensor of(float[] elements, long... shape) {
     Tensor tensor = allocateFor(DType.F32, elements.length, shape);
     tensor.getData().asFloatBuffer().put(elements);
     return tensor;
   }
 
-  /** A copy of the elements, as F64. */
+  /** Copies the elements into a new F64 tensor. */
   public static Tensor of(double[] elements, long... shape) {
     Tensor tensor = allocateFor(DType.F64, elements.length, shape);
     tensor.getData().asDoubleBuffer().put(elements);
     return tensor;
   }
 
-  /** A copy of the elements, as I32. */
+  /** Copies the elements into a new I32 tensor. */
   public static Tensor of(int[] elements, long... shape) {
     Tensor tensor = allocateFor(DType.I32, elements.length, shape);
     tensor.getData().asIntBuffer().put(elements);
     return tensor;
   }
 
-  /** A copy of the elements, as I64. */
+  /** Copies the elements into a new I64 tensor. */
   public static Tensor of(long[] elements, long... shape) {
     Tensor tensor = allocateFor(DType.I64, elements.length, shape);
     tensor.getData().asLongBuffer().put(elements);
     return tensor;
   }
 
-  /** A copy of the bytes of any dtype. */
+  /** Copies raw bytes into a new tensor of any dtype. */
   public static Tensor of(byte[] bytes, DType dtype, long... shape) {
     require(bytes.length % dtype.getBytes() == 0, bytes.length + " bytes are no whole number of " + dtype);
     Tensor tensor = allocateFor(dtype, bytes.length / dtype.getBytes(), shape);
@@ -106,17 +111,17 @@ public final class Tensor {
     return shape.clone();
   }
 
-  /** In elements. */
+  /** Returns the strides, counted in elements. */
   public long[] getStrides() {
     return strides.clone();
   }
 
-  /** A new view of the tensor's own memory, in native byte order, from the first element to the last. */
+  /** Returns a new view of the tensor's own memory, in native byte order, from the first element to the last. */
   public ByteBuffer getData() {
     return window(memory, 0, extentBytes(dtype, shape, strides)).order(ByteOrder.nativeOrder());
   }
 
-  /** A copy of an F32 tensor. Like the others, it is in row-major order whatever the strides. */
+  /** Copies an F32 tensor's elements in row-major order, whatever its strides. */
   public float[] toFloatArray() {
     ByteBuffer data = inRowMajorOrder(DType.F32);
     float[] elements = new float[data.remaining() / Float.BYTES];
@@ -145,7 +150,7 @@ public final class Tensor {
     return elements;
   }
 
-  /** The bytes of any dtype. */
+  /** Copies the raw bytes of a tensor of any dtype, in row-major order. */
   public byte[] toByteArray() {
     ByteBuffer data = inRowMajorOrder(dtype);
     byte[] bytes = new byte[data.remaining()];
@@ -158,7 +163,7 @@ public final class Tensor {
     return dtype + Arrays.toString(shape);
   }
 
-  /** The same memory as another tensor. Null if that would not fit. */
+  /** Returns a tensor of another type over the same memory, or null if it would not fit. */
   Tensor viewAs(DType otherDtype, long[] otherShape, long[] otherStrides) {
     if (extentBytes(otherDtype, otherShape, otherStrides) > memory.capacity()) return null;
     return new Tensor(memory, otherDtype, otherShape, otherStrides);
@@ -184,7 +189,7 @@ public final class Tensor {
     return allocate(dtype, shape);
   }
 
-  /** An overflow here goes with an extent that is refused, or with no elements at all. */
+  /** Computes row-major strides. An overflow is harmless, because such a shape is either refused or has no elements. */
   static long[] rowMajor(long[] shape) {
     long[] strides = new long[shape.length];
     long stride = 1;

@@ -12,7 +12,7 @@ final class Values {
     return KINDS[value.kind];
   }
 
-  /** A null array is what Java makes of a lone null argument. */
+  /** Encodes a call's inputs. Java passes a lone null argument as a null array, which so means one None. */
   static Native.Value[] encodeAll(Object[] inputs) {
     if (inputs == null) return new Native.Value[] {encode(null)};
     Native.Value[] values = new Native.Value[inputs.length];
@@ -49,7 +49,7 @@ final class Values {
     return value;
   }
 
-  /** Null for a tensor, and for None. */
+  /** Decodes a number, a boolean or a string. Returns null for a tensor and for None. */
   static Object decodeScalar(Native.Value value) {
     switch (kindOf(value)) {
       case INTEGER:

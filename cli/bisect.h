@@ -15,6 +15,7 @@ using Tracer = std::function<Trace(const std::vector<std::string>& disabled_pass
 
 // Gives nothing if `passes` keep the outputs of `plain`. Otherwise it switches them on one after another, and says
 // which is the first to change the outputs or to fail, and which node is then the first to differ.
-std::optional<std::string> Blame(const Trace& plain, const std::vector<std::string>& passes, const Tracer& tracer);
+std::optional<std::string> BisectPasses(const Trace& plain, const std::vector<std::string>& passes,
+                                        const Tracer& tracer);
 
 }  // namespace preheat::cli

@@ -1,4 +1,4 @@
-#include "cli/blame.h"
+#include "cli/bisect.h"
 
 #include <map>
 #include <stdexcept>
@@ -14,9 +14,9 @@ std::optional<std::string> FirstNodeDifference(const Trace& plain, const Trace& 
   for (const NodeOutput& output : plain.nodes) expected[output.id].push_back(&output.value);
   std::map<int32_t, size_t> seen;
   for (const NodeOutput& output : other.nodes) {
-    const size_t turn = seen[output.id]++;
-    if (turn >= expected[output.id].size()) continue;
-    if (const auto difference = Difference(*expected[output.id][turn], output.value, plain.precision)) {
+    const size_t iteration = seen[output.id]++;
+    if (iteration >= expected[output.id].size()) continue;
+    if (const auto difference = Difference(*expected[output.id][iteration], output.value, plain.precision)) {
       return output.node + ": " + *difference;
     }
   }
@@ -39,7 +39,8 @@ std::optional<Fault> FaultWithout(const std::vector<std::string>& disabled, cons
 
 }  // namespace
 
-std::optional<std::string> Blame(const Trace& plain, const std::vector<std::string>& passes, const Tracer& tracer) {
+std::optional<std::string> BisectPasses(const Trace& plain, const std::vector<std::string>& passes,
+                                        const Tracer& tracer) {
   const std::optional<Fault> full = FaultWithout({}, plain, tracer);
   if (!full) return std::nullopt;
   for (auto pass = passes.begin(); pass != passes.end(); ++pass) {

@@ -1,4 +1,4 @@
-#include "cli/blame.h"
+#include "cli/bisect.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -18,18 +18,18 @@ namespace {
 using testing::HasSubstr;
 using testing::Optional;
 
-enum class Flaw : uint8_t { kNone, kWrongNumber, kFailure };
+enum class Bug : uint8_t { kNone, kWrongNumber, kFailure };
 
 // A model of a convolution, a loop body that runs twice, and a sum. `fuse` removes the first node's tensor, and
 // `reorder` has the flaw, in the loop's second turn.
-std::optional<std::string> BlameWith(Flaw flaw) {
-  const Tracer tracer = [flaw](const std::vector<std::string>& disabled, bool keep_nodes) {
+std::optional<std::string> BisectWith(Bug bug) {
+  const Tracer tracer = [bug](const std::vector<std::string>& disabled, bool keep_nodes) {
     const auto on = [&](const char* pass) {
       return std::none_of(disabled.begin(), disabled.end(),
                           [&](const auto& name) { return name == pass || name == "all"; });
     };
-    if (on("reorder") && flaw == Flaw::kFailure) throw std::runtime_error("no kernel fits");
-    const float second = on("reorder") && flaw == Flaw::kWrongNumber ? 30 : 3;
+    if (on("reorder") && bug == Bug::kFailure) throw std::runtime_error("no kernel fits");
+    const float second = on("reorder") && bug == Bug::kWrongNumber ? 30 : 3;
     Trace trace;
     trace.outputs = {Floats({2 + second})};
     if (!keep_nodes) return trace;
@@ -39,24 +39,24 @@ std::optional<std::string> BlameWith(Flaw flaw) {
                    {"sum", 2, trace.outputs[0]}};
     return trace;
   };
-  return Blame(tracer({"all"}, false), {"fuse", "reorder", "pack"}, tracer);
+  return BisectPasses(tracer({"all"}, false), {"fuse", "reorder", "pack"}, tracer);
 }
 
-TEST(Blame, FindsNothingWhenPassesKeepTheResult) { EXPECT_EQ(BlameWith(Flaw::kNone), std::nullopt); }
+TEST(BisectPasses, FindsNothingWhenPassesKeepTheResult) { EXPECT_EQ(BisectWith(Bug::kNone), std::nullopt); }
 
-TEST(Blame, NamesTheFirstPassAndNodeThatDiffer) {
-  EXPECT_EQ(BlameWith(Flaw::kWrongNumber),
+TEST(BisectPasses, NamesTheFirstPassAndNodeThatDiffer) {
+  EXPECT_EQ(BisectWith(Bug::kWrongNumber),
             "output 0: 1 of 1 numbers differ, most at [0]: expected 5, got 32\n"
             "first pass at fault: reorder\n"
             "first node that differs: body: 1 of 1 numbers differ, most at [0]: expected 3, got 30");
 }
 
-TEST(Blame, NamesAPassThatFails) {
-  EXPECT_THAT(BlameWith(Flaw::kFailure), Optional(HasSubstr("no kernel fits\nfirst pass at fault: reorder")));
+TEST(BisectPasses, NamesAPassThatFails) {
+  EXPECT_THAT(BisectWith(Bug::kFailure), Optional(HasSubstr("no kernel fits\nfirst pass at fault: reorder")));
 }
 
 // Real Plans of a real model. The last pass is made to look faulty in the outputs only, or from the input on.
-std::optional<std::string> BlameDigits(bool other_input) {
+std::optional<std::string> BisectDigits(bool other_input) {
   const std::vector<std::string> passes = AllPasses();
   const Tracer tracer = [&](const std::vector<std::string>& disabled, bool keep_nodes) {
     ModelArguments arguments;
@@ -69,16 +69,16 @@ std::optional<std::string> BlameDigits(bool other_input) {
     if (disabled.empty() && !other_input) trace.outputs[0] = Value::Zeros(PREHEAT_F32, {1, 10});
     return trace;
   };
-  return Blame(tracer({"all"}, false), passes, tracer);
+  return BisectPasses(tracer({"all"}, false), passes, tracer);
 }
 
-TEST(Blame, NamesANodeOfARealPlan) {
-  EXPECT_THAT(BlameDigits(true),
+TEST(BisectPasses, NamesANodeOfARealPlan) {
+  EXPECT_THAT(BisectDigits(true),
               Optional(HasSubstr("at fault: " + AllPasses().back() + "\nfirst node that differs: node")));
 }
 
-TEST(Blame, AccusesNoSoundNodeOfARealPlan) {
-  EXPECT_THAT(BlameDigits(false), Optional(HasSubstr("no node that both")));
+TEST(BisectPasses, AccusesNoSoundNodeOfARealPlan) {
+  EXPECT_THAT(BisectDigits(false), Optional(HasSubstr("no node that both")));
 }
 
 }  // namespace
