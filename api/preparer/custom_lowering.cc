@@ -83,7 +83,7 @@ class CustomLowering {
   OpCall& op_;
   Builder& b_;
   Values operands_;
-  Bound<CustomAttributes> attributes_;
+  Dynamic<CustomAttributes> attributes_;
 };
 
 }  // namespace

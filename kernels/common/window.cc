@@ -42,12 +42,12 @@ Status InferWindowAxis(const Call& call, const Window& window, int axis, int64_t
     result_size = room < 0 ? 0 : room / stride + 1;
     if (fit == WindowFit::kCeil && (result_size - 1) * stride >= input_size + before) --result_size;
   }
-  const int64_t least = fit == WindowFit::kTransposed ? 0 : 1;
-  if (result_size < least && !call.sizes_are_bounds) {
+  const int64_t min_size = fit == WindowFit::kTransposed ? 0 : 1;
+  if (result_size < min_size && !call.sizes_are_bounds) {
     return Invalid("spatial axis {}, of size {} and padded by {}, is too small for a window of {}", axis, input_size,
                    before + after, extent);
   }
-  result_size = std::max(result_size, least);
+  result_size = std::max(result_size, min_size);
   return Ok();
 }
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "kernels/common/shape_rules.h"
-#include "kernels/cortex_m/runs.h"
+#include "kernels/cortex_m/spans.h"
 
 namespace preheat {
 namespace {

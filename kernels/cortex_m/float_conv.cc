@@ -6,7 +6,7 @@
 #include "kernels/cortex_m/activation.h"
 #include "kernels/cortex_m/float_loops.h"
 #include "kernels/cortex_m/nine_taps.h"
-#include "kernels/cortex_m/strips.h"
+#include "kernels/cortex_m/row_tiles.h"
 #include "xnnpack/dwconv.h"
 #include "xnnpack/gemm.h"
 
@@ -14,7 +14,7 @@ namespace preheat {
 namespace cortex {
 namespace {
 
-constexpr Index kStripPixels = 4;
+constexpr Index kTileRows = 4;
 constexpr Index kFloatBytes = sizeof(float);
 
 template <ConvForm kForm>
@@ -23,28 +23,28 @@ Status Infer(const Call& call, Results& results) {
   return InferConvShape(call, DType::kF32, kForm == ConvForm::kNineTaps ? kNineTapPanel : kWidePanel, kForm, results);
 }
 
-Scratch ProductScratch(const Call& call) {
-  return {PatchElements(call.attributes<ConvShape>(), PixelsUpTo(call, kStripPixels)) * kFloatBytes, 0};
+Scratch GemmScratch(const Call& call) {
+  return {PatchElements(call.attributes<ConvShape>(), PixelsUpTo(call, kTileRows)) * kFloatBytes, 0};
 }
 
 // The microkernels that clamp would turn NaN into a bound.
-Status RunProduct(const Call& call) {
+Status RunGemm(const Call& call) {
   const auto conv = call.attributes<CortexConvAttributes>();
   const Activation activation(conv.activation);
   const xnn_f32_default_params params{};
-  const auto multiply = [&](const Strip<float>& strip) {
-    if (strip.depth > kMaxPlainSumTerms) {
-      MultiplyWithLongSums(strip);
+  const auto multiply = [&](const RowTile<float>& tile) {
+    if (tile.k > kMaxPlainSumTerms) {
+      MultiplyWithLongSums(tile);
     } else {
-      (strip.count == 1 ? xnn_f32_gemm_ukernel_1x4__scalar : xnn_f32_gemm_ukernel_4x4__scalar)(
-          strip.count, strip.filters, strip.depth * kFloatBytes, strip.patches, strip.patch_step * kFloatBytes,
-          reinterpret_cast<const float*>(strip.panels), strip.results, strip.result_step * kFloatBytes,
-          kWidePanel.lanes * kFloatBytes, &params);
+      (tile.count == 1 ? xnn_f32_gemm_ukernel_1x4__scalar : xnn_f32_gemm_ukernel_4x4__scalar)(
+          tile.count, tile.filters, tile.k * kFloatBytes, tile.patches, tile.patch_step * kFloatBytes,
+          reinterpret_cast<const float*>(tile.panels), tile.results, tile.result_step * kFloatBytes,
+          kWidePanel.nr * kFloatBytes, &params);
     }
-    for (Index i = 0; i < strip.count; ++i) activation.Apply(strip.results + i * strip.result_step, strip.filters);
+    for (Index i = 0; i < tile.count; ++i) activation.Apply(tile.results + i * tile.result_step, tile.filters);
   };
-  ForEachStrip(call, conv.shape, kWidePanel, kStripPixels, 0.0F, reinterpret_cast<float*>(call.shared_scratch),
-               multiply);
+  ForEachRowTile(call, conv.shape, kWidePanel, kTileRows, 0.0F, reinterpret_cast<float*>(call.shared_scratch),
+                 multiply);
   return Ok();
 }
 
@@ -79,10 +79,10 @@ constexpr Kernel FloatConv(const char* name) {
 }  // namespace cortex
 
 constexpr Kernel kCortexConv = cortex::FloatConv("cortex_conv")
-                                   .Infer(cortex::Infer<cortex::ConvForm::kProduct>)
-                                   .NeedsUnitAxis(cortex::ProductUnitAxis)
-                                   .NeedsScratch(cortex::ProductScratch)
-                                   .Run(cortex::RunProduct);
+                                   .Infer(cortex::Infer<cortex::ConvForm::kGemm>)
+                                   .NeedsUnitAxis(cortex::GemmUnitAxis)
+                                   .NeedsScratch(cortex::GemmScratch)
+                                   .Run(cortex::RunGemm);
 constexpr Kernel kCortexDepthwise = cortex::FloatConv("cortex_depthwise")
                                         .Infer(cortex::Infer<cortex::ConvForm::kDepthwise>)
                                         .NeedsUnitAxis(cortex::DepthwiseUnitAxis)

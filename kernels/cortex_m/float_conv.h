@@ -1,7 +1,7 @@
 // The forms of an f32 conv for Cortex-M. Each takes (x, cortex_pack(...)).
 #pragma once
 
-#include "kernels/cortex_m/sweep.h"
+#include "kernels/cortex_m/window_cursor.h"
 #include "kernels/portable/unary.h"
 
 namespace preheat {

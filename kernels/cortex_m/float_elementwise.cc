@@ -5,7 +5,7 @@
 #include "kernels/common/ordering.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/cortex_m/activation.h"
-#include "kernels/cortex_m/runs.h"
+#include "kernels/cortex_m/spans.h"
 #include "kernels/portable/binary.h"
 
 namespace preheat {
@@ -24,8 +24,8 @@ Status InferUnary(const Call& call, Results& results) {
 
 Status RunUnary(const Call& call) {
   const Activation activation(call.attributes<UnaryAttributes>());
-  ForEachRun(call.output(), call.input(0), kAbsent, [&](const Run& run) {
-    activation.Apply(run.line<float>(1).first, run.steps[1], run.length, run.line<float>(0).first, run.steps[0]);
+  ForEachSpan(call.output(), call.input(0), kAbsent, [&](const Spans& spans) {
+    activation.Apply(spans.of<float>(1).first, spans.steps[1], spans.length, spans.of<float>(0).first, spans.steps[0]);
   });
   return Ok();
 }
@@ -49,14 +49,14 @@ Status InferBinary(const Call& call, Results& results) {
   return InferFloats(call, InRange(binary.op, BinaryOp::kMaximum) && Activation::Has(binary.activation.op), results);
 }
 
-void ApplyBinary(BinaryOp op, const Run& run) {
+void ApplyBinary(BinaryOp op, const Spans& spans) {
   // clang-format off
   switch (op) {
-    case BinaryOp::kAdd: return Combine<float>(run, [](float a, float b) { return a + b; });
-    case BinaryOp::kSubtract: return Combine<float>(run, [](float a, float b) { return a - b; });
-    case BinaryOp::kMultiply: return Combine<float>(run, [](float a, float b) { return a * b; });
-    case BinaryOp::kDivide: return Combine<float>(run, [](float a, float b) { return a / b; });
-    default: return Combine<float>(run, op == BinaryOp::kMinimum ? Minimum<float> : Maximum<float>);
+    case BinaryOp::kAdd: return Combine<float>(spans, [](float a, float b) { return a + b; });
+    case BinaryOp::kSubtract: return Combine<float>(spans, [](float a, float b) { return a - b; });
+    case BinaryOp::kMultiply: return Combine<float>(spans, [](float a, float b) { return a * b; });
+    case BinaryOp::kDivide: return Combine<float>(spans, [](float a, float b) { return a / b; });
+    default: return Combine<float>(spans, op == BinaryOp::kMinimum ? Minimum<float> : Maximum<float>);
   }
   // clang-format on
 }
@@ -64,9 +64,9 @@ void ApplyBinary(BinaryOp op, const Run& run) {
 Status RunBinary(const Call& call) {
   const auto binary = call.attributes<BinaryAttributes>();
   const Activation activation(binary.activation);
-  ForEachRun(call.output(), call.input(0), call.input(1), [&](const Run& run) {
-    ApplyBinary(binary.op, run);
-    activation.Apply(run.line<float>(0).first, run.length, run.steps[0]);
+  ForEachSpan(call.output(), call.input(0), call.input(1), [&](const Spans& spans) {
+    ApplyBinary(binary.op, spans);
+    activation.Apply(spans.of<float>(0).first, spans.length, spans.steps[0]);
   });
   return Ok();
 }

@@ -14,7 +14,7 @@ float AddProduct(float sum, float a, float b) {
 #endif
 }
 
-constexpr Index kLanes = kWidePanel.lanes;
+constexpr Index kLanes = kWidePanel.nr;
 
 // Stores the biases of a panel plus `terms` values of product(term, lane), for up to `room` of its filters.
 template <typename Product>
@@ -32,22 +32,21 @@ void StoreLongSums(const float* panel, Index terms, const Product& product, Inde
 
 }  // namespace
 
-void MultiplyWithLongSums(const Strip<float>& strip) {
-  for (Index row = 0; row < strip.count; ++row) {
-    const float* x = strip.patches + row * strip.patch_step;
-    const auto* panel = reinterpret_cast<const float*>(strip.panels);
+void MultiplyWithLongSums(const RowTile<float>& tile) {
+  for (Index row = 0; row < tile.count; ++row) {
+    const float* x = tile.patches + row * tile.patch_step;
+    const auto* panel = reinterpret_cast<const float*>(tile.panels);
     const auto product = [&](Index k, Index lane) { return x[k] * panel[(1 + k) * kLanes + lane]; };
-    for (Index first = 0; first < strip.filters; first += kLanes, panel += (1 + strip.depth) * kLanes) {
-      StoreLongSums(panel, strip.depth, product, strip.filters - first,
-                    strip.results + row * strip.result_step + first);
+    for (Index first = 0; first < tile.filters; first += kLanes, panel += (1 + tile.k) * kLanes) {
+      StoreLongSums(panel, tile.k, product, tile.filters - first, tile.results + row * tile.result_step + first);
     }
   }
 }
 
 void ComputeDepthwise(const DepthwisePixel<float>& pixel) {
   const auto* panel = reinterpret_cast<const float*>(pixel.panels);
-  for (Index first = 0; first < pixel.channels; first += kLanes, panel += (1 + pixel.depth) * kLanes) {
-    if (pixel.depth > kMaxPlainSumTerms) {
+  for (Index first = 0; first < pixel.channels; first += kLanes, panel += (1 + pixel.k) * kLanes) {
+    if (pixel.k > kMaxPlainSumTerms) {
       const auto product = [&](Index i, Index lane) {
         return pixel.x[first + pixel.taps[i].x + lane] * panel[kLanes + pixel.taps[i].weight + lane];
       };

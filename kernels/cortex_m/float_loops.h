@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cortex_m/strips.h"
+#include "kernels/cortex_m/row_tiles.h"
 #include "kernels/cortex_m/taps.h"
 
 namespace preheat::cortex {
@@ -9,7 +9,7 @@ namespace preheat::cortex {
 inline constexpr Index kMaxPlainSumTerms = 4096;
 
 // Does what XNNPACK's f32 GEMM microkernels do, but with compensated sums.
-void MultiplyWithLongSums(const Strip<float>& strip);
+void MultiplyWithLongSums(const RowTile<float>& tile);
 
 void ComputeDepthwise(const DepthwisePixel<float>& pixel);
 

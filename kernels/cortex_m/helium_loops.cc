@@ -12,9 +12,9 @@
 namespace preheat::cortex {
 namespace {
 
-constexpr Index kLanes = kHeliumPanel.lanes;
-constexpr Index kStep = kHeliumPanel.step;
-static_assert(kWidePanel.lanes == kLanes);
+constexpr Index kLanes = kHeliumPanel.nr;
+constexpr Index kStep = kHeliumPanel.kr;
+static_assert(kWidePanel.nr == kLanes);
 
 #if PREHEAT_HELIUM
 
@@ -55,9 +55,9 @@ inline Sums AddTap(Sums sums, const int8_t* x, const int8_t* weights, int32_t ze
   return vaddq_s32(sums, vmulq_s32(vsubq_n_s32(vldrbq_s32(x), zero_point), vldrbq_s32(weights)));
 }
 
-class Finisher {
+class Epilogue {
  public:
-  explicit Finisher(const Requantization& to)
+  explicit Epilogue(const Requantization& to)
       : zero_point_(static_cast<int32_t>(to.zero_point)),
         min_(vdupq_n_s32(static_cast<int32_t>(to.min))),
         max_(vdupq_n_s32(static_cast<int32_t>(to.max))) {}
@@ -102,9 +102,9 @@ Sums AddTap(Sums sums, const int8_t* x, const int8_t* weights, int32_t zero_poin
   return sums;
 }
 
-class Finisher {
+class Epilogue {
  public:
-  explicit Finisher(const Requantization& to) : requantize_(to) {}
+  explicit Epilogue(const Requantization& to) : requantize_(to) {}
 
   void operator()(const Sums& sums, const int32_t* multipliers, Index room, int8_t* results) const {
     for (Index lane = 0; lane < std::min(room, kLanes); ++lane) {
@@ -120,24 +120,24 @@ class Finisher {
 
 }  // namespace
 
-void MultiplyWithHelium(const Strip<int8_t>& strip, const Requantization& to) {
-  const Finisher finish(to);
-  const Index steps = StepsToCover(strip.depth, kStep);
-  for (Index pixel = 0; pixel < strip.count; ++pixel) {
-    const int8_t* patch = strip.patches + pixel * strip.patch_step;
-    int8_t* results = strip.results + pixel * strip.result_step;
-    const auto* panel = reinterpret_cast<const int32_t*>(strip.panels);
-    for (Index left = strip.filters; left > 0; left -= kLanes, results += kLanes, panel += kLanes) {
+void MultiplyWithHelium(const RowTile<int8_t>& tile, const Requantization& to) {
+  const Epilogue epilogue(to);
+  const Index steps = StepsToCover(tile.k, kStep);
+  for (Index pixel = 0; pixel < tile.count; ++pixel) {
+    const int8_t* patch = tile.patches + pixel * tile.patch_step;
+    int8_t* results = tile.results + pixel * tile.result_step;
+    const auto* panel = reinterpret_cast<const int32_t*>(tile.panels);
+    for (Index left = tile.filters; left > 0; left -= kLanes, results += kLanes, panel += kLanes) {
       const Sums sums = MultiplyPanel(patch, steps, panel);
-      finish(sums, panel, left, results);
+      epilogue(sums, panel, left, results);
     }
   }
 }
 
 void ComputeDepthwiseWithHelium(const DepthwisePixel<int8_t>& pixel, int32_t input_zero_point,
                                 const Requantization& to) {
-  const Finisher finish(to);
-  const auto [first, taps, taps_end, panels, depth, channels, first_result] = pixel;
+  const Epilogue epilogue(to);
+  const auto [first, taps, taps_end, panels, k, channels, first_result] = pixel;
   const int8_t* x = first;
   const int32_t* panel = panels;
   int8_t* results = first_result;
@@ -147,8 +147,8 @@ void ComputeDepthwiseWithHelium(const DepthwisePixel<int8_t>& pixel, int32_t inp
     for (const Tap* tap = taps; tap != taps_end; ++tap) {
       sums = AddTap(sums, x + tap->x, reinterpret_cast<const int8_t*>(panel) + tap->weight, input_zero_point);
     }
-    panel += depth;
-    finish(sums, panel, left, results);
+    panel += k;
+    epilogue(sums, panel, left, results);
   }
 }
 

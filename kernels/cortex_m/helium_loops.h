@@ -2,13 +2,13 @@
 #pragma once
 
 #include "kernels/common/requantize.h"
-#include "kernels/cortex_m/strips.h"
+#include "kernels/cortex_m/row_tiles.h"
 #include "kernels/cortex_m/taps.h"
 
 namespace preheat::cortex {
 
 // For kHeliumPanel.
-void MultiplyWithHelium(const Strip<int8_t>& strip, const Requantization& to);
+void MultiplyWithHelium(const RowTile<int8_t>& tile, const Requantization& to);
 
 void ComputeDepthwiseWithHelium(const DepthwisePixel<int8_t>& pixel, int32_t input_zero_point,
                                 const Requantization& to);

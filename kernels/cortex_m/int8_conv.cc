@@ -15,7 +15,7 @@ namespace cortex {
 namespace {
 using Attributes = CortexInt8ConvAttributes;
 
-constexpr Index kStripPixels = 2;
+constexpr Index kTileRows = 2;
 
 // Both give the same numbers. The first compares no floats, but XNNPACK's own build leaves it out.
 #if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
@@ -44,26 +44,26 @@ xnn_qs8_qc8w_conv_minmax_params ScalarParams(const Requantization& to) {
 }
 
 Scratch PatchScratch(const Call& call) {
-  return {PatchElements(call.attributes<ConvShape>(), PixelsUpTo(call, kStripPixels)), 0};
+  return {PatchElements(call.attributes<ConvShape>(), PixelsUpTo(call, kTileRows)), 0};
 }
 
 Status RunScalar(const Call& call) {
   const auto conv = call.attributes<Attributes>();
   const xnn_qs8_qc8w_conv_minmax_params params = ScalarParams(conv.result);
-  ForEachStrip(call, conv.shape, kScalarPanel, kStripPixels, static_cast<int8_t>(conv.input_zero_point),
-               reinterpret_cast<int8_t*>(call.shared_scratch), [&](const Strip<int8_t>& strip) {
-                 const auto microkernel = strip.count == 1 ? xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_1x2__scalar_imagic
-                                                           : xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_2x2__scalar_imagic;
-                 microkernel(strip.count, strip.filters, strip.depth, strip.patches, strip.patch_step, strip.panels,
-                             strip.results, strip.result_step, kScalarPanel.lanes, &params);
-               });
+  ForEachRowTile(call, conv.shape, kScalarPanel, kTileRows, static_cast<int8_t>(conv.input_zero_point),
+                 reinterpret_cast<int8_t*>(call.shared_scratch), [&](const RowTile<int8_t>& tile) {
+                   const auto microkernel = tile.count == 1 ? xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_1x2__scalar_imagic
+                                                            : xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_2x2__scalar_imagic;
+                   microkernel(tile.count, tile.filters, tile.k, tile.patches, tile.patch_step, tile.panels,
+                               tile.results, tile.result_step, kScalarPanel.nr, &params);
+                 });
   return Ok();
 }
 
 // The widened patches come first in the scratch.
 Index WidenedBytes(const Call& call, const ConvShape& shape) {
-  constexpr Index kStepBytes = kSimd32Panel.step * sizeof(Pair);
-  return PixelsUpTo(call, kStripPixels) > 1 ? StepsToCover(shape.depth(), kSimd32Panel.step) * kStepBytes : 0;
+  constexpr Index kStepBytes = kSimd32Panel.kr * sizeof(Pair);
+  return PixelsUpTo(call, kTileRows) > 1 ? StepsToCover(shape.k(), kSimd32Panel.kr) * kStepBytes : 0;
 }
 
 Scratch Simd32Scratch(const Call& call) {
@@ -75,13 +75,13 @@ Status RunSimd32(const Call& call) {
   const Saturator saturate(static_cast<int32_t>(conv.result.zero_point));
   const Range range(conv.result);
   auto* patches = reinterpret_cast<int8_t*>(call.shared_scratch + WidenedBytes(call, conv.shape));
-  ForEachStrip(call, conv.shape, kSimd32Panel, kStripPixels, static_cast<int8_t>(conv.input_zero_point), patches,
-               [&](const Strip<int8_t>& strip) {
-                 if (strip.count == 1) return MultiplyOnePixel(strip, conv.result);
-                 MultiplyTwoPixels(strip, saturate, reinterpret_cast<Pair*>(call.shared_scratch));
-                 range.Clamp(strip.results, strip.filters);
-                 range.Clamp(strip.results + strip.result_step, strip.filters);
-               });
+  ForEachRowTile(call, conv.shape, kSimd32Panel, kTileRows, static_cast<int8_t>(conv.input_zero_point), patches,
+                 [&](const RowTile<int8_t>& tile) {
+                   if (tile.count == 1) return MultiplyOnePixel(tile, conv.result);
+                   MultiplyTwoPixels(tile, saturate, reinterpret_cast<Pair*>(call.shared_scratch));
+                   range.Clamp(tile.results, tile.filters);
+                   range.Clamp(tile.results + tile.result_step, tile.filters);
+                 });
   return Ok();
 }
 
@@ -108,9 +108,9 @@ Status RunNineTaps(const Call& call) {
 
 Status RunHelium(const Call& call) {
   const auto conv = call.attributes<Attributes>();
-  ForEachStrip(call, conv.shape, kHeliumPanel, kStripPixels, static_cast<int8_t>(conv.input_zero_point),
-               reinterpret_cast<int8_t*>(call.shared_scratch),
-               [&](const Strip<int8_t>& strip) { MultiplyWithHelium(strip, conv.result); });
+  ForEachRowTile(call, conv.shape, kHeliumPanel, kTileRows, static_cast<int8_t>(conv.input_zero_point),
+                 reinterpret_cast<int8_t*>(call.shared_scratch),
+                 [&](const RowTile<int8_t>& tile) { MultiplyWithHelium(tile, conv.result); });
   return Ok();
 }
 
@@ -131,13 +131,13 @@ constexpr Kernel Int8Conv(const char* name) {
 }  // namespace cortex
 
 constexpr Kernel kCortexInt8ConvSimd32 = cortex::Int8Conv("cortex_int8_conv_simd32")
-                                             .Infer(cortex::Infer<cortex::kSimd32Panel, cortex::ConvForm::kProduct>)
-                                             .NeedsUnitAxis(cortex::ProductUnitAxis)
+                                             .Infer(cortex::Infer<cortex::kSimd32Panel, cortex::ConvForm::kGemm>)
+                                             .NeedsUnitAxis(cortex::GemmUnitAxis)
                                              .NeedsScratch(cortex::Simd32Scratch)
                                              .Run(cortex::RunSimd32);
 constexpr Kernel kCortexInt8ConvScalar = cortex::Int8Conv("cortex_int8_conv_scalar")
-                                             .Infer(cortex::Infer<cortex::kScalarPanel, cortex::ConvForm::kProduct>)
-                                             .NeedsUnitAxis(cortex::ProductUnitAxis)
+                                             .Infer(cortex::Infer<cortex::kScalarPanel, cortex::ConvForm::kGemm>)
+                                             .NeedsUnitAxis(cortex::GemmUnitAxis)
                                              .NeedsScratch(cortex::PatchScratch)
                                              .Run(cortex::RunScalar);
 constexpr Kernel kCortexInt8Depthwise = cortex::Int8Conv("cortex_int8_depthwise")
@@ -151,8 +151,8 @@ constexpr Kernel kCortexInt8NineTaps = cortex::Int8Conv("cortex_int8_nine_taps")
                                            .NeedsScratch(cortex::NineTapScratch)
                                            .Run(cortex::RunNineTaps);
 constexpr Kernel kCortexInt8ConvHelium = cortex::Int8Conv("cortex_int8_conv_helium")
-                                             .Infer(cortex::Infer<cortex::kHeliumPanel, cortex::ConvForm::kProduct>)
-                                             .NeedsUnitAxis(cortex::ProductUnitAxis)
+                                             .Infer(cortex::Infer<cortex::kHeliumPanel, cortex::ConvForm::kGemm>)
+                                             .NeedsUnitAxis(cortex::GemmUnitAxis)
                                              .NeedsScratch(cortex::PatchScratch)
                                              .Run(cortex::RunHelium);
 constexpr Kernel kCortexInt8DepthwiseHelium =

@@ -6,7 +6,7 @@
 #include "kernels/cortex_m/int8_elementwise.h"
 
 #include "kernels/cortex_m/range.h"
-#include "kernels/cortex_m/runs.h"
+#include "kernels/cortex_m/spans.h"
 #include "kernels/portable/quantized_elementwise.h"
 #include "xnnpack/lut.h"
 #include "xnnpack/vbinary.h"
@@ -31,7 +31,7 @@ Status RunQuantize(const Call& call) {
   const Range range(encoding.numbers);
   const xnn_f32_qs8_cvt_params params{
       {1 / static_cast<float>(encoding.scale), static_cast<int16_t>(encoding.numbers.zero_point)}};
-  return ForEachDenseRun<float, int8_t>(call, kAbsent, [&](Index count, int8_t* to, const float* x, const float*) {
+  return ForEachDenseSpan<float, int8_t>(call, kAbsent, [&](Index count, int8_t* to, const float* x, const float*) {
     xnn_f32_qs8_vcvt_ukernel__scalar_imagic_u1(count * sizeof(float), x, to, &params);
     range.Clamp(to, count);
   });
@@ -41,7 +41,7 @@ Status RunDequantize(const Call& call) {
   const auto encoding = call.attributes<CortexEncodingAttributes>();
   const xnn_qs8_f32_cvt_params params{
       {static_cast<int32_t>(encoding.numbers.zero_point), static_cast<float>(encoding.scale)}};
-  return ForEachDenseRun<int8_t, float>(call, kAbsent, [&](Index count, float* to, const int8_t* x, const int8_t*) {
+  return ForEachDenseSpan<int8_t, float>(call, kAbsent, [&](Index count, float* to, const int8_t* x, const int8_t*) {
     xnn_qs8_f32_vcvt_ukernel__scalar_u1(count, x, to, &params);
   });
 }
@@ -73,10 +73,10 @@ Status RunAdd(const Call& call) {
   add.output_zero_point = static_cast<int16_t>(binary.result.zero_point);
   add.output_min = static_cast<int8_t>(binary.result.min);
   add.output_max = static_cast<int8_t>(binary.result.max);
-  return ForEachDenseRun<int8_t, int8_t>(call, call.input(1),
-                                         [&](Index count, int8_t* to, const int8_t* a, const int8_t* b) {
-                                           xnn_qs8_vadd_minmax_ukernel__scalar_u4(count, a, b, to, &params);
-                                         });
+  return ForEachDenseSpan<int8_t, int8_t>(call, call.input(1),
+                                          [&](Index count, int8_t* to, const int8_t* a, const int8_t* b) {
+                                            xnn_qs8_vadd_minmax_ukernel__scalar_u4(count, a, b, to, &params);
+                                          });
 }
 
 Status InferMultiply(const Call& call, Results& results) {
@@ -96,18 +96,18 @@ Status RunMultiply(const Call& call) {
   multiply.output_zero_point = static_cast<int8_t>(binary.result.zero_point);
   multiply.output_min = static_cast<int8_t>(binary.result.min);
   multiply.output_max = static_cast<int8_t>(binary.result.max);
-  return ForEachDenseRun<int8_t, int8_t>(call, call.input(1),
-                                         [&](Index count, int8_t* to, const int8_t* a, const int8_t* b) {
-                                           xnn_qs8_vmul_minmax_fp32_ukernel__scalar_u4(count, a, b, to, &params);
-                                         });
+  return ForEachDenseSpan<int8_t, int8_t>(call, call.input(1),
+                                          [&](Index count, int8_t* to, const int8_t* a, const int8_t* b) {
+                                            xnn_qs8_vmul_minmax_fp32_ukernel__scalar_u4(count, a, b, to, &params);
+                                          });
 }
 
 Status RunLookUp(const Call& call) {
   const auto* table = call.input(1).as<uint8_t>();
-  return ForEachDenseRun<uint8_t, uint8_t>(call, kAbsent,
-                                           [&](Index count, uint8_t* to, const uint8_t* x, const uint8_t*) {
-                                             xnn_x8_lut_ukernel__scalar_u4(count, x, to, table);
-                                           });
+  return ForEachDenseSpan<uint8_t, uint8_t>(call, kAbsent,
+                                            [&](Index count, uint8_t* to, const uint8_t* x, const uint8_t*) {
+                                              xnn_x8_lut_ukernel__scalar_u4(count, x, to, table);
+                                            });
 }
 
 constexpr Kernel Binary(const char* name) {

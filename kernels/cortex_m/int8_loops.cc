@@ -88,31 +88,31 @@ inline void AddTaps(const int8_t* x, const int8_t* weights, const Tap* tap, cons
 
 }  // namespace
 
-void MultiplyOnePixel(const Strip<int8_t>& strip, const Requantization& to) {
+void MultiplyOnePixel(const RowTile<int8_t>& tile, const Requantization& to) {
 #if PREHEAT_SIMD32
   const auto in_each_byte = [](int64_t number) { return static_cast<uint8_t>(number) * uint32_t{0x01010101}; };
   xnn_qs8_qc8w_conv_minmax_params params;
   params.fp32_armsimd32 = {kMagic, kMagicBits - static_cast<int32_t>(to.zero_point), in_each_byte(to.min),
                            in_each_byte(to.max)};
-  xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_1x2c4__armsimd32(1, strip.filters, strip.depth, strip.patches, 0, strip.panels,
-                                                         strip.results, 0, kSimd32Panel.lanes, &params);
+  xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_1x2c4__armsimd32(1, tile.filters, tile.k, tile.patches, 0, tile.panels,
+                                                         tile.results, 0, kSimd32Panel.nr, &params);
 #else
   const Requantizer requantize(to);
-  const Index panel_bytes = PanelBytes(kSimd32Panel, DType::kI8, strip.depth);
-  for (Index filter = 0; filter < strip.filters; ++filter) {
-    const auto* lane = reinterpret_cast<const int8_t*>(strip.panels) + filter / 2 * panel_bytes + filter % 2 * 4;
+  const Index panel_bytes = PanelBytes(kSimd32Panel, DType::kI8, tile.k);
+  for (Index filter = 0; filter < tile.filters; ++filter) {
+    const auto* lane = reinterpret_cast<const int8_t*>(tile.panels) + filter / 2 * panel_bytes + filter % 2 * 4;
     auto sum = LoadUnaligned<int32_t>(lane);
-    for (Index k = 0; k < strip.depth; ++k) sum = AddProduct(sum, strip.patches[k], lane[8 + k / 4 * 8 + k % 4]);
-    strip.results[filter] = requantize(static_cast<float>(sum) * LoadUnaligned<float>(lane + panel_bytes - 8));
+    for (Index k = 0; k < tile.k; ++k) sum = AddProduct(sum, tile.patches[k], lane[8 + k / 4 * 8 + k % 4]);
+    tile.results[filter] = requantize(static_cast<float>(sum) * LoadUnaligned<float>(lane + panel_bytes - 8));
   }
 #endif
 }
 
-void MultiplyTwoPixels(const Strip<int8_t>& strip, Saturator saturate, Pair* widened) {
+void MultiplyTwoPixels(const RowTile<int8_t>& tile, Saturator saturate, Pair* widened) {
   Pair* end = widened;
-  const int8_t* patch = strip.patches;
-  const Index patch_step = strip.patch_step;
-  for (const int8_t* patch_end = patch + strip.depth; patch < patch_end; patch += 4, end += 4) {
+  const int8_t* patch = tile.patches;
+  const Index patch_step = tile.patch_step;
+  for (const int8_t* patch_end = patch + tile.k; patch < patch_end; patch += 4, end += 4) {
     const auto first = LoadUnaligned<int32_t>(patch);
     const auto second = LoadUnaligned<int32_t>(patch + patch_step);
     end[0] = EvenBytes(first);
@@ -121,10 +121,10 @@ void MultiplyTwoPixels(const Strip<int8_t>& strip, Saturator saturate, Pair* wid
     end[3] = OddBytes(second);
   }
 
-  const auto* panel = reinterpret_cast<const int32_t*>(strip.panels);
-  const Index step = strip.result_step;
-  int8_t* results = strip.results;
-  for (int8_t* const last = results + strip.filters - 1; results <= last; results += 2, panel += 2) {
+  const auto* panel = reinterpret_cast<const int32_t*>(tile.panels);
+  const Index step = tile.result_step;
+  int8_t* results = tile.results;
+  for (int8_t* const last = results + tile.filters - 1; results <= last; results += 2, panel += 2) {
     Sums sums = {{panel[0], panel[1], panel[0], panel[1]}};
     panel += 2;
     AddPanel(widened, end, panel, sums);
@@ -145,7 +145,7 @@ void ComputeDepthwise(const DepthwisePixel<int8_t>& pixel, int32_t input_zero_po
     Sums sums = {{panel[0], panel[1], panel[2], panel[3]}};
     panel += 4;
     AddTaps(x, reinterpret_cast<const int8_t*>(panel), pixel.taps, pixel.taps_end, input_zero_point, sums);
-    panel += pixel.depth;
+    panel += pixel.k;
     results[0] = saturate(Steps(sums.of[0], panel));
     if (left == 1) break;
     results[1] = saturate(Steps(sums.of[1], panel + 1));

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "kernels/cortex_m/sweep.h"
+#include "kernels/cortex_m/window_cursor.h"
 
 namespace preheat::cortex {
 
@@ -19,21 +19,21 @@ void ForEachNineTaps(const Call& call, const ConvShape& shape, T padding, const 
   const auto channels = static_cast<Index>(shape.filters);
   T* const outside = reinterpret_cast<T*>(call.shared_scratch);
   std::fill_n(outside, channels, padding);
-  Sweep sweep(call, shape);
-  const SweepAxis& rows = sweep.rows;
-  const SweepAxis& columns = sweep.columns;
+  WindowCursor cursor(call, shape);
+  const WindowAxis& rows = cursor.rows;
+  const WindowAxis& columns = cursor.columns;
   do {
-    const T* taps[kNineTapPanel.step];
-    if (rows.tap_count * columns.tap_count < kNineTapPanel.step) std::fill(taps, std::end(taps), outside);
-    const T* corner = call.input(0).as<T>() + sweep.x_offset();
+    const T* taps[kNineTapPanel.kr];
+    if (rows.tap_count * columns.tap_count < kNineTapPanel.kr) std::fill(taps, std::end(taps), outside);
+    const T* corner = call.input(0).as<T>() + cursor.x_offset();
     for (Index i = 0; i < rows.tap_count; ++i) {
       const T** row = taps + (rows.first_tap + i) * columns.taps;
       for (Index j = 0; j < columns.tap_count; ++j) {
         row[columns.first_tap + j] = corner + i * rows.dilation * rows.x_step + j * columns.dilation * columns.x_step;
       }
     }
-    compute(channels, taps, call.output().as<T>() + sweep.result_offset());
-  } while (sweep.Next());
+    compute(channels, taps, call.output().as<T>() + cursor.result_offset());
+  } while (cursor.Next());
 }
 
 }  // namespace preheat::cortex

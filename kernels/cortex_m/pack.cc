@@ -20,15 +20,15 @@ Status Infer(const Call& call, Results& results) {
   if (weight.rank == 0 || weight.ElementCount() == 0) return Declined("there are no weights");
   const int64_t filters = weight.sizes[0];
   const int64_t depth = weight.ElementCount() / filters;
-  if (filters > kMaxIndex || depth > kMaxDepth) return Declined("the weights are too large for 32 bits");
+  if (filters > kMaxIndex || depth > kMaxK) return Declined("the weights are too large for 32 bits");
   if (weight.dtype == DType::kI8) {
     PREHEAT_TRY(CheckBiasAndMultipliers(bias, call.input(2), filters));
   } else if (weight.dtype != DType::kF32 || call.input(2).present() ||
              (bias.present() && (bias.dtype != DType::kF32 || bias.rank != 1 || bias.sizes[0] != filters))) {
     return Declined("the weights must be i8, or f32 with an f32 bias for each filter");
   }
-  const auto is_side = [](int64_t n) { return n >= 1 && n <= kLargestPanelSide; };
-  if (!is_side(panel.lanes) || !is_side(panel.step)) return Invalid("there is no panel {}x{}", panel.lanes, panel.step);
+  const auto is_side = [](int64_t n) { return n >= 1 && n <= kMaxPanelSide; };
+  if (!is_side(panel.nr) || !is_side(panel.kr)) return Invalid("there is no panel {}x{}", panel.nr, panel.kr);
   if (groups < 1 || filters % groups != 0) return Invalid("{} filters cannot form {} groups", filters, groups);
   if (!IsInt8(zero_point)) return Invalid("the zero point {} is not an int8", zero_point);
   const int64_t words[] = {PackedWords(panel, weight.dtype, static_cast<Index>(groups), static_cast<Index>(filters),
@@ -54,8 +54,8 @@ Status Run(const Call& call) {
       PanelBytes(shape, weight.dtype, static_cast<Index>(weight.ElementCount() / weight.sizes[0]));
   std::memset(call.output().data, 0, static_cast<size_t>(call.output().sizes[0] * kWordBytes));
   for (int64_t filter = 0; filter < weight.sizes[0]; ++filter) {
-    const int64_t number = filter / filters * DivideRoundingUp(filters, shape.lanes) + filter % filters / shape.lanes;
-    const int64_t lane = filter % filters % shape.lanes;
+    const int64_t number = filter / filters * DivideRoundingUp(filters, shape.nr) + filter % filters / shape.nr;
+    const int64_t lane = filter % filters % shape.nr;
     std::byte* panel = call.output().as<std::byte>() + number * panel_bytes;
 
     uint32_t bias = 0;
@@ -64,16 +64,16 @@ Status Run(const Call& call) {
     const StridedWalk walk({&run}, StridedWalk::Order::kRowMajor);
     int64_t k = 0;
     walk.ForEachElement(0, walk.element_count(), [&](const int64_t* at) {
-      const int64_t place = (k / shape.step * shape.lanes + lane) * shape.step + k % shape.step;
-      std::memcpy(panel + shape.lanes * kWordBytes + place * element_bytes, run.at(at[0]),
+      const int64_t place = (k / shape.kr * shape.nr + lane) * shape.kr + k % shape.kr;
+      std::memcpy(panel + shape.nr * kWordBytes + place * element_bytes, run.at(at[0]),
                   static_cast<size_t>(element_bytes));
       if (is_int8) bias -= static_cast<uint32_t>(run.as<int8_t>()[at[0]] * attributes.input_zero_point);
       ++k;
     });
     std::memcpy(panel + lane * kWordBytes, &bias, kWordBytes);
     if (is_int8) {
-      std::memcpy(panel + panel_bytes - (shape.lanes - lane) * kWordBytes,
-                  multipliers.at(filter * multipliers.strides[0]), kWordBytes);
+      std::memcpy(panel + panel_bytes - (shape.nr - lane) * kWordBytes, multipliers.at(filter * multipliers.strides[0]),
+                  kWordBytes);
     }
   }
   return Ok();

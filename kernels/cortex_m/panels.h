@@ -1,8 +1,8 @@
 // How the weights of every conv for Cortex-M lie in flash. It is the order that XNNPACK's microkernels read.
 //
-// A filter's taps and channels are one run of `depth` weights. Each group's filters form panels of `lanes`, which hold:
+// A filter's taps and channels are one run of `k` weights. Each group's filters form panels of `lanes`, which hold:
 //   a 4-byte bias for each filter
-//   `step` weights of each filter in turn, until the depth is covered
+//   `step` weights of each filter in turn, until the k is covered
 //   for int8, an f32 multiplier for each filter
 // Zeros fill the last panel and the last step.
 #pragma once
@@ -12,8 +12,8 @@
 namespace preheat::cortex {
 
 struct PanelShape {
-  int64_t lanes;
-  int64_t step;
+  int64_t nr;
+  int64_t kr;
 };
 
 inline constexpr PanelShape kSimd32Panel = {2, 4};
@@ -24,8 +24,8 @@ inline constexpr PanelShape kWidePanel = {4, 1};
 inline constexpr PanelShape kNineTapPanel = {1, 9};
 
 // So that a panel's size fits in 32 bits.
-inline constexpr int64_t kMaxDepth = 1 << 20;
-inline constexpr int64_t kLargestPanelSide = 16;
+inline constexpr int64_t kMaxK = 1 << 20;
+inline constexpr int64_t kMaxPanelSide = 16;
 
 // For n >= 0 and step > 0.
 inline Index StepsToCover(Index n, int64_t step) {
@@ -33,15 +33,15 @@ inline Index StepsToCover(Index n, int64_t step) {
 }
 
 // `dtype` is i8 or f32.
-inline Index PanelBytes(const PanelShape& shape, DType dtype, Index depth) {
-  const Index weights = StepsToCover(depth, shape.step) * static_cast<Index>(shape.step);
-  return static_cast<Index>(shape.lanes) * (dtype == DType::kI8 ? weights + 8 : (weights + 1) * 4);
+inline Index PanelBytes(const PanelShape& shape, DType dtype, Index k) {
+  const Index weights = StepsToCover(k, shape.kr) * static_cast<Index>(shape.kr);
+  return static_cast<Index>(shape.nr) * (dtype == DType::kI8 ? weights + 8 : (weights + 1) * 4);
 }
 
 // Packed weights are a vector of this many i32, so that they are aligned.
-inline int64_t PackedWords(const PanelShape& shape, DType dtype, Index groups, Index filters, Index depth) {
-  const Index panels = groups * StepsToCover(filters / groups, shape.lanes);
-  return (int64_t{panels} * PanelBytes(shape, dtype, depth) + 3) >> 2;
+inline int64_t PackedWords(const PanelShape& shape, DType dtype, Index groups, Index filters, Index k) {
+  const Index panels = groups * StepsToCover(filters / groups, shape.nr);
+  return (int64_t{panels} * PanelBytes(shape, dtype, k) + 3) >> 2;
 }
 
 }  // namespace preheat::cortex

@@ -45,22 +45,22 @@ Status Pool(const Call& call, const CortexPoolAttributes& pool, const Compute& c
   const Index channels = SizeOf(call.input(0), last);
   const Index x_step = StepOf(call.input(0), last);
   const Index result_step = StepOf(call.output(), last);
-  Sweep sweep(call, pool.shape);
+  WindowCursor cursor(call, pool.shape);
   do {
     Region<T> region{nullptr,
-                     sweep.rows.tap_count,
-                     sweep.rows.tap_step(),
-                     sweep.columns.tap_count,
-                     sweep.columns.tap_step(),
+                     cursor.rows.tap_count,
+                     cursor.rows.tap_step(),
+                     cursor.columns.tap_count,
+                     cursor.columns.tap_step(),
                      static_cast<Index>(pool.divisor)};
     if (region.divisor == 0) region.divisor = region.rows * region.columns;
-    const T* x = call.input(0).as<T>() + sweep.x_offset();
-    T* results = call.output().as<T>() + sweep.result_offset();
+    const T* x = call.input(0).as<T>() + cursor.x_offset();
+    T* results = call.output().as<T>() + cursor.result_offset();
     for (Index channel = 0; channel < channels; ++channel) {
       region.first = x + channel * x_step;
       results[channel * result_step] = compute(region);
     }
-  } while (sweep.Next());
+  } while (cursor.Next());
   return Ok();
 }
 

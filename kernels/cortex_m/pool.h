@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/common/requantize.h"
-#include "kernels/cortex_m/sweep.h"
+#include "kernels/cortex_m/window_cursor.h"
 #include "kernels/portable/pool.h"
 
 namespace preheat {

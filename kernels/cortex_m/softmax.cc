@@ -8,7 +8,7 @@
 
 #include "kernels/common/local_tensor.h"
 #include "kernels/common/ordering.h"
-#include "kernels/cortex_m/runs.h"
+#include "kernels/cortex_m/spans.h"
 #include "kernels/portable/softmax.h"
 #include "xnnpack/raddstoreexpminusmax.h"
 
@@ -17,7 +17,7 @@ namespace cortex {
 namespace {
 
 // Summing a long row in parts also keeps it accurate.
-constexpr Index kPart = 32;
+constexpr Index kBlockSize = 32;
 
 template <bool kLogarithm>
 Status Infer(const Call& call, Results& results) {
@@ -27,7 +27,7 @@ Status Infer(const Call& call, Results& results) {
   return InferSoftmax(call, results);
 }
 
-int ItsAxis(const Call& call, size_t /*operand*/) {
+int SoftmaxAxis(const Call& call, size_t /*operand*/) {
   return static_cast<int>(call.attributes<SoftmaxAttributes>().axis);
 }
 
@@ -40,10 +40,10 @@ void ComputeRow(const float* x, Index length, bool zeros_if_masked, float* resul
 
   float total = 0;
   float error = 0;
-  for (Index first = 0; first < length; first += kPart) {
-    float unused[kLogarithm ? kPart : 1];
+  for (Index first = 0; first < length; first += kBlockSize) {
+    float unused[kLogarithm ? kBlockSize : 1];
     float sum = 0;
-    xnn_f32_raddstoreexpminusmax_ukernel__scalar_rr2_p5_u4_acc2(std::min(kPart, length - first) * sizeof(float),
+    xnn_f32_raddstoreexpminusmax_ukernel__scalar_rr2_p5_u4_acc2(std::min(kBlockSize, length - first) * sizeof(float),
                                                                 x + first, &largest,
                                                                 kLogarithm ? unused : result + first, &sum, nullptr);
     error += sum;
@@ -63,9 +63,9 @@ Status RunRows(const Call& call) {
   const Index length = SizeOf(call.output(), static_cast<int>(softmax.axis));
   LocalTensor starts(call.output());
   starts.own_sizes[softmax.axis] = 1;
-  ForEachRun(starts, call.input(0), kAbsent, [&](const Run& run) {
-    for (Index i = 0; i < run.length; ++i) {
-      ComputeRow<kLogarithm>(&run.line<float>(1)[i], length, softmax.zero_masked_rows != 0, &run.line<float>(0)[i]);
+  ForEachSpan(starts, call.input(0), kAbsent, [&](const Spans& spans) {
+    for (Index i = 0; i < spans.length; ++i) {
+      ComputeRow<kLogarithm>(&spans.of<float>(1)[i], length, softmax.zero_masked_rows != 0, &spans.of<float>(0)[i]);
     }
   });
   return Ok();
@@ -77,7 +77,7 @@ constexpr Kernel SoftmaxOf(const char* name) {
       .Attributes<SoftmaxAttributes>(PREHEAT_SOFTMAX_FIELDS)
       .Inputs(1)
       .Infer(Infer<kLogarithm>)
-      .NeedsUnitAxis(ItsAxis)
+      .NeedsUnitAxis(SoftmaxAxis)
       .Run(RunRows<kLogarithm>)
       .MayOverwriteInput(0)
       .KeepsDimOrder();

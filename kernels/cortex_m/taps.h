@@ -1,7 +1,7 @@
 // A depthwise conv reads only the taps that lie in the input, through a list that neighbouring pixels share.
 #pragma once
 
-#include "kernels/cortex_m/sweep.h"
+#include "kernels/cortex_m/window_cursor.h"
 
 namespace preheat::cortex {
 
@@ -18,14 +18,12 @@ struct DepthwisePixel {
   const Tap* taps;
   const Tap* taps_end;
   const int32_t* panels;
-  Index depth;
+  Index k;
   Index channels;
   T* results;
 };
 
-inline Scratch TapListScratch(const Call& call) {
-  return {call.attributes<ConvShape>().depth() * int64_t{sizeof(Tap)}, 0};
-}
+inline Scratch TapListScratch(const Call& call) { return {call.attributes<ConvShape>().k() * int64_t{sizeof(Tap)}, 0}; }
 
 // Calls compute(pixel) for each pixel of the result. Fails if the input spans more elements than a Tap can count.
 template <typename T, typename Compute>
@@ -35,10 +33,10 @@ Status ForEachDepthwisePixel(const Call& call, const ConvShape& shape, const Com
   }
   Tap* const taps = reinterpret_cast<Tap*>(call.shared_scratch);
   DepthwisePixel<T> pixel{
-      nullptr, taps, taps, call.input(1).as<int32_t>(), shape.depth(), static_cast<Index>(shape.filters), nullptr};
-  Sweep sweep(call, shape);
-  const SweepAxis& rows = sweep.rows;
-  const SweepAxis& columns = sweep.columns;
+      nullptr, taps, taps, call.input(1).as<int32_t>(), shape.k(), static_cast<Index>(shape.filters), nullptr};
+  WindowCursor cursor(call, shape);
+  const WindowAxis& rows = cursor.rows;
+  const WindowAxis& columns = cursor.columns;
   Index first_listed = -1;
   Index count_listed = 0;
   do {
@@ -50,15 +48,15 @@ Status ForEachDepthwisePixel(const Call& call, const ConvShape& shape, const Com
         for (Index j = 0; j < count_listed; ++j) {
           const Index number = (rows.first_tap + i) * columns.taps + first_listed + j;
           *tap++ = {static_cast<int32_t>(i * rows.dilation * rows.x_step + j * columns.dilation * columns.x_step),
-                    static_cast<int32_t>(number * Index{kWidePanel.lanes})};
+                    static_cast<int32_t>(number * Index{kWidePanel.nr})};
         }
       }
       pixel.taps_end = tap;
     }
-    pixel.x = call.input(0).as<T>() + sweep.x_offset();
-    pixel.results = call.output().as<T>() + sweep.result_offset();
+    pixel.x = call.input(0).as<T>() + cursor.x_offset();
+    pixel.results = call.output().as<T>() + cursor.result_offset();
     compute(pixel);
-  } while (sweep.Next());
+  } while (cursor.Next());
   return Ok();
 }
 

@@ -1,6 +1,6 @@
 #include "kernels/portable/accumulate.h"
 
-#include "kernels/common/lines.h"
+#include "kernels/common/axis_spans.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/wrapping.h"
 
@@ -14,7 +14,7 @@ Status InferAccumulate(const Call& call, Results& results) {
 }
 
 template <typename T>
-void AccumulateLine(const Line& from, const Line& to, int64_t length, bool multiply) {
+void AccumulateSpan(const AxisSpan& from, const AxisSpan& to, int64_t length, bool multiply) {
   T total = multiply ? 1 : 0;
   for (int64_t start = 0; start < length; start += kRunCapacity) {
     T values[kRunCapacity];
@@ -30,11 +30,11 @@ void AccumulateLine(const Line& from, const Line& to, int64_t length, bool multi
 Status RunAccumulate(const Call& call) {
   const auto attributes = call.attributes<AccumulateAttributes>();
   const Tensor& in = call.input(0);
-  const auto accumulate = IsFloat(in.dtype) ? AccumulateLine<double> : AccumulateLine<int64_t>;
-  ForEachLine(call, attributes.axis, {&in, &call.output(), &kAbsent, &kAbsent},
-              [&](const Line* lines, std::byte* /*scratch*/) {
-                accumulate(lines[0], lines[1], in.sizes[attributes.axis], attributes.multiply != 0);
-              });
+  const auto accumulate = IsFloat(in.dtype) ? AccumulateSpan<double> : AccumulateSpan<int64_t>;
+  ForEachAxisSpan(call, attributes.axis, {&in, &call.output(), &kAbsent, &kAbsent},
+                  [&](const AxisSpan* spans, std::byte* /*scratch*/) {
+                    accumulate(spans[0], spans[1], in.sizes[attributes.axis], attributes.multiply != 0);
+                  });
   return Ok();
 }
 

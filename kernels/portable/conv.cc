@@ -55,16 +55,16 @@ class Convolution {
 
     PortableGemmTile<Working> tile;
     for (int64_t channel = 0; channel < channels; channel += kPortableTile) {
-      const int64_t depth = std::min(kPortableTile, channels - channel);
+      const int64_t k_count = std::min(kPortableTile, channels - channel);
       const int64_t weight_offset = first_filter * weight_.stride(0) + channel * weight_.stride(-1);
       const int64_t x_offset = (group * channels + channel) * x_.stride(-1);
       for (int64_t number = 0; number < taps_; ++number) {
         const Pixel tap = Pixel::Numbered(number, weight_);
-        tile.LoadRight(weight_, weight_offset + tap.OffsetIn(weight_), depth, weight_.stride(-1), filters,
+        tile.LoadRight(weight_, weight_offset + tap.OffsetIn(weight_), k_count, weight_.stride(-1), filters,
                        weight_.stride(0));
         for (int64_t row = 0; row < rows; ++row) {
           const int64_t source = SourceOffset(x_, window_, transposed_, pixels[row], tap);
-          if (source != kOutside) tile.AddRow(row, x_, x_offset + source, depth, x_.stride(-1));
+          if (source != kOutside) tile.AddRow(row, x_, x_offset + source, k_count, x_.stride(-1));
         }
         tile.sums.EndTerm();
       }

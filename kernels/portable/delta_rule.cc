@@ -17,7 +17,7 @@ using StateRow = float[kColumns];
 
 void RunColumns(const Call& call, const Tensor& decay, int64_t batch, int64_t group, int64_t first, StateRow* state) {
   const Tensor& keys = call.input(kKeys);
-  const int64_t depth = keys.sizes[3];
+  const int64_t key_size = keys.sizes[3];
   const int64_t count = std::min(kColumns, call.input(kValues).sizes[3] - first);
   const int64_t heads = call.input(kQueries).sizes[1] / keys.sizes[1];
   const auto offset = [&](const Tensor& tensor, int64_t head, int64_t row, int64_t column) {
@@ -31,34 +31,34 @@ void RunColumns(const Call& call, const Tensor& decay, int64_t batch, int64_t gr
     StoreRun(from, count, to, offset(to, head, row, first), to.strides[3]);
   };
 
-  for (int64_t d = 0; d < depth; ++d) load(call.input(kState), d, state[d]);
+  for (int64_t d = 0; d < key_size; ++d) load(call.input(kState), d, state[d]);
   for (int64_t token = 0; token < keys.sizes[2]; ++token) {
     const auto element = [&](const Tensor& from, int64_t head, int64_t d) {
       return Load<float>(from, offset(from, head, token, d));
     };
     StateRow error;
     load(call.input(kValues), token, error);
-    for (int64_t d = 0; d < depth; ++d) {
+    for (int64_t d = 0; d < key_size; ++d) {
       const float kept = element(decay, group, d);
       const float key = element(keys, group, d);
       for (float& cell : state[d]) cell *= kept;
       for (int64_t i = 0; i < kColumns; ++i) error[i] -= key * state[d][i];
     }
     const float beta = element(call.input(kBeta), group, 0);
-    for (int64_t d = 0; d < depth; ++d) {
+    for (int64_t d = 0; d < key_size; ++d) {
       const float step = beta * element(keys, group, d);
       for (int64_t i = 0; i < kColumns; ++i) state[d][i] += step * error[i];
     }
     for (int64_t head = group * heads; head < (group + 1) * heads; ++head) {
       StateRow sums = {};
-      for (int64_t d = 0; d < depth; ++d) {
+      for (int64_t d = 0; d < key_size; ++d) {
         const float query = element(call.input(kQueries), head, d);
         for (int64_t i = 0; i < kColumns; ++i) sums[i] += query * state[d][i];
       }
       store(sums, call.output(0), head, token);
     }
   }
-  for (int64_t d = 0; d < depth; ++d) store(state[d], call.output(1), group, d);
+  for (int64_t d = 0; d < key_size; ++d) store(state[d], call.output(1), group, d);
 }
 
 Status RunDeltaRule(const Call& call) {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/common/lines.h"
+#include "kernels/common/axis_spans.h"
 #include "kernels/common/local_tensor.h"
 #include "kernels/common/ordering.h"
 #include "kernels/common/shape_rules.h"
@@ -32,7 +32,7 @@ Status InferDistance(const Call& call, Results& results) {
   return Ok();
 }
 
-double Distance(const Line& a, const Line& b, int64_t length, double p) {
+double Distance(const AxisSpan& a, const AxisSpan& b, int64_t length, double p) {
   double total = 0;
   for (int64_t start = 0; start < length; start += kRunCapacity) {
     double x[kRunCapacity];
@@ -62,7 +62,7 @@ void MeasureWithin(const Call& call, double p) {
   const Tensor& a = call.input(0);
   const Tensor& out = call.output();
   const int64_t rows = a.sizes[0];
-  const auto row = [&](int64_t i) { return Line(a, i * a.strides[0], a.strides[1]); };
+  const auto row = [&](int64_t i) { return AxisSpan(a, i * a.strides[0], a.strides[1]); };
   ForEachRange(call, rows, a.ElementCount(), [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
     int64_t position = begin * (2 * rows - begin - 1) / 2;
     for (int64_t i = begin; i < end; ++i) {

@@ -4,13 +4,13 @@
 
 #include <cmath>
 
-#include "kernels/common/lines.h"
+#include "kernels/common/axis_spans.h"
 #include "kernels/common/shape_rules.h"
 
 namespace preheat {
 namespace {
 
-constexpr int64_t kLargestRadix = 31;
+constexpr int64_t kMaxRadix = 31;
 
 // std::complex multiplies through a slow library call, for the sake of infinities.
 struct Complex {
@@ -40,7 +40,7 @@ int64_t PaddedLength(int64_t n) {
 }
 
 bool IsSmooth(int64_t n) {
-  for (int64_t factor = 2; factor <= kLargestRadix; ++factor) {
+  for (int64_t factor = 2; factor <= kMaxRadix; ++factor) {
     while (n % factor == 0) n /= factor;
   }
   return n == 1;
@@ -146,22 +146,22 @@ Scratch FourierScratch(const Call& call) {
   return {SaturatingMultiply(bytes, 3), SaturatingMultiply(bytes, 2)};
 }
 
-void LoadPart(const Line& line, int64_t length, double factor, double Complex::*part, Complex* points) {
+void LoadPart(const AxisSpan& span, int64_t length, double factor, double Complex::*part, Complex* points) {
   for (int64_t start = 0; start < length; start += kRunCapacity) {
     double values[kRunCapacity];
     const int64_t count = std::min(kRunCapacity, length - start);
-    line.Load(start, count, values);
+    span.Load(start, count, values);
     for (int64_t i = 0; i < count; ++i) points[start + i].*part = values[i] * factor;
   }
 }
 
-void StorePart(const Complex* points, double Complex::*part, double factor, int64_t length, const Line& line) {
+void StorePart(const Complex* points, double Complex::*part, double factor, int64_t length, const AxisSpan& span) {
   for (int64_t start = 0; start < length; start += kRunCapacity) {
     double values[kRunCapacity];
     const int64_t count = std::min(kRunCapacity, length - start);
     // Adding 0 turns -0 into 0, which decides the sign of a phase of pi.
     for (int64_t i = 0; i < count; ++i) values[i] = points[start + i].*part * factor + 0.0;
-    line.Store(start, count, values);
+    span.Store(start, count, values);
   }
 }
 
@@ -179,23 +179,23 @@ Status RunFourier(const Call& call) {
                                                                 : 1 / std::sqrt(points);
   const Transform transform(length, reinterpret_cast<Complex*>(call.shared_scratch),
                             reinterpret_cast<Complex*>(call.worker_scratch));
-  const auto transform_line = [&](const Line* lines, std::byte* scratch) {
+  const auto transform_span = [&](const AxisSpan* spans, std::byte* scratch) {
     auto* work = reinterpret_cast<Complex*>(scratch);
     std::fill_n(work, length, Complex{});
-    LoadPart(lines[0], given, 1, &Complex::real, work);
-    if (call.input(1).present()) LoadPart(lines[1], given, sign, &Complex::imaginary, work);
+    LoadPart(spans[0], given, 1, &Complex::real, work);
+    if (call.input(1).present()) LoadPart(spans[1], given, sign, &Complex::imaginary, work);
     for (int64_t k = 1; from_half && k < length - k; ++k) work[length - k] = work[k].Conjugate();
     Complex* result = transform.Apply(work);
     if (!call.input(1).present()) {  // These two are real, and rounding must not give them a phase.
       result[0].imaginary = 0;
       if (length % 2 == 0) result[length / 2].imaginary = 0;
     }
-    StorePart(result, &Complex::real, scale, wanted, lines[2]);
-    if (!from_half) StorePart(result, &Complex::imaginary, sign * scale, wanted, lines[3]);
+    StorePart(result, &Complex::real, scale, wanted, spans[2]);
+    if (!from_half) StorePart(result, &Complex::imaginary, sign * scale, wanted, spans[3]);
   };
-  ForEachLine(call, fourier.axis,
-              {&call.input(0), &call.input(1), &call.output(0), from_half ? &kAbsent : &call.output(1)},
-              transform_line);
+  ForEachAxisSpan(call, fourier.axis,
+                  {&call.input(0), &call.input(1), &call.output(0), from_half ? &kAbsent : &call.output(1)},
+                  transform_span);
   return Ok();
 }
 

@@ -16,19 +16,19 @@ inline constexpr int64_t kPortableTile = 16;
 // A square of sums, and the block of the right-hand matrix that is being added into them.
 template <typename Working>
 struct PortableGemmTile {
-  // Loads `depth` rows of `columns` elements.
-  void LoadRight(const Tensor& from, int64_t offset, int64_t depth, int64_t depth_stride, int64_t columns,
+  // Loads `k_count` rows of `columns` elements.
+  void LoadRight(const Tensor& from, int64_t offset, int64_t k_count, int64_t k_stride, int64_t columns,
                  int64_t column_stride) {
-    for (int64_t k = 0; k < depth; ++k) LoadRun(from, offset + k * depth_stride, column_stride, columns, right[k]);
+    for (int64_t k = 0; k < k_count; ++k) LoadRun(from, offset + k * k_stride, column_stride, columns, right[k]);
   }
 
   // Adds the product of a run of the left-hand matrix and the loaded block. Summing each block apart first keeps long
   // sums accurate.
-  void AddRow(int64_t row, const Tensor& from, int64_t offset, int64_t depth, int64_t depth_stride) {
+  void AddRow(int64_t row, const Tensor& from, int64_t offset, int64_t k_count, int64_t k_stride) {
     Working left[kPortableTile];
     Working partial[kPortableTile] = {};
-    LoadRun(from, offset, depth_stride, depth, left);
-    for (int64_t k = 0; k < depth; ++k) {
+    LoadRun(from, offset, k_stride, k_count, left);
+    for (int64_t k = 0; k < k_count; ++k) {
       for (int64_t n = 0; n < kPortableTile; ++n) partial[n] = MultiplyAdd(left[k], right[k][n], partial[n]);
     }
     for (int64_t n = 0; n < kPortableTile; ++n) Row(row)[n] = WrappingAdd(Row(row)[n], partial[n]);

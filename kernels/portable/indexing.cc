@@ -12,7 +12,7 @@ namespace {
 // Adds one index tensor's share to the offsets.
 Status AddOffsets(const Tensor& index, const Tensor& x, int64_t axis, bool allow_negative, const Tensor& offsets) {
   const int64_t size = x.sizes[axis];
-  const int64_t least = allow_negative ? -size : 0;
+  const int64_t min_index = allow_negative ? -size : 0;
   Status status;
   const StridedWalk walk({&offsets, &index});
   walk.ForEachRun(0, walk.element_count(), kRunCapacity, [&](const int64_t* at, int64_t length) {
@@ -20,7 +20,7 @@ Status AddOffsets(const Tensor& index, const Tensor& x, int64_t axis, bool allow
     LoadRun(index, at[1], walk.run_stride(1), length, run);
     int64_t* sums = offsets.as<int64_t>() + at[0];
     for (int64_t i = 0; i < length; ++i) {
-      if (run[i] >= least && run[i] < size) {
+      if (run[i] >= min_index && run[i] < size) {
         sums[i] += (run[i] < 0 ? run[i] + size : run[i]) * x.strides[axis];
       } else if (status.ok()) {
         status = Invalid("index {} is out of range for axis {}, of size {}", run[i], axis, size);

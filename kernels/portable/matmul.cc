@@ -34,10 +34,10 @@ void MultiplyTile(const Tensor& a, const Tensor& b, const PortableEpilogue& epil
 
   PortableGemmTile<Working> tile;
   for (int64_t k = 0; k < a.size(-1); k += kPortableTile) {
-    const int64_t depth = std::min(kPortableTile, a.size(-1) - k);
-    tile.LoadRight(b, b_offset + k * b.stride(-2), depth, b.stride(-2), columns, b.stride(-1));
+    const int64_t k_count = std::min(kPortableTile, a.size(-1) - k);
+    tile.LoadRight(b, b_offset + k * b.stride(-2), k_count, b.stride(-2), columns, b.stride(-1));
     for (int64_t row = 0; row < rows; ++row) {
-      tile.AddRow(row, a, a_offset + row * a.stride(-2) + k * a.stride(-1), depth, a.stride(-1));
+      tile.AddRow(row, a, a_offset + row * a.stride(-2) + k * a.stride(-1), k_count, a.stride(-1));
     }
     tile.sums.EndTerm();
   }

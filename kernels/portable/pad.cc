@@ -22,30 +22,31 @@ Status InferPad(const Call& call, Results& results) {
     const int64_t before = pad.before.items[axis];
     const int64_t after = pad.after.items[axis];
     const int64_t size = x.sizes[axis];
-    const auto [least, most] = std::minmax(before, after);
-    if (least < -kMaxBytes || most > kMaxBytes) return Invalid("padding of {} and {} is far too large", before, after);
+    const auto [min_amount, max_amount] = std::minmax(before, after);
+    if (min_amount < -kMaxBytes || max_amount > kMaxBytes)
+      return Invalid("padding of {} and {} is far too large", before, after);
     type.sizes[axis] = std::max<int64_t>(size + before + after, 0);
     if (call.sizes_are_bounds) continue;
     if (size + before + after < 0) {
       return Invalid("padding of {} and {} crops more than axis {} has, which is {}", before, after, axis, size);
     }
-    const bool lacks_source = pad.mode == PadMode::kReflect ? most >= size : size == 0;
-    if (pad.mode != PadMode::kConstant && most > 0 && lacks_source) {
-      return Invalid("axis {}, of size {}, is too short to supply a padding of {}", axis, size, most);
+    const bool lacks_source = pad.mode == PadMode::kReflect ? max_amount >= size : size == 0;
+    if (pad.mode != PadMode::kConstant && max_amount > 0 && lacks_source) {
+      return Invalid("axis {}, of size {}, is too short to supply a padding of {}", axis, size, max_amount);
     }
   }
   return Ok();
 }
 
-// A stretch of one axis of the result that lies wholly before, inside or after the input.
-struct Stretch {
+// A segment of one axis of the result that lies wholly before, inside or after the input.
+struct Segment {
   int64_t length;
   int64_t source;  // The input position that its first element repeats.
   int64_t direction;
   bool outside;
 };
 
-Stretch StretchFrom(int64_t start, PadMode mode, int64_t before, int64_t in_size, int64_t out_size) {
+Segment SegmentFrom(int64_t start, PadMode mode, int64_t before, int64_t in_size, int64_t out_size) {
   const int64_t position = start - before;
   const int64_t left = out_size - start;
   if (position >= 0 && position < in_size) return {std::min(left, in_size - position), position, 1, false};
@@ -57,7 +58,7 @@ Stretch StretchFrom(int64_t start, PadMode mode, int64_t before, int64_t in_size
 
 }  // namespace
 
-// Each choice of one stretch on every axis is a block, which is one strided copy.
+// Each choice of one segment on every axis is a block, which is one strided copy.
 Status PadWith(const Call& call, CopyFunction copy) {
   const Tensor& x = call.input(0);
   const Tensor& out = call.output();
@@ -71,7 +72,7 @@ Status PadWith(const Call& call, CopyFunction copy) {
     LocalTensor to(out);
     bool outside = false;
     for (int axis = 0; axis < x.rank; ++axis) {
-      const Stretch part = StretchFrom(starts[axis], pad.mode, pad.before.items[axis], x.sizes[axis], out.sizes[axis]);
+      const Segment part = SegmentFrom(starts[axis], pad.mode, pad.before.items[axis], x.sizes[axis], out.sizes[axis]);
       to.Slice(axis, starts[axis], part.length);
       from.Slice(axis, part.source, part.length).own_strides[axis] *= part.direction;
       outside = outside || part.outside;

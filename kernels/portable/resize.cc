@@ -101,8 +101,8 @@ Status RunResize(const Call& call) {
 }
 
 Status InferAxis(const Call& call, int64_t input_size, int64_t wanted, double scale, int64_t& result_size) {
-  constexpr double kLargestScale = 1e12;  // Keeps every position finite as a float.
-  if (scale != 0 && !(scale >= 1 / kLargestScale && scale <= kLargestScale)) {
+  constexpr double kMaxScale = 1e12;  // Keeps every position finite as a float.
+  if (scale != 0 && !(scale >= 1 / kMaxScale && scale <= kMaxScale)) {
     return Invalid("a scale must be positive, and between 1e-12 and 1e12");
   }
   const double scaled = std::min<double>(static_cast<double>(input_size) * scale, kTooLarge);

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <limits>
 
+#include "kernels/common/axis_spans.h"
 #include "kernels/common/half.h"
-#include "kernels/common/lines.h"
 #include "kernels/common/local_tensor.h"
 #include "kernels/common/ordering.h"
 #include "kernels/common/shape_rules.h"
@@ -15,16 +15,16 @@ namespace {
 
 constexpr int64_t kLargestKey = std::numeric_limits<int64_t>::max();
 
-bool IsNanKey(const Line& line, int64_t key) { return key == kLargestKey && IsFloat(line.tensor.dtype); }
+bool IsNanKey(const AxisSpan& span, int64_t key) { return key == kLargestKey && IsFloat(span.tensor.dtype); }
 
 // At most kRunCapacity of them.
-void LoadKeys(const Line& line, int64_t start, int64_t count, int64_t* keys) {
-  if (!IsFloat(line.tensor.dtype)) {
-    line.Load(start, count, keys);
-    return FlipIfUnsigned(line.tensor.dtype, keys, count);
+void LoadKeys(const AxisSpan& span, int64_t start, int64_t count, int64_t* keys) {
+  if (!IsFloat(span.tensor.dtype)) {
+    span.Load(start, count, keys);
+    return FlipIfUnsigned(span.tensor.dtype, keys, count);
   }
   double values[kRunCapacity];
-  line.Load(start, count, values);
+  span.Load(start, count, values);
   for (int64_t i = 0; i < count; ++i) {
     const auto magnitude = BitCast<int64_t>(std::fabs(values[i]));
     keys[i] = IsNan(values[i]) ? kLargestKey : values[i] < 0 ? -magnitude : magnitude;
@@ -32,22 +32,22 @@ void LoadKeys(const Line& line, int64_t start, int64_t count, int64_t* keys) {
 }
 
 template <typename Visit>
-void ForEachKey(const Line& line, int64_t length, const Visit& visit) {
+void ForEachKey(const AxisSpan& span, int64_t length, const Visit& visit) {
   for (int64_t start = 0; start < length; start += kRunCapacity) {
     int64_t keys[kRunCapacity];
     const int64_t count = std::min(kRunCapacity, length - start);
-    LoadKeys(line, start, count, keys);
+    LoadKeys(span, start, count, keys);
     for (int64_t i = 0; i < count; ++i) visit(start + i, keys[i]);
   }
 }
 
-// `lines` are those of the input, the values and the indices.
-void Pick(const Line* lines, int64_t position, int64_t index) {
-  std::memcpy(lines[1].at(position), lines[0].at(index), static_cast<size_t>(ElementBytes(lines[0].tensor.dtype)));
-  std::memcpy(lines[2].at(position), &index, sizeof(index));
+// `spans` are those of the input, the values and the indices.
+void Pick(const AxisSpan* spans, int64_t position, int64_t index) {
+  std::memcpy(spans[1].at(position), spans[0].at(index), static_cast<size_t>(ElementBytes(spans[0].tensor.dtype)));
+  std::memcpy(spans[2].at(position), &index, sizeof(index));
 }
 
-Status CheckLines(const Tensor& in, int64_t axis) {
+Status CheckSortable(const Tensor& in, int64_t axis) {
   return IsReal(in.dtype) ? CheckAxis(axis, in.rank) : Invalid("complex values have no order");
 }
 
@@ -59,7 +59,7 @@ Status AddValuesAndIndices(const Tensor& in, int64_t axis, int64_t length, Resul
 Status InferSort(const Call& call, Results& results) {
   const auto sort = call.attributes<SortAttributes>();
   const Tensor& in = call.input(0);
-  PREHEAT_TRY(CheckLines(in, sort.axis));
+  PREHEAT_TRY(CheckSortable(in, sort.axis));
   const int64_t size = in.sizes[sort.axis];
   const bool fits = sort.count >= 0 && sort.count <= size;
   if (!fits && sort.count != -1 && !call.sizes_are_bounds) {
@@ -83,24 +83,24 @@ Status RunSort(const Call& call) {
   const auto sort = call.attributes<SortAttributes>();
   const int64_t length = call.input(0).sizes[sort.axis];
   const int64_t count = call.output().sizes[sort.axis];
-  const auto sort_line = [&](const Line* lines, std::byte* scratch) {
+  const auto sort_span = [&](const AxisSpan* spans, std::byte* scratch) {
     auto* entries = reinterpret_cast<Entry*>(scratch);
-    ForEachKey(lines[0], length, [&](int64_t i, int64_t key) { entries[i] = {sort.descending != 0 ? ~key : key, i}; });
+    ForEachKey(spans[0], length, [&](int64_t i, int64_t key) { entries[i] = {sort.descending != 0 ? ~key : key, i}; });
     if (count < length / 2) {
       std::partial_sort(entries, entries + count, entries + length);
     } else {
       std::sort(entries, entries + length);
     }
-    for (int64_t i = 0; i < count; ++i) Pick(lines, i, entries[i].index);
+    for (int64_t i = 0; i < count; ++i) Pick(spans, i, entries[i].index);
   };
-  ForEachLine(call, sort.axis, {&call.input(0), &call.output(0), &call.output(1), &kAbsent}, sort_line);
+  ForEachAxisSpan(call, sort.axis, {&call.input(0), &call.output(0), &call.output(1), &kAbsent}, sort_span);
   return Ok();
 }
 
 Status InferExtremum(const Call& call, Results& results) {
   const auto extremum = call.attributes<ExtremumAttributes>();
   const Tensor& in = call.input(0);
-  PREHEAT_TRY(CheckLines(in, extremum.axis));
+  PREHEAT_TRY(CheckSortable(in, extremum.axis));
   const int64_t size = in.sizes[extremum.axis];
   if (extremum.running == 0 && size == 0 && !call.sizes_are_bounds) {
     return Invalid("axis {} is empty, and so has no minimum or maximum", extremum.axis);
@@ -111,23 +111,23 @@ Status InferExtremum(const Call& call, Results& results) {
 Status RunExtremum(const Call& call) {
   const auto extremum = call.attributes<ExtremumAttributes>();
   const bool running = extremum.running != 0;
-  const auto scan_line = [&](const Line* lines, std::byte* /*scratch*/) {
+  const auto scan_span = [&](const AxisSpan* spans, std::byte* /*scratch*/) {
     Entry best{std::numeric_limits<int64_t>::min(), 0};
-    ForEachKey(lines[0], call.input(0).sizes[extremum.axis], [&](int64_t i, int64_t key) {
-      const int64_t merit = extremum.largest != 0 || IsNanKey(lines[0], key) ? key : ~key;
+    ForEachKey(spans[0], call.input(0).sizes[extremum.axis], [&](int64_t i, int64_t key) {
+      const int64_t merit = extremum.largest != 0 || IsNanKey(spans[0], key) ? key : ~key;
       if (merit > best.key || (running && merit == best.key)) best = {merit, i};
-      if (running) Pick(lines, i, best.index);
+      if (running) Pick(spans, i, best.index);
     });
-    if (!running) Pick(lines, 0, best.index);
+    if (!running) Pick(spans, 0, best.index);
   };
-  ForEachLine(call, extremum.axis, {&call.input(0), &call.output(0), &call.output(1), &kAbsent}, scan_line);
+  ForEachAxisSpan(call, extremum.axis, {&call.input(0), &call.output(0), &call.output(1), &kAbsent}, scan_span);
   return Ok();
 }
 
 Status InferSearch(const Call& call, Results& results) {
   const Tensor& sorted = call.input(0);
   const Tensor& values = call.input(1);
-  PREHEAT_TRY(CheckLines(sorted, 0));
+  PREHEAT_TRY(CheckSortable(sorted, 0));
   if (values.dtype != sorted.dtype) return Invalid("the operands have different dtypes");
   if (sorted.rank > 1 && sorted.rank != values.rank) return Invalid("ranks {} and {} differ", sorted.rank, values.rank);
   for (int axis = 0; axis < sorted.rank - 1; ++axis) {
@@ -148,15 +148,15 @@ Status RunSearch(const Call& call) {
   const StridedWalk walk({&call.output(), &values, &starts});
   ForEachShortRun(call, walk, [&](const int64_t* offsets, int64_t length) {
     int64_t found[kRunCapacity];
-    LoadKeys(Line(values, offsets[1], walk.run_stride(1)), 0, length, found);
+    LoadKeys(AxisSpan(values, offsets[1], walk.run_stride(1)), 0, length, found);
     for (int64_t i = 0; i < length; ++i) {
-      const Line line(sorted, offsets[2] + i * walk.run_stride(2), sorted.stride(-1));
+      const AxisSpan span(sorted, offsets[2] + i * walk.run_stride(2), sorted.stride(-1));
       int64_t low = 0;
       for (int64_t high = sorted.size(-1); low < high;) {
         const int64_t middle = low + (high - low) / 2;
         int64_t key = 0;
-        LoadKeys(line, middle, 1, &key);
-        if (key < found[i] || (right && key == found[i]) || IsNanKey(line, key)) {
+        LoadKeys(span, middle, 1, &key);
+        if (key < found[i] || (right && key == found[i]) || IsNanKey(span, key)) {
           low = middle + 1;
         } else {
           high = middle;

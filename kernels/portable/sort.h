@@ -22,7 +22,7 @@ struct ExtremumAttributes {
 };
 extern const Kernel kExtremum;
 
-// search(sorted, values) gives, as i64, where each value would go in its line of the last axis: before its equals, or
+// search(sorted, values) gives, as i64, where each value would go in its span of the last axis: before its equals, or
 // with `right` after them. The two have one dtype, and either the same leading axes or `sorted` has rank 1.
 struct SearchAttributes {
   int64_t right;

@@ -30,9 +30,9 @@ Message& Message::Add(const Status& status) {
 }
 
 Message& Message::AddName(const char* name) {
-  constexpr int kLongest = 40;
+  constexpr int kMaxLength = 40;
   Put('\'');
-  for (int i = 0; i < kLongest && name[i] != '\0'; ++i) Put(name[i] >= ' ' && name[i] <= '~' ? name[i] : '?');
+  for (int i = 0; i < kMaxLength && name[i] != '\0'; ++i) Put(name[i] >= ' ' && name[i] <= '~' ? name[i] : '?');
   return Put('\'');
 }
 

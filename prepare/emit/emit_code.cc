@@ -105,7 +105,7 @@ class CodeEmitter {
     const Span<const int64_t> words = step.node->attribute_words;
     size_t count = words.size();
     while (count > 0 && words[count - 1] == 0) --count;
-    for (const uint32_t word : step.node->bound_words) count = std::max<size_t>(count, word + 1);
+    for (const uint32_t word : step.node->dynamic_words) count = std::max<size_t>(count, word + 1);
     return {words.data(), count};
   }
 
@@ -113,8 +113,8 @@ class CodeEmitter {
     std::vector<uint32_t> operands;
     for (const int input : step.inputs) operands.push_back(TensorOf(input));
     for (const int output : step.outputs) operands.push_back(TensorOf(output));
-    for (size_t i = 0; i < step.bound_scalars.size(); ++i) {
-      operands.insert(operands.end(), {step.node->bound_words[i], TensorOf(step.bound_scalars[i])});
+    for (size_t i = 0; i < step.dynamic_scalars.size(); ++i) {
+      operands.insert(operands.end(), {step.node->dynamic_words[i], TensorOf(step.dynamic_scalars[i])});
     }
     const Span<const int64_t> words = WordsOf(step);
     auto first_word = static_cast<uint32_t>(numbers_.size());
@@ -128,7 +128,7 @@ class CodeEmitter {
         has_scratch ? schedule_.buffers[step.scratch].bytes : 0, operands_.size(), first_word,
         step.target != kNoIndex ? instruction_of_[step.target] : 0, shared_.origins.IndexOf(step.origin),
         step.kernel != nullptr ? shared_.kernels.IndexOf(step.kernel->name) : 0, static_cast<plan::Opcode>(step.kind),
-        step.inputs.size(), step.outputs.size(), step.bound_scalars.size(), words.size());
+        step.inputs.size(), step.outputs.size(), step.dynamic_scalars.size(), words.size());
     operands_.insert(operands_.end(), operands.begin(), operands.end());
   }
 

@@ -55,13 +55,13 @@ auto EmitExtraFiles(FlatBufferBuilder& builder, Graph& graph, SharedTables& shar
 }
 
 // Refuses weights that would take too long before any is computed, whatever the passes have spent.
-Error AffordBlobs(Effort& effort, const SharedTables& shared) {
+Error AffordBlobs(WorkBudget& budget, const SharedTables& shared) {
   int64_t work = shared.weight_bytes;
   for (const Blob& blob : shared.blobs) {
     if (blob.constant->slot == nullptr) work = SaturatingAdd(work, blob.constant->producer->work);
   }
-  effort.evaluated = 0;
-  return CheckAffordable(effort, work);
+  budget.evaluated = 0;
+  return CheckWorkBudget(budget, work);
 }
 
 }  // namespace
@@ -95,7 +95,7 @@ Expected<PlanImage> EmitPlan(Graph& graph, const std::map<const Method*, Schedul
   if (state_bytes > kMaxMemoryBytes) {
     return Error(Code::kOutOfMemory, "its state is beyond the limit of {} bytes", kMaxMemoryBytes);
   }
-  PREHEAT_TRY(AffordBlobs(graph.effort, shared));
+  PREHEAT_TRY(AffordBlobs(graph.work_budget, shared));
 
   const auto kernels = EmitNames(builder, shared.kernels);
   const auto origins = EmitNames(builder, shared.origins);

@@ -45,7 +45,7 @@ Values Builder::AddNode(const Kernel& kernel, Values inputs, Span<const int64_t>
     while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();
     for (const Binding& binding : bindings) inputs.push_back(binding.value);
     Node& node = *graph_.AddNode(kernel, inputs, *before_);
-    for (const Binding& binding : bindings) node.bound_words.push_back(binding.word);
+    for (const Binding& binding : bindings) node.dynamic_words.push_back(binding.word);
     node.attribute_words.assign(words.begin(), words.end());
     node.origin = origin_;
     error_ = Infer(graph_, node);
@@ -58,8 +58,8 @@ Values Builder::AddNode(const Kernel& kernel, Values inputs, Span<const int64_t>
 
 Values Builder::AddLike(const Node& node, const Values& operands) {
   std::vector<Binding> bindings;
-  for (size_t i = 0; i < node.bound_words.size(); ++i) {
-    bindings.push_back({node.bound_words[i], node.inputs[node.operand_count() + i]});
+  for (size_t i = 0; i < node.dynamic_words.size(); ++i) {
+    bindings.push_back({node.dynamic_words[i], node.inputs[node.operand_count() + i]});
   }
   Values outputs = AddNode(*node.kernel, operands, node.attribute_words, bindings);
   if (ok()) outputs[0]->producer->origin = node.origin;

@@ -27,15 +27,15 @@ struct Binding {
   Value* value;
 };
 
-// An attribute struct, some of whose integers are Dims:  Bound<SliceAttributes> a; a.Set(a.start, start);
+// An attribute struct, some of whose integers are Dims:  Dynamic<SliceAttributes> a; a.Set(a.start, start);
 template <typename Attributes>
-class Bound : public Attributes {
+class Dynamic : public Attributes {
  public:
-  Bound() : Attributes{} {}
+  Dynamic() : Attributes{} {}
   // With a node's attributes and bindings.
-  explicit Bound(const Node& node) : Attributes(node.attributes<Attributes>()) {
-    for (size_t i = 0; i < node.bound_words.size(); ++i) {
-      bindings_.push_back({node.bound_words[i], node.inputs[node.operand_count() + i]});
+  explicit Dynamic(const Node& node) : Attributes(node.attributes<Attributes>()) {
+    for (size_t i = 0; i < node.dynamic_words.size(); ++i) {
+      bindings_.push_back({node.dynamic_words[i], node.inputs[node.operand_count() + i]});
     }
   }
 
@@ -104,7 +104,7 @@ class Builder {
     return AddNode(kernel, inputs, Words<Attributes>(attributes), {});
   }
   template <typename Attributes>
-  Values AddAll(const Kernel& kernel, const Values& inputs, const Bound<Attributes>& attributes) {
+  Values AddAll(const Kernel& kernel, const Values& inputs, const Dynamic<Attributes>& attributes) {
     return AddNode(kernel, inputs, Words<Attributes>(attributes), attributes.bindings());
   }
   Values AddNode(const Kernel& kernel, Values inputs, Span<const int64_t> words, const std::vector<Binding>& bindings);

@@ -23,7 +23,7 @@ Expected<Evaluated> Allocate(const TensorType& type) {
 }
 
 // A dense copy: row-major, but with `inner_axis` innermost.
-Expected<Evaluated> Relaid(const Tensor& tensor, int inner_axis) {
+Expected<Evaluated> Relayout(const Tensor& tensor, int inner_axis) {
   TensorType type = TensorType::Of(tensor);
   if (inner_axis != kAnyAxis)
     std::rotate(type.dim_order + inner_axis, type.dim_order + inner_axis + 1, type.dim_order + type.rank);
@@ -32,7 +32,7 @@ Expected<Evaluated> Relaid(const Tensor& tensor, int inner_axis) {
   return copy;
 }
 
-Expected<Evaluated> EvaluatePaid(const Value& constant);
+Expected<Evaluated> EvaluateCharged(const Value& constant);
 
 // A lazy node with its inputs evaluated.
 class LazyCall {
@@ -41,11 +41,11 @@ class LazyCall {
     for (const Value* input : node.inputs) {
       inputs_.emplace_back();
       if (input == nullptr) continue;
-      PREHEAT_ASSIGN(inputs_.back(), EvaluatePaid(*input));
+      PREHEAT_ASSIGN(inputs_.back(), EvaluateCharged(*input));
     }
     words_.assign(node.attribute_words.begin(), node.attribute_words.end());
-    for (size_t i = 0; i < node.bound_words.size(); ++i) {
-      words_[node.bound_words[i]] = Load<int64_t>(inputs_[node.operand_count() + i].tensor);
+    for (size_t i = 0; i < node.dynamic_words.size(); ++i) {
+      words_[node.dynamic_words[i]] = Load<int64_t>(inputs_[node.operand_count() + i].tensor);
     }
     for (size_t i = 0; i < node.operand_count(); ++i) tensors_.push_back(static_cast<const Tensor&>(inputs_[i].tensor));
     call_.kernel = node.kernel;
@@ -67,7 +67,7 @@ class LazyCall {
     call_.outputs = {&view.tensor, 1};
     ViewLayout layout;
     if (!call_.kernel->view(call_, layout)) {
-      PREHEAT_TRY(Relay(0, kAnyAxis));
+      PREHEAT_TRY(RelayoutInput(0, kAnyAxis));
       call_.kernel->view(call_, layout);
     }
     view.tensor.data = tensors_[0].as<std::byte>() + layout.offset_bytes;
@@ -81,7 +81,7 @@ class LazyCall {
     for (size_t i = 0; i < tensors_.size() && call_.kernel->unit_axis != nullptr; ++i) {
       const int axis = tensors_[i].present() ? call_.kernel->unit_axis(call_, i) : kAnyAxis;
       if (axis != kAnyAxis && tensors_[i].sizes[axis] > 1 && tensors_[i].strides[axis] != 1)
-        PREHEAT_TRY(Relay(i, axis));
+        PREHEAT_TRY(RelayoutInput(i, axis));
     }
     PREHEAT_TRY(Error(CheckUnitAxes(call_)));
     const Scratch need = ScratchOf(call_);
@@ -91,8 +91,8 @@ class LazyCall {
   }
 
  private:
-  Error Relay(size_t i, int inner_axis) {
-    PREHEAT_ASSIGN(inputs_[i], Relaid(tensors_[i], inner_axis));
+  Error RelayoutInput(size_t i, int inner_axis) {
+    PREHEAT_ASSIGN(inputs_[i], Relayout(tensors_[i], inner_axis));
     tensors_[i] = static_cast<const Tensor&>(inputs_[i].tensor);
     return {};
   }
@@ -125,15 +125,15 @@ bool FitsBudget(const Node& node, int& steps) {
 }
 
 // Counts the work for all of a constant, before any of it is done.
-Error Pay(const Value& constant) {
+Error ChargeWork(const Value& constant) {
   if (constant.slot != nullptr) return {};
-  Effort& effort = *constant.producer->effort;
-  PREHEAT_TRY(CheckAffordable(effort, constant.producer->work));
-  effort.evaluated += constant.producer->work;
+  WorkBudget& work_budget = *constant.producer->work_budget;
+  PREHEAT_TRY(CheckWorkBudget(work_budget, constant.producer->work));
+  work_budget.evaluated += constant.producer->work;
   return {};
 }
 
-Expected<Evaluated> EvaluatePaid(const Value& constant) {
+Expected<Evaluated> EvaluateCharged(const Value& constant) {
   const TensorType& type = constant.type;
   if (constant.slot != nullptr) {
     const Bytes bytes = constant.slot->bytes;
@@ -157,16 +157,16 @@ Expected<Evaluated> EvaluatePaid(const Value& constant) {
 }  // namespace
 
 Expected<Evaluated> Evaluate(const Value& constant) {
-  PREHEAT_TRY(Pay(constant));
-  return EvaluatePaid(constant);
+  PREHEAT_TRY(ChargeWork(constant));
+  return EvaluateCharged(constant);
 }
 
 Error EvaluateInto(const Value& constant, const Tensor& destination) {
-  PREHEAT_TRY(Pay(constant));
+  PREHEAT_TRY(ChargeWork(constant));
   if (constant.slot == nullptr && constant.producer->kernel->view == nullptr && destination.IsRowMajor()) {
     return Compute(constant, destination);
   }
-  PREHEAT_ASSIGN(const Evaluated evaluated, EvaluatePaid(constant));
+  PREHEAT_ASSIGN(const Evaluated evaluated, EvaluateCharged(constant));
   CopyElements(evaluated.tensor, destination);
   return {};
 }

@@ -98,7 +98,7 @@ Value* Graph::Fold(const Node& node, size_t index) {
     lazy->kernel = node.kernel;
     lazy->inputs = node.inputs;
     lazy->attribute_words = node.attribute_words;
-    lazy->bound_words = node.bound_words;
+    lazy->dynamic_words = node.dynamic_words;
     lazy->origin = node.origin;
     for (const Value* output : node.outputs) {
       Value* constant = AddOutput(*lazy, TensorType::Of(output->type.dtype, output->type.shape()));
@@ -106,7 +106,7 @@ Value* Graph::Fold(const Node& node, size_t index) {
       constant->estimate = output->estimate;
     }
     lazy->work = WorkToEvaluate(*lazy);
-    lazy->effort = &effort;
+    lazy->work_budget = &work_budget;
   }
   return lazy->outputs[index];
 }
@@ -205,12 +205,13 @@ Node* ExclusiveProducer(const Value* value, const Kernel& kernel) {
 
 std::vector<int64_t> StructuralKey(const Node& node) {
   std::vector<int64_t> key = {static_cast<int64_t>(reinterpret_cast<intptr_t>(node.kernel)),
-                              static_cast<int64_t>(node.inputs.size()), static_cast<int64_t>(node.bound_words.size())};
+                              static_cast<int64_t>(node.inputs.size()),
+                              static_cast<int64_t>(node.dynamic_words.size())};
   for (const Value* input : node.inputs) key.push_back(input != nullptr ? input->id : -1);
-  key.insert(key.end(), node.bound_words.begin(), node.bound_words.end());
+  key.insert(key.end(), node.dynamic_words.begin(), node.dynamic_words.end());
   const size_t first_word = key.size();
   key.insert(key.end(), node.attribute_words.begin(), node.attribute_words.end());
-  for (const uint32_t word : node.bound_words) key[first_word + word] = 0;
+  for (const uint32_t word : node.dynamic_words) key[first_word + word] = 0;
   while (key.size() > first_word && key.back() == 0) key.pop_back();
   return key;
 }

@@ -41,7 +41,7 @@ struct Estimate {
 };
 
 // What a graph's constants have cost so far. See work.h.
-struct Effort {
+struct WorkBudget {
   int64_t source_bytes = 0;  // Of the files, which set the limit.
   int64_t folded = 0;
   int64_t evaluated = 0;
@@ -75,19 +75,19 @@ struct Node {
   Node* next = nullptr;
   PooledVector<Region*> regions;
   Values outputs;
-  // The kernel's operands, null where an optional one is absent, and then an i64 scalar for each of `bound_words`.
+  // The kernel's operands, null where an optional one is absent, and then an i64 scalar for each of `dynamic_words`.
   // Change them only through the Graph.
   Values inputs;
   PooledVector<uint32_t> use_places;  // For each input, this node's place among its users.
   PooledVector<int64_t> attribute_words;
-  std::vector<uint32_t> bound_words;  // Attribute words that are set at run time, and until then hold estimates.
-  std::string_view origin;            // The file's operator that this came from.
+  std::vector<uint32_t> dynamic_words;  // Attribute words that are set at run time, and until then hold estimates.
+  std::string_view origin;              // The file's operator that this came from.
   // Of a lazy constant: the work of evaluating it with all that it needs, and where that is counted.
   int64_t work = 0;
-  Effort* effort = nullptr;
+  WorkBudget* work_budget = nullptr;
 
   bool Is(const Kernel& other) const { return kernel == &other; }
-  size_t operand_count() const { return inputs.size() - bound_words.size(); }
+  size_t operand_count() const { return inputs.size() - dynamic_words.size(); }
   Value* input(size_t i) const { return i < operand_count() ? inputs[i] : nullptr; }
   Value* output(size_t i = 0) const { return outputs[i]; }
   template <typename Attributes>
@@ -172,7 +172,7 @@ class Graph {
   std::vector<State> states;
   std::vector<NamedWeight> weights;
   std::vector<ExtraFile> extra_files;
-  Effort effort;
+  WorkBudget work_budget;
 
   // The constant for bytes that outlive the graph and fit the valid, static `type`. Equal contents of one type are one
   // slot, unless their names differ.

@@ -59,7 +59,7 @@ Expected<std::vector<TensorType>> InferLoop(const Node& node) {
 
 Dynamism DynamismOfResults(const Node& node) {
   Dynamism dynamism =
-      node.bound_words.empty() && !node.kernel->shape_from_data ? Dynamism::kStatic : Dynamism::kBounded;
+      node.dynamic_words.empty() && !node.kernel->shape_from_data ? Dynamism::kStatic : Dynamism::kBounded;
   for (const Value* input : node.inputs) {
     if (input != nullptr) dynamism = std::max(dynamism, input->type.dynamism);
   }
@@ -75,12 +75,12 @@ std::string DescribeOperands(const Node& node) {
 }
 
 Expected<std::vector<TensorType>> InferKernel(Node& node) {
-  for (size_t i = 0; i < node.bound_words.size(); ++i) {
+  for (size_t i = 0; i < node.dynamic_words.size(); ++i) {
     const Value* scalar = node.inputs[node.operand_count() + i];
-    if (!IsScalar(scalar, DType::kI64) || node.bound_words[i] >= node.attribute_words.size()) {
+    if (!IsScalar(scalar, DType::kI64) || node.dynamic_words[i] >= node.attribute_words.size()) {
       return BadModel("{}: an attribute can be bound only to an i64 scalar", node.kernel->name);
     }
-    if (scalar->estimate) node.attribute_words[node.bound_words[i]] = scalar->estimate->integer;
+    if (scalar->estimate) node.attribute_words[node.dynamic_words[i]] = scalar->estimate->integer;
   }
   Results results;
   const Error error = InferResults(NodeCall(node).call, results);
@@ -101,7 +101,7 @@ std::optional<Estimate> EstimateResult(const Node& node) {
   const Kernel& kernel = *node.kernel;
   if (kernel.run == nullptr || !(kernel.elementwise || kernel.reads_only_shapes) || kernel.scratch != nullptr ||
       kernel.random || node.output()->type.rank != 0 || !IsReal(node.output()->type.dtype) ||
-      !node.bound_words.empty()) {
+      !node.dynamic_words.empty()) {
     return std::nullopt;
   }
   NodeCall operands(node);

@@ -53,7 +53,7 @@ Dim Compute(Builder& b, BinaryOp op, const Dim& x, const Dim& y) {
 
 Value* Reshape(Builder& b, Value* x, const Dims& sizes) {
   if (HasShape(x, sizes)) return x;
-  Bound<ReshapeAttributes> reshape;
+  Dynamic<ReshapeAttributes> reshape;
   reshape.Set(reshape.sizes, sizes);
   return b.Add(kReshape, {x}, reshape);
 }
@@ -86,13 +86,13 @@ Value* Transpose(Builder& b, Value* x, int64_t first, int64_t second) {
 
 Value* Broadcast(Builder& b, Value* x, const Dims& sizes) {
   if (HasShape(x, sizes)) return x;
-  Bound<BroadcastAttributes> broadcast;
+  Dynamic<BroadcastAttributes> broadcast;
   broadcast.Set(broadcast.sizes, sizes);
   return b.Add(kBroadcast, {x}, broadcast);
 }
 
 Value* Slice(Builder& b, Value* x, int64_t axis, const Dim& start, const Dim& stop, const Dim& step) {
-  Bound<SliceAttributes> slice;
+  Dynamic<SliceAttributes> slice;
   slice.axis = NormalizeAxis(b, axis, x->type.rank);
   const bool to_the_end =
       stop.known() && stop.estimate >= (x->type.is_static() ? x->type.sizes[slice.axis] : kMaxBytes);
@@ -105,7 +105,7 @@ Value* Slice(Builder& b, Value* x, int64_t axis, const Dim& start, const Dim& st
 }
 
 Value* Select(Builder& b, Value* x, int64_t axis, const Dim& index) {
-  Bound<SelectAttributes> select;
+  Dynamic<SelectAttributes> select;
   select.axis = NormalizeAxis(b, axis, x->type.rank);
   select.Set(select.index, index);
   return b.Add(kSelect, {x}, select);

@@ -12,9 +12,9 @@ class Pool {
  public:
   // Larger requests go to the heap, so a list that keeps growing wastes little. A sanitizer watches only the heap.
 #if defined(PREHEAT_SANITIZE)
-  static constexpr size_t kLargestPiece = 0;
+  static constexpr size_t kMaxPieceBytes = 0;
 #else
-  static constexpr size_t kLargestPiece = 512;
+  static constexpr size_t kMaxPieceBytes = 512;
 #endif
 
   // Aligned for 64-bit numbers.
@@ -43,7 +43,7 @@ struct PoolAllocator {
   void deallocate(T* items, size_t count) {
     if (!IsPooled(count)) std::allocator<T>().deallocate(items, count);
   }
-  bool IsPooled(size_t count) const { return pool != nullptr && count <= Pool::kLargestPiece / sizeof(T); }
+  bool IsPooled(size_t count) const { return pool != nullptr && count <= Pool::kMaxPieceBytes / sizeof(T); }
   // NOLINTEND(readability-identifier-naming, google-explicit-constructor, bugprone-sizeof-expression)
 
   bool operator==(const PoolAllocator& other) const { return pool == other.pool; }

@@ -87,13 +87,13 @@ class Printer {
   // Only where the ports say more than the results do.
   static std::string ShowOutputs(const Method& method) {
     std::vector<std::string> types;
-    bool telling = false;
+    bool differs = false;
     for (const Port& port : method.outputs) {
       if (port.literal) continue;
       types.push_back(ShowType(port.type));
-      telling = telling || types.back() != ToString(method.body->results()[types.size() - 1]->type);
+      differs = differs || types.back() != ToString(method.body->results()[types.size() - 1]->type);
     }
-    return telling ? " -> (" + Join(types, ", ", [](const std::string& type) { return type; }) + ")" : "";
+    return differs ? " -> (" + Join(types, ", ", [](const std::string& type) { return type; }) + ")" : "";
   }
 
   void Line(const std::string& line) { text_.append(2 * depth_, ' ').append(line).append("\n"); }
@@ -134,9 +134,9 @@ class Printer {
   // Empty for a zero.
   std::string ShowWord(const Node& node, const Field& field, size_t word) {
     const int64_t number = word < node.attribute_words.size() ? node.attribute_words[word] : 0;
-    const auto bound = std::find(node.bound_words.begin(), node.bound_words.end(), word);
-    if (bound != node.bound_words.end()) {
-      const Value* scalar = node.inputs[node.operand_count() + (bound - node.bound_words.begin())];
+    const auto bound = std::find(node.dynamic_words.begin(), node.dynamic_words.end(), word);
+    if (bound != node.dynamic_words.end()) {
+      const Value* scalar = node.inputs[node.operand_count() + (bound - node.dynamic_words.begin())];
       return Name(scalar) + (scalar->estimate || number == 0 ? "" : Format("~{}", number));
     }
     if (number == 0) return "";

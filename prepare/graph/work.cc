@@ -53,8 +53,8 @@ int64_t Multiplications(std::string_view kernel, const Call& call) {
   return 0;
 }
 
-int64_t WorkLimit(const Effort& effort) {
-  return std::min(SaturatingAdd(kFreeWork, SaturatingMultiply(effort.source_bytes, kWorkPerSourceByte)), kMaxBytes);
+int64_t WorkLimit(const WorkBudget& budget) {
+  return std::min(SaturatingAdd(kFreeWork, SaturatingMultiply(budget.source_bytes, kWorkPerSourceByte)), kMaxBytes);
 }
 
 }  // namespace
@@ -79,17 +79,17 @@ int64_t WorkToEvaluate(const Node& node) {
 }
 
 // Half of the limit is left for packing, and for the parts that several weights share.
-bool AffordFolding(Effort& effort, const Node& node) {
-  const int64_t folded = SaturatingAdd(effort.folded, WorkOf(NodeCall(node).call));
-  if (folded > WorkLimit(effort) / 2) return false;
-  effort.folded = folded;
+bool TryChargeFolding(WorkBudget& budget, const Node& node) {
+  const int64_t folded = SaturatingAdd(budget.folded, WorkOf(NodeCall(node).call));
+  if (folded > WorkLimit(budget) / 2) return false;
+  budget.folded = folded;
   return true;
 }
 
-Error CheckAffordable(const Effort& effort, int64_t work) {
-  if (SaturatingAdd(effort.evaluated, work) <= WorkLimit(effort)) return {};
+Error CheckWorkBudget(const WorkBudget& budget, int64_t work) {
+  if (SaturatingAdd(budget.evaluated, work) <= WorkLimit(budget)) return {};
   return Unsupported("its constants need more work than the limit for files of {} bytes, which is {} operations",
-                     effort.source_bytes, WorkLimit(effort));
+                     budget.source_bytes, WorkLimit(budget));
 }
 
 }  // namespace preheat

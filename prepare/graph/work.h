@@ -14,9 +14,9 @@ int64_t WorkOf(const Call& call);
 int64_t WorkToEvaluate(const Node& node);
 
 // Whether a node of constants may become a lazy one. If so it is counted.
-bool AffordFolding(Effort& effort, const Node& node);
+bool TryChargeFolding(WorkBudget& budget, const Node& node);
 
 // Fails, naming the limit, unless this much more may be evaluated.
-Error CheckAffordable(const Effort& effort, int64_t work);
+Error CheckWorkBudget(const WorkBudget& budget, int64_t work);
 
 }  // namespace preheat

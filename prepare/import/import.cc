@@ -26,7 +26,7 @@ int64_t TotalBytes(const ImportSources& sources) {
 
 Expected<std::unique_ptr<Graph>> Import(const ImportSources& sources) {
   PREHEAT_ASSIGN(std::unique_ptr<Graph> graph, ImportByContent(sources));
-  graph->effort.source_bytes = TotalBytes(sources);
+  graph->work_budget.source_bytes = TotalBytes(sources);
   return graph;
 }
 

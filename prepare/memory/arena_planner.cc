@@ -73,7 +73,7 @@ class FreeList {
 };
 
 // Also finds the lower bound, and counts the pairs.
-ArenaLayout Sweep(const std::vector<Block>& blocks, int64_t& pairs) {
+ArenaLayout LinearScan(const std::vector<Block>& blocks, int64_t& pairs) {
   ArenaLayout layout{std::vector<int64_t>(blocks.size()), 0, 0};
   FreeList free_list;
   using Death = std::pair<int, size_t>;
@@ -186,10 +186,10 @@ Expected<ArenaLayout> PlanArena(const std::vector<Block>& blocks, const KeepSear
   if (!IsSize(total)) return Error(Code::kOutOfMemory, "the tensors together exceed {} bytes", kMaxBytes);
   constexpr int64_t kMaxPairs = 500'000;
   int64_t pairs = 0;
-  ArenaLayout swept = Sweep(blocks, pairs);
-  if (swept.bytes == swept.lower_bound_bytes || pairs > kMaxPairs) return swept;
-  ArenaLayout layout = Planner(blocks, swept.lower_bound_bytes).Run();
-  if (swept.bytes <= layout.bytes) layout = std::move(swept);
+  ArenaLayout scanned = LinearScan(blocks, pairs);
+  if (scanned.bytes == scanned.lower_bound_bytes || pairs > kMaxPairs) return scanned;
+  ArenaLayout layout = Planner(blocks, scanned.lower_bound_bytes).Run();
+  if (scanned.bytes <= layout.bytes) layout = std::move(scanned);
   if (layout.bytes > layout.lower_bound_bytes) SearchArena(blocks, keep_searching, layout);
   return layout;
 }

@@ -1,8 +1,8 @@
 // A depth-first search for a layout within a given height, which builds from the ground up. It needs to consider only
 // layouts in which each block rests on the ground or on another: Moffitt, "MiniMalloc", ASPLOS 2023.
 //
-// Each open block has a least offset. The lowest is either put there, which lifts its neighbours, or must wait to rest
-// on one of them. An early mistake is slow to undo, so the search begins again often, with other preferences.
+// Each open block has a min_height offset. The lowest is either put there, which lifts its neighbours, or must wait to
+// rest on one of them. An early mistake is slow to undo, so the search begins again often, with other preferences.
 
 #include "prepare/memory/arena_search.h"
 
@@ -16,16 +16,16 @@ namespace {
 // The search recurses once for each block.
 constexpr size_t kMaxBlocks = 1024;
 
-// A block, with its life in moments. A moment is a step whose live blocks are not all alive together at another.
+// A block, with its life in sections. A section is a step whose live blocks are not all alive together at another.
 struct Item {
   size_t block;
   int64_t bytes;
   int begin;
   int end;
   int64_t best_offset;
-  int64_t offset = 0;        // The least, until it is placed.
+  int64_t offset = 0;        // The min_height, until it is placed.
   int64_t highest_base = 0;  // The top of the placed blocks that it meets.
-  double appeal = 0;
+  double priority = 0;
 
   int64_t top() const { return offset + bytes; }
   bool Meets(const Item& other) const { return begin < other.end && other.begin < end; }
@@ -41,13 +41,13 @@ std::vector<Item> ItemsOf(const std::vector<Block>& blocks, const ArenaLayout& l
     events.insert(events.end(), {{blocks[i].first, false}, {blocks[i].last, true}});
   }
   std::sort(events.begin(), events.end());
-  std::vector<int> moments;
+  std::vector<int> sections;
   for (size_t i = 1; i < events.size(); ++i) {
-    if (events[i].second && !events[i - 1].second) moments.push_back(events[i].first);
+    if (events[i].second && !events[i - 1].second) sections.push_back(events[i].first);
   }
   for (Item& item : items) {
-    item.begin = static_cast<int>(std::lower_bound(moments.begin(), moments.end(), item.begin) - moments.begin());
-    item.end = static_cast<int>(std::upper_bound(moments.begin(), moments.end(), item.end) - moments.begin());
+    item.begin = static_cast<int>(std::lower_bound(sections.begin(), sections.end(), item.begin) - sections.begin());
+    item.end = static_cast<int>(std::upper_bound(sections.begin(), sections.end(), item.end) - sections.begin());
   }
   std::stable_sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return a.begin < b.begin; });
   return items;
@@ -56,7 +56,7 @@ std::vector<Item> ItemsOf(const std::vector<Block>& blocks, const ArenaLayout& l
 class Search {
  public:
   Search(std::vector<Item> items, const KeepSearching& keep_searching)
-      : keep_searching_(keep_searching), items_(std::move(items)), moments_(items_.back().end) {
+      : keep_searching_(keep_searching), items_(std::move(items)), sections_(items_.back().end) {
     for (Item& item : items_) open_.push_back(&item);
   }
 
@@ -64,9 +64,9 @@ class Search {
   int64_t work() const { return work_; }
 
   // Tries to bring each group down to a height, and tells whether that has proved impossible.
-  bool IsImpossible(int64_t height, int64_t most_steps) {
+  bool IsImpossible(int64_t height, int64_t max_steps) {
     height_ = height;
-    steps_left_ = most_steps;
+    steps_left_ = max_steps;
     trail_.clear();
     preference_ = static_cast<Preference>(Random() * 3);
     const double weight_of_life = 2 * Random();
@@ -74,10 +74,10 @@ class Search {
     const double noise = Random();
     for (Item& item : items_) {
       item.offset = item.highest_base = 0;
-      item.appeal = weight_of_life * std::log(item.end - item.begin) +
-                    weight_of_size * std::log(static_cast<double>(item.bytes)) + noise * Random();
+      item.priority = weight_of_life * std::log(item.end - item.begin) +
+                      weight_of_size * std::log(static_cast<double>(item.bytes)) + noise * Random();
     }
-    for (Moment& moment : moments_) moment.failures *= kDecay;
+    for (Section& section : sections_) section.failures *= kDecay;
     for (Range first = open_.begin(); first != open_.end();) {
       const Range split = EndOfGroup(first, open_.end());
       if (std::any_of(first, split, [&](const Item* item) { return item->best_offset + item->bytes > height; })) {
@@ -93,10 +93,10 @@ class Search {
   using Range = std::vector<Item*>::iterator;
   static constexpr double kDecay = 0.9;
 
-  // What counts before a block's appeal. None suits every problem.
-  enum class Preference : uint8_t { kAppeal, kLittleRoom, kFailures };
+  // What counts before a block's priority. None suits every problem.
+  enum class Preference : uint8_t { kPriority, kLittleRoom, kFailures };
 
-  struct Moment {
+  struct Section {
     int64_t load;  // The bytes of its open blocks.
     double failures;
   };
@@ -112,7 +112,7 @@ class Search {
     return static_cast<double>(seed_ >> 40) / (1 << 24);
   }
 
-  bool GoesOn() {
+  bool HasStepsLeft() {
     if (--steps_left_ % 64 == 0 && !keep_searching_(work_)) steps_left_ = -1;
     return steps_left_ >= 0;
   }
@@ -133,7 +133,7 @@ class Search {
   }
 
   bool PlaceGroup(Range first, Range last) {
-    while (GoesOn() && HasRoom(first, last)) {
+    while (HasStepsLeft() && HasRoom(first, last)) {
       const Range chosen = Choose(first, last);
       Item& item = **chosen;
       int64_t lowest_rest = kTooLarge;
@@ -176,20 +176,20 @@ class Search {
     return is_placed;
   }
 
-  // At each moment, the blocks that must lie above an offset have to fit there. Also sorts, and sets the loads.
+  // At each section, the blocks that must lie above an offset have to fit there. Also sorts, and sets the loads.
   bool HasRoom(Range first, Range last) {
     sorted_.assign(first, last);
     std::sort(sorted_.begin(), sorted_.end(), [](const Item* a, const Item* b) { return a->offset > b->offset; });
     int end = 0;
     for (const Item* item : sorted_) end = std::max(end, item->end);
-    for (int at = (*first)->begin; at < end; ++at) moments_[at].load = 0;
+    for (int at = (*first)->begin; at < end; ++at) sections_[at].load = 0;
     for (const Item* item : sorted_) {
       work_ += 8 + item->end - item->begin;
       for (int at = item->begin; at < item->end; ++at) {
-        Moment& moment = moments_[at];
-        moment.load += item->bytes;
-        if (item->offset + moment.load <= height_) continue;
-        moment.failures += 1;
+        Section& section = sections_[at];
+        section.load += item->bytes;
+        if (item->offset + section.load <= height_) continue;
+        section.failures += 1;
         return false;
       }
     }
@@ -199,20 +199,20 @@ class Search {
   // Among the lowest. One that has no base yet comes first, since there is no choice about it.
   Range Choose(Range first, Range last) const {
     Range best = last;
-    std::pair<double, double> most;
+    std::pair<double, double> best_score;
     for (Range candidate = first; candidate != last; ++candidate) {
       const Item& item = **candidate;
       if (item.offset != sorted_.back()->offset) continue;
       if (item.offset != item.highest_base) return candidate;
       double urgency = 0;
-      for (int at = item.begin; at < item.end && preference_ != Preference::kAppeal; ++at) {
-        const double room = 1 - static_cast<double>(item.offset + moments_[at].load) / static_cast<double>(height_);
-        const double failures = preference_ == Preference::kFailures ? moments_[at].failures : 0;
+      for (int at = item.begin; at < item.end && preference_ != Preference::kPriority; ++at) {
+        const double room = 1 - static_cast<double>(item.offset + sections_[at].load) / static_cast<double>(height_);
+        const double failures = preference_ == Preference::kFailures ? sections_[at].failures : 0;
         urgency = std::max(urgency, (1 + failures) / (0.05 + room));
       }
-      if (best == last || std::pair(urgency, item.appeal) > most) {
+      if (best == last || std::pair(urgency, item.priority) > best_score) {
         best = candidate;
-        most = {urgency, item.appeal};
+        best_score = {urgency, item.priority};
       }
     }
     return best;
@@ -220,11 +220,11 @@ class Search {
 
   const KeepSearching& keep_searching_;
   std::vector<Item> items_;
-  std::vector<Moment> moments_;
+  std::vector<Section> sections_;
   std::vector<Item*> open_;
   std::vector<const Item*> sorted_;
   std::vector<Change> trail_;
-  Preference preference_ = Preference::kAppeal;
+  Preference preference_ = Preference::kPriority;
   int64_t height_ = 0;
   int64_t steps_left_ = 0;
   int64_t work_ = 0;
@@ -240,13 +240,13 @@ void SearchArena(const std::vector<Block>& blocks, const KeepSearching& keep_sea
   for (const Item& item : items) unit = std::gcd(unit, item.bytes);
   const auto count = static_cast<int64_t>(items.size());
   Search search(std::move(items), keep_searching);
-  int64_t least = layout.lower_bound_bytes;
-  for (int64_t round = 1; least < layout.bytes && keep_searching(search.work()); ++round) {
-    // In turn the least height that may do, and modest gains of several sizes.
-    const int64_t gap = (layout.bytes - least) / unit;
+  int64_t min_height = layout.lower_bound_bytes;
+  for (int64_t round = 1; min_height < layout.bytes && keep_searching(search.work()); ++round) {
+    // In cycle the min_height height that may do, and modest gains of several sizes.
+    const int64_t gap = (layout.bytes - min_height) / unit;
     const int64_t height = layout.bytes - unit * std::max<int64_t>(gap >> (round % 2 != 0 ? 0 : round / 2 % 4 + 1), 1);
-    const int64_t turn = (round + 7) / 8;  // Every second turn is twice as long, every fourth four times, and so on.
-    if (search.IsImpossible(height, 4 * count * std::min<int64_t>(turn & -turn, 16))) least = height + unit;
+    const int64_t cycle = (round + 7) / 8;  // Every second cycle is twice as long, every fourth four times, and so on.
+    if (search.IsImpossible(height, 4 * count * std::min<int64_t>(cycle & -cycle, 16))) min_height = height + unit;
     layout.bytes = 0;
     for (const Item& item : search.items()) {
       layout.offsets[item.block] = item.best_offset;

@@ -23,18 +23,19 @@ int InnermostAxis(const TensorType& type) {
   return kAnyAxis;
 }
 
-// The operand whose order is worth keeping: the one that is updated, or else the first of those with most elements.
+// The operand whose order is worth keeping: the one that is updated, or else the first of those with max_elements
+// elements.
 const Tensor* LeadingOperand(const Kernel& kernel, Span<const Tensor> inputs, int rank) {
   if (!kernel.elementwise && (kernel.overwritable_inputs & 1) != 0)
     return inputs[0].rank == rank ? inputs.data() : nullptr;
   const Tensor* leader = nullptr;
-  int64_t most = 0;
+  int64_t max_elements = 0;
   for (const Tensor& input : inputs) {
     int64_t distinct = 1;
     for (int axis = 0; axis < input.rank; ++axis) distinct *= input.strides[axis] == 0 ? 1 : input.sizes[axis];
-    if (kernel.keeps_dim_order && input.present() && distinct > most) {
+    if (kernel.keeps_dim_order && input.present() && distinct > max_elements) {
       leader = input.rank == rank && distinct == input.ElementCount() ? &input : nullptr;
-      most = distinct;
+      max_elements = distinct;
     }
   }
   return leader;
@@ -51,23 +52,24 @@ const Node* OnlyReader(const Value& value) {
 }
 
 // The order in which the one reader of `start`, seen through permutes, needs no copy.
-std::optional<TensorType> WishOfReader(const OutputPorts& ports, const Value& start) {
-  TensorType wish = start.type;
+std::optional<TensorType> OrderPreferredByReader(const OutputPorts& ports, const Value& start) {
+  TensorType preferred = start.type;
   uint8_t axis_of_start[kMaxRank];
   std::iota(axis_of_start, axis_of_start + kMaxRank, 0);
   const Value* value = &start;
   const Node* reader = OnlyReader(start);
   for (; reader != nullptr && reader->Is(kPermute); reader = OnlyReader(*value)) {
     const IntList axes = reader->attributes<PermuteAttributes>().axes;
-    for (int i = 0; i < wish.rank; ++i) wish.dim_order[i] = axis_of_start[axes.items[i]];
-    std::copy_n(wish.dim_order, wish.rank, axis_of_start);
+    for (int i = 0; i < preferred.rank; ++i) preferred.dim_order[i] = axis_of_start[axes.items[i]];
+    std::copy_n(preferred.dim_order, preferred.rank, axis_of_start);
     value = reader->output();
   }
   if (reader == nullptr || !(reader->Is(kReshape) || reader->Is(kYield))) return std::nullopt;
   const auto found = ports.find(value);
   const Port* port = found != ports.end() ? found->second : nullptr;
-  for (int i = 0; i < wish.rank; ++i) wish.dim_order[i] = axis_of_start[port != nullptr ? port->type.dim_order[i] : i];
-  return wish;
+  for (int i = 0; i < preferred.rank; ++i)
+    preferred.dim_order[i] = axis_of_start[port != nullptr ? port->type.dim_order[i] : i];
+  return preferred;
 }
 
 }  // namespace
@@ -99,9 +101,9 @@ TensorType ChooseDimOrder(const OutputPorts& ports, const Node& node, size_t out
   }
   MoveInnermost(type, unit_axis);
 
-  const std::optional<TensorType> wish = WishOfReader(ports, result);
+  const std::optional<TensorType> preferred = OrderPreferredByReader(ports, result);
   const bool transposes = node.Is(kCopy) || node.kernel->replaces == &kCopy;
-  return wish && (transposes || InnermostAxis(*wish) == InnermostAxis(type)) ? *wish : type;
+  return preferred && (transposes || InnermostAxis(*preferred) == InnermostAxis(type)) ? *preferred : type;
 }
 
 }  // namespace preheat

@@ -32,7 +32,7 @@ bool StaysDense(const Node& view, const Placement& base) {
 }
 
 // Whether the shape rule, given the node's listed sizes as true ones, comes to the result's.
-bool HoldsAsListed(const Node& view) {
+bool HasDeclaredSizes(const Node& view) {
   NodeCall operands(view);
   operands.call.sizes_are_bounds = false;
   Results results;
@@ -40,9 +40,9 @@ bool HoldsAsListed(const Node& view) {
 }
 
 // Whether a view has the same sizes in every call in which its shape rule passes.
-bool HasSteadySizes(const Node& view) {
-  if (view.input(0)->type.is_static() && (view.bound_words.empty() || view.Is(kSelect))) return true;
-  if (!view.bound_words.empty() || !(view.Is(kReshape) || view.Is(kBroadcast))) return false;
+bool HasFixedSizes(const Node& view) {
+  if (view.input(0)->type.is_static() && (view.dynamic_words.empty() || view.Is(kSelect))) return true;
+  if (!view.dynamic_words.empty() || !(view.Is(kReshape) || view.Is(kBroadcast))) return false;
   const IntList sizes = view.attributes<ReshapeAttributes>().sizes;
   return SameShape(sizes.span(), view.output()->type.shape());
 }
@@ -50,7 +50,7 @@ bool HasSteadySizes(const Node& view) {
 // A file may call a view static whose sizes follow from the call. Only a copy into a static tensor checks that.
 bool NeedsSizeCheck(const Node& view) {
   const TensorType& type = view.output()->type;
-  return type.is_static() && type.rank > 0 && !HasSteadySizes(view);
+  return type.is_static() && type.rank > 0 && !HasFixedSizes(view);
 }
 
 // The static concat that is the only reader of a value, in the same region. Short runs would slow down their writer.
@@ -62,14 +62,14 @@ const Node* ConcatToWriteInto(const Value& part) {
     return value != nullptr && value->type.is_static() && value->type.ElementCount() > 0;
   };
   if (!(concat.Is(kConcat) || concat.kernel->replaces == &kConcat) || concat.parent != part.producer->parent ||
-      !concat.bound_words.empty() || !is_plain(concat.output()) ||
+      !concat.dynamic_words.empty() || !is_plain(concat.output()) ||
       !std::all_of(concat.inputs.begin(), concat.inputs.end(), is_plain)) {
     return nullptr;
   }
   int64_t run_bytes = ElementBytes(part.type.dtype);
   for (int64_t axis = concat.attributes<AxisAttributes>().axis; axis < part.type.rank; ++axis)
     run_bytes *= part.type.sizes[axis];
-  return run_bytes >= kMinRunBytes && HoldsAsListed(concat) ? &concat : nullptr;
+  return run_bytes >= kMinRunBytes && HasDeclaredSizes(concat) ? &concat : nullptr;
 }
 
 class Flattener {
@@ -123,7 +123,7 @@ class Flattener {
     return constant;
   }
 
-  int Relay(int from, int inner_axis, std::string_view origin) {
+  int Relayout(int from, int inner_axis, std::string_view origin) {
     return list_.Copy(from, list_.AddTensor(WithInnerAxis(list_[from].type, inner_axis)), origin);
   }
 
@@ -133,7 +133,7 @@ class Flattener {
     step.node = &node;
     step.origin = node.origin;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      (i < node.operand_count() ? step.inputs : step.bound_scalars).push_back(Find(node.inputs[i]));
+      (i < node.operand_count() ? step.inputs : step.dynamic_scalars).push_back(Find(node.inputs[i]));
     }
     return step;
   }
@@ -146,7 +146,7 @@ class Flattener {
         AddLoop(*node);
       } else if (node->kernel->view != nullptr) {
         AddView(*node);
-      } else if (wholes_.count(node) != 0) {
+      } else if (concat_results_.count(node) != 0) {
         FinishConcat(*node);
       } else {
         AddCall(*node);
@@ -168,7 +168,7 @@ class Flattener {
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       const int axis = unit_axes[i];
       if (axis != kAnyAxis && list_[step.inputs[i]].type.sizes[axis] != 1 && list_[step.inputs[i]].strides[axis] != 1) {
-        step.inputs[i] = Relay(step.inputs[i], axis, node.origin);
+        step.inputs[i] = Relayout(step.inputs[i], axis, node.origin);
       }
     }
     const StepList::Operands operands = list_.OperandsOf(step);
@@ -179,15 +179,15 @@ class Flattener {
                                             : WithInnerAxis(result.type, axis);
       result.type.GetStrides(result.strides);
     }
-    if (options_.concat_in_place && step.outputs.size() == 1) AimIntoConcat(*node.output(), step.outputs[0]);
+    if (options_.concat_in_place && step.outputs.size() == 1) WriteIntoConcat(*node.output(), step.outputs[0]);
     list_.Append(std::move(step));
   }
 
   // Has a result written where the concat that alone reads it would copy it to. Both must be row-major.
-  void AimIntoConcat(const Value& part, int& placement) {
+  void WriteIntoConcat(const Value& part, int& placement) {
     const Node* concat = ConcatToWriteInto(part);
     if (concat == nullptr || !list_[placement].tensor().IsRowMajor()) return;
-    const auto [whole, is_new] = wholes_.try_emplace(concat);
+    const auto [whole, is_new] = concat_results_.try_emplace(concat);
     if (is_new) whole->second = list_.AddTensor(RowMajor(concat->output()->type));
     list_.BufferOf(placement).bytes = 0;
     placement = Define(&part, AddPart(*concat, part.use_inputs[0]));
@@ -195,7 +195,7 @@ class Flattener {
 
   int AddPart(const Node& concat, size_t index) {
     const int64_t axis = concat.attributes<AxisAttributes>().axis;
-    Placement part = list_[wholes_.at(&concat)];
+    Placement part = list_[concat_results_.at(&concat)];
     part.type = RowMajor(concat.input(index)->type);
     part.fills = part.dense = false;
     for (size_t i = 0; i < index; ++i) {
@@ -206,7 +206,7 @@ class Flattener {
 
   // Copies the parts that are not there yet.
   void FinishConcat(const Node& concat) {
-    const int whole = wholes_.at(&concat);
+    const int whole = concat_results_.at(&concat);
     for (size_t i = 0; i < concat.inputs.size(); ++i) {
       const int from = Find(concat.input(i));
       if (list_[from].buffer != list_[whole].buffer) list_.Copy(from, AddPart(concat, i), concat.origin);
@@ -220,17 +220,17 @@ class Flattener {
     Placement view;
     view.type = RowMajor(node.output()->type);
     step.outputs = {list_.AddView(view)};
-    const bool is_unsound =
-        view.type.is_static() && node.input(0)->type.is_static() && node.bound_words.empty() && !HoldsAsListed(node);
+    const bool is_unsound = view.type.is_static() && node.input(0)->type.is_static() && node.dynamic_words.empty() &&
+                            !HasDeclaredSizes(node);
     view.run_time_view =
-        !list_[step.inputs[0]].is_fixed() || !step.bound_scalars.empty() || !view.type.is_static() || is_unsound;
+        !list_[step.inputs[0]].is_fixed() || !step.dynamic_scalars.empty() || !view.type.is_static() || is_unsound;
 
     ViewLayout layout;
     const auto lay_out = [&] { return node.kernel->view(list_.OperandsOf(step).call, layout); };
     const bool could_fail_later =
         view.run_time_view && !ViewsAnyStrides(node) && !IsSurelyRowMajor(list_[step.inputs[0]]);
     if (could_fail_later || !lay_out()) {
-      step.inputs[0] = Relay(step.inputs[0], kAnyAxis, node.origin);
+      step.inputs[0] = Relayout(step.inputs[0], kAnyAxis, node.origin);
       lay_out();
     }
     const Placement& base = list_[step.inputs[0]];
@@ -239,16 +239,17 @@ class Flattener {
     view.offset_bytes = view.run_time_view ? 0 : base.offset_bytes + layout.offset_bytes;
     view.dense = StaysDense(node, base);
     view.exact_strides =
-        base.exact_strides && view.type.is_static() && (step.bound_scalars.empty() || node.Is(kSelect));
+        base.exact_strides && view.type.is_static() && (step.dynamic_scalars.empty() || node.Is(kSelect));
 
     const int result = step.outputs[0];
     list_[result] = view;
     if (view.run_time_view) list_.Append(std::move(step));
     // A step that is known only at run time may undo a stride of 1, which kernels rely on.
-    const bool unsure_step = node.Is(kSlice) && std::count(node.bound_words.begin(), node.bound_words.end(),
-                                                           offsetof(SliceAttributes, step) / sizeof(int64_t)) != 0;
-    const bool is_copied = !options_.alias_views || unsure_step || is_unsound || NeedsSizeCheck(node);
-    Define(node.output(), is_copied ? Relay(result, kAnyAxis, node.origin) : result);
+    const bool has_unknown_stride =
+        node.Is(kSlice) && std::count(node.dynamic_words.begin(), node.dynamic_words.end(),
+                                      offsetof(SliceAttributes, step) / sizeof(int64_t)) != 0;
+    const bool is_copied = !options_.alias_views || has_unknown_stride || is_unsound || NeedsSizeCheck(node);
+    Define(node.output(), is_copied ? Relayout(result, kAnyAxis, node.origin) : result);
   }
 
   int AddJump(Step::Kind kind, const Node& node, std::vector<int> inputs = {}, std::vector<int> outputs = {}) {
@@ -314,8 +315,8 @@ class Flattener {
     std::vector<int> sources;
     for (size_t i = 0; i < destinations.size(); ++i) {
       const int source = Find(region.results()[first + i]);
-      const bool endangered = source != destinations[i] && overwritten.count(list_[source].buffer) != 0;
-      sources.push_back(endangered ? Relay(source, kAnyAxis, origin) : source);
+      const bool is_overwritten = source != destinations[i] && overwritten.count(list_[source].buffer) != 0;
+      sources.push_back(is_overwritten ? Relayout(source, kAnyAxis, origin) : source);
     }
     for (size_t i = 0; i < destinations.size(); ++i) {
       if (sources[i] != destinations[i])
@@ -329,8 +330,8 @@ class Flattener {
   const ScheduleOptions& options_;
   const OutputPorts output_ports_;
   StepList list_;
-  std::unordered_map<int, int> placements_;      // By id.
-  std::unordered_map<const Node*, int> wholes_;  // Of the concats that have a part written in place.
+  std::unordered_map<int, int> placements_;              // By id.
+  std::unordered_map<const Node*, int> concat_results_;  // Of the concats that have a part written in place.
 };
 
 }  // namespace

@@ -55,10 +55,10 @@ struct Step {
   std::string_view origin;
   std::vector<int> inputs;  // Placements, or kNoIndex.
   std::vector<int> outputs;
-  std::vector<int> bound_scalars;  // One for each of the node's bound words.
-  int scratch = kNoIndex;          // A buffer.
-  int target = kNoIndex;           // A step.
-  bool is_move = false;            // A copy that only gets a result to its destination.
+  std::vector<int> dynamic_scalars;  // One for each of the node's bound words.
+  int scratch = kNoIndex;            // A buffer.
+  int target = kNoIndex;             // A step.
+  bool is_move = false;              // A copy that only gets a result to its destination.
 };
 
 struct Schedule {

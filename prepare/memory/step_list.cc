@@ -73,7 +73,7 @@ int StepList::Append(Step step) {
   if (!is_view && !(is_call && step.kernel->reads_only_shapes)) {
     for (const int input : step.inputs) Read(input);
   }
-  for (const int scalar : step.bound_scalars) Read(scalar);
+  for (const int scalar : step.dynamic_scalars) Read(scalar);
   if (!is_view) {
     for (const int output : step.outputs) {
       Buffer& buffer = BufferOf(output);

@@ -44,7 +44,7 @@ Value* WithoutRepeats(Rewriter& b, Value* value, int64_t axis) {
   if (merged != b.sizes.Of(value)) return nullptr;
 
   // The broadcast may repeat other axes too.
-  Bound<BroadcastAttributes> rest(*broadcast);
+  Dynamic<BroadcastAttributes> rest(*broadcast);
   rest.Set(rest.sizes.items[axis + 1], 1);
   return Select(b, b.Add(kBroadcast, {broadcast->input(0)}, rest), axis + 1, 0);
 }
@@ -55,7 +55,7 @@ Value* AbsorbScale(Rewriter& b, Node& node) {
   if (!node.Is(kAttention)) return nullptr;
   for (const size_t i : {0, 1}) {
     const auto [x, number] = Unscaled(b, node.input(i), kMaxViews);
-    Bound<AttentionAttributes> attention(node);
+    Dynamic<AttentionAttributes> attention(node);
     attention.scale *= number;
     if (x == nullptr || !std::isnormal(static_cast<float>(attention.scale))) continue;
     Values operands = OperandsOf(node);

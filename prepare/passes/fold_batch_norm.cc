@@ -81,10 +81,10 @@ Value* OverLastAxes(Rewriter& b, const Affine& affine, const Dims& sizes, int64_
 using Steps = std::vector<std::pair<BinaryOp, const Value*>>;
 using Weights = std::unordered_set<const Value*>;
 
-// What a product could absorb, one step after another.
-Steps StepsAfter(const Node& product) {
+// What a gemm could absorb, one step after another.
+Steps StepsAfter(const Node& gemm) {
   Steps steps;
-  for (const Value* y = product.output(); IsExclusive(y); y = y->users[0]->output()) {
+  for (const Value* y = gemm.output(); IsExclusive(y); y = y->users[0]->output()) {
     const Affine affine(*y->users[0]);
     if (affine.y == y) {
       steps.emplace_back(affine.op, affine.constant);
@@ -97,37 +97,37 @@ Steps StepsAfter(const Node& product) {
 
 // The large weights whose products would absorb different steps. The Plan would hold a copy for each, even for a mere
 // bias, which is packed with them.
-Weights ContestedWeights(const Method& method) {
+Weights ConflictingWeights(const Method& method) {
   std::unordered_map<const Value*, Steps> first_steps;
-  Weights contested;
+  Weights conflicting;
   for (const Node* node : Walk(*method.body)) {
     const Value* weight = node->Is(kConv) || node->Is(kMatMul) ? node->input(1) : nullptr;
     if (weight == nullptr || !weight->constant || weight->type.ByteSize() <= kMaxCopiedBytes) continue;
     const Steps steps = StepsAfter(*node);
-    if (first_steps.emplace(weight, steps).first->second != steps) contested.insert(weight);
+    if (first_steps.emplace(weight, steps).first->second != steps) conflicting.insert(weight);
   }
-  return contested;
+  return conflicting;
 }
 
-Value* IntoProduct(Rewriter& b, Node& node, const Weights& contested) {
+Value* IntoGemm(Rewriter& b, Node& node, const Weights& conflicting) {
   const Affine affine(node);
   const Node* reshape = ExclusiveProducer(affine.y, kReshape);
-  const Node* product = OpenProduct(reshape != nullptr ? reshape->input(0) : affine.y);
-  if (product == nullptr || !Affine::CanAbsorb(product->input(2))) return nullptr;
-  Value* weight = product->input(1);
-  if (contested.count(weight) != 0) return nullptr;
-  if (affine.scales() && (!Affine::CanAbsorb(weight) || product->input(3) != nullptr)) return nullptr;
-  const Size channels = b.sizes.Of(product->output(), -1);
+  const Node* gemm = FusableGemm(reshape != nullptr ? reshape->input(0) : affine.y);
+  if (gemm == nullptr || !Affine::CanAbsorb(gemm->input(2))) return nullptr;
+  Value* weight = gemm->input(1);
+  if (conflicting.count(weight) != 0) return nullptr;
+  if (affine.scales() && (!Affine::CanAbsorb(weight) || gemm->input(3) != nullptr)) return nullptr;
+  const Size channels = b.sizes.Of(gemm->output(), -1);
   Value* vector = channels.known() ? OverLastAxes(b, affine, {channels.factor}, channels.factor) : nullptr;
   if (vector == nullptr || (affine.scales() && !affine.Distributes())) return nullptr;
 
   if (affine.scales()) {
     Dims for_each_filter(weight->type.rank, 1);
     for_each_filter[0] = channels.factor;
-    weight = Binary(b, affine.op, weight, product->Is(kConv) ? Reshape(b, vector, for_each_filter) : vector);
+    weight = Binary(b, affine.op, weight, gemm->Is(kConv) ? Reshape(b, vector, for_each_filter) : vector);
   }
-  Value* bias = affine.Bias(b, product->input(2), vector);
-  Value* result = b.AddLike(*product, {product->input(0), weight, bias, product->input(3)})[0];
+  Value* bias = affine.Bias(b, gemm->input(2), vector);
+  Value* result = b.AddLike(*gemm, {gemm->input(0), weight, bias, gemm->input(3)})[0];
   if (reshape != nullptr) result = b.AddLike(*reshape, {result})[0];
   return RaiseRank(b, result, node.output()->type.rank);
 }
@@ -155,18 +155,18 @@ Value* IntoNormalize(Rewriter& b, Node& node) {
 
   // A row may be a whole image, which a number or a vector must not be spread over.
   const auto elements = [](const Value* x) { return x != nullptr ? x->type.ElementCount() : 0; };
-  const int64_t most = std::max(
+  const int64_t max_elements = std::max(
       {kMaxSpreadElements, elements(affine.constant), elements(normalize->input(1)), elements(normalize->input(2))});
-  if (std::max(elements(scale), elements(bias)) > most) return nullptr;
+  if (std::max(elements(scale), elements(bias)) > max_elements) return nullptr;
   return b.AddLike(*normalize, {normalize->input(0), scale, bias})[0];
 }
 
 }  // namespace
 
 Error FoldBatchNorm(Graph& graph, Method& method) {
-  const Weights contested = ContestedWeights(method);
-  const auto into_product = [&](Rewriter& b, Node& node) { return IntoProduct(b, node, contested); };
-  return ApplyRules(graph, method, {}, {into_product, IntoNormalize});
+  const Weights conflicting = ConflictingWeights(method);
+  const auto into_gemm = [&](Rewriter& b, Node& node) { return IntoGemm(b, node, conflicting); };
+  return ApplyRules(graph, method, {}, {into_gemm, IntoNormalize});
 }
 
 }  // namespace preheat

@@ -11,9 +11,9 @@
 namespace preheat {
 namespace {
 
-constexpr int64_t kHarmlessBytes = 16 << 10;
-constexpr int64_t kLargestTableBytes = 16 << 20;
-constexpr int64_t kAllTablesBytes = 256 << 20;  // The steps that lead to them count too.
+constexpr int64_t kSmallBytes = 16 << 10;
+constexpr int64_t kMaxTableBytes = 16 << 20;
+constexpr int64_t kMaxTotalTableBytes = 256 << 20;  // The steps that lead to them count too.
 
 // The app's own operators run when it expects them to.
 bool IsPureOnConstants(const Node& node) {
@@ -31,7 +31,7 @@ int64_t BytesOf(const Values& values) {
 }
 
 // A branch or a loop may never run, so an error in it, such as an index out of range, must wait until it does.
-bool FailsEarly(Graph& graph, const Node& node) {
+bool WouldFailEarly(Graph& graph, const Node& node) {
   return node.parent->owner != nullptr && node.kernel->view == nullptr && !Evaluate(*graph.Fold(node)).ok();
 }
 
@@ -42,9 +42,9 @@ void Fold(Graph& graph, Node& node, const Node& equal) {
 }
 
 // Computes the small inputs of a node now, so that a long chain of constants is not evaluated over and over.
-void Flatten(Graph& graph, Node& node) {
+void EvaluateSmallInputs(Graph& graph, Node& node) {
   for (Value*& input : node.inputs) {
-    if (input == nullptr || input->slot != nullptr || input->type.ByteSize() > kHarmlessBytes) continue;
+    if (input == nullptr || input->slot != nullptr || input->type.ByteSize() > kSmallBytes) continue;
     std::vector<std::byte> bytes(input->type.ByteSize() + kAlignment + kOverreadBytes);
     std::byte* aligned = bytes.data() + (-reinterpret_cast<uintptr_t>(bytes.data()) & (kAlignment - 1));
     if (EvaluateInto(*input, LocalTensor(input->type, aligned)).ok()) input = graph.AddLiteral(input->type, aligned);
@@ -68,13 +68,13 @@ class Folder {
       source_bytes += found->second.source_bytes;
     }
     if (node.kernel->packs || !IsPureOnConstants(equal)) return;
-    if (!IsShallow(equal)) Flatten(graph_, equal);
+    if (!IsShallow(equal)) EvaluateSmallInputs(graph_, equal);
     if (!IsShallow(equal)) return;
 
     const int64_t bytes = BytesOf(node.outputs);
-    const bool grows = bytes - source_bytes > kHarmlessBytes;
-    if (grows && (bytes > std::min(kLargestTableBytes, table_budget_) || Dequantizes(node))) return;
-    if (!AffordFolding(graph_.effort, equal) || FailsEarly(graph_, equal)) return;
+    const bool grows = bytes - source_bytes > kSmallBytes;
+    if (grows && (bytes > std::min(kMaxTableBytes, table_budget_) || Dequantizes(node))) return;
+    if (!TryChargeFolding(graph_.work_budget, equal) || WouldFailEarly(graph_, equal)) return;
     if (!grows) return Fold(graph_, node, equal);
     if (node.kernel->view != nullptr) {
       unfolded_[node.output()] = {graph_.Fold(equal), source_bytes};
@@ -97,15 +97,15 @@ class Folder {
 
   Graph& graph_;
   std::unordered_map<const Value*, Unfolded> unfolded_;
-  int64_t table_budget_ = kAllTablesBytes;
+  int64_t table_budget_ = kMaxTotalTableBytes;
 };
 
 }  // namespace
 
 bool FoldIfSmall(Graph& graph, Node& node) {
   const bool folds = !node.kernel->packs && IsPureOnConstants(node) && IsShallow(node) &&
-                     BytesOf(node.outputs) - BytesOf(node.inputs) <= kHarmlessBytes &&
-                     AffordFolding(graph.effort, node) && !FailsEarly(graph, node);
+                     BytesOf(node.outputs) - BytesOf(node.inputs) <= kSmallBytes &&
+                     TryChargeFolding(graph.work_budget, node) && !WouldFailEarly(graph, node);
   if (folds) Fold(graph, node, node);
   return folds;
 }

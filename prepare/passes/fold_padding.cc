@@ -51,7 +51,7 @@ Padded Reshaped(Builder& b, const Padded& input, const TensorType& from, const T
 // `zero` is the number that stands for 0.
 Padded FindPadding(Builder& b, const Value* value, double zero, int views_left) {
   const Node* node = value->constant ? nullptr : value->producer;
-  if (node == nullptr || !node->bound_words.empty()) return {};
+  if (node == nullptr || !node->dynamic_words.empty()) return {};
   if (node->Is(kPad)) {
     const auto pad = node->attributes<PadAttributes>();
     const Padded found{node->input(0),
@@ -82,7 +82,7 @@ bool IsSurelyFinite(const Value* weight) {
 }
 
 Value* IntoConv(Rewriter& b, Node& node) {
-  if (!(node.Is(kConv) || node.Is(kQuantizedConv)) || !node.bound_words.empty()) return nullptr;
+  if (!(node.Is(kConv) || node.Is(kQuantizedConv)) || !node.dynamic_words.empty()) return nullptr;
   auto attributes = node.attributes<QuantizedConvAttributes>();  // A plain conv's are these, with zeros at the end.
   ConvAttributes& conv = attributes.conv;
   const auto [x, before, after] =

@@ -28,21 +28,21 @@ struct Addend {
   TensorType scores;
 };
 
-// The steps from a product of queries and keys to the weights of the values.
+// The steps from a score_matmul of queries and keys to the weights of the values.
 struct Scores {
-  // Follows them backwards. Gives the product.
+  // Follows them backwards. Gives the score_matmul.
   const Node* Trace(Value* value, int steps_left) {
     if (steps_left == 0 || !IsExclusive(value)) return nullptr;
     const Node& node = *value->producer;
-    if (node.Is(kMatMul)) return TraceProduct(node);
+    if (node.Is(kMatMul)) return TraceScoreMatMul(node);
     if (const auto [x, y] = BinaryOperands(value, BinaryOp::kAdd); x != nullptr && softmax != nullptr) {
       for (const auto& [scores, mask] : {Pair{x, y}, Pair{y, x}}) {
         Scores rest = *this;
         rest.addends.push_back({mask, scale, value->type});
         const bool fits = SameShape(scores->type.shape(), value->type.shape());
-        if (const Node* product = fits ? rest.Trace(scores, steps_left - 1) : nullptr) {
+        if (const Node* score_matmul = fits ? rest.Trace(scores, steps_left - 1) : nullptr) {
           *this = std::move(rest);
-          return product;
+          return score_matmul;
         }
       }
       return nullptr;
@@ -51,8 +51,8 @@ struct Scores {
     return previous != nullptr ? Trace(previous, steps_left - 1) : nullptr;
   }
 
-  const Node* TraceProduct(const Node& node) {
-    if (softmax == nullptr || OpenProduct(node.output()) == nullptr) return nullptr;
+  const Node* TraceScoreMatMul(const Node& node) {
+    if (softmax == nullptr || FusableGemm(node.output()) == nullptr) return nullptr;
     for (Value* mask : {node.input(2), node.input(3)}) {
       if (mask != nullptr) addends.push_back({mask, scale, node.output()->type});
     }
@@ -173,39 +173,40 @@ Value* BuildMask(Builder& b, const Scores& scores, const Batcher& batcher, DType
 
 // With dynamic shapes nothing is regrouped or repeated, so the bounds must fit the kernel as they are. Its shape rule
 // refuses a call in which the sizes do not.
-bool FitsDynamically(Rewriter& b, const Scores& scores, const Node& product, const Node& mix) {
-  const auto same_sizes = [&](Value* view) { return b.sizes.Of(view) == b.sizes.Of(product.output()); };
-  const Span<const int64_t> batch = BatchOf(mix.output()->type);
+bool FitsDynamically(Rewriter& b, const Scores& scores, const Node& score_matmul, const Node& value_matmul) {
+  const auto same_sizes = [&](Value* view) { return b.sizes.Of(view) == b.sizes.Of(score_matmul.output()); };
+  const Span<const int64_t> batch = BatchOf(value_matmul.output()->type);
   const auto has_batch = [&](const Value* x) { return SameShape(BatchOf(x->type), batch); };
-  return batch.size() <= 2 && has_batch(product.input(0)) && has_batch(product.input(1)) && has_batch(mix.input(1)) &&
+  return batch.size() <= 2 && has_batch(score_matmul.input(0)) && has_batch(score_matmul.input(1)) &&
+         has_batch(value_matmul.input(1)) &&
          std::all_of(scores.dynamic_views.begin(), scores.dynamic_views.end(), same_sizes) &&
          std::all_of(scores.addends.begin(), scores.addends.end(),
                      [&](const Addend& addend) { return SameShape(BatchOf(addend.scores), batch); });
 }
 
-Value* Fuse(Rewriter& b, Node& mix) {
-  if (!mix.Is(kMatMul) || mix.operand_count() > 2 ||
-      mix.attributes<MatMulAttributes>().activation.op != UnaryOp::kIdentity) {
+Value* Fuse(Rewriter& b, Node& value_matmul) {
+  if (!value_matmul.Is(kMatMul) || value_matmul.operand_count() > 2 ||
+      value_matmul.attributes<MatMulAttributes>().activation.op != UnaryOp::kIdentity) {
     return nullptr;
   }
   Scores scores;
-  const Node* product = scores.Trace(mix.input(0), kMaxSteps);
-  const TensorType& result = mix.output()->type;
-  if (product == nullptr || (scores.fill != nullptr && !scores.addends.empty()) ||
+  const Node* score_matmul = scores.Trace(value_matmul.input(0), kMaxSteps);
+  const TensorType& result = value_matmul.output()->type;
+  if (score_matmul == nullptr || (scores.fill != nullptr && !scores.addends.empty()) ||
       !std::isnormal(static_cast<float>(scores.scale)) || result.ElementCount() == 0 ||
-      !SameShape(BatchOf(mix.input(0)->type), BatchOf(result))) {
+      !SameShape(BatchOf(value_matmul.input(0)->type), BatchOf(result))) {
     return nullptr;
   }
-  if (result.is_static() ? !product->output()->type.is_static() || !product->input(0)->type.is_static() ||
-                               !product->input(1)->type.is_static() || !mix.input(1)->type.is_static()
-                         : !FitsDynamically(b, scores, *product, mix)) {
+  if (result.is_static() ? !score_matmul->output()->type.is_static() || !score_matmul->input(0)->type.is_static() ||
+                               !score_matmul->input(1)->type.is_static() || !value_matmul.input(1)->type.is_static()
+                         : !FitsDynamically(b, scores, *score_matmul, value_matmul)) {
     return nullptr;
   }
 
   const Batcher batcher(b, result);
-  Value* q = batcher.Shared(product->input(0), product->output()->type);
-  Value* k = batcher.Shared(Transpose(b, product->input(1), -2, -1), product->output()->type);
-  Value* v = batcher.Shared(mix.input(1), result);
+  Value* q = batcher.Shared(score_matmul->input(0), score_matmul->output()->type);
+  Value* k = batcher.Shared(Transpose(b, score_matmul->input(1), -2, -1), score_matmul->output()->type);
+  Value* v = batcher.Shared(value_matmul.input(1), result);
   if (!b.ok()) return nullptr;
   const int64_t key_heads = std::max(k->type.sizes[1], v->type.sizes[1]);
   const Values operands = {batcher.Whole(q, batcher.heads()), batcher.Whole(k, key_heads), batcher.Whole(v, key_heads),

@@ -10,14 +10,14 @@ namespace {
 
 constexpr size_t kMaxViews = 4;
 
-// Whether y can be the residual of the product that computes `sum`'s other operand. Sizes that vary and have one bound
+// Whether y can be the residual of the gemm that computes `sum`'s other operand. Sizes that vary and have one bound
 // are taken to be equal, as the exporter has assumed. The shape rule refuses a call in which they are not.
-bool FitsAsResidual(Rewriter& b, Value* product, Value* y, const Value& sum) {
-  const Node* node = OpenProduct(product);
-  if (node == nullptr || node->input(3) != nullptr || !SameShape(product->type.shape(), sum.type.shape())) return false;
+bool FitsAsResidual(Rewriter& b, Value* gemm, Value* y, const Value& sum) {
+  const Node* node = FusableGemm(gemm);
+  if (node == nullptr || node->input(3) != nullptr || !SameShape(gemm->type.shape(), sum.type.shape())) return false;
   for (int axis = -y->type.rank; axis < 0; ++axis) {
     const Size size = b.sizes.Of(y, axis);
-    const Size own = b.sizes.Of(product, axis);
+    const Size own = b.sizes.Of(gemm, axis);
     if (size.known() && !size.Is(1) && size != own) return false;
   }
   return true;
@@ -25,9 +25,10 @@ bool FitsAsResidual(Rewriter& b, Value* product, Value* y, const Value& sum) {
 
 // Of two values that are computed before `node` in its region. If both are far from it, either will do.
 Value* Later(const Node& node, Value* x, Value* y) {
-  constexpr int kFarthest = 64;
+  constexpr int kMaxDistance = 64;
   const Node* earlier = node.previous;
-  for (int i = 0; i < kFarthest && earlier != x->producer && earlier != y->producer; ++i) earlier = earlier->previous;
+  for (int i = 0; i < kMaxDistance && earlier != x->producer && earlier != y->producer; ++i)
+    earlier = earlier->previous;
   return earlier == y->producer ? y : x;
 }
 
@@ -38,13 +39,13 @@ Value* AddResidual(Rewriter& b, Node& node) {
   const bool second_fits = FitsAsResidual(b, y, x, *node.output());
   if (!first_fits && !second_fits) return nullptr;
   if (second_fits && (!first_fits || Later(node, x, y) == y)) std::swap(x, y);
-  const Node& product = *x->producer;
-  return b.AddLike(product, {product.input(0), product.input(1), product.input(2), y})[0];
+  const Node& gemm = *x->producer;
+  return b.AddLike(gemm, {gemm.input(0), gemm.input(1), gemm.input(2), y})[0];
 }
 
 template <typename Attributes>
 Value* WithActivation(Builder& b, const Node& node, const UnaryAttributes& activation) {
-  Bound<Attributes> attributes(node);
+  Dynamic<Attributes> attributes(node);
   if (attributes.activation.op != UnaryOp::kIdentity) return nullptr;
   attributes.activation = activation;
   b.SetOrigin(node.origin);

@@ -58,7 +58,7 @@ bool ClampResult(Node& node, const Requantization& to, const Range& range_of) {
 }
 
 // Narrows the range of the node that computes `numbers`, if it has one and nothing else reads its result.
-bool ClampAtSource(Value* numbers, const Requantization& to) {
+bool ClampAtProducer(Value* numbers, const Requantization& to) {
   Values changed;
   for (Value* value = numbers;; value = value->producer->input(0)) {
     if (value->constant || value->producer == nullptr || !HasOneReader(*value) || changed.size() > kMaxViews) {
@@ -70,7 +70,7 @@ bool ClampAtSource(Value* numbers, const Requantization& to) {
   Node& node = *changed.back()->producer;
   const auto itself = [](auto& attributes) -> auto& { return attributes; };
   const auto result = [](auto& attributes) -> auto& { return attributes.result; };
-  const bool clamped = node.bound_words.empty() &&
+  const bool clamped = node.dynamic_words.empty() &&
                        ((node.Is(kQuantize) && ClampResult<QuantizeAttributes>(node, to, itself)) ||
                         (node.Is(kQuantizedConv) && ClampResult<QuantizedConvAttributes>(node, to, result)) ||
                         (node.Is(kQuantizedBinary) && ClampResult<QuantizedBinaryAttributes>(node, to, result)) ||
@@ -107,13 +107,13 @@ class Fusion {
         result_{encoding.zero_point, quantize.attributes<QuantizeAttributes>().min,
                 quantize.attributes<QuantizeAttributes>().max},
         pending_(pending),
-        b_(graph, OwnsFloats() ? node_ : quantize) {}
+        b_(graph, IsOnlyReader() ? node_ : quantize) {}
 
   void Run() {
-    const bool is_exclusive = OwnsFloats();
-    Value* result = Unchanged();
-    if (result == nullptr && is_exclusive) result = Fused();
-    if (result == nullptr) result = LookedUp();
+    const bool is_exclusive = IsOnlyReader();
+    Value* result = DropRoundTrip();
+    if (result == nullptr && is_exclusive) result = FuseWithProducer();
+    if (result == nullptr) result = FuseAsTable();
     if (result == nullptr || !b_.ok()) return;
     if (result->users.empty() && !TakeBounds(*result, real_)) return;
     Graph::Replace(*quantize_.output(), *result);
@@ -124,7 +124,7 @@ class Fusion {
 
  private:
   // Whether the floats are computed for the quantize node alone.
-  bool OwnsFloats() const { return node_.outputs.size() == 1 && HasOneReader(real_); }
+  bool IsOnlyReader() const { return node_.outputs.size() == 1 && HasOneReader(real_); }
 
   Value* Quantized(Value* real, const Requantization& to) {
     Value* numbers = b_.Add(kQuantize, EncodedOperands(b_, real, {scale_, to.zero_point}),
@@ -134,14 +134,14 @@ class Fusion {
   }
 
   // With one encoding on both sides, at most a clamp is left.
-  Value* Unchanged() const {
+  Value* DropRoundTrip() const {
     const std::optional<Int8Source> x = SourceOf(graph_, &real_);
     if (!x || !(x->encoding == Int8Encoding{scale_, result_.zero_point})) return nullptr;
     if (result_.min == INT8_MIN && result_.max == INT8_MAX) return x->numbers;
-    return OwnsFloats() && ClampAtSource(x->numbers, result_) ? x->numbers : nullptr;
+    return IsOnlyReader() && ClampAtProducer(x->numbers, result_) ? x->numbers : nullptr;
   }
 
-  Value* LookedUp() {
+  Value* FuseAsTable() {
     const Int8Formula formula(graph_, &real_);
     if (!formula.is_valid() || AsConstant(graph_, formula.x()) != nullptr) return nullptr;
     Value* table = Quantized(formula.Tabulate(b_), result_);
@@ -149,21 +149,21 @@ class Fusion {
     return b_.Add(kLookUp, {formula.x(), table});
   }
 
-  Value* Fused() {
+  Value* FuseWithProducer() {
     if (node_.Is(kReshape) || node_.Is(kPermute) || node_.Is(kUnsqueeze)) {
       return b_.AddLike(node_, {Quantized(node_.input(0), result_)})[0];
     }
     if (node_.Is(kConv) || node_.Is(kMatMul)) return AddQuantizedGemm(b_, node_, scale_, result_);
-    if (node_.Is(kConcat) || node_.Is(kPad)) return Joined();
-    if (!node_.bound_words.empty()) return nullptr;
-    if (node_.Is(kUnary)) return Clamped();
-    if (node_.Is(kBinary)) return Combined();
-    if (node_.Is(kPool)) return Pooled();
-    return node_.Is(kReduce) ? Averaged() : nullptr;
+    if (node_.Is(kConcat) || node_.Is(kPad)) return FuseConcatOrPad();
+    if (!node_.dynamic_words.empty()) return nullptr;
+    if (node_.Is(kUnary)) return FuseClamp();
+    if (node_.Is(kBinary)) return FuseBinary();
+    if (node_.Is(kPool)) return FusePool();
+    return node_.Is(kReduce) ? FuseMean() : nullptr;
   }
 
   // Quantizing keeps order, so it maps the bounds of a clamp to those of its result.
-  Value* Clamped() {
+  Value* FuseClamp() {
     const auto clamp = node_.attributes<UnaryAttributes>();
     if (clamp.op != UnaryOp::kClamp || !(clamp.alpha <= clamp.beta)) return nullptr;
     const auto bound = [&](double real) {
@@ -174,7 +174,7 @@ class Fusion {
   }
 
   // Floats too are quantized before they are padded, so that a conv can take the padding over.
-  Value* Joined() {
+  Value* FuseConcatOrPad() {
     Values parts(node_.inputs.begin(), node_.inputs.begin() + static_cast<ptrdiff_t>(node_.operand_count()));
     const auto has_source = [&](Value* part) { return SourceOf(graph_, part).has_value(); };
     if (node_.Is(kPad)) {
@@ -186,7 +186,7 @@ class Fusion {
     return b_.AddLike(node_, parts)[0];
   }
 
-  Value* Combined() {
+  Value* FuseBinary() {
     const auto binary = node_.attributes<BinaryAttributes>();
     const std::optional<Int8Source> a = SourceOf(graph_, node_.input(0));
     const std::optional<Int8Source> b = SourceOf(graph_, node_.input(1));
@@ -210,13 +210,13 @@ class Fusion {
                   QuantizedPoolAttributes{pool, encoding.zero_point, encoding.scale / scale_, result_});
   }
 
-  Value* Pooled() {
+  Value* FusePool() {
     const std::optional<Int8Source> x = SourceOf(graph_, node_.input(0));
     return x ? AddPool(x->numbers, x->encoding, node_.attributes<PoolAttributes>()) : nullptr;
   }
 
   // A mean that leaves two axes is a pool over the others.
-  Value* Averaged() {
+  Value* FuseMean() {
     const auto reduce = node_.attributes<ReduceAttributes>();
     const std::optional<Int8Source> x = SourceOf(graph_, node_.input(0));
     if (!x || reduce.op != ReduceOp::kMean || x->numbers->type.ElementCount() == 0) return nullptr;

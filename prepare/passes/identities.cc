@@ -45,7 +45,7 @@ bool SlicesAll(Rewriter& b, const Node& node) {
 
 bool ChangesNothing(Rewriter& b, const Node& node) {
   if (node.Is(kReshape) || node.Is(kBroadcast)) return b.sizes.Of(node.input(0)) == b.sizes.Of(node.output());
-  if (!node.bound_words.empty()) return false;
+  if (!node.dynamic_words.empty()) return false;
   if (node.Is(kPermute)) {
     const Axes axes = AxesOf(node);
     return std::is_sorted(axes.begin(), axes.end());
@@ -128,19 +128,20 @@ Value* ForwardSize(Rewriter& b, Node& node) {
 }
 
 Value* ResolveBindings(Rewriter& b, Node& node) {
-  if (node.bound_words.empty()) return nullptr;
+  if (node.dynamic_words.empty()) return nullptr;
   auto words = node.attribute_words;
   std::vector<Binding> bindings;
-  for (size_t i = 0; i < node.bound_words.size(); ++i) {
+  for (size_t i = 0; i < node.dynamic_words.size(); ++i) {
     const Dim dim = Dim::Of(node.inputs[node.operand_count() + i]);
     if (dim.known()) {
-      words[node.bound_words[i]] = dim.estimate;
+      words[node.dynamic_words[i]] = dim.estimate;
     } else {
-      bindings.push_back({node.bound_words[i], dim.value});
+      bindings.push_back({node.dynamic_words[i], dim.value});
     }
   }
-  if (bindings.size() == node.bound_words.size()) return nullptr;
-  const Values operands(node.inputs.begin(), node.inputs.end() - static_cast<std::ptrdiff_t>(node.bound_words.size()));
+  if (bindings.size() == node.dynamic_words.size()) return nullptr;
+  const Values operands(node.inputs.begin(),
+                        node.inputs.end() - static_cast<std::ptrdiff_t>(node.dynamic_words.size()));
   return b.AddNode(*node.kernel, operands, words, bindings)[0];
 }
 

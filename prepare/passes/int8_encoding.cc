@@ -42,7 +42,7 @@ bool MovesElements(const Node& node) {
 }
 
 std::optional<Int8Encoding> EncodingOf(Graph& graph, const Node& node) {
-  if (!(node.Is(kQuantize) || node.Is(kDequantize)) || !node.bound_words.empty()) return std::nullopt;
+  if (!(node.Is(kQuantize) || node.Is(kDequantize)) || !node.dynamic_words.empty()) return std::nullopt;
   const Value* real = node.Is(kQuantize) ? node.input(0) : node.output();
   const Value* numbers = node.Is(kQuantize) ? node.output() : node.input(0);
   const int64_t group_size = node.Is(kQuantize) ? node.attributes<QuantizeAttributes>().group_size

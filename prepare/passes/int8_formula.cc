@@ -39,7 +39,7 @@ bool Int8Formula::Visit(const Value* value) {  // NOLINT(misc-no-recursion)
   if (const std::optional<Int8Source> source = SourceOf(graph_, value)) {
     if (x_ != nullptr && x_ != source->numbers) return false;
     x_ = source->numbers;
-  } else if ((node->Is(kUnary) || node->Is(kBinary)) && node->bound_words.empty()) {
+  } else if ((node->Is(kUnary) || node->Is(kBinary)) && node->dynamic_words.empty()) {
     for (Value* input : node->inputs) {
       const bool is_small = input->type.rank <= 1 && input->type.ElementCount() == 1;
       if (Value* scalar = is_small ? AsConstant(graph_, input) : nullptr) {

@@ -28,11 +28,11 @@ class QuantizedWeight {
   QuantizedWeight(Graph& graph, const Value* weight) : graph_(graph) {
     const Node* node = weight->producer;
     for (; node != nullptr && MovesElements(*node) && views_.size() < kMaxViews; node = node->input(0)->producer) {
-      if (!node->bound_words.empty()) return;
+      if (!node->dynamic_words.empty()) return;
       views_.insert(views_.begin(), node);
     }
     if (node == nullptr || !node->Is(kDequantize) || node->input(0)->type.dtype != DType::kI8) return;
-    if (node->bound_words.empty() && node->attributes<DequantizeAttributes>().group_size == 0) dequantize_ = node;
+    if (node->dynamic_words.empty() && node->attributes<DequantizeAttributes>().group_size == 0) dequantize_ = node;
   }
 
   // The integers in the weight's shape, or null.
@@ -158,7 +158,7 @@ Value* AddQuantizedGemm(Builder& b, const Node& product, float scale, const Requ
   const TensorType& weight = product.input(1)->type;
   const UnaryAttributes activation =
       is_conv ? product.attributes<ConvAttributes>().activation : product.attributes<MatMulAttributes>().activation;
-  if (activation.op != UnaryOp::kIdentity || product.input(3) != nullptr || !product.bound_words.empty() ||
+  if (activation.op != UnaryOp::kIdentity || product.input(3) != nullptr || !product.dynamic_words.empty() ||
       (!is_conv && weight.rank != 2)) {
     return nullptr;
   }
@@ -181,7 +181,7 @@ Value* AddQuantizedGemm(Builder& b, const Node& product, float scale, const Requ
 }
 
 void PackInt8Weights(Graph& graph, Node& node) {
-  if (!node.Is(kQuantizedConv) || !node.bound_words.empty() || !node.input(1)->type.is_static()) return;
+  if (!node.Is(kQuantizedConv) || !node.dynamic_words.empty() || !node.input(1)->type.is_static()) return;
   const TensorType& weight = node.input(1)->type;
   if (weight.size(-1) == 1 && weight.sizes[0] > 1) {
     const Int8DepthwiseTile tile = BestInt8DepthwiseTile(weight.ElementCount() / weight.sizes[0]);

@@ -17,7 +17,7 @@ bool IsExclusive(const Value* value) {
          ExclusiveProducer(value, *value->producer->kernel) != nullptr;
 }
 
-Node* OpenProduct(const Value* value) {
+Node* FusableGemm(const Value* value) {
   if (Node* conv = ExclusiveProducer(value, kConv)) {
     return conv->attributes<ConvAttributes>().activation.op == UnaryOp::kIdentity ? conv : nullptr;
   }
@@ -106,7 +106,7 @@ Axes Inverse(const Axes& axes) {
 bool OnlyReshapes(SizeFacts& sizes, const Node& node) {
   if (node.Is(kSelect)) {
     const auto select = node.attributes<SelectAttributes>();
-    return node.bound_words.empty() && (select.index == 0 || select.index == -1) &&
+    return node.dynamic_words.empty() && (select.index == 0 || select.index == -1) &&
            sizes.Of(node.input(0), select.axis).Is(1);
   }
   if (node.Is(kPermute)) {
@@ -116,7 +116,7 @@ bool OnlyReshapes(SizeFacts& sizes, const Node& node) {
   }
   if (node.Is(kBroadcast)) {
     const TensorType& input = node.input(0)->type;
-    return input.is_static() && node.bound_words.empty() && input.ElementCount() > 0 &&
+    return input.is_static() && node.dynamic_words.empty() && input.ElementCount() > 0 &&
            input.ElementCount() == node.output()->type.ElementCount();
   }
   return node.Is(kReshape) || node.Is(kUnsqueeze);
@@ -126,7 +126,7 @@ std::optional<Dims> ReshapeSizes(SizeFacts& sizes, const Node& node) {
   if (!OnlyReshapes(sizes, node)) return std::nullopt;
   Dims dims;
   if (node.Is(kReshape)) {
-    const Bound<ReshapeAttributes> reshape(node);
+    const Dynamic<ReshapeAttributes> reshape(node);
     dims = reshape.Get(reshape.sizes);
   }
   const Sizes& result = sizes.Of(node.output());

@@ -14,7 +14,7 @@ namespace preheat {
 bool IsExclusive(const Value* value);
 
 // The conv or matmul that computes an exclusive value and has no activation yet.
-Node* OpenProduct(const Value* value);
+Node* FusableGemm(const Value* value);
 
 // x, if value = op(x).
 Value* UnaryOperand(const Value* value, UnaryOp op);

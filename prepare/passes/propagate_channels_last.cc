@@ -55,13 +55,13 @@ bool IsPositionwise(const Node& node) {
 
 // The largest operand decides, and a product that could take the node as its residual wins a tie.
 Value* ThroughElementwise(Rewriter& b, Node& node) {
-  if (!IsPositionwise(node) || !node.bound_words.empty()) return nullptr;
-  int64_t most = 0;
-  for (const Value* operand : node.inputs) most = std::max(most, ComputedElements(operand));
+  if (!IsPositionwise(node) || !node.dynamic_words.empty()) return nullptr;
+  int64_t max_elements = 0;
+  for (const Value* operand : node.inputs) max_elements = std::max(max_elements, ComputedElements(operand));
   const Value* leader = nullptr;
   for (const Value* operand : node.inputs) {
-    if (operand == nullptr || ComputedElements(operand) < most) continue;
-    if (OpenProduct(operand) != nullptr) return nullptr;
+    if (operand == nullptr || ComputedElements(operand) < max_elements) continue;
+    if (FusableGemm(operand) != nullptr) return nullptr;
     const bool permuted = operand->type.rank == node.output()->type.rank && Permuted(operand).source != nullptr;
     if (leader == nullptr && permuted) leader = operand;
   }
@@ -93,14 +93,14 @@ Value* ThroughConcat(Rewriter& b, Node& node) {
 
 template <typename Attributes>
 Value* AlongSourceAxis(Rewriter& b, const Node& node, const Permuted& x) {
-  Bound<Attributes> attributes(node);
+  Dynamic<Attributes> attributes(node);
   attributes.axis = x.axes[attributes.axis];
   return b.Add(*node.kernel, {x.source}, attributes);
 }
 
 // The node's list, which has an item for each axis, in the source's order.
 template <typename Attributes>
-void Reorder(Bound<Attributes>& attributes, IntList& list, const Permuted& x) {
+void Reorder(Dynamic<Attributes>& attributes, IntList& list, const Permuted& x) {
   const Dims items = attributes.Get(list);
   Dims reordered;
   for (const int64_t axis : Inverse(x.axes)) reordered.push_back(items[axis]);
@@ -194,13 +194,13 @@ Value* ThroughAxisOperator(Rewriter& b, Node& node) {
     return x.RedoWithout(b, AlongSourceAxis<SelectAttributes>(b, node, x), dropped);
   }
   if (node.Is(kPad)) {
-    Bound<PadAttributes> pad(node);
+    Dynamic<PadAttributes> pad(node);
     Reorder(pad, pad.before, x);
     Reorder(pad, pad.after, x);
     return Permute(b, b.Add(kPad, {x.source, node.input(1)}, pad), x.axes);
   }
   if (node.Is(kBroadcast) && node.output()->type.rank == x.source->type.rank) {
-    Bound<BroadcastAttributes> broadcast(node);
+    Dynamic<BroadcastAttributes> broadcast(node);
     Reorder(broadcast, broadcast.sizes, x);
     return Permute(b, b.Add(kBroadcast, {x.source}, broadcast), x.axes);
   }

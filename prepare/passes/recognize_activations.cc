@@ -8,7 +8,7 @@
 namespace preheat {
 namespace {
 
-constexpr int kDeepestFormula = 6;
+constexpr int kMaxFormulaDepth = 6;
 constexpr double kInverseRootOfTwo = 0.7071067811865475244;
 constexpr double kRootOfTwoOverPi = 0.7978845608028653559;
 constexpr double kCubicTerm = 0.044715;
@@ -31,7 +31,7 @@ std::optional<Cubic> Multiply(const std::optional<Cubic>& p, const std::optional
 }
 
 // `value` as a polynomial in x. No coefficient is negative, so no terms cancel.
-std::optional<Cubic> AsCubic(const Value* value, const Value* x, int depth = kDeepestFormula) {
+std::optional<Cubic> AsCubic(const Value* value, const Value* x, int depth = kMaxFormulaDepth) {
   if (value == x) return Cubic{0, 1};
   if (const std::optional<double> number = Number(value))
     return *number > 0 ? std::optional(Cubic{*number}) : std::nullopt;
@@ -64,10 +64,10 @@ bool IsCubic(const Value* value, const Value* x, const Cubic& expected) {
 
 // A number times some tensors.
 struct Factors {
-  explicit Factors(Value* product) { Split(product, kDeepestFormula); }
+  explicit Factors(Value* product) { Split(product, kMaxFormulaDepth); }
 
   void Split(Value* value, int depth) {
-    const bool inner = depth < kDeepestFormula;
+    const bool inner = depth < kMaxFormulaDepth;
     const auto [base, factor] = Scaling(value);
     const auto [p, q] = BinaryOperands(value, BinaryOp::kMultiply);
     if (depth == 0 || (inner && !IsExclusive(value)) || (base == nullptr && p == nullptr)) {

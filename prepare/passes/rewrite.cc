@@ -12,9 +12,9 @@ constexpr int64_t kRewritesPerNode = 4;
 constexpr int64_t kSpareRewrites = 1024;
 
 // A result that the file declares static is checked while running, and only a new node can take that over.
-bool CanReplace(const Value& old, const Value& offer, bool is_new) {
-  return old.type.dtype == offer.type.dtype && SameShape(old.type.shape(), offer.type.shape()) &&
-         (is_new || offer.type.is_static() || !old.type.is_static());
+bool CanReplace(const Value& old, const Value& replacement, bool is_new) {
+  return old.type.dtype == replacement.type.dtype && SameShape(old.type.shape(), replacement.type.shape()) &&
+         (is_new || replacement.type.is_static() || !old.type.is_static());
 }
 
 class Driver {
@@ -27,12 +27,12 @@ class Driver {
       if (original.parent != nullptr && !output->type.is_static()) sizes_.Of(output);
     }
     if (!TryRules(original, once)) TryRules(original, repeated_);
-    allowance_ += kRewritesPerNode;
+    rewrites_left_ += kRewritesPerNode;
     while (!pending_.empty()) {
       Node& node = *pending_.back();
       pending_.pop_back();
-      if (node.parent != nullptr && !FoldIfSmall(graph_, node) && allowance_ > 0 && TryRules(node, repeated_)) {
-        --allowance_;
+      if (node.parent != nullptr && !FoldIfSmall(graph_, node) && rewrites_left_ > 0 && TryRules(node, repeated_)) {
+        --rewrites_left_;
       }
     }
   }
@@ -47,18 +47,18 @@ class Driver {
   bool TryRule(Node& node, const Rule& rule) {
     const Node* last_before = node.previous;
     Rewriter b(graph_, node, sizes_);
-    Value* offer = rule(b, node);
+    Value* replacement = rule(b, node);
     std::vector<Node*> built;  // The last comes first.
     for (Node* added = node.previous; added != last_before; added = added->previous) built.push_back(added);
 
     const bool accepted =
-        offer != nullptr && b.ok() &&
-        CanReplace(*node.output(), *offer, std::count(built.begin(), built.end(), offer->producer) > 0);
+        replacement != nullptr && b.ok() &&
+        CanReplace(*node.output(), *replacement, std::count(built.begin(), built.end(), replacement->producer) > 0);
     if (!accepted) {
       for (Node* added : built) Graph::Erase(*added);
       return false;
     }
-    Graph::Replace(*node.output(), *offer);
+    Graph::Replace(*node.output(), *replacement);
     Graph::EraseIfUnused(node);
     for (Node* added : built) Graph::EraseIfUnused(*added);
     pending_.insert(pending_.end(), built.begin(), built.end());
@@ -69,7 +69,7 @@ class Driver {
   const Rules& repeated_;
   SizeFacts sizes_;
   std::vector<Node*> pending_;
-  int64_t allowance_ = kSpareRewrites;
+  int64_t rewrites_left_ = kSpareRewrites;
 };
 
 }  // namespace

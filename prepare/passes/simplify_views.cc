@@ -41,11 +41,11 @@ Value* MergeReshapes(Rewriter& b, Node& node) {
 
 // An unsqueeze, a select from one position, or a reshape with a -1 -> a reshape with plain sizes, where they are known.
 // Equal views are then spelled alike. A permute stays, since it shows a layout.
-Value* SpellAsReshape(Rewriter& b, Node& node) {
+Value* CanonicalizeAsReshape(Rewriter& b, Node& node) {
   if (node.kernel->view == nullptr || node.Is(kPermute)) return nullptr;
   const std::optional<Dims> dims = ReshapeSizes(b.sizes, node);
   if (!dims || InfersASize(*dims)) return nullptr;
-  const Bound<ReshapeAttributes> reshape(node);
+  const Dynamic<ReshapeAttributes> reshape(node);
   return !node.Is(kReshape) || InfersASize(reshape.Get(reshape.sizes)) ? Reshape(b, node.input(0), *dims) : nullptr;
 }
 
@@ -112,8 +112,8 @@ Value* ReshapeBeforeMatMul(Rewriter& b, Node& node) {
   Value* y = matmul->input(1);
   const size_t kept = y->type.rank == 2 ? 1 : 2;
   const Dims leading(dims->begin(), dims->end() - static_cast<std::ptrdiff_t>(kept));
-  const Size depth = b.sizes.Of(y, -2);
-  if (InfersASize(leading) && (!depth.known() || depth.Is(0))) return nullptr;
+  const Size k = b.sizes.Of(y, -2);
+  if (InfersASize(leading) && (!k.known() || k.Is(0))) return nullptr;
   const auto reshaped = [&](Value* operand, const Dims& matrix) {
     Dims sizes = leading;
     sizes.insert(sizes.end(), matrix.begin(), matrix.end());
@@ -136,9 +136,10 @@ Value* ReshapeBeforeMatMul(Rewriter& b, Node& node) {
 }  // namespace
 
 Rules ViewRules() {
-  return {ForwardSize,    ResolveBindings,     DropIdentity,  MergePermutes, MergeReshapes,
-          SpellAsReshape, ReshapeBeforeMatMul, DropBroadcast, ShareMatrix,   ComputeBeforeBroadcast,
-          MergeCasts,     MergeClamps,         MergeConcats};
+  return {ForwardSize,   ResolveBindings,        DropIdentity,        MergePermutes,
+          MergeReshapes, CanonicalizeAsReshape,  ReshapeBeforeMatMul, DropBroadcast,
+          ShareMatrix,   ComputeBeforeBroadcast, MergeCasts,          MergeClamps,
+          MergeConcats};
 }
 
 Error SimplifyViews(Graph& graph, Method& method) { return ApplyRules(graph, method, ViewRules()); }

@@ -19,7 +19,7 @@ namespace preheat {
 namespace {
 
 // These keep the work for each value small, whatever a file holds.
-constexpr int kDeepestProduct = 4;
+constexpr int kMaxProductDepth = 4;
 constexpr size_t kMaxUnknowns = 8;
 
 // The size that axis `axis`, counted from the end, broadcasts to.
@@ -108,10 +108,10 @@ std::optional<Size> SizeFacts::OfScalar(Value* scalar, int depth) {
 
 // The sizes that a reshape or a broadcast lists, -1 included.
 SizeFacts::Known SizeFacts::OfAttribute(const Node& node) {
-  const Bound<ReshapeAttributes> attributes(node);
+  const Dynamic<ReshapeAttributes> attributes(node);
   Known sizes;
   for (const Dim& dim : attributes.Get(attributes.sizes)) {
-    sizes.push_back(dim.known() ? Size{dim.estimate} : OfScalar(dim.value, kDeepestProduct));
+    sizes.push_back(dim.known() ? Size{dim.estimate} : OfScalar(dim.value, kMaxProductDepth));
   }
   return sizes;
 }
@@ -151,7 +151,7 @@ SizeFacts::Known SizeFacts::OfView(const Node& node) {
   } else if (node.Is(kSelect)) {
     sizes.erase(sizes.begin() + axis);
   } else if (node.Is(kSlice)) {
-    const bool fixed = node.bound_words.empty() && input[axis].Is(node.input(0)->type.sizes[axis]);
+    const bool fixed = node.dynamic_words.empty() && input[axis].Is(node.input(0)->type.sizes[axis]);
     sizes[axis] = fixed && !node.output()->pinned ? std::optional(Size{node.output()->type.sizes[axis]}) : std::nullopt;
   } else {
     sizes.clear();
@@ -175,10 +175,10 @@ SizeFacts::Known SizeFacts::Derive(const Node& node) {
   if (node.kernel->view != nullptr) return OfView(node);
   if (node.kernel->elementwise) return OfOperands(node.inputs, rank, 0);
   if (node.Is(kIota)) {
-    const Bound<IotaAttributes> iota(node);
+    const Dynamic<IotaAttributes> iota(node);
     const Dim stop = iota.Get(iota.stop);
     const bool counts = iota.Get(iota.start).Is(0) && iota.Get(iota.step).Is(1) && !stop.known();
-    return {counts ? OfScalar(stop.value, kDeepestProduct) : std::nullopt};
+    return {counts ? OfScalar(stop.value, kMaxProductDepth) : std::nullopt};
   }
   if (node.Is(kMatMul)) {
     Known sizes = OfOperands({x, node.input(1)}, rank, 2);

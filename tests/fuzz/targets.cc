@@ -191,7 +191,7 @@ Error TryPayload(std::string_view input) {
   }
 
   Graph graph;
-  graph.effort.source_bytes = static_cast<int64_t>(input.size());
+  graph.work_budget.source_bytes = static_cast<int64_t>(input.size());
   Method& method = graph.methods.emplace_back();
   method.body = graph.AddRegion();
   Builder b(graph, *method.body);

@@ -79,7 +79,7 @@ TEST(Limits, APlanStaysInProportionToItsFile) {
   const std::vector<std::byte> file(2 * kSizes[0]);
   const auto refusal = [&](int64_t source_bytes) {
     Graph graph;
-    graph.effort.source_bytes = source_bytes;
+    graph.work_budget.source_bytes = source_bytes;
     for (int i = 0; i < 4000; ++i) {
       graph.states.push_back({"", type, graph.AddSlot(type, Bytes(file).subspan(i, kSizes[0]), ToString(i))});
     }

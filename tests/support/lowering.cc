@@ -72,8 +72,8 @@ class Interpreter {
       PREHEAT_ASSIGN(operands.emplace_back(), Contents(input));
     }
     auto words = node.attribute_words;
-    for (size_t i = 0; i < node.bound_words.size(); ++i) {
-      words[node.bound_words[i]] = Load<int64_t>(operands[node.operand_count() + i]);
+    for (size_t i = 0; i < node.dynamic_words.size(); ++i) {
+      words[node.dynamic_words[i]] = Load<int64_t>(operands[node.operand_count() + i]);
     }
     operands.resize(node.operand_count());
     PREHEAT_ASSIGN(const std::vector<HostTensor> outputs, RunWords(*node.kernel, operands, words));

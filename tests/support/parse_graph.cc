@@ -164,7 +164,7 @@ class Parser {
       Values inputs = node.inputs;
       inputs.push_back(ParseOperand());
       Graph::SetInputs(node, inputs);
-      node.bound_words.push_back(word);
+      node.dynamic_words.push_back(word);
       if (in_.TakeIf("~")) number = in_.TakeInteger();
     } else {
       number = in_.TakeInteger();

@@ -14,7 +14,7 @@
 namespace preheat {
 namespace {
 
-using Attention = Bound<AttentionAttributes>;
+using Attention = Dynamic<AttentionAttributes>;
 
 // Sets the attention's scale from argument i. The default is 1 / sqrt(features). If the feature count is known only at
 // run time, the queries are multiplied by the default instead.
@@ -80,7 +80,7 @@ void LowerScaledDotProductAttention(OpCall& call) {
 
 // Writes `update` into the cache in argument i, starting at position `start`, and returns the updated cache.
 Value* WriteCache(OpCall& call, size_t i, Value* update, const Dim& start) {
-  Bound<SliceUpdateAttributes> slice;
+  Dynamic<SliceUpdateAttributes> slice;
   slice.axis = 1;
   slice.step = 1;
   slice.Set(slice.start, start);

@@ -37,7 +37,7 @@ void LowerConvolution(OpCall& call) {
   const Dims padding = SpatialDims(call, 4, spatial_rank);
   const Dims dilation = SpatialDims(call, 5, spatial_rank);
   const Dims output_padding = transposed ? SpatialDims(call, 7, spatial_rank) : Dims();
-  Bound<ConvAttributes> conv;
+  Dynamic<ConvAttributes> conv;
   conv.transposed = transposed ? 1 : 0;
   conv.Set(conv.groups, groups);
   for (int axis = 0; axis < spatial_rank; ++axis) {

@@ -9,8 +9,8 @@
 namespace preheat {
 namespace {
 
-Bound<FourierAttributes> Along(OpCall& call, int64_t axis, bool inverse, FourierForm form) {
-  Bound<FourierAttributes> fourier;
+Dynamic<FourierAttributes> Along(OpCall& call, int64_t axis, bool inverse, FourierForm form) {
+  Dynamic<FourierAttributes> fourier;
   fourier.axis = NormalizeAxis(call.b, axis, call.Tensor(0)->type.rank);
   fourier.inverse = inverse ? 1 : 0;
   fourier.form = form;
@@ -51,7 +51,7 @@ void LowerRealToComplex(OpCall& call) {
 
 void LowerComplexToReal(OpCall& call) {
   Axes axes = call.Ints(1);
-  Bound<FourierAttributes> last = Along(call, TakeLast(call.b, axes), true, FourierForm::kFromHalf);
+  Dynamic<FourierAttributes> last = Along(call, TakeLast(call.b, axes), true, FourierForm::kFromHalf);
   last.Set(last.length, call.GetDim(3));
   const Parts z = Transform(call, Parts::Of(call.b, call.Tensor(0)), axes, true);
   call.Return(call.b.Add(kFourier, {z.real, z.imaginary}, last));

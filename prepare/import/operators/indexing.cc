@@ -239,7 +239,7 @@ void LowerNonzero(OpCall& op) { op.Return(Nonzero(op.b, op.Tensor(0))); }
 void LowerRepeatInterleave(OpCall& op) {
   Builder& b = op.b;
   Value* counts = op.Tensor(0);
-  Bound<RepeatInterleaveAttributes> repeat;
+  Dynamic<RepeatInterleaveAttributes> repeat;
   repeat.Set(repeat.total, op.IsNone(1)
                                ? Dim::Of(Reduce(b, ReduceOp::kSum, Convert(b, counts, DType::kI64), {0}, false))
                                : op.GetDim(1));
@@ -248,7 +248,7 @@ void LowerRepeatInterleave(OpCall& op) {
 
 void UpdateSlice(OpCall& op, Value* update, int64_t axis, const Dim& start, const Dim& step) {
   Value* x = op.Tensor(0);
-  Bound<SliceUpdateAttributes> slice;
+  Dynamic<SliceUpdateAttributes> slice;
   slice.axis = axis;
   slice.Set(slice.start, start);
   slice.Set(slice.step, step);

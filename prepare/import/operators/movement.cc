@@ -23,7 +23,7 @@ Values RequiredTensors(OpCall& op, size_t i) {
 }
 
 Value* Iota(Builder& b, const Dim& start, const Dim& stop, const Dim& step) {
-  Bound<IotaAttributes> iota;
+  Dynamic<IotaAttributes> iota;
   iota.Set(iota.start, start);
   iota.Set(iota.stop, stop);
   iota.Set(iota.step, step);

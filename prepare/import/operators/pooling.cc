@@ -6,7 +6,7 @@
 namespace preheat {
 namespace {
 
-using Pool = Bound<PoolAttributes>;
+using Pool = Dynamic<PoolAttributes>;
 
 void SetEach(Pool& pool, int64_t* fields, const Dims& items) {
   for (size_t axis = 0; axis < items.size(); ++axis) pool.Set(fields[axis], items[axis]);

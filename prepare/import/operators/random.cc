@@ -13,7 +13,7 @@ namespace preheat {
 namespace {
 
 Value* Draw(Builder& b, Distribution distribution, DType dtype, const Dims& sizes) {
-  Bound<RandomAttributes> random;
+  Dynamic<RandomAttributes> random;
   random.distribution = distribution;
   random.dtype = PartType(dtype);
   random.Set(random.sizes, sizes);

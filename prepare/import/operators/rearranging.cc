@@ -56,7 +56,7 @@ void Pad(OpCall& op, PadMode mode, Value* value) {
   if (amounts.size() % 2 != 0 || amounts.size() > 2 * rank) {
     return op.Return(op.b.Fail(BadModel("{} amounts cannot pad a tensor of rank {}", amounts.size(), rank)));
   }
-  Bound<PadAttributes> pad;
+  Dynamic<PadAttributes> pad;
   pad.mode = mode;
   pad.before.count = pad.after.count = x->type.rank;
   for (size_t i = 0; i < amounts.size() / 2; ++i) {

@@ -26,7 +26,7 @@ struct Target {
 };
 
 Value* ResizeImage(Builder& b, Value* x, const Method& method, const Target& height, const Target& width) {
-  Bound<ResizeAttributes> resize;
+  Dynamic<ResizeAttributes> resize;
   resize.mode = method.mode;
   resize.antialias = method.antialias;
   resize.align_corners = method.align_corners;

@@ -33,7 +33,7 @@ void LowerTopK(OpCall& call) {
   Value* x = AsLines(call);
   const Dim count = call.GetDim(1);
   if (count.known() && count.estimate < 0) call.b.Fail(BadModel("cannot take {} elements", count.estimate));
-  Bound<SortAttributes> sort;
+  Dynamic<SortAttributes> sort;
   sort.axis = call.Axis(2, x);
   sort.descending = call.Bool(3) ? 1 : 0;
   sort.Set(sort.count, count);

@@ -78,7 +78,7 @@ struct Strided {
       : sizes(std::move(view_sizes)), strides(std::move(view_strides)), offset(view_offset) {}
 
   Value* Over(Builder& b, Value* x) const {
-    Bound<AsStridedAttributes> view;
+    Dynamic<AsStridedAttributes> view;
     view.Set(view.sizes, sizes);
     view.Set(view.strides, strides);
     view.Set(view.offset, offset);

@@ -235,7 +235,7 @@ class Lowering {
       return;
     }
     Value* stack = cells_.variables.AddCarry(cell, b_.graph().AddSlot(empty, {}), type);
-    Bound<StackRowAttributes> attributes;
+    Dynamic<StackRowAttributes> attributes;
     attributes.Set(attributes.index, Dim::Of(index));
     attributes.Set(attributes.count, rows);
     cells_.variables.Set(cell, b_.Add(kStackRow, {stack, row}, attributes));

@@ -29,7 +29,7 @@ std::optional<std::vector<Node>> Trace(const Value* from, const Value* to) {
 }
 
 Value* UpdateSlice(Builder& b, Value* x, Value* update, int64_t axis, const Dim& start, const Dim& step) {
-  Bound<SliceUpdateAttributes> slice;
+  Dynamic<SliceUpdateAttributes> slice;
   slice.axis = axis;
   slice.Set(slice.start, start);
   slice.Set(slice.step, step);
@@ -49,7 +49,7 @@ Strides StridesOf(const TensorType& type) {
 
 Value* Bounded(Value* value) {
   const Node* view = value->constant ? nullptr : value->producer;
-  if (view == nullptr || view->bound_words.empty() || value->type.is_static()) return value;
+  if (view == nullptr || view->dynamic_words.empty() || value->type.is_static()) return value;
   TensorType type = view->input(0) != nullptr ? view->input(0)->type : value->type;
   if (view->Is(kSlice)) {
     type.dynamism = Dynamism::kBounded;
@@ -186,12 +186,12 @@ Value* Tensors::ScatterBack(const Node& step, Value* input, Value* update) {
     return Permute(b_, update, inverse);
   }
   if (step.Is(kSelect)) {
-    const Bound<SelectAttributes> select(step);
+    const Dynamic<SelectAttributes> select(step);
     const Dim index = FromStart(b_, select.Get(select.index), SizeOf(b_, input, select.axis));
     return UpdateSlice(b_, input, Unsqueeze(b_, update, select.axis), select.axis, index, 1);
   }
   if (step.Is(kSlice)) {
-    const Bound<SliceAttributes> slice(step);
+    const Dynamic<SliceAttributes> slice(step);
     const Dim size = SizeOf(b_, input, slice.axis);
     const Dim start = Compute(b_, BinaryOp::kMaximum, FromStart(b_, slice.Get(slice.start), size), 0);
     return UpdateSlice(b_, input, update, slice.axis, Compute(b_, BinaryOp::kMinimum, start, size),

@@ -68,7 +68,7 @@ constexpr Forms kHeliumForms = {{&kCortexInt8ConvHelium, cortex::kHeliumPanel}, 
 
 // Computed weights stay with the portable kernels, which need no RAM for a packed copy.
 bool HasConstantWeights(const Node& node) {
-  return node.bound_words.empty() && node.input(1)->constant && (node.input(2) == nullptr || node.input(2)->constant);
+  return node.dynamic_words.empty() && node.input(1)->constant && (node.input(2) == nullptr || node.input(2)->constant);
 }
 
 std::optional<ConvShape> ShapeOfConv(const ConvAttributes& conv, const TensorType& weight) {
@@ -84,7 +84,7 @@ bool IsDepthwise(const ConvShape& shape) { return shape.channels == 1 && shape.f
 const Form& FormOf(const Forms& forms, const ConvShape& shape) {
   if (!IsDepthwise(shape)) return forms.product;
   const int64_t taps = shape.taps[0] * shape.taps[1];
-  return taps >= 7 && taps <= cortex::kNineTapPanel.step ? forms.nine_taps : forms.depthwise;
+  return taps >= 7 && taps <= cortex::kNineTapPanel.kr ? forms.nine_taps : forms.depthwise;
 }
 
 CortexPackAttributes PackingOf(const Form& form, const ConvShape& shape, int64_t zero_point) {
@@ -140,7 +140,7 @@ Value* PackMatMul(Rewriter& b, Node& node) {
 std::optional<CortexPoolAttributes> AsPlainPool(const Node& node) {
   const auto pool = node.attributes<PoolAttributes>();
   const TensorType& x = node.input(0)->type;
-  if (!node.bound_words.empty() || pool.with_indices != 0 || x.rank > 4) return std::nullopt;
+  if (!node.dynamic_words.empty() || pool.with_indices != 0 || x.rank > 4) return std::nullopt;
   if (!x.is_static() && (pool.adaptive != 0 || pool.ceil_mode != 0)) return std::nullopt;
   const bool counts_padding = pool.op == PoolOp::kAverage && pool.count_padding != 0 && pool.divisor == 0;
   cortex::WindowShape shape{pool.adaptive != 0 ? Window{} : pool.window, {1, 1}};
@@ -175,7 +175,7 @@ Value* SimplifyPool(Rewriter& b, Node& node) {
 
 // Two small kernels link less than the portable binary, which holds every function.
 Value* SplitActivation(Rewriter& b, Node& node) {
-  if (!node.Is(kBinary) || !node.bound_words.empty() || node.output()->type.dtype != DType::kF32) return nullptr;
+  if (!node.Is(kBinary) || !node.dynamic_words.empty() || node.output()->type.dtype != DType::kF32) return nullptr;
   const auto binary = node.attributes<BinaryAttributes>();
   if (Activation::Has(binary.activation.op)) return nullptr;
   return b.Add(kUnary, {Binary(b, binary.op, node.input(0), node.input(1))}, binary.activation);

@@ -68,13 +68,13 @@ std::optional<RoundedInput> MatchInput(Value* real, int unit_rank) {
   const Node* dequantize = Producer(BeforeViews(real, 0, &views), kDequantize);
   const Node* choose =
       dequantize != nullptr ? Producer(BeforeViews(dequantize->input(1), 0), kChooseQuantization) : nullptr;
-  if (choose == nullptr || !choose->bound_words.empty()) return std::nullopt;
+  if (choose == nullptr || !choose->dynamic_words.empty()) return std::nullopt;
   const auto range = choose->attributes<ChooseQuantizationAttributes>();
   const auto is_chosen = [&](const Node& node, size_t i) {
     return BeforeViews(node.input(1 + i), range.first_axis) == choose->output(i);
   };
   const auto uses_chosen = [&](const Node& node) {
-    return node.bound_words.empty() && is_chosen(node, 0) && is_chosen(node, 1);
+    return node.dynamic_words.empty() && is_chosen(node, 0) && is_chosen(node, 1);
   };
   const Node* quantize = Producer(BeforeViews(dequantize->input(0), range.first_axis, &views), kQuantize);
   if (quantize == nullptr || !uses_chosen(*quantize) || !uses_chosen(*dequantize)) return std::nullopt;
@@ -107,7 +107,7 @@ Value* AddProduct(Builder& b, const Node& node, const RoundedInput& input, const
   if (node.Is(kMatMul)) {
     return b.Add(kDynamicMatMul, operands, DynamicMatMulAttributes{product, node.attributes<MatMulAttributes>()});
   }
-  const Bound<ConvAttributes> conv(node);
+  const Dynamic<ConvAttributes> conv(node);
   const TensorType& weight = node.input(1)->type;
   DynamicConvAttributes attributes{product, {}, node.attributes<ConvAttributes>()};
   std::copy(weight.sizes + 1, weight.sizes + weight.rank - 1, attributes.taps);
@@ -122,7 +122,7 @@ std::optional<QuantizedWeights> WeightsOf(const Node& node) {
   if (node.Is(kConv)) return QuantizedWeights::Match(weight, 0);
   const bool is_one_matrix =
       rank <= node.input(0)->type.rank && weight.type.ElementCount() == ElementsFrom(weight.type, rank - 2);
-  return is_one_matrix && node.bound_words.empty() ? QuantizedWeights::Match(weight, rank - 1) : std::nullopt;
+  return is_one_matrix && node.dynamic_words.empty() ? QuantizedWeights::Match(weight, rank - 1) : std::nullopt;
 }
 
 Value* FuseBothOperands(Rewriter& b, Node& node) {

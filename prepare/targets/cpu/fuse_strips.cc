@@ -16,7 +16,7 @@ constexpr int64_t kMinWideBytes = 384 << 10;
 constexpr int64_t kMaxWeightBytes = 128 << 10;
 
 bool HasFixedFilters(const Node* conv) {
-  return conv != nullptr && conv->Is(kConv) && conv->bound_words.empty() && conv->input(1)->constant &&
+  return conv != nullptr && conv->Is(kConv) && conv->dynamic_words.empty() && conv->input(1)->constant &&
          conv->input(1)->type.rank == 4 && conv->input(1)->type.ByteSize() <= kMaxWeightBytes &&
          (conv->input(2) == nullptr || conv->input(2)->constant);
 }

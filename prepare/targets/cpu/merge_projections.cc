@@ -14,7 +14,7 @@ constexpr int64_t kMaxResultBytes = 1 << 20;
 constexpr size_t kMaxMerged = 8;
 
 bool IsProjection(const Node& node) {
-  if (!node.Is(kMatMul) || !node.bound_words.empty() || node.input(3) != nullptr) return false;
+  if (!node.Is(kMatMul) || !node.dynamic_words.empty() || node.input(3) != nullptr) return false;
   const Value* x = node.input(0);
   const Value* bias = node.input(2);
   return !x->constant && x->type.is_static() && x->type.dtype == DType::kF32 && node.input(1)->constant &&

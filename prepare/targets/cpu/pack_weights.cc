@@ -39,7 +39,7 @@ Value* AddInHalves(Builder& b, const Node& node, const Kernel& pack, const PackA
 }
 
 Value* AddMatMul(Builder& b, const Node& node, const Microkernels& set) {
-  Bound<PackedMatMulAttributes> attributes;
+  Dynamic<PackedMatMulAttributes> attributes;
   attributes.tile = set.tile;
   attributes.matmul = node.attributes<MatMulAttributes>();
   attributes.Set(attributes.columns, SizeOf(b, node.input(1), -1));
@@ -75,14 +75,14 @@ int64_t WinogradSize(const Node& node) {
 // The packs rely on every attribute but the padding.
 bool BindsOnlyPadding(const Node& node) {
   constexpr size_t kBegin = offsetof(ConvAttributes, window.pad_before) / sizeof(int64_t);
-  return std::all_of(node.bound_words.begin(), node.bound_words.end(),
+  return std::all_of(node.dynamic_words.begin(), node.dynamic_words.end(),
                      [](uint32_t word) { return word >= kBegin && word < kBegin + 2 * kMaxSpatialRank; });
 }
 
 Value* AddConv(Builder& b, const Node& node, const GemmForm& form) {
-  const Bound<ConvAttributes> conv(node);
+  const Dynamic<ConvAttributes> conv(node);
   Value* weight = node.input(1);
-  Bound<PackedConvAttributes> attributes;
+  Dynamic<PackedConvAttributes> attributes;
   attributes.tile = form.microkernels->tile;
   attributes.conv = node.attributes<ConvAttributes>();
   for (int axis = 0; axis < weight->type.rank; ++axis)
@@ -107,7 +107,7 @@ Value* AddConv(Builder& b, const Node& node, const GemmForm& form) {
 }  // namespace
 
 bool IsPackable(const Node& node) {
-  return node.Is(kMatMul) ? node.bound_words.empty() : node.Is(kConv) && BindsOnlyPadding(node);
+  return node.Is(kMatMul) ? node.dynamic_words.empty() : node.Is(kConv) && BindsOnlyPadding(node);
 }
 
 // With as many filters in a group as fill a vector, the group is a fair matrix product.

@@ -27,7 +27,7 @@ int64_t LongAxes(const TensorType& type) {
 
 // The axis of a view's input that is this axis of its result, or -1 if the view is of another kind or recuts the axis.
 int SourceAxis(const Node& view, int axis) {
-  if (!view.bound_words.empty()) return -1;
+  if (!view.dynamic_words.empty()) return -1;
   if (view.Is(kPermute)) return static_cast<int>(view.attributes<PermuteAttributes>().axes.items[axis]);
   if (!view.Is(kReshape) && !view.Is(kUnsqueeze)) return -1;
   const TensorType& from = view.input(0)->type;
@@ -76,7 +76,7 @@ std::optional<QuantizedWeights> QuantizedWeights::Match(const Value& weight, int
     real = real->producer->input(0);
   }
   found.dequantize_ = real->producer;
-  if (found.dequantize_ == nullptr || !found.dequantize_->bound_words.empty()) return std::nullopt;
+  if (found.dequantize_ == nullptr || !found.dequantize_->dynamic_words.empty()) return std::nullopt;
   const Value* integers = found.dequantize_->input(0);
   const Value* scales = found.dequantize_->input(1);
   const Value* zero_points = found.dequantize_->input(2);

@@ -23,7 +23,7 @@ Pair JoinedParts(const Value* value) {
 // x, if value = x[..., start:stop] and x has `size` elements on that axis, or at most that many.
 Value* Sliced(const Value* value, int64_t start, int64_t stop, int64_t size) {
   const Node* node = value != nullptr ? Producer(value, kSlice) : nullptr;
-  if (node == nullptr || !node->bound_words.empty()) return nullptr;
+  if (node == nullptr || !node->dynamic_words.empty()) return nullptr;
   const auto slice = node->attributes<SliceAttributes>();
   Value* x = node->input(0);
   const bool fits = slice.axis == x->type.rank - 1 && x->type.size(-1) == size && slice.step == 1 &&
@@ -88,7 +88,7 @@ Value* PairsOf(Rewriter& b, Value* value, int64_t index) {
   if (Value* x = Sliced(BeforeUnitAxis(b, value, -1), index, index + 1, 2); x != nullptr || node == nullptr) return x;
   const auto select = node->attributes<SelectAttributes>();
   Value* x = node->input(0);
-  const bool fits = node->bound_words.empty() && select.axis == x->type.rank - 1 && select.index == index;
+  const bool fits = node->dynamic_words.empty() && select.axis == x->type.rank - 1 && select.index == index;
   return fits ? x : nullptr;
 }
 

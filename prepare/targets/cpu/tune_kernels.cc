@@ -104,7 +104,7 @@ Error TuneKernels(Graph& graph, Method& method, const PassContext& context) {
   Bench bench;
   TunedForms& winners = context.tuned_forms;
   for (Node* node : Walk(*method.body)) {
-    if (!IsPackable(*node) || !node->input(1)->constant || !node->bound_words.empty() ||
+    if (!IsPackable(*node) || !node->input(1)->constant || !node->dynamic_words.empty() ||
         !node->input(0)->type.is_static() || !node->output()->type.is_static() ||
         WorkOf(NodeCall(*node).call) > kMaxWork) {
       continue;

@@ -42,12 +42,12 @@ void CompareProducts(const xnn_qs8_qc8w_conv_minmax_params& params) {
 #if PREHEAT_SIMD32
   Count("  XNNPACK 2x2c4 SIMD32  ", xnnpack(xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_2x2c4__armsimd32));
   const auto* panels = reinterpret_cast<const std::byte*>(floats);
-  const Strip<int8_t> strip{2, numbers, kChannels, results, kChannels, panels, kChannels, kChannels};
+  const RowTile<int8_t> tile{2, numbers, kChannels, results, kChannels, panels, kChannels, kChannels};
   Pair widened[kChannels];
-  Count("  ours, SIMD32          ", [&] { MultiplyTwoPixels(strip, Saturator(0), widened); });
+  Count("  ours, SIMD32          ", [&] { MultiplyTwoPixels(tile, Saturator(0), widened); });
 #endif
 #ifdef __ARM_FEATURE_MVE
-  Count("  ours, Helium          ", [&] { MultiplyWithHelium(strip, kWholeRange); });
+  Count("  ours, Helium          ", [&] { MultiplyWithHelium(tile, kWholeRange); });
 #endif
 }
 

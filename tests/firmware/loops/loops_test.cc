@@ -15,7 +15,7 @@ namespace preheat::cortex {
 namespace {
 
 constexpr int kMaxFilters = 11;
-constexpr int kMaxDepth = 50;
+constexpr int kMaxK = 50;
 constexpr int kResultStep = kMaxFilters + 2;
 constexpr int8_t kUntouched = 0x55;
 
@@ -47,8 +47,8 @@ struct Problem {
       std::memcpy(next, &value, sizeof(value));
       next += sizeof(value);
     };
-    const auto lanes = static_cast<int>(shape.lanes);
-    const auto step = static_cast<int>(shape.step);
+    const auto lanes = static_cast<int>(shape.nr);
+    const auto step = static_cast<int>(shape.kr);
     for (int first = 0; first < filters; first += lanes) {
       for (int lane = 0; lane < lanes; ++lane) append(biases[first + lane]);
       for (int start = 0; start < depth; start += step) {
@@ -76,24 +76,24 @@ struct Problem {
   }
 
   int filters = Between(1, kMaxFilters);
-  int depth = Between(1, kMaxDepth);
+  int depth = Between(1, kMaxK);
   Requantization to = {Between(-128, 127), INT8_MIN, INT8_MAX};
   int32_t biases[kMaxFilters + 3] = {};
   float multipliers[kMaxFilters + 3] = {};
-  int8_t weights[kMaxFilters + 3][kMaxDepth] = {};
+  int8_t weights[kMaxFilters + 3][kMaxK] = {};
   int32_t panels[256];
   int8_t inputs[200];
   int8_t results[2 * kResultStep];
 };
 
 template <typename Multiply>
-void CheckProduct(const char* loop, const PanelShape& shape, int pixels, bool whole_range, const Multiply& multiply) {
+void CheckGemm(const char* loop, const PanelShape& shape, int pixels, bool whole_range, const Multiply& multiply) {
   Problem p(whole_range);
   p.Pack(shape);
   const int8_t* patches = p.inputs + Between(0, 3);
   const int patch_step = Between(1, 70);
-  multiply(Strip<int8_t>{pixels, patches, patch_step, p.results, kResultStep, reinterpret_cast<std::byte*>(p.panels),
-                         p.depth, p.filters},
+  multiply(RowTile<int8_t>{pixels, patches, patch_step, p.results, kResultStep, reinterpret_cast<std::byte*>(p.panels),
+                           p.depth, p.filters},
            p.to);
   p.Check(loop, pixels, [&](int pixel, int filter) {
     int sum = 0;
@@ -121,12 +121,12 @@ void CheckDepthwise(const char* loop, bool whole_range, const Compute& compute) 
 }
 
 void CheckEachLoop() {
-  CheckProduct("MultiplyOnePixel", kSimd32Panel, 1, false, MultiplyOnePixel);
-  CheckProduct("MultiplyTwoPixels", kSimd32Panel, 2, true, [](const Strip<int8_t>& strip, const Requantization& to) {
-    Pair widened[kMaxDepth + 3];
-    MultiplyTwoPixels(strip, Saturator(to.zero_point), widened);
+  CheckGemm("MultiplyOnePixel", kSimd32Panel, 1, false, MultiplyOnePixel);
+  CheckGemm("MultiplyTwoPixels", kSimd32Panel, 2, true, [](const RowTile<int8_t>& tile, const Requantization& to) {
+    Pair widened[kMaxK + 3];
+    MultiplyTwoPixels(tile, Saturator(to.zero_point), widened);
   });
-  CheckProduct("MultiplyWithHelium", kHeliumPanel, Between(1, 2), false, MultiplyWithHelium);
+  CheckGemm("MultiplyWithHelium", kHeliumPanel, Between(1, 2), false, MultiplyWithHelium);
   CheckDepthwise("ComputeDepthwise", true, [](const auto& pixel, int zero_point, const Requantization& to) {
     ComputeDepthwise(pixel, zero_point, Saturator(to.zero_point));
   });

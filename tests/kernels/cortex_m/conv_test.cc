@@ -45,7 +45,7 @@ struct Int8Problem {
       return HostTensor::Random(DType::kI8, sizes, dice.engine, -129, 128);
     };
     // Most results lie within their range, unless the multipliers are huge.
-    const double typical = dice.OneIn(10) ? 100 : 0.005 / std::sqrt(shape.depth());
+    const double typical = dice.OneIn(10) ? 100 : 0.005 / std::sqrt(shape.k());
     x = numbers(conv.x);
     filters = {numbers(conv.weight), HostTensor::Random(DType::kI32, {shape.filters}, dice.engine, -9000, 9000),
                HostTensor::Random(DType::kF32, {shape.filters}, dice.engine, typical / 2, typical * 2)};
@@ -86,7 +86,7 @@ TEST(CortexConvTest, Int8DepthwiseEqualsPortable) {
     problem.ExpectAsPortable(dice, kCortexInt8Depthwise, {cortex::kWidePanel, 1, 0});
     problem.ExpectAsPortable(dice, kCortexInt8DepthwiseHelium, {cortex::kWidePanel, 1, 0});
     const CortexPackAttributes nine_taps{cortex::kNineTapPanel, 1, problem.attributes.input_zero_point};
-    if (problem.shape.depth() <= 9) {
+    if (problem.shape.k() <= 9) {
       problem.ExpectAsPortable(dice, kCortexInt8NineTaps, nine_taps);
     } else {
       const HostTensor packed = RunOne(kCortexPack, problem.filters, nine_taps);
@@ -106,7 +106,7 @@ TEST(CortexConvTest, FloatConvsMatchPortable) {
     const HostTensor x = dice.OneIn(4) ? dice.Spoiled(clean) : clean;
     const HostTensor weight = dice.Tensor(DType::kF32, conv.weight);
     const HostTensor bias = dice.OneIn(3) ? HostTensor() : dice.Tensor(DType::kF32, {conv.weight[0]});
-    const bool nine_taps = depthwise && ShapeOf(conv).depth() <= 9 && seed % 2 == 0;
+    const bool nine_taps = depthwise && ShapeOf(conv).k() <= 9 && seed % 2 == 0;
     const CortexPackAttributes packing{nine_taps ? cortex::kNineTapPanel : cortex::kWidePanel,
                                        depthwise ? 1 : conv.attributes.groups, 0};
     const Kernel& kernel = nine_taps ? kCortexNineTaps : depthwise ? kCortexDepthwise : kCortexConv;

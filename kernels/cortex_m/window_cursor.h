@@ -15,7 +15,7 @@ struct WindowShape {
 
 #define PREHEAT_CORTEX_WINDOW_FIELDS PREHEAT_WINDOW_FIELDS " taps:[2]"
 
-// Adds a result with the channels of x. Passes only if there are at most kMaxDepth taps.
+// Adds a result with the channels of x. Passes only if there are at most kMaxK taps.
 Status InferWindowShape(const Call& call, DType dtype, Results& results);
 
 // conv(x, packed weights), not transposed. It starts the attributes of each such kernel.
@@ -25,9 +25,7 @@ struct ConvShape : WindowShape {
   int64_t filters;   // Of all groups.
 
   // These are for a checked shape.
-  Index depth() const {
-    return static_cast<Index>(taps[0]) * static_cast<Index>(taps[1]) * static_cast<Index>(channels);
-  }
+  Index k() const { return static_cast<Index>(taps[0]) * static_cast<Index>(taps[1]) * static_cast<Index>(channels); }
   Index group_filters() const { return static_cast<Index>(filters) / static_cast<Index>(groups); }
   // Each result pixel reads one input pixel, so there are no patches to gather.
   bool IsPointwise() const {
@@ -38,16 +36,16 @@ struct ConvShape : WindowShape {
 
 #define PREHEAT_CORTEX_CONV_FIELDS PREHEAT_CORTEX_WINDOW_FIELDS " groups channels filters"
 
-enum class ConvForm { kProduct, kDepthwise, kNineTaps };
+enum class ConvForm { kGemm, kDepthwise, kNineTaps };
 
 Status InferConvShape(const Call& call, DType dtype, const PanelShape& panel, ConvForm form, Results& results);
 
 // A product gathers patches from any layout. Otherwise channels are adjacent.
-int ProductUnitAxis(const Call& call, size_t operand);
+int GemmUnitAxis(const Call& call, size_t operand);
 int DepthwiseUnitAxis(const Call& call, size_t operand);
 
 // The window's place along one axis.
-struct SweepAxis {
+struct WindowAxis {
   void MoveTo(Index to);
   // In the input, from one of the taps that lie there to the next.
   Index tap_step() const { return tap_count > 1 ? dilation * x_step : 0; }
@@ -68,8 +66,8 @@ struct SweepAxis {
 };
 
 // Visits the result's pixels in row-major order, from the first. There is at least one.
-struct Sweep {
-  Sweep(const Call& call, const WindowShape& shape);
+struct WindowCursor {
+  WindowCursor(const Call& call, const WindowShape& shape);
 
   // Gives false after the last.
   [[gnu::always_inline]] bool Next() {
@@ -85,9 +83,9 @@ struct Sweep {
            columns.position * columns.result_step;
   }
 
-  SweepAxis batch;
-  SweepAxis rows;
-  SweepAxis columns;
+  WindowAxis batch;
+  WindowAxis rows;
+  WindowAxis columns;
 };
 
 }  // namespace preheat::cortex

@@ -1,12 +1,12 @@
-// For the kernels that work on each line of a tensor: the elements that differ only along one axis.
+// For the kernels that work on each span of a tensor: the elements that differ only along one axis.
 #pragma once
 
 #include "kernels/common/tasks.h"
 
 namespace preheat {
 
-struct Line {
-  Line(const Tensor& whole, int64_t first, int64_t step) : tensor(whole), offset(first), stride(step) {}
+struct AxisSpan {
+  AxisSpan(const Tensor& whole, int64_t first, int64_t step) : tensor(whole), offset(first), stride(step) {}
 
   template <typename T>
   void Load(int64_t start, int64_t count, T* to) const {
@@ -23,10 +23,10 @@ struct Line {
   int64_t stride;
 };
 
-// Calls visit(lines, worker's scratch) on any worker, with the matching lines of up to four tensors. They have one
+// Calls visit(spans, worker's scratch) on any worker, with the matching spans of up to four tensors. They have one
 // shape but for the size of `axis`, and all but the first may be absent.
 template <typename Visit>
-void ForEachLine(const Call& call, int64_t axis, const Tensor* const (&tensors)[4], const Visit& visit) {
+void ForEachAxisSpan(const Call& call, int64_t axis, const Tensor* const (&tensors)[4], const Visit& visit) {
   int64_t sizes[kMaxRank];
   std::copy_n(tensors[0]->sizes, tensors[0]->rank, sizes);
   sizes[axis] = 1;
@@ -42,9 +42,9 @@ void ForEachLine(const Call& call, int64_t axis, const Tensor* const (&tensors)[
   const StridedWalk walk({&starts[0], &starts[1], &starts[2], &starts[3]});
   ForEachRange(call, walk.element_count(), length, [&](int64_t begin, int64_t end, std::byte* scratch) {
     walk.ForEachElement(begin, end, [&](const int64_t* offsets) {
-      const auto line = [&](int i) { return Line(*tensors[i], offsets[i], strides[i]); };
-      const Line lines[] = {line(0), line(1), line(2), line(3)};
-      visit(lines, scratch);
+      const auto span = [&](int i) { return AxisSpan(*tensors[i], offsets[i], strides[i]); };
+      const AxisSpan spans[] = {span(0), span(1), span(2), span(3)};
+      visit(spans, scratch);
     });
   });
 }

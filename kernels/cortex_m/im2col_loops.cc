@@ -1,4 +1,4 @@
-#include "kernels/cortex_m/patch_loops.h"
+#include "kernels/cortex_m/im2col_loops.h"
 
 #include <cstring>
 
@@ -27,15 +27,15 @@ void FillRun(T value, Index count, T* to) {
 }  // namespace
 
 template <typename T>
-void GatherPatch(const Sweep& sweep, const Channels<T>& channels, T padding, T* patch) {
-  const SweepAxis rows = sweep.rows;
-  const SweepAxis columns = sweep.columns;
+void Im2ColRow(const WindowCursor& cursor, const Channels<T>& channels, T padding, T* patch) {
+  const WindowAxis rows = cursor.rows;
+  const WindowAxis columns = cursor.columns;
   const auto [x, count, step] = channels;
   const Index row_length = columns.taps * count;
   if (rows.tap_count < rows.taps || columns.tap_count < columns.taps) FillRun(padding, rows.taps * row_length, patch);
   if (rows.tap_count == 0 || columns.tap_count == 0) return;
 
-  const T* corner = x + sweep.x_offset();
+  const T* corner = x + cursor.x_offset();
   const Index row_step = rows.tap_step();
   const Index tap_step = columns.tap_step();
   // The taps of a row are often one run in the input.
@@ -51,7 +51,7 @@ void GatherPatch(const Sweep& sweep, const Channels<T>& channels, T padding, T* 
   }
 }
 
-template void GatherPatch(const Sweep&, const Channels<int8_t>&, int8_t, int8_t*);
-template void GatherPatch(const Sweep&, const Channels<float>&, float, float*);
+template void Im2ColRow(const WindowCursor&, const Channels<int8_t>&, int8_t, int8_t*);
+template void Im2ColRow(const WindowCursor&, const Channels<float>&, float, float*);
 
 }  // namespace preheat::cortex

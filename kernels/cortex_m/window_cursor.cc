@@ -1,4 +1,4 @@
-#include "kernels/cortex_m/sweep.h"
+#include "kernels/cortex_m/window_cursor.h"
 
 #include <algorithm>
 
@@ -11,23 +11,23 @@ bool IsIndex(int64_t number) { return number >= 1 && number <= kMaxIndex; }
 bool HasForm(const ConvShape& shape, ConvForm form) {
   const Index taps = static_cast<Index>(shape.taps[0]) * static_cast<Index>(shape.taps[1]);
   if (!IsIndex(shape.channels) ||
-      shape.channels > static_cast<Index>(form == ConvForm::kNineTaps ? kNineTapPanel.step : kMaxDepth) / taps)
+      shape.channels > static_cast<Index>(form == ConvForm::kNineTaps ? kNineTapPanel.kr : kMaxK) / taps)
     return false;
   if (!IsIndex(shape.groups) || !IsIndex(shape.filters)) return false;
-  if (form != ConvForm::kProduct) return shape.channels == 1 && shape.filters == shape.groups;
+  if (form != ConvForm::kGemm) return shape.channels == 1 && shape.filters == shape.groups;
   return static_cast<Index>(shape.filters) % static_cast<Index>(shape.groups) == 0;
 }
 
 // An axis along which each position is read once. With a negative `axis`, there is one position.
-SweepAxis PlainAxis(const Call& call, int axis) {
+WindowAxis PlainAxis(const Call& call, int axis) {
   if (axis < 0) return {1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0};
   const Tensor& x = call.input(0);
   const Tensor& result = call.output();
   return {SizeOf(x, axis), SizeOf(result, axis), 1, 1, 1, 0, StepOf(x, axis), StepOf(result, axis), 0, 0, 0, 0};
 }
 
-SweepAxis WindowAxis(const Call& call, const WindowShape& shape, int spatial) {
-  SweepAxis axis = PlainAxis(call, spatial < 0 ? spatial : spatial + 1);
+WindowAxis MakeWindowAxis(const Call& call, const WindowShape& shape, int spatial) {
+  WindowAxis axis = PlainAxis(call, spatial < 0 ? spatial : spatial + 1);
   if (spatial >= 0) {
     axis.taps = static_cast<Index>(shape.taps[spatial]);
     axis.stride = static_cast<Index>(shape.window.stride[spatial]);
@@ -45,17 +45,17 @@ Status InferWindowShape(const Call& call, DType dtype, Results& results) {
   if (x.dtype != dtype || !(x.rank == 4 || (x.rank == 3 && taps[1] == 1)))
     return Declined("the kernel lacks this dtype or rank");
   TensorType& type = results.Add(dtype, x.shape());
-  Index most_taps = kMaxDepth;
+  Index max_taps = kMaxK;
   for (int axis = 0; axis < x.rank - 2; ++axis) {
     const int64_t size = x.sizes[axis + 1];
-    bool fits = taps[axis] <= most_taps;
+    bool fits = taps[axis] <= max_taps;
     for (const int64_t factor : {taps[axis], window.stride[axis], window.dilation[axis]})
       fits = fits && IsIndex(factor);
     for (const int64_t term : {size, window.pad_before[axis], window.pad_after[axis]}) {
       fits = fits && term >= 0 && term <= kMaxIndex / 3;
     }
     if (!fits) return Declined("the window is invalid, or too large for 32 bits");
-    most_taps /= static_cast<Index>(taps[axis]);
+    max_taps /= static_cast<Index>(taps[axis]);
 
     const auto padded = static_cast<Index>(size + window.pad_before[axis] + window.pad_after[axis]);
     const int64_t extent = int64_t{static_cast<Index>(taps[axis]) - 1} * static_cast<Index>(window.dilation[axis]) + 1;
@@ -80,8 +80,8 @@ Status InferConvShape(const Call& call, DType dtype, const PanelShape& panel, Co
   if (!call.Agree(x.sizes[x.rank - 1], channels)) {
     return Invalid("the input has {} channels, not {}", x.sizes[x.rank - 1], channels);
   }
-  const int64_t words = PackedWords(panel, dtype, form == ConvForm::kProduct ? groups : 1,
-                                    static_cast<Index>(shape.filters), shape.depth());
+  const int64_t words =
+      PackedWords(panel, dtype, form == ConvForm::kGemm ? groups : 1, static_cast<Index>(shape.filters), shape.k());
   if (packed.dtype != DType::kI32 || packed.rank != 1 || packed.sizes[0] != words) {
     return Invalid("the packed weights must be {} words", words);
   }
@@ -91,11 +91,11 @@ Status InferConvShape(const Call& call, DType dtype, const PanelShape& panel, Co
 
 int DepthwiseUnitAxis(const Call& call, size_t operand) { return operand == 1 ? 0 : call.input(0).rank - 1; }
 
-int ProductUnitAxis(const Call& call, size_t operand) {
+int GemmUnitAxis(const Call& call, size_t operand) {
   return operand == 0 && !call.attributes<ConvShape>().IsPointwise() ? kAnyAxis : DepthwiseUnitAxis(call, operand);
 }
 
-void SweepAxis::MoveTo(Index to) {
+void WindowAxis::MoveTo(Index to) {
   position = to;
   const Index start = to * stride - padding;
   if (start >= 0 && start + (taps - 1) * dilation < size) {
@@ -110,16 +110,16 @@ void SweepAxis::MoveTo(Index to) {
   x_offset = tap_count > 0 ? first * x_step : 0;
 }
 
-Sweep::Sweep(const Call& call, const WindowShape& shape)
+WindowCursor::WindowCursor(const Call& call, const WindowShape& shape)
     : batch(PlainAxis(call, 0)),
-      rows(WindowAxis(call, shape, call.input(0).rank - 4)),
-      columns(WindowAxis(call, shape, call.input(0).rank - 3)) {
-  for (SweepAxis* axis : {&batch, &rows, &columns}) axis->MoveTo(0);
+      rows(MakeWindowAxis(call, shape, call.input(0).rank - 4)),
+      columns(MakeWindowAxis(call, shape, call.input(0).rank - 3)) {
+  for (WindowAxis* axis : {&batch, &rows, &columns}) axis->MoveTo(0);
 }
 
-bool Sweep::NextRow() {
+bool WindowCursor::NextRow() {
   columns.MoveTo(0);
-  for (SweepAxis* axis : {&rows, &batch}) {
+  for (WindowAxis* axis : {&rows, &batch}) {
     const bool goes_on = axis->position + 1 < axis->results;
     axis->MoveTo(goes_on ? axis->position + 1 : 0);
     if (goes_on) return true;

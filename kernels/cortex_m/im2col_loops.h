@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cortex_m/sweep.h"
+#include "kernels/cortex_m/window_cursor.h"
 
 namespace preheat::cortex {
 
@@ -14,6 +14,6 @@ struct Channels {
 
 // Copies what the window covers into one run, in the order of a filter's weights. T is int8_t or float.
 template <typename T>
-void GatherPatch(const Sweep& sweep, const Channels<T>& channels, T padding, T* patch);
+void Im2ColRow(const WindowCursor& cursor, const Channels<T>& channels, T padding, T* patch);
 
 }  // namespace preheat::cortex
