@@ -12,7 +12,7 @@ from pathlib import Path
 from compile_commands import ROOT, load_flags
 
 COMPILER = ["arm-none-eabi-g++", "-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
-# Without optimization, so that a reference counts even where one compiler version would remove it.
+# The files are not optimized, so that a reference counts even where one compiler version would remove it.
 OPTIONS = ["-O0", "-fno-exceptions", "-fno-rtti", "-Wno-psabi", "-ffunction-sections", "-fdata-sections"]
 FORBIDDEN = {
     "the heap": r"_?(malloc|calloc|realloc|free|memalign|sbrk)(_r)?|aligned_alloc|posix_memalign|strn?dup"

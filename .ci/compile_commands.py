@@ -14,7 +14,7 @@ def load_flags() -> dict[Path, tuple[str, ...]]:
     """Maps each source file to those of its flags that any compiler understands and that change its meaning."""
     if not (BUILD / "compile_commands.json").exists():
         sys.exit("Run `cmake --preset release` first.")
-    # Also finds files that were added since the last build.
+    # Building the generated headers also adds files that are new since the last build to compile_commands.json.
     subprocess.run(["cmake", "--build", BUILD, "--target", "preheat_generated"], check=True, stdout=subprocess.DEVNULL)
 
     flags = {}

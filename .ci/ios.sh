@@ -66,7 +66,9 @@ grep -q 'platform IOS$' "$out/platform.txt" && grep -q 'minos 15.0$' "$out/platf
   fail "the library is not marked for iOS 15: $(cat "$out/platform.txt")"
 
 # The library may leave undefined only what the system or the C++ runtime defines.
-missing=$(symbols -u | grep -vE '^(_Z(N?K?St|T[ISTV]N?St|TVN10__cxxabiv1|n[wa]|d[la])|__(cxa|gxx)_|__d(so_handle|ynamic_cast))' |
+standard_library='_Z(T[ISTV]|T[hv][0-9n_]+)?N?K?St'
+cxx_abi='_ZTVN10__cxxabiv1|_Zn[wa]|_Zd[la]|__cxa_|__gxx_|__dso_handle|__dynamic_cast'
+missing=$(symbols -u | grep -vE "^($standard_library|$cxx_abi)" |
   grep -vxFf <(grep -oE '\b_\w+' "$sdk/usr/lib/libSystem.tbd" | cut -c2-) || true)
 [[ -z $missing ]] || fail "nothing defines $missing"
 

@@ -20,7 +20,7 @@ javac "${quick[@]}" --release 8 -Xlint:all,-options -Xdoclint:all,-missing -Werr
   platforms/android/src/main/java/org/preheat/*.java
 javac "${quick[@]}" -cp $classes:$jars -d $classes tests/platforms/android/*.java
 
-# -Xcheck:jni only prints what it finds, unless that is fatal.
+# -Xcheck:jni only prints most of the faults that it finds, so the log is searched for warnings.
 LC_ALL=C.UTF-8 java -Xcheck:jni -XX:TieredStopAtLevel=1 --add-opens java.base/java.io=ALL-UNNAMED \
   -Djava.library.path="$(dirname $library)" -cp $classes:$jars org.junit.runner.JUnitCore \
   $(basename --suffix=.java tests/platforms/android/*Test.java) 2>&1 | tee $classes/log.txt

@@ -1,6 +1,6 @@
-# For CMAKE_PROJECT_INCLUDE: shortens a build that is only tested. The runtime and the kernels are compiled as they ship.
-# The code that prepares and the command take most of the compiler's time and little of a test's, so they are not
-# optimized.
+# Give this file as CMAKE_PROJECT_INCLUDE to shorten a build that is only tested. The runtime and the kernels are compiled
+# as they ship. The code that prepares and the command take most of the compiler's time and little of a test's, so they
+# are not optimized.
 
 set(PREHEAT_QUICK_BUILD ON)
 

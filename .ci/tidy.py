@@ -18,10 +18,10 @@ from pathlib import Path
 from compile_commands import ROOT, load_flags
 
 MAX_FILES_PER_UNIT = 40
-# The name that an unindented line declares: the last word before its parameters, value, bases or body.
+# An unindented line declares the name that is the last word before its parameters, value, bases or body.
 DECLARATION = re.compile(r"^(?!namespace|template|static_assert)\w[^\n(={;]*? [*&]*([\w:]+)(?:[(\[]| [={:])", re.M)
 HEADER = re.compile(r'^#include "(.*\.h)"', re.M)
-# Many files name a constant alike. Within a unit, each gets a name of its own.
+# Many files give their local constants the same names, so within a unit each constant gets a name of its own.
 LOCAL_CONSTANT = re.compile(r"^constexpr (?!Kernel )[^\n(={;]*?\b(k[A-Z]\w*)(?:\[\w*\])* =", re.M)
 
 
@@ -35,7 +35,7 @@ class Unit:
 
 @cache
 def uses_cpp_api(file: Path) -> bool:
-    """Its header and the library's own both name an Error."""
+    """Tells whether a file includes preheat.hpp, whose Error cannot share a unit with the library's own Error."""
     text = file.read_text() if file.exists() else ""
     return "<preheat/preheat.hpp>\n" in text or any(uses_cpp_api(ROOT / name) for name in HEADER.findall(text))
 
@@ -64,7 +64,7 @@ def group(files: list[Path], flags: dict[Path, tuple[str, ...]]) -> list[Unit]:
 
 
 def unit_text(files: list[Path]) -> str:
-    """The headers come first, so that no renaming reaches them."""
+    """Gives the source of a unit. Its headers come first, so that the renaming of constants does not reach them."""
     texts = [file.read_text() for file in files]
     lines = [f'#include "{name}"' for text in texts for name in HEADER.findall(text.partition("\n#if")[0])]
     taken: set[str] = set()

@@ -1,5 +1,5 @@
-# How all of the project's own code is compiled. No -march and no -ffast-math: one binary serves every CPU of its
-# architecture, and NaN and infinity behave as they do in PyTorch.
+# Sets the options for all of the project's own code. There is no -march, so that one binary serves every CPU of its
+# architecture, and no -ffast-math, so that NaN and infinity behave as they do in PyTorch.
 
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_CXX_STANDARD 17)
@@ -24,8 +24,8 @@ if(PREHEAT_SANITIZE)
   add_compile_definitions(PREHEAT_SANITIZE)
 endif()
 if(PREHEAT_FUZZ)
-  # Edges alone: the targets' own mutators know the formats, and tracing each comparison would halve their speed.
-  # AddressSanitizer finds what the two checks would, and they make up much of the code.
+  # The fuzzer counts only edges: its mutators know the formats, and tracing each comparison would halve its speed.
+  # The null and object-size checks are off, since they make up much of the code and AddressSanitizer finds the same.
   add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table -fno-sanitize=null,object-size)
   add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 endif()

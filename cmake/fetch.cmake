@@ -33,7 +33,8 @@ function(preheat_fetch_upstream name scratch error_var)
     return()
   endif()
 
-  # git has no connection timeout, so ask first, and remember a failure for the other dependencies.
+  # git has no connection timeout, so a short download first tests whether the host answers. A failure is remembered, so
+  # that the other dependencies do not wait again.
   get_property(error GLOBAL PROPERTY preheat_upstream_error)
   if(NOT error)
     file(DOWNLOAD "${url}" TIMEOUT 5 TLS_VERIFY ON STATUS status)
@@ -107,7 +108,7 @@ function(preheat_fetch_debian name scratch error_var)
     preheat_unpack_from_debian("${path}" ${sha256} "${scratch}/unpacked" error)
     if(NOT error)
       file(GLOB top "${scratch}/unpacked/*")
-      if(top MATCHES ";")  # No single top folder.
+      if(top MATCHES ";")  # The archive has no single top folder.
         set(top "${scratch}/unpacked")
       endif()
       file(RENAME "${top}" "${scratch}/source")

@@ -1,5 +1,5 @@
-# Headers that the build writes: "schema/NAME_generated.h" for each schema/NAME.fbs, "prepare/build_id.h", and
-# the command's "cli/source_index.inc".
+# Defines the target preheat_generated, which writes these headers: "schema/NAME_generated.h" for each schema/NAME.fbs,
+# "prepare/build_id.h", and the command's "cli/source_index.inc".
 
 set(preheat_generated_dir "${PROJECT_BINARY_DIR}/generated")
 set(generated "")
@@ -22,7 +22,8 @@ endforeach()
 preheat_glob(inputs ${patterns})
 list(JOIN inputs "\n" listing)
 file(CONFIGURE OUTPUT "${preheat_generated_dir}/build_id.inputs" CONTENT "@listing@\n" @ONLY)
-# The stamp moves whenever an input does; the header only when the hash changes.
+# The stamp is touched whenever an input changes. The header is rewritten only when the hash changes, which saves
+# recompiling.
 add_custom_command(OUTPUT "${preheat_generated_dir}/build_id.stamp"
   BYPRODUCTS "${preheat_generated_dir}/prepare/build_id.h"
   COMMAND "${CMAKE_COMMAND}" -DINPUTS=build_id.inputs -DHEADER=prepare/build_id.h

@@ -24,7 +24,7 @@ function(preheat_host_command out_var)
   set(${out_var} "${command}" PARENT_SCOPE)
 endfunction()
 
-# The options that have another build of Preheat find its dependencies where this one does.
+# Gives the options that make another build of Preheat find its dependencies where this one does.
 function(preheat_dependency_options out_var)
   get_cmake_property(variables CACHE_VARIABLES)
   list(FILTER variables INCLUDE REGEX "^PREHEAT_(.+_SOURCE_DIR|DEPS_DIR|DEBIAN_MIRROR)$")
@@ -39,12 +39,12 @@ endfunction()
 
 function(preheat_build_host_command)
   cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH root)
-  # These describe the cross compiler, if anything.
+  # The compiler's environment variables are cleared, since in a cross build they describe the cross compiler.
   set(native_cmake "${CMAKE_COMMAND}" -E env --unset=CC --unset=CXX --unset=ASM --unset=CFLAGS --unset=CXXFLAGS
     --unset=ASMFLAGS --unset=LDFLAGS --unset=CMAKE_TOOLCHAIN_FILE "${CMAKE_COMMAND}")
   message(STATUS "Building the preheat command for this machine in ${PREHEAT_HOST_BUILD_DIR}")
 
-  if(NOT EXISTS "${PREHEAT_HOST_BUILD_DIR}/cmake_install.cmake")  # Which only a finished configure step leaves.
+  if(NOT EXISTS "${PREHEAT_HOST_BUILD_DIR}/cmake_install.cmake")  # Only a finished configure step writes it.
     set(options -DCMAKE_BUILD_TYPE=Release -DPREHEAT_BUILD_TESTS=OFF)
     if(PREHEAT_HOST_BUILD_DIR STREQUAL "${root}/build/release")
       set(options --preset release)
@@ -61,7 +61,7 @@ function(preheat_build_host_command)
   execute_process(COMMAND ${native_cmake} --build "${PREHEAT_HOST_BUILD_DIR}" --target preheat_command --parallel ${jobs}
     COMMAND_ERROR_IS_FATAL ANY)
 
-  # A change to any of these can change a Plan, or the files that it needs.
+  # A change to the command's sources can change a Plan or the files that it needs, so it configures this build again.
   set(patterns schema/* runtime/* kernels/* support/* prepare/* api/* platforms/baremetal/* cli/*)
   list(TRANSFORM patterns PREPEND "${root}/")
   file(GLOB_RECURSE sources ${patterns})

@@ -1,5 +1,5 @@
-# The target `preheat`: one library, in which only the functions of the public header can be seen. An app may therefore
-# link its own XNNPACK, cpuinfo, FlatBuffers or xxHash.
+# Defines the target `preheat`, a library in which only the functions of the public header can be seen. An app may
+# therefore link its own XNNPACK, cpuinfo, FlatBuffers or xxHash.
 
 set(header "${PROJECT_SOURCE_DIR}/api/include/preheat/preheat.h")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
@@ -13,7 +13,7 @@ list(JOIN symbols "\n" listing)
 set(exports "${preheat_generated_dir}/exports.txt")
 file(CONFIGURE OUTPUT "${exports}" CONTENT "@listing@\n" @ONLY)
 
-# What the library needs from outside, apart from the standard libraries.
+# preheat_needs lists what a user of the library must link too, apart from the standard libraries.
 set(preheat_needs Threads::Threads)
 set(archives "$<TARGET_FILE:preheat_core>" "${xnnpack_library}")
 if(cpuinfo_library MATCHES "\\.a$")
@@ -44,7 +44,7 @@ else()
   set(object "${PROJECT_BINARY_DIR}/sealed/$<CONFIG>/preheat.o")
   list(TRANSFORM symbols PREPEND "-u;" OUTPUT_VARIABLE roots)
   if(APPLE)
-    # Apple's linker does both steps. Only the compiler knows how to tell it the platform.
+    # Apple's linker both links and hides. It is called through the compiler, which knows how to tell it the platform.
     set(platform "")
     foreach(architecture IN LISTS CMAKE_OSX_ARCHITECTURES)
       list(APPEND platform -arch ${architecture})
@@ -61,14 +61,14 @@ else()
     set(commands COMMAND "${CMAKE_CXX_COMPILER}" ${platform} -r -nostdlib ${roots}
       "-Wl,-exported_symbols_list,${exports}" ${archives} -o "${object}")
   else()
-    # --unique keeps sections of one name apart, so that the app's linker can drop each on its own. Both options are
-    # for GNU ld alone: with --gc-sections, lld would drop the tables that exceptions need.
+    # --unique keeps sections of one name apart, so that the app's linker can drop each on its own. Only GNU ld
+    # gets it and --gc-sections: with --gc-sections, lld would drop the tables that exceptions need.
     execute_process(COMMAND "${CMAKE_LINKER}" --version OUTPUT_VARIABLE linker_version)
     set(pruning "")
     if(linker_version MATCHES "^GNU ld")
       set(pruning --unique --gc-sections)
     endif()
-    # lld tells the target only from a loose object.
+    # The API's objects are named beside the archives, since lld cannot tell the architecture from an archive.
     set(commands
       COMMAND "${CMAKE_LINKER}" -r ${pruning} ${roots} "$<TARGET_OBJECTS:preheat_api_objects>" ${archives}
         -o "${object}.partial"

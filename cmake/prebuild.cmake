@@ -1,6 +1,6 @@
 # Compiles a dependency once per pin, recipe and toolchain, into the per-user cache.
 
-# What a recipe inherits from this build. CMAKE_<LANG>_FLAGS are among them because they can change the ABI.
+# A recipe inherits these variables from this build. CMAKE_<LANG>_FLAGS are among them because they can change the ABI.
 set(preheat_toolchain_variables
   CMAKE_TOOLCHAIN_FILE CMAKE_SYSROOT CMAKE_C_COMPILER CMAKE_CXX_COMPILER CMAKE_C_COMPILER_TARGET
   CMAKE_CXX_COMPILER_TARGET CMAKE_C_FLAGS CMAKE_CXX_FLAGS CMAKE_OSX_ARCHITECTURES CMAKE_OSX_DEPLOYMENT_TARGET
@@ -44,7 +44,7 @@ function(preheat_prebuild recipe)
         continue()
       endif()
       list(APPEND options "-D${variable}=${value}")
-      # The key holds what a path stands for: cc and gcc are one compiler, and clones share their toolchain files.
+      # The key holds a toolchain file's contents and a compiler's real path, so that equal ones under other names match.
       if(variable STREQUAL "CMAKE_TOOLCHAIN_FILE")
         file(SHA256 "${value}" value)
       elseif(variable MATCHES "_COMPILER$")

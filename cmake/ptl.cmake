@@ -1,6 +1,7 @@
-# The importer of .ptl files, with the zip reader that only it needs, or else the stub that refuses them.
+# Builds either the importer of .ptl files, with the zip reader that only it needs, or the stub that refuses such files.
 
-# Which operators a .ptl needs is known only once it has shapes. So it keeps them all, and other models keep no importer.
+# The operators that a .ptl needs are known only once it has shapes, so a .ptl in PREHEAT_MODELS keeps all operators.
+# If PREHEAT_MODELS lists only other models, the .ptl importer is left out.
 set(keeps_ptl ${PREHEAT_PTL})
 set(preheat_lists_a_ptl OFF)
 foreach(file IN LISTS PREHEAT_MODELS)
@@ -27,7 +28,7 @@ set_property(TARGET preheat_prepare_objects PROPERTY SOURCES ${sources})
 list(FILTER sources INCLUDE REGEX "/prepare/import/ptl/file/archive\\.cc$")
 if(sources)
   preheat_fetch(zlib)
-  # Z_PREFIX keeps clear of a system's zlib, and the other two leave out passwords and 64-bit stdio.
+  # Z_PREFIX avoids a clash with the system's zlib. NOUNCRYPT leaves out passwords, and USE_FILE32API 64-bit stdio.
   set(definitions Z_PREFIX NOUNCRYPT USE_FILE32API)
   list(TRANSFORM definitions PREPEND -D OUTPUT_VARIABLE preheat_minizip_options)
   list(APPEND preheat_minizip_options "-isystem${zlib_source}" "-isystem${zlib_source}/contrib/minizip")

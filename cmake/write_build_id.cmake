@@ -1,4 +1,5 @@
 # cmake -DINPUTS=<file that lists one path a line> -DHEADER=<file to write> -P write_build_id.cmake
+# Writes the header that defines kBuildId, by which the cache tells that a Plan is from another build of the library.
 cmake_minimum_required(VERSION 3.25)
 
 file(STRINGS "${INPUTS}" files ENCODING UTF-8)
@@ -17,7 +18,7 @@ file(CONFIGURE OUTPUT "${HEADER}" @ONLY CONTENT [[
 
 namespace preheat {
 
-// A hash of the library's sources and of its dependencies' pins.
+// kBuildId is a hash of the library's sources and of its dependencies' pins.
 inline constexpr uint64_t kBuildId = 0x@id@;
 
 }  // namespace preheat

@@ -1,4 +1,4 @@
-# One program per file, named after it. Examples see the public headers only.
+# Each source file becomes a program of the same name. Examples see the public headers only.
 preheat_glob(sources "examples/*.c" "examples/*.cc" EXCEPT examples/firmware)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)

@@ -1,4 +1,4 @@
-# Nothing here is built by default: the target `tests` builds all that ctest runs.
+# No test is built by default. The target `tests` builds all that ctest runs.
 if(NOT PREHEAT_BUILD_CLI)
   message(FATAL_ERROR "PREHEAT_BUILD_TESTS needs PREHEAT_BUILD_CLI")
 endif()

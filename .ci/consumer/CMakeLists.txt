@@ -1,9 +1,9 @@
-# A stand-in for a user's project, which .ci/package.sh copies out of the checkout together with the examples' sources.
+# This project plays a user's. .ci/package.sh copies it out of the checkout, together with the examples' sources.
 # WAY says how it gets Preheat.
 cmake_minimum_required(VERSION 3.25)
 project(consumer C CXX)
 
-# Laid out like the checkout, so that ccache knows the files.
+# Preheat's folders are laid out as in the checkout, so that ccache knows the files.
 set(source_dir "${PROJECT_SOURCE_DIR}/preheat")
 set(binary_dir "${source_dir}/build/release")
 
@@ -19,7 +19,7 @@ endif()
 
 link_libraries(preheat::preheat)
 add_executable(c_program classify_c.c rivals.c)
-set_target_properties(c_program PROPERTIES ENABLE_EXPORTS ON)  # So that a shared library could bind to the rivals.
+set_target_properties(c_program PROPERTIES ENABLE_EXPORTS ON)  # A shared library can then bind to the rivals.
 add_executable(cxx_program classify_cpp.cc)
 add_executable(out_of_memory out_of_memory.cc)
-add_library(shared_library SHARED classify_c.c)  # Links only if all code is position-independent.
+add_library(shared_library SHARED classify_c.c)  # This links only if all code is position-independent.

@@ -1,4 +1,5 @@
-// Fails an allocation inside the library, which must catch that: hiding its symbols may not cost it its unwind tables.
+// This program fails an allocation inside the library, which must catch the exception. That shows that hiding the
+// library's symbols has kept its unwind tables.
 #include <preheat/preheat.h>
 
 #include <cstdlib>

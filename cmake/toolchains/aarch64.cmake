@@ -1,4 +1,4 @@
-# 64-bit Arm Linux, with Debian's g++-aarch64-linux-gnu. The binaries run on any ARMv8-A core.
+# Builds for 64-bit Arm Linux, with Debian's g++-aarch64-linux-gnu. The binaries run on any ARMv8-A core.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)

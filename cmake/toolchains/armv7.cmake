@@ -1,4 +1,4 @@
-# 32-bit Arm Linux, with Debian's g++-arm-linux-gnueabihf. The binaries run on any ARMv7-A or later core with NEON.
+# Builds for 32-bit Arm Linux, with Debian's g++-arm-linux-gnueabihf. The binaries need an ARMv7-A or later core with NEON.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR armv7l)
 set(CMAKE_C_COMPILER arm-linux-gnueabihf-gcc)

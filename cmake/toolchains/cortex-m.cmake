@@ -1,9 +1,9 @@
-# A Cortex-M without an operating system, with Debian's gcc-arm-none-eabi. PREHEAT_CORE chooses the core.
+# Builds for a Cortex-M without an operating system, with Debian's gcc-arm-none-eabi. PREHEAT_CORE chooses the core.
 set(CMAKE_SYSTEM_NAME Generic)
 set(CMAKE_SYSTEM_PROCESSOR arm)
 set(CMAKE_C_COMPILER arm-none-eabi-gcc)
 set(CMAKE_CXX_COMPILER arm-none-eabi-g++)
-set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)  # A program would need start-up code.
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)  # CMake's checks cannot link without start-up code.
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES PREHEAT_CORE)
 
 function(cortex_m_flags core out_var)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Zig as a cross compiler for arm64 macOS. It is called through links named cc, c++, ar and ranlib, beside one named zig.
+# Runs Zig as a cross compiler for arm64 macOS. This script is called through links named cc, c++, ar and ranlib, which
+# lie beside a link named zig.
 tool=${0##*/}
 zig=${0%/*}/zig
 [[ $tool == ar || $tool == ranlib ]] && exec "$zig" "$tool" "$@"
@@ -9,7 +10,7 @@ while (($#)); do
   case "$1 ${2-}" in
     -march=*+i8mm*) arguments+=(-mcpu=apple_m1+i8mm) ;; # Zig has its own names for CPUs.
     -march=*) ;;
-    "-Xlinker -exported_symbols_list") shift 3 ;; # Its linker lacks this.
+    "-Xlinker -exported_symbols_list") shift 3 ;; # Zig's linker lacks this option.
     *) arguments+=("$1") ;;
   esac
   shift
