@@ -93,6 +93,17 @@ struct ViewLayout {
   int64_t strides[kMaxRank] = {};
 };
 
+// What the layout stage may assume about a view whose sizes or attributes are known only at run time.
+struct ViewTraits {
+  enum class Dense : uint8_t { kNever, kIfInputIsRowMajor, kIfInputIsDense };
+
+  Dense dense = Dense::kNever;          // When the result is sure to have no gaps and no repeated elements.
+  bool takes_any_strides = false;       // The view exists whatever the input's strides are.
+  bool lists_sizes = false;             // The attributes are an IntList of the result's sizes.
+  bool only_offset_is_dynamic = false;  // Attributes that are set at run time change neither sizes nor strides.
+  int stride_factor_word = -1;          // The attribute word, if any, by which a stride is multiplied.
+};
+
 // Both parts are aligned to kAlignment, and hold nothing defined when the kernel starts.
 struct Scratch {
   int64_t shared_bytes = 0;
@@ -122,6 +133,7 @@ struct Kernel {
   using ScratchFunction = Scratch (*)(const Call&);
   // Lays the one result over input 0. May give false only if input 0 is not row-major.
   using ViewFunction = bool (*)(const Call&, ViewLayout&);
+  using ViewTraitsFunction = ViewTraits (*)(Span<const int64_t> attribute_words);
   // The axis of an operand (inputs, then outputs) whose stride must be 1, or kAnyAxis. All other strides are free. From
   // dtypes, ranks and attributes, and from sizes only if they are sure to be static.
   using UnitAxisFunction = int (*)(const Call&, size_t operand);
@@ -140,6 +152,7 @@ struct Kernel {
   RunFunction run = nullptr;
   ScratchFunction scratch = nullptr;
   ViewFunction view = nullptr;
+  ViewTraitsFunction view_traits = nullptr;
   UnitAxisFunction unit_axis = nullptr;
   MacCountFunction macs_per_result = nullptr;
   PartialUpdateFunction partial_update = nullptr;
@@ -178,7 +191,9 @@ struct Kernel {
   constexpr Kernel Run(RunFunction f) const { return With(&Kernel::run, f); }
   constexpr Kernel NeedsScratch(ScratchFunction f) const { return With(&Kernel::scratch, f); }
   // A view computes nothing, and has no `run`.
-  constexpr Kernel View(ViewFunction f) const { return With(&Kernel::view, f); }
+  constexpr Kernel View(ViewFunction f, ViewTraitsFunction traits = nullptr) const {
+    return With(&Kernel::view, f).With(&Kernel::view_traits, traits);
+  }
   constexpr Kernel NeedsUnitAxis(UnitAxisFunction f) const { return With(&Kernel::unit_axis, f); }
   constexpr Kernel CountsMacs(MacCountFunction f) const { return With(&Kernel::macs_per_result, f); }
   // A faster stand-in with the same operands and attributes. It is selected wherever its shape rule passes.

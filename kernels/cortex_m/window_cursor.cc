@@ -20,10 +20,14 @@ bool HasForm(const ConvShape& shape, ConvForm form) {
 
 // An axis along which each position is read once. With a negative `axis`, there is one position.
 WindowAxis PlainAxis(const Call& call, int axis) {
-  if (axis < 0) return {1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0};
-  const Tensor& x = call.input(0);
-  const Tensor& result = call.output();
-  return {SizeOf(x, axis), SizeOf(result, axis), 1, 1, 1, 0, StepOf(x, axis), StepOf(result, axis), 0, 0, 0, 0};
+  WindowAxis plain{};
+  plain.size = plain.results = plain.taps = plain.stride = plain.dilation = 1;
+  if (axis < 0) return plain;
+  plain.size = SizeOf(call.input(0), axis);
+  plain.results = SizeOf(call.output(), axis);
+  plain.x_step = StepOf(call.input(0), axis);
+  plain.result_step = StepOf(call.output(), axis);
+  return plain;
 }
 
 WindowAxis MakeWindowAxis(const Call& call, const WindowShape& shape, int spatial) {

@@ -6,6 +6,7 @@
 
 #include "kernels/common/local_tensor.h"
 #include "kernels/common/long_sum.h"
+#include "kernels/common/operands.h"
 #include "kernels/common/ordering.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/tasks.h"
@@ -35,9 +36,9 @@ class Query {
   }
 
  private:
-  const Tensor& q() const { return call_.input(0); }
-  const Tensor& k() const { return call_.input(1); }
-  const Tensor& v() const { return call_.input(2); }
+  const Tensor& q() const { return call_.input(attention_input::kQueries); }
+  const Tensor& k() const { return call_.input(attention_input::kKeys); }
+  const Tensor& v() const { return call_.input(attention_input::kValues); }
 
   int64_t Offset(const Tensor& tensor, int64_t head, int64_t row, int64_t column) const {
     return batch_ * tensor.strides[0] + head * tensor.strides[1] + row * tensor.strides[2] + column * tensor.strides[3];
@@ -122,9 +123,9 @@ class Query {
 
 Status RunAttention(const Call& call) {
   const auto attention = call.attributes<AttentionAttributes>();
-  const Tensor& q = call.input(0);
-  const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], call.input(1).sizes[2]};
-  LocalTensor mask(call.input(3));
+  const Tensor& q = call.input(attention_input::kQueries);
+  const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], call.input(attention_input::kKeys).sizes[2]};
+  LocalTensor mask(call.input(attention_input::kMask));
   mask.BroadcastTo(scores);
   ForEachRange(call, scores[0] * scores[1] * scores[2], scores[3] * q.sizes[3],
                [&](int64_t begin, int64_t end, std::byte* scratch) {
@@ -137,15 +138,15 @@ Status RunAttention(const Call& call) {
 }
 
 Scratch RowOfScores(const Call& call) {
-  const Tensor& k = call.input(1);
+  const Tensor& k = call.input(attention_input::kKeys);
   return {0, k.sizes[2] * ElementBytes(k.dtype == DType::kF64 ? DType::kF64 : DType::kF32)};
 }
 
 Status CheckPositions(const Call& call) {
   const auto attention = call.attributes<AttentionAttributes>();
   const int64_t first = attention.first_position;
-  const int64_t queries = call.input(0).sizes[2];
-  const int64_t keys = call.input(1).sizes[2];
+  const int64_t queries = call.input(attention_input::kQueries).sizes[2];
+  const int64_t keys = call.input(attention_input::kKeys).sizes[2];
   if (first < -kMaxBytes || first > kMaxBytes) return Invalid("the first position, {}, is out of range", first);
   if (attention.cached == 0 || call.Agree(SaturatingAdd(first, queries), keys)) return Ok();
   return Invalid("{} queries from position {} on are out of range for a cache of {} keys", queries, first, keys);
@@ -171,9 +172,9 @@ int64_t UnmaskedKeys(const Tensor& mask, int64_t row_offset, int64_t keys) {
 }
 
 Status InferAttention(const Call& call, Results& results) {
-  const Tensor& q = call.input(0);
-  const Tensor& k = call.input(1);
-  const Tensor& v = call.input(2);
+  const Tensor& q = call.input(attention_input::kQueries);
+  const Tensor& k = call.input(attention_input::kKeys);
+  const Tensor& v = call.input(attention_input::kValues);
   if (q.rank != 4 || k.rank != 4 || v.rank != 4) {
     return Invalid("queries, keys and values must have rank 4, not {}, {} and {}", q.rank, k.rank, v.rank);
   }
@@ -195,7 +196,7 @@ Status InferAttention(const Call& call, Results& results) {
   }
   PREHEAT_TRY(CheckPositions(call));
   const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], k.sizes[2]};
-  PREHEAT_TRY(CheckBroadcastsTo(call, 3, q.dtype, scores));
+  PREHEAT_TRY(CheckBroadcastsTo(call, attention_input::kMask, q.dtype, scores));
   results.Add(q.dtype, q.shape()).sizes[3] = v.sizes[3];
   return Ok();
 }

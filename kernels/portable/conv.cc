@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/common/operands.h"
 #include "kernels/common/tasks.h"
 #include "kernels/portable/gemm_tile.h"
 
@@ -15,8 +16,9 @@ class Convolution {
       : x_(WithThreeSpatialAxes(call.input(0))),
         weight_(WithThreeSpatialAxes(call.input(1))),
         result_(WithThreeSpatialAxes(call.output())),
-        residual_(WithThreeSpatialAxes(LocalTensor(call.input(3)).BroadcastTo(call.output().shape()))),
-        epilogue_{result_, call.input(2), residual_, conv.activation},
+        residual_(
+            WithThreeSpatialAxes(LocalTensor(call.input(gemm_input::kResidual)).BroadcastTo(call.output().shape()))),
+        epilogue_{result_, call.input(gemm_input::kBias), residual_, conv.activation},
         window_(WithThreeSpatialAxes(conv.window, call.input(0).rank - 2)),
         transposed_(conv.transposed != 0),
         groups_(conv.groups),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/common/local_tensor.h"
+#include "kernels/common/operands.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/tasks.h"
 #include "kernels/portable/gemm_tile.h"
@@ -53,9 +54,10 @@ void MultiplyTile(const Tensor& a, const Tensor& b, const PortableEpilogue& epil
 Status RunMatMul(const Call& call) {
   const Tensor& a = call.input(0);
   const Tensor& result = call.output();
-  LocalTensor residual(call.input(3));
+  LocalTensor residual(call.input(gemm_input::kResidual));
   residual.BroadcastTo(result.shape());
-  const PortableEpilogue epilogue{result, call.input(2), residual, call.attributes<MatMulAttributes>().activation};
+  const PortableEpilogue epilogue{result, call.input(gemm_input::kBias), residual,
+                                  call.attributes<MatMulAttributes>().activation};
   const auto multiply = WithWorkingType(result.dtype, [](auto zero) { return &MultiplyTile<decltype(zero)>; });
 
   const int64_t matrices = result.ElementCount() / (result.size(-2) * result.size(-1));

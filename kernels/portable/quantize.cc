@@ -6,6 +6,7 @@
 
 #include "kernels/common/elements.h"
 #include "kernels/common/local_tensor.h"
+#include "kernels/common/operands.h"
 #include "kernels/common/ordering.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/strided_walk.h"
@@ -17,8 +18,8 @@ namespace {
 bool IsQuantized(DType dtype) { return IsInteger(dtype) && ElementBytes(dtype) <= 4; }
 
 Status CheckParameters(const Call& call, TensorType real, int64_t group_size) {
-  const Tensor& zero_point = call.input(2);
-  if (!IsFloat(call.input(1).dtype)) return Invalid("the scale must be a float");
+  const Tensor& zero_point = call.input(quantize_input::kZeroPoint);
+  if (!IsFloat(call.input(quantize_input::kScale).dtype)) return Invalid("the scale must be a float");
   if (zero_point.present() && !IsReal(zero_point.dtype)) return Invalid("the zero point must be real");
   if (group_size != 0) {
     if (real.rank == 0 || real.rank == kMaxRank) return Invalid("a tensor of rank {} cannot have groups", real.rank);
@@ -28,8 +29,8 @@ Status CheckParameters(const Call& call, TensorType real, int64_t group_size) {
     }
     columns /= group_size;
   }
-  PREHEAT_TRY(CheckBroadcastsTo(call, 1, call.input(1).dtype, real.shape()));
-  return CheckBroadcastsTo(call, 2, zero_point.dtype, real.shape());
+  PREHEAT_TRY(CheckBroadcastsTo(call, quantize_input::kScale, call.input(quantize_input::kScale).dtype, real.shape()));
+  return CheckBroadcastsTo(call, quantize_input::kZeroPoint, zero_point.dtype, real.shape());
 }
 
 // Calls convert(from, from_stride, scales, zero_points, length, to, to_stride) for short runs that cover the result.
@@ -38,8 +39,9 @@ template <typename Convert>
 Status ConvertRuns(const Call& call, LocalTensor source, int64_t group_size, const Convert& convert) {
   float zero = 0;
   LocalTensor out(call.output());
-  LocalTensor scale(call.input(1));
-  LocalTensor zero_point(call.input(2).present() ? call.input(2) : Tensor{&zero, DType::kF32});
+  LocalTensor scale(call.input(quantize_input::kScale));
+  LocalTensor zero_point(call.input(quantize_input::kZeroPoint).present() ? call.input(quantize_input::kZeroPoint)
+                                                                          : Tensor{&zero, DType::kF32});
   if (group_size != 0) {
     for (LocalTensor* grouped : {&out, &source}) {
       const int last = grouped->rank - 1;
@@ -72,7 +74,7 @@ Status InferQuantize(const Call& call, Results& results) {
 }
 
 Status RunQuantize(const Call& call) {
-  PREHEAT_TRY(CheckQuantizeScales(call.input(1)));
+  PREHEAT_TRY(CheckQuantizeScales(call.input(quantize_input::kScale)));
   const auto quantize = call.attributes<QuantizeAttributes>();
   const auto min = static_cast<double>(quantize.min);
   const auto max = static_cast<double>(quantize.max);

@@ -164,19 +164,56 @@ bool ViewUnsqueeze(const Call& call, ViewLayout& layout) {
   return LayOut(LocalTensor(in).InsertAxis(axis, 1, stride), 0, layout);
 }
 
+using Dense = ViewTraits::Dense;
+
+template <Dense kDense, bool kTakesAnyStrides, bool kListsSizes>
+ViewTraits Traits(Span<const int64_t> /*words*/) {
+  return {kDense, kTakesAnyStrides, kListsSizes};
+}
+constexpr auto kReshapeTraits = Traits<Dense::kIfInputIsRowMajor, false, true>;
+constexpr auto kBroadcastTraits = Traits<Dense::kNever, true, true>;
+constexpr auto kReorderTraits = Traits<Dense::kIfInputIsDense, true, false>;
+
+ViewTraits SliceTraits(Span<const int64_t> /*words*/) {
+  return {Dense::kNever, true, false, false, offsetof(SliceAttributes, step) / sizeof(int64_t)};
+}
+
+ViewTraits SelectTraits(Span<const int64_t> words) {
+  return {ReadAttributes<SelectAttributes>(words).axis == 0 ? Dense::kIfInputIsRowMajor : Dense::kNever, true, false,
+          true};
+}
+
 }  // namespace
 
-constexpr Kernel kReshape =
-    Kernel("reshape").Attributes<ReshapeAttributes>("sizes:[]").Inputs(1).Infer(InferReshape).View(ViewReshape);
-constexpr Kernel kPermute =
-    Kernel("permute").Attributes<PermuteAttributes>("axes:[]").Inputs(1).Infer(InferPermute).View(ViewPermute);
-constexpr Kernel kBroadcast =
-    Kernel("broadcast").Attributes<BroadcastAttributes>("sizes:[]").Inputs(1).Infer(InferBroadcast).View(ViewBroadcast);
-constexpr Kernel kSlice =
-    Kernel("slice").Attributes<SliceAttributes>("axis start stop step").Inputs(1).Infer(InferSlice).View(ViewSlice);
-constexpr Kernel kSelect =
-    Kernel("select").Attributes<SelectAttributes>("axis index").Inputs(1).Infer(InferSelect).View(ViewSelect);
-constexpr Kernel kUnsqueeze =
-    Kernel("unsqueeze").Attributes<AxisAttributes>("axis").Inputs(1).Infer(InferUnsqueeze).View(ViewUnsqueeze);
+constexpr Kernel kReshape = Kernel("reshape")
+                                .Attributes<ReshapeAttributes>("sizes:[]")
+                                .Inputs(1)
+                                .Infer(InferReshape)
+                                .View(ViewReshape, kReshapeTraits);
+constexpr Kernel kPermute = Kernel("permute")
+                                .Attributes<PermuteAttributes>("axes:[]")
+                                .Inputs(1)
+                                .Infer(InferPermute)
+                                .View(ViewPermute, kReorderTraits);
+constexpr Kernel kBroadcast = Kernel("broadcast")
+                                  .Attributes<BroadcastAttributes>("sizes:[]")
+                                  .Inputs(1)
+                                  .Infer(InferBroadcast)
+                                  .View(ViewBroadcast, kBroadcastTraits);
+constexpr Kernel kSlice = Kernel("slice")
+                              .Attributes<SliceAttributes>("axis start stop step")
+                              .Inputs(1)
+                              .Infer(InferSlice)
+                              .View(ViewSlice, SliceTraits);
+constexpr Kernel kSelect = Kernel("select")
+                               .Attributes<SelectAttributes>("axis index")
+                               .Inputs(1)
+                               .Infer(InferSelect)
+                               .View(ViewSelect, SelectTraits);
+constexpr Kernel kUnsqueeze = Kernel("unsqueeze")
+                                  .Attributes<AxisAttributes>("axis")
+                                  .Inputs(1)
+                                  .Infer(InferUnsqueeze)
+                                  .View(ViewUnsqueeze, kReorderTraits);
 
 }  // namespace preheat

@@ -15,7 +15,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "prepare/graph/interface.h"
 #include "prepare/graph/pool.h"
+#include "prepare/graph/work.h"
 #include "runtime/kernel.h"
 #include "support/error.h"
 
@@ -38,13 +40,6 @@ struct Estimate {
   int64_t integer = 0;
   double real = 0;
   bool exact = false;  // It holds this in every call.
-};
-
-// What a graph's constants have cost so far. See work.h.
-struct WorkBudget {
-  int64_t source_bytes = 0;  // Of the files, which set the limit.
-  int64_t folded = 0;
-  int64_t evaluated = 0;
 };
 
 struct Value {
@@ -120,22 +115,6 @@ struct State {
   Value* initial = nullptr;  // A constant, or null for zeros.
 };
 
-// The numbers are stored in Plans and shown by the C API.
-enum class PortKind : uint8_t { kNone = 0, kTensor = 1, kInt = 2, kDouble = 3, kBool = 4, kString = 5 };
-
-// A method's input or output, as the caller sees it.
-struct Port {
-  PortKind kind = PortKind::kNone;
-  // The graph has no value for a literal. An input must equal it, and an output is it. None and strings always are.
-  bool literal = true;
-  TensorType type;  // Unless literal. With the file's dim order; i64, f64 or bool of rank 0 for a number.
-  int64_t integer = 0;
-  double real = 0;
-  bool only_real = false;  // An integer in the place of this input would make another graph.
-  std::string text;
-  std::string name;  // An argument's name, or an output's place in what is returned, such as "1.boxes". May be empty.
-};
-
 struct Method {
   std::string name;
   std::vector<Port> inputs;
@@ -147,18 +126,6 @@ struct Method {
   // The file has no shapes for it, so it has no body and no outputs, and its inputs have only a kind and a name. Each
   // Example gives a further method of the same name.
   bool needs_example = false;
-};
-
-// A parameter or buffer that the file names, and that the caller may therefore replace.
-struct NamedWeight {
-  std::vector<std::string> names;  // Several if it is tied.
-  TensorType type;                 // As the file has it.
-};
-
-// What the author put beside the model, such as labels.
-struct ExtraFile {
-  std::string name;
-  Bytes bytes;
 };
 
 // Owns everything, and frees nothing before it dies, so pointers stay valid across edits.

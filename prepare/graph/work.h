@@ -2,9 +2,19 @@
 // alone, and a Plan whose weights alone would take more is refused.
 #pragma once
 
-#include "prepare/graph/graph.h"
+#include "runtime/kernel.h"
+#include "support/error.h"
 
 namespace preheat {
+
+struct Node;
+
+// What a graph's constants have cost so far. See work.h.
+struct WorkBudget {
+  int64_t source_bytes = 0;  // Of the files, which set the limit.
+  int64_t folded = 0;
+  int64_t evaluated = 0;
+};
 
 // Roughly what a portable kernel does for a call that its shape rule has passed: the bytes that it reads and writes,
 // repeated elements counted each time, and its multiplications. Saturates.

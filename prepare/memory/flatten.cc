@@ -21,14 +21,14 @@ bool IsSurelyRowMajor(const Placement& placement) {
   return (placement.dense || placement.exact_strides) && placement.tensor().IsRowMajor();
 }
 
-bool ViewsAnyStrides(const Node& view) {
-  return view.Is(kPermute) || view.Is(kUnsqueeze) || view.Is(kBroadcast) || view.Is(kSlice) || view.Is(kSelect);
+ViewTraits TraitsOf(const Node& view) {
+  return view.kernel->view_traits != nullptr ? view.kernel->view_traits(view.attribute_words) : ViewTraits();
 }
 
 bool StaysDense(const Node& view, const Placement& base) {
-  if (view.Is(kPermute) || view.Is(kUnsqueeze)) return base.dense;
-  const bool cuts_first_axis = view.Is(kSelect) && view.attributes<SelectAttributes>().axis == 0;
-  return (view.Is(kReshape) || cuts_first_axis) && IsSurelyRowMajor(base);
+  const ViewTraits::Dense dense = TraitsOf(view).dense;
+  if (dense == ViewTraits::Dense::kIfInputIsDense) return base.dense;
+  return dense == ViewTraits::Dense::kIfInputIsRowMajor && IsSurelyRowMajor(base);
 }
 
 // Whether the shape rule, given the node's listed sizes as true ones, comes to the result's.
@@ -41,10 +41,10 @@ bool HasDeclaredSizes(const Node& view) {
 
 // Whether a view has the same sizes in every call in which its shape rule passes.
 bool HasFixedSizes(const Node& view) {
-  if (view.input(0)->type.is_static() && (view.dynamic_words.empty() || view.Is(kSelect))) return true;
-  if (!view.dynamic_words.empty() || !(view.Is(kReshape) || view.Is(kBroadcast))) return false;
-  const IntList sizes = view.attributes<ReshapeAttributes>().sizes;
-  return SameShape(sizes.span(), view.output()->type.shape());
+  if (view.input(0)->type.is_static() && (view.dynamic_words.empty() || TraitsOf(view).only_offset_is_dynamic))
+    return true;
+  if (!view.dynamic_words.empty() || !TraitsOf(view).lists_sizes) return false;
+  return SameShape(view.attributes<IntList>().span(), view.output()->type.shape());
 }
 
 // A file may call a view static whose sizes follow from the call. Only a copy into a static tensor checks that.
@@ -225,10 +225,11 @@ class Flattener {
     view.run_time_view =
         !list_[step.inputs[0]].is_fixed() || !step.dynamic_scalars.empty() || !view.type.is_static() || is_unsound;
 
+    const ViewTraits traits = TraitsOf(node);
     ViewLayout layout;
     const auto lay_out = [&] { return node.kernel->view(list_.OperandsOf(step).call, layout); };
     const bool could_fail_later =
-        view.run_time_view && !ViewsAnyStrides(node) && !IsSurelyRowMajor(list_[step.inputs[0]]);
+        view.run_time_view && !traits.takes_any_strides && !IsSurelyRowMajor(list_[step.inputs[0]]);
     if (could_fail_later || !lay_out()) {
       step.inputs[0] = Relayout(step.inputs[0], kAnyAxis, node.origin);
       lay_out();
@@ -239,15 +240,15 @@ class Flattener {
     view.offset_bytes = view.run_time_view ? 0 : base.offset_bytes + layout.offset_bytes;
     view.dense = StaysDense(node, base);
     view.exact_strides =
-        base.exact_strides && view.type.is_static() && (step.dynamic_scalars.empty() || node.Is(kSelect));
+        base.exact_strides && view.type.is_static() && (step.dynamic_scalars.empty() || traits.only_offset_is_dynamic);
 
     const int result = step.outputs[0];
     list_[result] = view;
     if (view.run_time_view) list_.Append(std::move(step));
     // A step that is known only at run time may undo a stride of 1, which kernels rely on.
     const bool has_unknown_stride =
-        node.Is(kSlice) && std::count(node.dynamic_words.begin(), node.dynamic_words.end(),
-                                      offsetof(SliceAttributes, step) / sizeof(int64_t)) != 0;
+        traits.stride_factor_word >= 0 && std::count(node.dynamic_words.begin(), node.dynamic_words.end(),
+                                                     static_cast<uint32_t>(traits.stride_factor_word)) != 0;
     const bool is_copied = !options_.alias_views || has_unknown_stride || is_unsound || NeedsSizeCheck(node);
     Define(node.output(), is_copied ? Relayout(result, kAnyAxis, node.origin) : result);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/operands.h"
 #include "kernels/portable/attention.h"
 #include "kernels/portable/views.h"
 #include "prepare/passes/match.h"
@@ -13,7 +14,10 @@ namespace {
 constexpr int kMaxViews = 8;
 constexpr int kHeadAxis = 1;
 
-Values OperandsOf(const Node& node) { return {node.input(0), node.input(1), node.input(2), node.input(3)}; }
+Values OperandsOf(const Node& node) {
+  return {node.input(attention_input::kQueries), node.input(attention_input::kKeys),
+          node.input(attention_input::kValues), node.input(attention_input::kMask)};
+}
 
 // value = views(x * number) as views(x) and the number.
 WithNumber Unscaled(Builder& b, const Value* value, int views_left) {
@@ -53,7 +57,7 @@ Value* WithoutRepeats(Rewriter& b, Value* value, int64_t axis) {
 
 Value* AbsorbScale(Rewriter& b, Node& node) {
   if (!node.Is(kAttention)) return nullptr;
-  for (const size_t i : {0, 1}) {
+  for (const size_t i : {attention_input::kQueries, attention_input::kKeys}) {
     const auto [x, number] = Unscaled(b, node.input(i), kMaxViews);
     Dynamic<AttentionAttributes> attention(node);
     attention.scale *= number;
@@ -68,17 +72,19 @@ Value* AbsorbScale(Rewriter& b, Node& node) {
 Value* DropRepeatedHeads(Rewriter& b, Node& node) {
   if (!node.Is(kAttention)) return nullptr;
   Values operands = OperandsOf(node);
-  for (const size_t i : {1, 2}) {
+  for (const size_t i : {attention_input::kKeys, attention_input::kValues}) {
     operands[i] = WithoutRepeats(b, operands[i], kHeadAxis);
     if (operands[i] == nullptr || !b.ok()) return nullptr;
   }
-  const bool alike = b.sizes.Of(operands[1], kHeadAxis) == b.sizes.Of(operands[2], kHeadAxis);
+  const bool alike = b.sizes.Of(operands[attention_input::kKeys], kHeadAxis) ==
+                     b.sizes.Of(operands[attention_input::kValues], kHeadAxis);
   return alike ? b.AddLike(node, operands)[0] : nullptr;
 }
 
 Value* DropEmptyMask(Rewriter& b, Node& node) {
-  if (!node.Is(kAttention) || !IsFilledWith(node.input(3), 0)) return nullptr;
-  return b.AddLike(node, {node.input(0), node.input(1), node.input(2)})[0];
+  if (!node.Is(kAttention) || !IsFilledWith(node.input(attention_input::kMask), 0)) return nullptr;
+  return b.AddLike(node, {node.input(attention_input::kQueries), node.input(attention_input::kKeys),
+                          node.input(attention_input::kValues)})[0];
 }
 
 }  // namespace preheat

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "kernels/common/operands.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/normalize.h"
@@ -101,7 +102,7 @@ Weights ConflictingWeights(const Method& method) {
   std::unordered_map<const Value*, Steps> first_steps;
   Weights conflicting;
   for (const Node* node : Walk(*method.body)) {
-    const Value* weight = node->Is(kConv) || node->Is(kMatMul) ? node->input(1) : nullptr;
+    const Value* weight = node->Is(kConv) || node->Is(kMatMul) ? node->input(gemm_input::kWeight) : nullptr;
     if (weight == nullptr || !weight->constant || weight->type.ByteSize() <= kMaxCopiedBytes) continue;
     const Steps steps = StepsAfter(*node);
     if (first_steps.emplace(weight, steps).first->second != steps) conflicting.insert(weight);
@@ -113,10 +114,10 @@ Value* IntoGemm(Rewriter& b, Node& node, const Weights& conflicting) {
   const Affine affine(node);
   const Node* reshape = ExclusiveProducer(affine.y, kReshape);
   const Node* gemm = FusableGemm(reshape != nullptr ? reshape->input(0) : affine.y);
-  if (gemm == nullptr || !Affine::CanAbsorb(gemm->input(2))) return nullptr;
-  Value* weight = gemm->input(1);
+  if (gemm == nullptr || !Affine::CanAbsorb(gemm->input(gemm_input::kBias))) return nullptr;
+  Value* weight = gemm->input(gemm_input::kWeight);
   if (conflicting.count(weight) != 0) return nullptr;
-  if (affine.scales() && (!Affine::CanAbsorb(weight) || gemm->input(3) != nullptr)) return nullptr;
+  if (affine.scales() && (!Affine::CanAbsorb(weight) || gemm->input(gemm_input::kResidual) != nullptr)) return nullptr;
   const Size channels = b.sizes.Of(gemm->output(), -1);
   Value* vector = channels.known() ? OverLastAxes(b, affine, {channels.factor}, channels.factor) : nullptr;
   if (vector == nullptr || (affine.scales() && !affine.Distributes())) return nullptr;
@@ -126,8 +127,8 @@ Value* IntoGemm(Rewriter& b, Node& node, const Weights& conflicting) {
     for_each_filter[0] = channels.factor;
     weight = Binary(b, affine.op, weight, gemm->Is(kConv) ? Reshape(b, vector, for_each_filter) : vector);
   }
-  Value* bias = affine.Bias(b, gemm->input(2), vector);
-  Value* result = b.AddLike(*gemm, {gemm->input(0), weight, bias, gemm->input(3)})[0];
+  Value* bias = affine.Bias(b, gemm->input(gemm_input::kBias), vector);
+  Value* result = b.AddLike(*gemm, {gemm->input(0), weight, bias, gemm->input(gemm_input::kResidual)})[0];
   if (reshape != nullptr) result = b.AddLike(*reshape, {result})[0];
   return RaiseRank(b, result, node.output()->type.rank);
 }

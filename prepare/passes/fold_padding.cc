@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/common/operands.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/pad.h"
 #include "kernels/portable/quantize.h"
@@ -77,8 +78,9 @@ bool IsSurelyFinite(const Value* weight) {
   }
   if (!IsFloat(weight->type.dtype) || IsFiniteConstant(weight)) return true;
   const Node* dequantize = Producer(weight, kDequantize);
-  return dequantize != nullptr && IsFiniteConstant(dequantize->input(1)) &&
-         (dequantize->input(2) == nullptr || IsFiniteConstant(dequantize->input(2)));
+  return dequantize != nullptr && IsFiniteConstant(dequantize->input(quantize_input::kScale)) &&
+         (dequantize->input(quantize_input::kZeroPoint) == nullptr ||
+          IsFiniteConstant(dequantize->input(quantize_input::kZeroPoint)));
 }
 
 Value* IntoConv(Rewriter& b, Node& node) {
@@ -91,12 +93,13 @@ Value* IntoConv(Rewriter& b, Node& node) {
     return nullptr;
   }
   // An infinite weight times a padded zero is NaN, but a conv may skip its own padding.
-  if (!IsSurelyFinite(node.input(1))) return nullptr;
+  if (!IsSurelyFinite(node.input(gemm_input::kWeight))) return nullptr;
   for (size_t axis = 0; axis + 2 < before.size(); ++axis) {
     conv.window.pad_before[axis] += before[axis + 1];
     conv.window.pad_after[axis] += after[axis + 1];
   }
-  const Values operands = {x, node.input(1), node.input(2), node.input(3)};
+  const Values operands = {x, node.input(gemm_input::kWeight), node.input(gemm_input::kBias),
+                           node.input(gemm_input::kResidual)};
   return node.Is(kConv) ? b.Add(kConv, operands, conv) : b.Add(kQuantizedConv, operands, attributes);
 }
 

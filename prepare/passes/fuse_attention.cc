@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/operands.h"
 #include "kernels/portable/attention.h"
 #include "kernels/portable/copy.h"
 #include "kernels/portable/matmul.h"
@@ -53,7 +54,7 @@ struct Scores {
 
   const Node* TraceScoreMatMul(const Node& node) {
     if (softmax == nullptr || FusableGemm(node.output()) == nullptr) return nullptr;
-    for (Value* mask : {node.input(2), node.input(3)}) {
+    for (Value* mask : {node.input(gemm_input::kBias), node.input(gemm_input::kResidual)}) {
       if (mask != nullptr) addends.push_back({mask, scale, node.output()->type});
     }
     return &node;

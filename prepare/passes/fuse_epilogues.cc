@@ -1,5 +1,6 @@
 #include "prepare/passes/fuse_epilogues.h"
 
+#include "kernels/common/operands.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/views.h"
@@ -14,7 +15,9 @@ constexpr size_t kMaxViews = 4;
 // are taken to be equal, as the exporter has assumed. The shape rule refuses a call in which they are not.
 bool FitsAsResidual(Rewriter& b, Value* gemm, Value* y, const Value& sum) {
   const Node* node = FusableGemm(gemm);
-  if (node == nullptr || node->input(3) != nullptr || !SameShape(gemm->type.shape(), sum.type.shape())) return false;
+  if (node == nullptr || node->input(gemm_input::kResidual) != nullptr ||
+      !SameShape(gemm->type.shape(), sum.type.shape()))
+    return false;
   for (int axis = -y->type.rank; axis < 0; ++axis) {
     const Size size = b.sizes.Of(y, axis);
     const Size own = b.sizes.Of(gemm, axis);
@@ -40,7 +43,7 @@ Value* AddResidual(Rewriter& b, Node& node) {
   if (!first_fits && !second_fits) return nullptr;
   if (second_fits && (!first_fits || Later(node, x, y) == y)) std::swap(x, y);
   const Node& gemm = *x->producer;
-  return b.AddLike(gemm, {gemm.input(0), gemm.input(1), gemm.input(2), y})[0];
+  return b.AddLike(gemm, {gemm.input(0), gemm.input(gemm_input::kWeight), gemm.input(gemm_input::kBias), y})[0];
 }
 
 template <typename Attributes>

@@ -226,7 +226,9 @@ class Fusion {
       ((reduce.axes >> axis & 1) != 0 ? reduced : kept).push_back(axis);
     }
     if (kept.size() != 2 || reduced.empty() || reduced.size() > kMaxSpatialRank) return nullptr;
-    PoolAttributes pool{PoolOp::kAverage, {}, {}, 0, 0, 0, 1, 0};
+    PoolAttributes pool{};
+    pool.op = PoolOp::kAverage;
+    pool.adaptive = 1;
     std::fill_n(pool.size, reduced.size(), 1);
     Axes order = reduced;
     order.insert(order.begin(), kept[0]);

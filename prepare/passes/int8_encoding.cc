@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/common/operands.h"
 #include "kernels/portable/copy.h"
 #include "kernels/portable/quantize.h"
 #include "prepare/graph/evaluate.h"
@@ -48,8 +49,10 @@ std::optional<Int8Encoding> EncodingOf(Graph& graph, const Node& node) {
   const int64_t group_size = node.Is(kQuantize) ? node.attributes<QuantizeAttributes>().group_size
                                                 : node.attributes<DequantizeAttributes>().group_size;
   if (real->type.dtype != DType::kF32 || numbers->type.dtype != DType::kI8 || group_size != 0) return std::nullopt;
-  const double scale = OnlyElement(graph, node.input(1));
-  const double zero_point = node.input(2) != nullptr ? OnlyElement(graph, node.input(2)) : 0;
+  const double scale = OnlyElement(graph, node.input(quantize_input::kScale));
+  const double zero_point = node.input(quantize_input::kZeroPoint) != nullptr
+                                ? OnlyElement(graph, node.input(quantize_input::kZeroPoint))
+                                : 0;
   // No product or quotient of three such scales leaves the range of f32.
   const bool is_sane = scale >= 0x1p-32 && scale <= 0x1p32;
   if (!is_sane || !(zero_point >= INT8_MIN && zero_point <= INT8_MAX) || zero_point != std::trunc(zero_point)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/common/operands.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/views.h"
 #include "prepare/passes/identities.h"
@@ -102,14 +103,14 @@ Value* ComputeBeforeBroadcast(Rewriter& b, Node& node) {
 // batch is split. Exporters flatten before a product and restore the shape after it, so the reshapes then cancel.
 Value* ReshapeBeforeMatMul(Rewriter& b, Node& node) {
   const Node* matmul = node.kernel->view != nullptr ? ExclusiveProducer(node.input(0), kMatMul) : nullptr;
-  if (matmul == nullptr || matmul->input(3) != nullptr) return nullptr;
+  if (matmul == nullptr || matmul->input(gemm_input::kResidual) != nullptr) return nullptr;
   const std::optional<Dims> dims = ReshapeSizes(b.sizes, node);
   const Sizes& before = b.sizes.Of(matmul->output());
   const Sizes& after = b.sizes.Of(node.output());
   if (!dims || after.size() < 2 || after.back() != before.back()) return nullptr;
 
   Value* x = matmul->input(0);
-  Value* y = matmul->input(1);
+  Value* y = matmul->input(gemm_input::kWeight);
   const size_t kept = y->type.rank == 2 ? 1 : 2;
   const Dims leading(dims->begin(), dims->end() - static_cast<std::ptrdiff_t>(kept));
   const Size k = b.sizes.Of(y, -2);
@@ -119,7 +120,7 @@ Value* ReshapeBeforeMatMul(Rewriter& b, Node& node) {
     sizes.insert(sizes.end(), matrix.begin(), matrix.end());
     return Reshape(b, operand, sizes);
   };
-  if (kept == 1) return b.AddLike(*matmul, {reshaped(x, {SizeOf(b, y, 0)}), y, matmul->input(2)})[0];
+  if (kept == 1) return b.AddLike(*matmul, {reshaped(x, {SizeOf(b, y, 0)}), y, matmul->input(gemm_input::kBias)})[0];
 
   const Sizes& left = b.sizes.Of(x);
   const Sizes& right = b.sizes.Of(y);
@@ -127,7 +128,7 @@ Value* ReshapeBeforeMatMul(Rewriter& b, Node& node) {
       !std::equal(left.begin(), left.end() - 2, right.begin(), right.end() - 2)) {
     return nullptr;
   }
-  Values operands = {x, y, matmul->input(2)};
+  Values operands = {x, y, matmul->input(gemm_input::kBias)};
   for (int i = 0; i < 2; ++i)
     operands[i] = reshaped(operands[i], {SizeOf(b, operands[i], -2), SizeOf(b, operands[i], -1)});
   return b.AddLike(*matmul, operands)[0];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "kernels/common/operands.h"
 #include "kernels/portable/attention.h"
 #include "kernels/portable/concat.h"
 #include "kernels/portable/conv.h"
@@ -202,7 +203,7 @@ SizeFacts::Known SizeFacts::Derive(const Node& node) {
   }
   if (!node.Is(kSoftmax) && !node.Is(kNormalize) && !node.Is(kAttention) && !node.Is(kConcat)) return {};
   Known sizes(Of(x).begin(), Of(x).end());
-  if (node.Is(kAttention)) sizes.back() = Of(node.input(2), -1);
+  if (node.Is(kAttention)) sizes.back() = Of(node.input(attention_input::kValues), -1);
   if (node.Is(kConcat)) sizes[node.attributes<AxisAttributes>().axis].reset();
   return sizes;
 }

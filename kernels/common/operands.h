@@ -1,0 +1,23 @@
+// Names for the positions of inputs that several kernels and passes share.
+#pragma once
+
+#include <cstddef>
+
+namespace preheat {
+
+// The inputs of matmul and conv. The bias and the residual are optional.
+namespace gemm_input {
+inline constexpr size_t kX = 0, kWeight = 1, kBias = 2, kResidual = 3;
+}  // namespace gemm_input
+
+// The inputs of attention. The mask is optional.
+namespace attention_input {
+inline constexpr size_t kQueries = 0, kKeys = 1, kValues = 2, kMask = 3;
+}  // namespace attention_input
+
+// The inputs of quantize and dequantize. The zero point is optional.
+namespace quantize_input {
+inline constexpr size_t kX = 0, kScale = 1, kZeroPoint = 2;
+}  // namespace quantize_input
+
+}  // namespace preheat
