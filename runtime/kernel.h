@@ -23,15 +23,16 @@ inline constexpr Tensor kAbsent{};
 
 struct Kernel;
 
-// One use of a kernel. Shape rules see only the inputs' dtypes and sizes, and the attributes.
+// One invocation of a kernel. A shape rule may read only the inputs' dtypes and sizes, and the attributes.
 struct Call {
   const Kernel* kernel = nullptr;
   Span<const Tensor> inputs;
-  Span<const Tensor> outputs;  // Never overlap themselves, each other, or an input that the kernel may not overwrite.
+  Span<const Tensor> outputs;  // No element overlaps another, or an input that the kernel may not overwrite.
   Span<const int64_t> attribute_words;
 
-  // Set while a graph with dynamic shapes is prepared. The inputs' sizes and bound attributes are then estimates, which
-  // need not fit together, and the rule should give its best upper bound. It runs again on the true sizes.
+  // True while a graph with dynamic shapes is prepared. The inputs' sizes and the dynamic attributes are then
+  // estimates, which need not fit together, and the shape rule should give its best upper bound. The rule runs again on
+  // the true sizes.
   bool sizes_are_bounds = false;
 
   std::byte* shared_scratch = nullptr;
@@ -39,9 +40,9 @@ struct Call {
   int64_t worker_scratch_stride = 0;
   ThreadPool* pool = nullptr;
   int workers = 1;
-  uint64_t* random_state = nullptr;  // For kernels that are Random().
+  uint64_t* random_state = nullptr;  // Only kernels that are marked Random() use it.
 
-  // An absent optional input is not present().
+  // An optional input that was left out gives a tensor that is not present().
   const Tensor& input(size_t i) const { return i < inputs.size() ? inputs[i] : kAbsent; }
   const Tensor& output(size_t i = 0) const { return outputs[i]; }
   template <typename Attributes>
@@ -49,7 +50,7 @@ struct Call {
     return ReadAttributes<Attributes>(attribute_words);
   }
 
-  // Whether two sizes that must be equal are, or may turn out to be.
+  // Whether two sizes are equal. While sizes are only bounds, any two may still turn out equal, and so agree.
   bool Agree(int64_t a, int64_t b) const { return a == b || sizes_are_bounds; }
 
   // Calls body(index, worker's scratch) for each index in [0, count), in any order and on any worker. A result must not
@@ -68,10 +69,10 @@ struct Call {
   }
 };
 
-// What a shape rule gives: the dtype and sizes of each result. The caller checks that they are valid types.
+// The output of a shape rule: the dtype and sizes of each result. InferResults checks that they are valid types.
 class Results {
  public:
-  // Appends a result, whose rank and sizes the rule may go on to edit. At most kMaxOutputs times.
+  // Appends a result, whose rank and sizes the rule may go on to edit. There is room for kMaxOutputs results.
   TensorType& Add(DType dtype, Span<const int64_t> sizes = {}) {
     return *new (&storage_.types[count_++]) TensorType(TensorType::Of(dtype, sizes));
   }
@@ -80,7 +81,7 @@ class Results {
   const TensorType& operator[](size_t i) const { return storage_.types[i]; }
 
  private:
-  union Storage {  // Left unset until used, since the executor makes one for each dynamic instruction.
+  union Storage {  // Uninitialized, since the executor makes one for each dynamic instruction.
     Storage() {}   // NOLINT(modernize-use-equals-default)
     TensorType types[kMaxOutputs];
   } storage_;
@@ -104,7 +105,7 @@ struct ViewTraits {
   int stride_factor_word = -1;          // The attribute word, if any, by which a stride is multiplied.
 };
 
-// Both parts are aligned to kAlignment, and hold nothing defined when the kernel starts.
+// The temporary memory that a kernel needs. Both parts are aligned to kAlignment, and start uninitialized.
 struct Scratch {
   int64_t shared_bytes = 0;
   int64_t worker_bytes = 0;
@@ -112,7 +113,7 @@ struct Scratch {
 
 inline constexpr int kAnyAxis = -1;
 
-// Is told which bytes a kernel is about to overwrite.
+// Is told which bytes a kernel is about to overwrite, so that they can be saved.
 class WriteVisitor {
  public:
   virtual void Visit(const std::byte* first, size_t bytes) = 0;
@@ -122,29 +123,31 @@ class WriteVisitor {
 };
 
 struct Kernel {
-  // Checks all that `run` relies on (dtypes, ranks, sizes, attributes, the CPU) and adds the results. The required
-  // inputs are present, and every input is a valid type.
+  // The shape rule. It checks all that `run` relies on (dtypes, ranks, sizes, attributes, the CPU) and adds the
+  // results. It may assume that the required inputs are present, and that every input has a valid type.
   using InferFunction = Status (*)(const Call&, Results&);
-  // Called only after the shape rule has passed, and not at all if every result is empty. It may fail only if the
-  // kernel is marked CanFail().
+  // Computes the results. It is called only after the shape rule has passed, and not at all if every result is empty.
+  // It may fail only if the kernel is marked CanFail().
   using RunFunction = Status (*)(const Call&);
-  // From dtypes, sizes (the outputs' too) and attributes, never strides. Must not grow when a size shrinks, since
-  // memory is planned at the bounds. Use saturating arithmetic where sizes could overflow.
+  // Returns the scratch that a call needs. It may depend on dtypes, sizes (the outputs' too) and attributes, but not on
+  // strides. It must not grow when a size shrinks, since memory is planned at the bounds. Use saturating arithmetic
+  // where sizes could overflow.
   using ScratchFunction = Scratch (*)(const Call&);
-  // Lays the one result over input 0. May give false only if input 0 is not row-major.
+  // Finds the offset and strides of a view within input 0. It returns false if there are none, which may happen only if
+  // input 0 is not row-major.
   using ViewFunction = bool (*)(const Call&, ViewLayout&);
   using ViewTraitsFunction = ViewTraits (*)(Span<const int64_t> attribute_words);
-  // The axis of an operand (inputs, then outputs) whose stride must be 1, or kAnyAxis. All other strides are free. From
-  // dtypes, ranks and attributes, and from sizes only if they are sure to be static.
+  // Returns the axis of an operand (counting inputs, then outputs) whose stride must be 1, or kAnyAxis. All other
+  // strides are free. It may depend on dtypes, ranks and attributes, and on sizes only if they are sure to be static.
   using UnitAxisFunction = int (*)(const Call&, size_t operand);
-  // How many products make up one element of the result, for a profile.
+  // Returns the number of multiply-accumulates (MACs) for one element of the result, which a profile reports.
   using MacCountFunction = int64_t (*)(const Call&);
   // Returns how many elements of output 0 the kernel writes when that output is input 0 itself. Without a visitor, it
   // uses only the inputs' sizes. With one, the call is ready to run, and the visitor is shown each of those elements.
   using PartialUpdateFunction = int64_t (*)(const Call&, WriteVisitor*);
 
   const char* name;
-  const char* attribute_fields = "";  // See attributes.h.
+  const char* attribute_fields = "";  // Names the attribute words, in the form that attributes.h describes.
   uint8_t attribute_words = 0;
   uint8_t required_inputs = 0;
   uint8_t max_inputs = 0;
@@ -168,7 +171,7 @@ struct Kernel {
   bool can_fail = false;
 
  private:
-  // Clang can evaluate this only if it is defined before its callers.
+  // This comes first because Clang evaluates a constexpr template only if it is defined before its callers.
   template <typename Field>
   constexpr Kernel With(Field Kernel::*field, Field value) const {
     Kernel changed = *this;
@@ -190,36 +193,38 @@ struct Kernel {
   constexpr Kernel Infer(InferFunction f) const { return With(&Kernel::infer, f); }
   constexpr Kernel Run(RunFunction f) const { return With(&Kernel::run, f); }
   constexpr Kernel NeedsScratch(ScratchFunction f) const { return With(&Kernel::scratch, f); }
-  // A view computes nothing, and has no `run`.
+  // Makes the kernel a view, which computes nothing and has no `run`. Without traits, nothing is assumed about it.
   constexpr Kernel View(ViewFunction f, ViewTraitsFunction traits = nullptr) const {
     return With(&Kernel::view, f).With(&Kernel::view_traits, traits);
   }
   constexpr Kernel NeedsUnitAxis(UnitAxisFunction f) const { return With(&Kernel::unit_axis, f); }
   constexpr Kernel CountsMacs(MacCountFunction f) const { return With(&Kernel::macs_per_result, f); }
-  // A faster stand-in with the same operands and attributes. It is selected wherever its shape rule passes.
+  // Makes this an optimized kernel with the primitive's operands and attributes. It is selected in place of the
+  // primitive wherever its shape rule passes.
   constexpr Kernel Replaces(const Kernel& primitive) const { return With(&Kernel::replaces, &primitive); }
-  // Output 0 may be this input itself: the same address, element size, sizes and strides.
+  // Allows output 0 to be input `i` itself, with the same address, element size, sizes and strides.
   constexpr Kernel MayOverwriteInput(int i) const {
     return With(&Kernel::overwritable_inputs, overwritable_inputs | uint32_t{1} << i);
   }
-  // When it overwrites input 0, it changes only some of the elements, so an UndoLog need not save the others.
+  // Allows output 0 to be input 0, and says that only some elements then change, so an UndoLog need not save the
+  // others.
   constexpr Kernel UpdatesPartly(PartialUpdateFunction f) const {
     return With(&Kernel::partial_update, f).MayOverwriteInput(0);
   }
-  // Its `run` refuses some element values, such as an index out of range. Earlier updates of the state are then undone.
+  // Says that `run` refuses some values, such as an index out of range, so earlier updates of the state must be logged.
   constexpr Kernel CanFail() const { return With(&Kernel::can_fail, true); }
-  // Each output element depends only on the broadcast inputs at its own position.
+  // Says that each output element depends only on the broadcast inputs at its own position.
   constexpr Kernel Elementwise() const {
     return With(&Kernel::elementwise, true).With(&Kernel::overwritable_inputs, ~uint32_t{0}).KeepsDimOrder();
   }
-  // Runs best when output 0 has the dim order of the largest input of its rank.
+  // Says that the kernel is fastest when output 0 has the dim order of the largest input of its rank.
   constexpr Kernel KeepsDimOrder() const { return With(&Kernel::keeps_dim_order, true); }
-  // The shape rule reads the inputs' elements, and gives upper bounds while their data is null.
+  // Says that the shape rule reads the inputs' elements. While their data is null, it gives upper bounds.
   constexpr Kernel ShapeFromData() const { return With(&Kernel::shape_from_data, true); }
   constexpr Kernel ReadsOnlyShapes() const { return With(&Kernel::reads_only_shapes, true); }
-  // Gives another result at each call, so it is neither folded nor merged.
+  // Says that each call gives another result, so the node is neither constant-folded nor merged with an equal one.
   constexpr Kernel Random() const { return With(&Kernel::random, true); }
-  // Rearranges weights for another kernel. It defines every byte of its result, and never reads past an input.
+  // Says that the kernel packs weights for another. It writes every byte of its result, and never reads past an input.
   constexpr Kernel Packs() const { return With(&Kernel::packs, true); }
 };
 
@@ -231,7 +236,7 @@ Status InferResults(const Call& call, Results& results);
 // Checks the strides that the kernel needs to be 1.
 Status CheckUnitAxes(const Call& call);
 
-// The kernel's need, with each part rounded up to kAlignment.
+// Returns the scratch that the call's kernel needs, with each part rounded up to kAlignment.
 Scratch ScratchOf(const Call& call);
 
 // Points a call at `block`, which has room for the shared part and for each worker's.

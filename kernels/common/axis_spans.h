@@ -1,4 +1,4 @@
-// For the kernels that work on each span of a tensor: the elements that differ only along one axis.
+// Helpers for kernels that work along one axis. An AxisSpan is the elements whose positions differ only on that axis.
 #pragma once
 
 #include "kernels/common/tasks.h"

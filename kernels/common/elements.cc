@@ -11,7 +11,7 @@
 namespace preheat {
 namespace {
 
-// A byte, of which any value but zero is true.
+// A stored bool, for which any byte but zero is true.
 struct Boolean {
   uint8_t byte;
 };
@@ -30,7 +30,7 @@ To Convert(From value) {
   } else if constexpr (kIsHalf<To>) {
     return To::From(static_cast<float>(value));
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
-    // C++ leaves a value out of range undefined. This gives what x86 does: the lowest number of the register's width.
+    // C++ leaves an out-of-range conversion undefined. Like x86, this gives the lowest number of the register's width.
     if (std::is_same_v<To, uint64_t> && value >= From{0x1p63} && value < From{0x1p64}) return static_cast<To>(value);
     using Register = std::conditional_t<sizeof(To) == 8 || std::is_unsigned_v<To>, int64_t, int32_t>;
     constexpr Register kLowest = std::numeric_limits<Register>::min();
@@ -46,7 +46,7 @@ void IfKept(const Body& body) {
   if constexpr (IsKept(kDType)) {
     body(Stored{});
   } else {
-    __builtin_trap();  // No Plan with this dtype gets past being opened.
+    __builtin_trap();  // Opening refuses any Plan that has this dtype.
   }
 }
 
@@ -72,7 +72,7 @@ void WithStoredType(DType dtype, const Body& body) {
   // clang-format on
 }
 
-// Through memcpy, since constants in a file need not be aligned.
+// Reads an element through memcpy, since constants in a file need not be aligned.
 template <typename T>
 T Read(const std::byte* base, int64_t index) {
   T value;
@@ -130,7 +130,7 @@ template void StoreRun(const int64_t*, int64_t, const Tensor&, int64_t, int64_t)
 
 void CopyRun(const void* from, int64_t from_stride, void* to, int64_t to_stride, int64_t count, int64_t element_bytes) {
   if (from_stride == 1 && to_stride == 1) {
-    // A Plan may lay a result over its operand in another order, and only loses its answer by that.
+    // A damaged Plan may make the two overlap. With memmove that gives a wrong result, but no undefined behaviour.
     if (count > 0 && from != to) std::memmove(to, from, static_cast<size_t>(count * element_bytes));
     return;
   }

@@ -14,7 +14,7 @@ namespace preheat {
 // How many elements to convert at a time, in a buffer on the stack.
 inline constexpr int64_t kRunCapacity = 64;
 
-// `offset` and `stride` count elements of the tensor.
+// LoadRun and StoreRun convert a run: `count` evenly spaced elements. `offset` and `stride` count elements.
 template <typename Working>
 void LoadRun(const Tensor& from, int64_t offset, int64_t stride, int64_t count, Working* to);
 template <typename Working>
@@ -40,7 +40,7 @@ auto WithWorkingType(DType dtype, const Body& body) {
   return body(int64_t{});
 }
 
-// Moves `count` elements of `element_bytes` each. Strides count elements.
+// Copies `count` elements of `element_bytes` each. The strides count elements.
 void CopyRun(const void* from, int64_t from_stride, void* to, int64_t to_stride, int64_t count, int64_t element_bytes);
 
 // Shows the visitor `count` elements of a tensor, which start at element `offset` and are `stride` elements apart.

@@ -12,7 +12,7 @@ namespace internal {
 
 constexpr uint32_t BitOf(DType dtype) { return uint32_t{1} << static_cast<int>(dtype); }
 
-// With what kernels make of those on their own: f32 for defaults, and the parts of complex numbers.
+// The listed dtypes as a bit set, with those that kernels use internally: f32, and the parts of complex numbers.
 constexpr uint32_t KeptBits(std::initializer_list<int> numbers) {
   uint32_t bits = BitOf(DType::kF32);
   for (const int number : numbers) bits |= BitOf(static_cast<DType>(number));
@@ -29,10 +29,10 @@ inline constexpr uint32_t kKeptBits = ~uint32_t{0};
 
 }  // namespace internal
 
-// For a valid dtype.
+// Whether this build has the kernels' code for `dtype`, which must be valid.
 constexpr bool IsKept(DType dtype) { return (internal::kKeptBits & internal::BitOf(dtype)) != 0; }
 
-// Known to be false in a build without f64, so that the compiler drops what it guards.
+// Whether the dtype is f64. In a build without f64 this is a constant, so the compiler drops the code that it guards.
 [[gnu::always_inline]] constexpr bool IsDouble(DType dtype) {
   constexpr bool kKept = IsKept(DType::kF64);
   return kKept && dtype == DType::kF64;

@@ -6,12 +6,12 @@
 
 namespace preheat {
 
-// A Tensor with its own sizes and strides, which a kernel reshapes to suit its loops. Axes are not negative.
+// A Tensor that owns its sizes and strides, so that a kernel can reshape it. Axis arguments must not be negative.
 class LocalTensor : public Tensor {
  public:
   LocalTensor() : Tensor{nullptr, DType::kNone, 0, own_sizes, own_strides} {}
   explicit LocalTensor(const Tensor& tensor) : LocalTensor() { Assign(tensor); }
-  // A dense tensor at `address`.
+  // Describes a dense tensor of this type at `address`.
   LocalTensor(const TensorType& type, void* address) : Tensor{address, type.dtype, type.rank, own_sizes, own_strides} {
     std::copy_n(type.sizes, rank, own_sizes);
     type.GetStrides(own_strides);
@@ -37,7 +37,7 @@ class LocalTensor : public Tensor {
     --rank;
     return *this;
   }
-  // The rank must be below kMaxRank.
+  // Adds an axis before `axis`. The rank must be below kMaxRank.
   LocalTensor& InsertAxis(int64_t axis, int64_t size = 1, int64_t stride = 0) {
     std::copy_backward(own_sizes + axis, own_sizes + rank, own_sizes + rank + 1);
     std::copy_backward(own_strides + axis, own_strides + rank, own_strides + rank + 1);

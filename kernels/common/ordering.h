@@ -16,7 +16,7 @@ bool IsNan(T value) {
   return false;
 }
 
-// NaN wins in both.
+// Minimum and Maximum give NaN if either operand is NaN.
 template <typename T>
 T Minimum(T a, T b) {
   return b < a || IsNan(b) ? b : a;
@@ -26,7 +26,7 @@ T Maximum(T a, T b) {
   return a < b || IsNan(b) ? b : a;
 }
 
-// A u64 is loaded as an int64_t, and compares rightly once its top bit is flipped. A second flip restores it.
+// Flips the top bit of u64 values that were loaded as int64_t, so that they compare correctly. A second call undoes it.
 template <typename T>
 void FlipIfUnsigned(DType dtype, T* values, int64_t count) {
   if constexpr (std::is_integral_v<T>) {

@@ -27,7 +27,7 @@ inline Status CheckRequantization(const Requantization& to) {
   return Ok();
 }
 
-// A multiplier is a ratio of scales, and is applied as an f32.
+// Checks a multiplier, which is a ratio of scales and is applied as an f32.
 inline Status CheckMultiplier(double multiplier) {
   return multiplier >= 0x1p-100 && multiplier <= 0x1p100 ? Ok() : Invalid("a scale is zero, negative or not finite");
 }

@@ -4,8 +4,8 @@
 
 namespace preheat {
 
-// All the kernels of a build that leaves some out. Defined by the source that `preheat kernels` or
-// cmake/selection.cmake writes. PortableKernels() and FastKernels() then both give these.
+// The kernels of a build that leaves some out, which PortableKernels() and FastKernels() then both return. It is
+// defined by the source file that `preheat kernels` or cmake/selection.cmake writes.
 KernelList SelectedKernels();
 
 }  // namespace preheat

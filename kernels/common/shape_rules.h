@@ -5,13 +5,13 @@
 
 namespace preheat {
 
-// One result, of input 0's dtype and shape.
+// The shape rule of a kernel whose one result has the dtype and shape of input 0.
 Status InferSame(const Call& call, Results& results);
 
 // The PartialUpdateFunction of a kernel that only copies input 0, and so has nothing to write when it runs in place.
 inline int64_t WritesNothing(const Call& /*call*/, WriteVisitor* /*visitor*/) { return 0; }
 
-// Axes in attributes are never negative.
+// Checks that an axis is in [0, rank). Attributes never hold negative axes.
 Status CheckAxis(int64_t axis, int rank);
 
 // Grows `type` to the shape that it and `other` broadcast to.

@@ -7,7 +7,7 @@ StridedWalk::StridedWalk(std::initializer_list<const Tensor*> tensors, Order ord
   const Tensor& lead = **tensors.begin();
   element_count_ = lead.ElementCount();
 
-  int axes[kMaxRank];  // Innermost first, without those of size 1.
+  int axes[kMaxRank];  // The axes to walk, innermost first, without those of size 1.
   int count = 0;
   for (int axis = lead.rank - 1; axis >= 0; --axis) {
     if (lead.sizes[axis] == 1) continue;

@@ -7,15 +7,16 @@
 
 namespace preheat {
 
-// Visits the elements of several tensors in step, as runs that each have one stride for each tensor. The first tensor
-// gives the shape, and the others broadcast to it. Axes that are adjacent in every tensor are merged.
+// Visits the elements of several tensors in step. It does so in runs: stretches of the innermost axis, along which each
+// tensor has a constant stride. The first tensor gives the shape, and the others broadcast to it. Axes that are
+// contiguous in every tensor are merged.
 //
 //   StridedWalk walk({&out, &x});
 //   walk.ForEachRun([&](const int64_t* offsets, int64_t length) { ... out.at(offsets[0]) ... walk.run_stride(1) ... });
 class StridedWalk {
  public:
   static constexpr int kMaxTensors = 5;
-  enum class Order { kMemory, kRowMajor };  // Of the first tensor.
+  enum class Order { kMemory, kRowMajor };  // The order in which the first tensor is visited.
 
   explicit StridedWalk(std::initializer_list<const Tensor*> tensors, Order order = Order::kMemory);
 
@@ -23,7 +24,7 @@ class StridedWalk {
   int64_t run_length() const { return sizes_[0]; }
   int64_t run_stride(int tensor) const { return strides_[0][tensor]; }
 
-  // The merged axes, innermost first. There is at least one.
+  // These describe the axes after merging, innermost first. There is at least one.
   int rank() const { return rank_; }
   int64_t size(int axis) const { return sizes_[axis]; }
   int64_t stride(int axis, int tensor) const { return strides_[axis][tensor]; }

@@ -7,7 +7,7 @@ namespace preheat {
 
 inline constexpr int kMaxSpatialRank = 3;
 
-// How a window moves over a channels-last tensor [N, spatial axes..., C]. Items past the spatial rank are zero.
+// How a conv's or pool's window slides over a tensor [N, spatial axes..., C]. Items past the spatial rank are zero.
 struct Window {
   int64_t stride[kMaxSpatialRank];
   int64_t dilation[kMaxSpatialRank];
@@ -19,19 +19,19 @@ struct Window {
 
 enum class WindowFit {
   kFloor,      // Every window lies within the padded input.
-  kCeil,       // The last may reach past it, if it starts before the trailing padding.
+  kCeil,       // The last window may overhang the padded input, if it starts before the trailing padding.
   kTransposed  // The window moves over the result, and padding may be negative.
 };
 
 // Checks that `x` has one to three spatial axes.
 Status CheckSpatialRank(const Tensor& x);
 
-// Checks one spatial axis of a window with `taps` taps, and gives the result's size along it. From then on no formula
-// of the form position * stride + tap * dilation - padding can overflow.
+// Checks one spatial axis of a window with `taps` taps (kernel positions), and gives the result's size along it. After
+// this check, no formula of the form position * stride + tap * dilation - padding can overflow.
 Status InferWindowAxis(const Call& call, const Window& window, int axis, int64_t input_size, int64_t taps,
                        WindowFit fit, int64_t& result_size);
 
-// The taps [begin, end) for which start + tap * dilation lies in [0, size). Never has end < begin.
+// TapsWithin returns the taps [begin, end) for which start + tap * dilation lies in [0, size). Always begin <= end.
 struct TapRange {
   int64_t begin;
   int64_t end;
@@ -42,9 +42,9 @@ TapRange TapsWithin(int64_t start, int64_t dilation, int64_t taps, int64_t size)
 LocalTensor WithThreeSpatialAxes(const Tensor& tensor);
 Window WithThreeSpatialAxes(Window window, int spatial_rank);
 
-// A place in a tensor [N, three spatial axes, C], without the channel.
+// A position in a tensor [N, three spatial axes, C], without the channel.
 struct Pixel {
-  // The pixel with this row-major number.
+  // Returns the pixel that has this index in row-major order.
   static Pixel Numbered(int64_t number, const Tensor& tensor);
   static int64_t CountIn(const Tensor& tensor);
 

@@ -5,7 +5,7 @@
 
 namespace preheat::cortex {
 
-// The functions of an f32 that need no C library. NaN passes through them.
+// The f32 activation functions that need no C library. Each gives NaN for NaN.
 class Activation {
  public:
   static bool Has(UnaryOp op);

@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// Does all that copy does, without linking the conversions between dtypes.
+// Does what the portable copy does, but without linking the conversions between dtypes.
 extern const Kernel kCortexCopy;
 
 }  // namespace preheat

@@ -27,7 +27,7 @@ Scratch GemmScratch(const Call& call) {
   return {PatchElements(call.attributes<ConvShape>(), PixelsUpTo(call, kTileRows)) * kFloatBytes, 0};
 }
 
-// The microkernels that clamp would turn NaN into a bound.
+// The activation is applied afterwards, since XNNPACK's clamping microkernels would turn NaN into a bound.
 Status RunGemm(const Call& call) {
   const auto conv = call.attributes<CortexConvAttributes>();
   const Activation activation(conv.activation);

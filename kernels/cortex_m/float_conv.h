@@ -1,4 +1,5 @@
-// The forms of an f32 conv for Cortex-M. Each takes (x, cortex_pack(...)).
+// The f32 conv kernels for Cortex-M. Each takes x and weights that cortex_pack has packed in the panel shape named
+// here.
 #pragma once
 
 #include "kernels/cortex_m/window_cursor.h"
@@ -8,11 +9,11 @@ namespace preheat {
 
 struct CortexConvAttributes {
   cortex::ConvShape shape;
-  UnaryAttributes activation;  // One that cortex::Activation has.
+  UnaryAttributes activation;  // Activation::Has must be true of it.
 };
 
 extern const Kernel kCortexConv;  // kWidePanel
-// These are depthwise, and packed as one group.
+// The two depthwise kernels take weights that are packed as one group.
 extern const Kernel kCortexDepthwise;  // kWidePanel
 extern const Kernel kCortexNineTaps;   // kNineTapPanel
 

@@ -1,15 +1,15 @@
-// These have the operands and attributes of unary and binary, for f32. The portable ones link every function and dtype.
+// Versions of unary and binary for f32, which firmware uses because the portable ones link every function and dtype.
 #pragma once
 
 #include "runtime/kernel.h"
 
 namespace preheat {
 
-// The functions that cortex::Activation has.
+// Computes the functions of cortex::Activation.
 extern const Kernel kCortexUnary;
-// Exp, sigmoid, SiLU and tanh, which call the C library.
+// Computes exp, sigmoid, SiLU and tanh, for which it links the C library.
 extern const Kernel kCortexExponential;
-// Add, subtract, multiply, divide, minimum and maximum, with an activation that cortex::Activation has.
+// Computes add, subtract, multiply, divide, minimum and maximum, followed by a cortex::Activation.
 extern const Kernel kCortexBinary;
 
 }  // namespace preheat

@@ -5,7 +5,7 @@
 namespace preheat::cortex {
 namespace {
 
-// Fused where that is one instruction, as in XNNPACK's microkernels.
+// Uses a fused multiply-add where the core has that instruction, as XNNPACK's microkernels do.
 float AddProduct(float sum, float a, float b) {
 #ifdef __FP_FAST_FMAF
   return __builtin_fmaf(a, b, sum);

@@ -22,12 +22,12 @@ using Sums = int32x4_t;
 
 inline Sums LoadSums(const int32_t* from) { return vldrwq_s32(from); }
 
-// The biases at `panel`, plus its filters' products with a patch. Moves `panel` to the multipliers.
+// Returns the biases at `panel` plus its filters' dot products with a patch, and advances `panel` to the multipliers.
 inline Sums MultiplyPanel(const int8_t* patch, Index steps, const int32_t*& panel) {
   int32_t a, b, c, d;  // NOLINT(readability-isolate-declaration)
   Sums sums;
   int8x16_t x;
-  // GCC keeps the addresses apart from the loads, and makes no low-overhead loop.
+  // This is assembly because GCC emits neither post-incrementing loads nor a low-overhead loop for it.
   asm(R"(
        ldrd        %[a], %[b], [%[panel]], #8
        ldrd        %[c], %[d], [%[panel]], #8

@@ -1,4 +1,4 @@
-// Our int8 microkernels for Helium, which XNNPACK lacks. Any other CPU gets plain twins with the same results.
+// Int8 microkernels for Helium, for which XNNPACK has none. Other CPUs get plain C++ versions with the same results.
 #pragma once
 
 #include "kernels/common/requantize.h"
@@ -7,7 +7,7 @@
 
 namespace preheat::cortex {
 
-// For kHeliumPanel.
+// The GEMM microkernel for weights that are packed as kHeliumPanel.
 void MultiplyWithHelium(const RowTile<int8_t>& tile, const Requantization& to);
 
 void ComputeDepthwiseWithHelium(const DepthwisePixel<int8_t>& pixel, int32_t input_zero_point,

@@ -5,7 +5,7 @@
 namespace preheat::cortex {
 namespace {
 
-// Runs are short, and the memcpy of a small C library moves one byte at a time.
+// Copies by words itself, since the runs are short and the memcpy of a small C library moves one byte at a time.
 template <typename T>
 void CopyRun(const T* from, Index step, Index count, T* to) {
   constexpr Index kInWord = sizeof(uint32_t) / sizeof(T);
@@ -38,7 +38,7 @@ void Im2ColRow(const WindowCursor& cursor, const Channels<T>& channels, T paddin
   const T* corner = x + cursor.x_offset();
   const Index row_step = rows.tap_step();
   const Index tap_step = columns.tap_step();
-  // The taps of a row are often one run in the input.
+  // The taps of a row are often contiguous in the input, and are then copied together.
   const bool joins = count == 1 || tap_step == count * step;
   const Index runs = joins ? 1 : columns.tap_count;
   const Index length = joins ? columns.tap_count * count : count;

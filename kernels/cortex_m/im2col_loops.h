@@ -12,7 +12,7 @@ struct Channels {
   Index step;
 };
 
-// Copies what the window covers into one run, in the order of a filter's weights. T is int8_t or float.
+// Copies the patch under the window into one im2col row, in the order of a filter's weights. T is int8_t or float.
 template <typename T>
 void Im2ColRow(const WindowCursor& cursor, const Channels<T>& channels, T padding, T* patch);
 

@@ -14,7 +14,7 @@ inline constexpr int64_t kMaxIndex = (int64_t{1} << 30) - 1;
 
 inline Index SizeOf(const Tensor& tensor, int axis) { return static_cast<Index>(tensor.sizes[axis]); }
 
-// An axis with one position may have any stride, which is taken as 0.
+// Returns the stride of an axis, or 0 if the axis has one position, since its stride may then be any number.
 inline Index StepOf(const Tensor& tensor, int axis) {
   return tensor.sizes[axis] > 1 ? static_cast<Index>(tensor.strides[axis]) : 0;
 }

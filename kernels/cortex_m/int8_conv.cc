@@ -17,7 +17,7 @@ using Attributes = CortexInt8ConvAttributes;
 
 constexpr Index kTileRows = 2;
 
-// Both give the same numbers. The first compares no floats, but XNNPACK's own build leaves it out.
+// Both microkernels give the same numbers. "imagic" avoids float comparisons, but XNNPACK's host build leaves it out.
 #if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
 constexpr auto kNineTapMicrokernel = xnn_qs8_qc8w_dwconv_minmax_fp32_ukernel_9p1c__scalar_imagic;
 #else
@@ -60,7 +60,7 @@ Status RunScalar(const Call& call) {
   return Ok();
 }
 
-// The widened patches come first in the scratch.
+// The size of the patches after they are widened to int16. They come first in the scratch.
 Index WidenedBytes(const Call& call, const ConvShape& shape) {
   constexpr Index kStepBytes = kSimd32Panel.kr * sizeof(Pair);
   return PixelsUpTo(call, kTileRows) > 1 ? StepsToCover(shape.k(), kSimd32Panel.kr) * kStepBytes : 0;

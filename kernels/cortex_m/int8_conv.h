@@ -1,5 +1,5 @@
-// The forms of quantized_conv for Cortex-M. Each takes (x, cortex_pack(...)), and gives the portable kernel's very
-// numbers.
+// The kernels of quantized_conv for Cortex-M. Each takes x and weights that cortex_pack has packed in the panel shape
+// named here, and gives exactly the portable kernel's numbers.
 #pragma once
 
 #include "kernels/common/requantize.h"
@@ -13,13 +13,13 @@ struct CortexInt8ConvAttributes {
   Requantization result;
 };
 
-// The input's zero point is packed into the bias.
+// For these four kernels, packing folds the input's zero point into the bias.
 extern const Kernel kCortexInt8ConvSimd32;  // kSimd32Panel
 extern const Kernel kCortexInt8ConvScalar;  // kScalarPanel
 extern const Kernel kCortexInt8ConvHelium;  // kHeliumPanel
 extern const Kernel kCortexInt8NineTaps;    // kNineTapPanel. Depthwise, and packed as one group.
 
-// kWidePanel, packed as one group and without the zero point.
+// These two depthwise kernels take kWidePanel, packed as one group, and subtract the zero point themselves.
 extern const Kernel kCortexInt8Depthwise;
 extern const Kernel kCortexInt8DepthwiseHelium;
 

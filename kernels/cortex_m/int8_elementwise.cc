@@ -46,7 +46,7 @@ Status RunDequantize(const Call& call) {
   });
 }
 
-// With multipliers below kMaxAddMultiplier, sums with this many bits of fraction fit in 32.
+// The add works in fixed point with this many fraction bits. Its sums fit in 32 bits below kMaxAddMultiplier.
 constexpr int kAddShift = 19;
 constexpr float kMaxAddMultiplier = 8;
 

@@ -5,21 +5,21 @@
 
 namespace preheat {
 
-// One constant encoding for a whole tensor. Dequantizing ignores the range.
+// One constant scale and zero point for a whole tensor. Dequantizing ignores the minimum and maximum.
 struct CortexEncodingAttributes {
   double scale;
   Requantization numbers;
 };
 
-// Between f32 and i8, with one operand. NaN becomes either end of the range.
+// These two convert one operand between f32 and i8. Quantizing turns NaN into either end of the range.
 extern const Kernel kCortexQuantize;
 extern const Kernel kCortexDequantize;
 
-// These have the operands and attributes of quantized_binary, and may round a near tie the other way.
+// These two are versions of quantized_binary, and may round a near tie the other way.
 extern const Kernel kCortexInt8Add;  // Also subtracts.
 extern const Kernel kCortexInt8Multiply;
 
-// Has the operands of look_up.
+// A version of look_up that links less code.
 extern const Kernel kCortexLookUp;
 
 }  // namespace preheat

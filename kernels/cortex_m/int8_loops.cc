@@ -13,10 +13,10 @@ struct Sums {
   int32_t of[4];
 };
 
-// Adds the products of two widened patches and two filters, with the filters innermost, and moves `weights` past them.
+// Adds the dot products of two widened patches and two filters to sums[patch * 2 + filter], and advances `weights`.
 inline void AddPanel(const Pair* widened, const Pair* end, const int32_t*& weights, Sums& sums) {
 #if PREHEAT_SIMD32
-  // GCC needs 20 instructions for this loop's 17. The scratch and the panels are aligned, as LDRD requires.
+  // GCC would need 20 instructions where this has 17. The scratch and the panels are aligned, as LDRD requires.
   int32_t a, b, factors, first, second;  // NOLINT(readability-isolate-declaration)
   asm(R"(
     1: ldrd   %[a], %[b], [%[weights]], #8
@@ -56,7 +56,7 @@ inline void AddTaps(const int8_t* x, const int8_t* weights, const Tap* tap, cons
                     Sums& sums) {
   if (tap == end) return;
 #if PREHEAT_SIMD32
-  // GCC needs 19 instructions for this loop's 13.
+  // GCC would need 19 instructions where this has 13.
   int32_t inputs, factors, a, b;  // NOLINT(readability-isolate-declaration)
   asm(R"(
     1: ldrd    %[inputs], %[factors], [%[tap]], #8

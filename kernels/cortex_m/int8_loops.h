@@ -1,4 +1,4 @@
-// The int8 loops for the DSP extension. Those that take a Saturator give the whole range of int8.
+// Int8 microkernels for the DSP extension. Those that take a Saturator clamp only to the whole range of int8.
 #pragma once
 
 #include "kernels/common/requantize.h"
@@ -8,11 +8,11 @@
 
 namespace preheat::cortex {
 
-// For a lone pixel, as in a fully connected layer, and kSimd32Panel. This is XNNPACK's microkernel.
+// The GEMM of one row, as in a fully connected layer, by kSimd32Panel weights. It calls XNNPACK's microkernel.
 void MultiplyOnePixel(const RowTile<int8_t>& tile, const Requantization& to);
 
-// For a tile of two pixels and kSimd32Panel. It widens the patches once, into a Pair for each unit of the padded
-// depth.
+// The GEMM of two rows by kSimd32Panel weights. It first widens both patches to int16, in `widened`, which has one Pair
+// for each unit of the padded K.
 void MultiplyTwoPixels(const RowTile<int8_t>& tile, Saturator saturate, Pair* widened);
 
 void ComputeDepthwise(const DepthwisePixel<int8_t>& pixel, int32_t input_zero_point, Saturator saturate);

@@ -8,7 +8,7 @@
 
 namespace preheat::cortex {
 
-// One pixel of padding.
+// The scratch holds one pixel of padding values, at which the taps outside the input point.
 inline Scratch NineTapScratch(const Call& call) {
   return {call.output().size(-1) * ElementBytes(call.output().dtype), 0};
 }

@@ -1,10 +1,10 @@
-// How the weights of every conv for Cortex-M lie in flash. It is the order that XNNPACK's microkernels read.
+// The layout of every Cortex-M conv's packed weights, which is the one that XNNPACK's microkernels read.
 //
-// A filter's taps and channels are one run of `k` weights. Each group's filters form panels of `lanes`, which hold:
+// A filter has K = taps * channels weights. Each group's filters form panels of `nr` filters, and a panel holds:
 //   a 4-byte bias for each filter
-//   `step` weights of each filter in turn, until the k is covered
+//   `kr` weights of each filter in turn, until all K are covered
 //   for int8, an f32 multiplier for each filter
-// Zeros fill the last panel and the last step.
+// The last panel, and the last `kr` weights of each filter, are padded with zeros.
 #pragma once
 
 #include "kernels/cortex_m/index.h"
@@ -19,26 +19,26 @@ struct PanelShape {
 inline constexpr PanelShape kSimd32Panel = {2, 4};
 inline constexpr PanelShape kHeliumPanel = {4, 16};
 inline constexpr PanelShape kScalarPanel = {2, 1};
-// For f32, and for our depthwise loops. A depthwise conv's filters are packed as one group.
+// The layout for f32, and for our own depthwise loops. A depthwise conv's filters are packed as one group.
 inline constexpr PanelShape kWidePanel = {4, 1};
 inline constexpr PanelShape kNineTapPanel = {1, 9};
 
-// So that a panel's size fits in 32 bits.
+// These limits keep a panel's size within 32 bits.
 inline constexpr int64_t kMaxK = 1 << 20;
 inline constexpr int64_t kMaxPanelSide = 16;
 
-// For n >= 0 and step > 0.
+// Returns n / step rounded up, for n >= 0 and step > 0.
 inline Index StepsToCover(Index n, int64_t step) {
   return (n + static_cast<Index>(step) - 1) / static_cast<Index>(step);
 }
 
-// `dtype` is i8 or f32.
+// Returns the size of one panel. `dtype` is i8 or f32.
 inline Index PanelBytes(const PanelShape& shape, DType dtype, Index k) {
   const Index weights = StepsToCover(k, shape.kr) * static_cast<Index>(shape.kr);
   return static_cast<Index>(shape.nr) * (dtype == DType::kI8 ? weights + 8 : (weights + 1) * 4);
 }
 
-// Packed weights are a vector of this many i32, so that they are aligned.
+// Returns the length of the packed weights, which are stored as a vector of i32 so that they are aligned.
 inline int64_t PackedWords(const PanelShape& shape, DType dtype, Index groups, Index filters, Index k) {
   const Index panels = groups * StepsToCover(filters / groups, shape.nr);
   return (int64_t{panels} * PanelBytes(shape, dtype, k) + 3) >> 2;

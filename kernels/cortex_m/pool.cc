@@ -19,7 +19,7 @@ Status InferPoolOf(const Call& call, DType dtype, Results& results) {
   return InferWindowShape(call, dtype, results);
 }
 
-// The taps of one element of the result that lie in the input.
+// The part of one channel's window that lies in the input.
 template <typename T>
 struct Region {
   template <typename Sum, typename Fold>
@@ -38,7 +38,7 @@ struct Region {
   Index divisor;  // May be 0, if there are no taps.
 };
 
-// result = compute(region), for each element.
+// Sets each element of the result to compute(its region).
 template <typename T, typename Compute>
 Status Pool(const Call& call, const CortexPoolAttributes& pool, const Compute& compute) {
   const int last = call.input(0).rank - 1;

@@ -1,4 +1,4 @@
-// The forms of pool for f32, and of quantized_pool. They take any layout, and give no indices.
+// The Cortex-M kernels of pool for f32, and of quantized_pool. They take any strides, and give no indices.
 #pragma once
 
 #include "kernels/common/requantize.h"
@@ -10,7 +10,7 @@ namespace preheat {
 struct CortexPoolAttributes {
   cortex::WindowShape shape;
   PoolOp op;
-  int64_t divisor;  // Of an average. 0 stands for the number of taps that lie in the input.
+  int64_t divisor;  // The divisor of an average. 0 stands for the number of taps that lie in the input.
 };
 
 struct CortexInt8PoolAttributes {

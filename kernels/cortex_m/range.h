@@ -8,13 +8,13 @@
 
 namespace preheat::cortex {
 
-// Compares as f32, for which the FPU has instructions.
+// Whether a scale is positive and finite. It compares as f32, since the FPU has no instructions for doubles.
 inline bool IsScale(double scale) {
   const auto rounded = static_cast<float>(scale);
   return rounded > 0 && rounded <= std::numeric_limits<float>::max();
 }
 
-// Narrows the results of a loop that saturates to all of int8, which is the range of nearly every layer.
+// Clamps results to a layer's range, after a loop that saturates to all of int8. For most layers it has nothing to do.
 class Range {
  public:
   explicit Range(const Requantization& to) : min_(static_cast<int8_t>(to.min)), max_(static_cast<int8_t>(to.max)) {}

@@ -1,4 +1,4 @@
-// A conv as a matrix product, a few pixels at a time, so that its scratch is only those pixels' patches.
+// Runs a conv as a GEMM, a few rows (output pixels) at a time, so that its scratch holds only their im2col patches.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +7,7 @@
 
 namespace preheat::cortex {
 
-// Evenly spaced patches, which one group's panels turn into evenly spaced results.
+// The operands of one microkernel call: `count` evenly spaced patches of `k` elements, and one group's weights.
 template <typename T>
 struct RowTile {
   Index count;
@@ -20,7 +20,7 @@ struct RowTile {
   Index filters;
 };
 
-// The max_pixels pixels that a tile of this call can have.
+// Returns the number of pixels in the call's result, but at most `max_pixels`.
 inline Index PixelsUpTo(const Call& call, Index max_pixels) {
   Index pixels = 1;
   for (int axis = 0; axis < call.output().rank - 1; ++axis) {
@@ -30,12 +30,12 @@ inline Index PixelsUpTo(const Call& call, Index max_pixels) {
   return pixels;
 }
 
-// The elements that ForEachRowTile needs at `scratch`.
+// Returns how many elements ForEachRowTile needs at `scratch`.
 inline int64_t PatchElements(const ConvShape& shape, Index max_rows) {
   return shape.IsPointwise() ? 0 : int64_t{max_rows} * shape.k();
 }
 
-// Calls multiply(tile) for strips of up to `max_rows` that cover the result.
+// Calls multiply(tile) for tiles of up to `max_rows` pixels, until they have covered the result.
 template <typename T, typename Multiply>
 void ForEachRowTile(const Call& call, const ConvShape& shape, const PanelShape& panel, Index max_rows, T padding,
                     T* scratch, const Multiply& multiply) {

@@ -1,4 +1,4 @@
-// The instructions of the Arm DSP extension that our loops use. Any other CPU gets plain twins with the same results.
+// The instructions of the Arm DSP extension that our loops use. Other CPUs get plain C++ with the same results.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 
 namespace preheat::cortex {
 
-// From any address.
+// Loads a value from an address with any alignment.
 template <typename T>
 [[gnu::always_inline]] inline T LoadUnaligned(const void* from) {
   T value;
@@ -29,7 +29,7 @@ constexpr Pair PairOf(int32_t low, int32_t high) {
   return static_cast<Pair>(static_cast<uint16_t>(low) | static_cast<uint32_t>(high) << 16);
 }
 
-// Wraps around, as all sums of products here do.
+// Returns sum + a * b. It wraps around on overflow, as the DSP instructions do.
 constexpr int32_t AddProduct(int32_t sum, int32_t a, int32_t b) {
   return static_cast<int32_t>(static_cast<uint32_t>(sum) + static_cast<uint32_t>(a * b));
 }
@@ -53,18 +53,18 @@ inline int32_t AddDot(int32_t sum, Pair a, Pair b) {
 
 #endif
 
-// Adding this to a float of moderate size rounds it, and adds the integer to the bits.
+// Adding this to a float below 2^22 rounds it to an integer, which then lies in the low bits, on top of kMagicBits.
 inline constexpr float kMagic = 0x1.8p23F;
 inline constexpr int32_t kMagicBits = 0x4B400000;
 
-// Requantizes to the whole range of int8. `steps` is not NaN.
+// Rounds, adds the zero point and saturates to int8. The argument must not be NaN.
 class Saturator {
  public:
 #if PREHEAT_SIMD32 && defined(__ARM_FP)
   explicit Saturator(int32_t zero_point) : zero_point_(zero_point) {}
 
   int8_t operator()(float steps) const {
-    asm("vcvtr.s32.f32 %0, %0" : "+t"(steps));  // Half to even, and saturating.
+    asm("vcvtr.s32.f32 %0, %0" : "+t"(steps));  // Rounds half to even, and saturates.
     int32_t number = __qadd(LoadUnaligned<int32_t>(&steps), zero_point_);
     asm("ssat %0, #8, %0" : "+r"(number));
     return static_cast<int8_t>(number);

@@ -16,7 +16,7 @@ namespace preheat {
 namespace cortex {
 namespace {
 
-// Summing a long row in parts also keeps it accurate.
+// A row is summed in blocks of this size, with a compensated total, which keeps a long row accurate.
 constexpr Index kBlockSize = 32;
 
 template <bool kLogarithm>

@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// These have the operand and attributes of softmax, for f32. Only the second links a function of the C library.
+// Versions of softmax for f32. Only the one for log-softmax links a function of the C library.
 extern const Kernel kCortexSoftmax;
 extern const Kernel kCortexLogSoftmax;
 

@@ -4,7 +4,7 @@
 
 namespace preheat::cortex {
 
-// A result never overlaps itself, so it has no more elements than memory has bytes.
+// Lengths fit in an Index, since a result never overlaps itself and so has no more elements than memory has bytes.
 void WalkSpans(const Tensor& result, const Tensor& a, const Tensor& b, void (*visit)(const void*, const Spans&),
                const void* context) {
   const Tensor* const tensors[] = {&result, &a, &b};

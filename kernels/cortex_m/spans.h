@@ -13,7 +13,7 @@ struct StridedSpan {
   Index step;
 };
 
-// A spans of the result, and those of the one or two operands that broadcast to it.
+// One strided span of the result (tensor 0), and the matching spans of the one or two operands that broadcast to it.
 struct Spans {
   template <typename T>
   StridedSpan<T> of(int tensor) const {
@@ -28,7 +28,7 @@ struct Spans {
 void WalkSpans(const Tensor& result, const Tensor& a, const Tensor& b, void (*visit)(const void*, const Spans&),
                const void* context);
 
-// Calls visit(spans) for runs that cover the result.
+// Calls visit(spans) repeatedly, until the spans have covered the result.
 template <typename Visit>
 void ForEachSpan(const Tensor& result, const Tensor& a, const Tensor& b, const Visit& visit) {
   WalkSpans(
@@ -36,8 +36,8 @@ void ForEachSpan(const Tensor& result, const Tensor& a, const Tensor& b, const V
       &visit);
 }
 
-// Calls visit(count, result, a, b) for runs of adjacent elements, as XNNPACK's microkernels take them. Where there are
-// other steps, each element is a spans. `b` is kAbsent, or of the type of input 0.
+// Calls visit(count, result, a, b) for spans of adjacent elements, as XNNPACK's microkernels take them. If a tensor has
+// another stride, it is called for each element. `b` is kAbsent, or has the type of input 0.
 template <typename From, typename To, typename Visit>
 Status ForEachDenseSpan(const Call& call, const Tensor& b, const Visit& visit) {
   ForEachSpan(call.output(), call.input(0), b, [&](const Spans& spans) {
@@ -51,7 +51,7 @@ Status ForEachDenseSpan(const Call& call, const Tensor& b, const Visit& visit) {
   return Ok();
 }
 
-// result = function(input 0), element by element. The function is copied, so that it can stay in registers.
+// Sets each element of the result to function(input 0). The function is copied, so that it can stay in registers.
 template <typename From, typename To, typename Function>
 Status Map(const Call& call, const Function& function) {
   ForEachSpan(call.output(), call.input(0), kAbsent, [&](const Spans& spans) {
@@ -63,7 +63,7 @@ Status Map(const Call& call, const Function& function) {
   return Ok();
 }
 
-// spans's result = function(its first operand, its second).
+// Sets each element of the result's span to function(first operand, second operand).
 template <typename T, typename Function>
 void Combine(const Spans& spans, Function function) {
   const StridedSpan<T> to = spans.of<T>(0);

@@ -5,8 +5,8 @@
 
 namespace preheat::cortex {
 
-// Offsets in elements: from the first tap that lies in the input, and from a panel's first weight. They are 32 bits
-// wide on every CPU, so that the host plans the scratch that a core needs.
+// One tap's offsets in elements: `x` from the first tap that lies in the input, and `weight` from a panel's first
+// weight. They are 32 bits wide on every CPU, so that a host plans the same scratch as the core needs.
 struct Tap {
   int32_t x;
   int32_t weight;

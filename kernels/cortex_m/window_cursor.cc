@@ -7,7 +7,7 @@ namespace {
 
 bool IsIndex(int64_t number) { return number >= 1 && number <= kMaxIndex; }
 
-// For a checked window.
+// Whether a conv has this form. InferWindowShape must have passed.
 bool HasForm(const ConvShape& shape, ConvForm form) {
   const Index taps = static_cast<Index>(shape.taps[0]) * static_cast<Index>(shape.taps[1]);
   if (!IsIndex(shape.channels) ||
@@ -18,7 +18,7 @@ bool HasForm(const ConvShape& shape, ConvForm form) {
   return static_cast<Index>(shape.filters) % static_cast<Index>(shape.groups) == 0;
 }
 
-// An axis along which each position is read once. With a negative `axis`, there is one position.
+// Describes an axis without a window, such as the batch. A negative `axis` gives one of size 1.
 WindowAxis PlainAxis(const Call& call, int axis) {
   WindowAxis plain{};
   plain.size = plain.results = plain.taps = plain.stride = plain.dilation = 1;

@@ -1,4 +1,4 @@
-// What the convs and pools for Cortex-M share: their shape rules, and the way of a window over the input.
+// What the convs and pools for Cortex-M share: their shape rules, and a cursor that slides a window over the input.
 #pragma once
 
 #include "kernels/common/window.h"
@@ -18,16 +18,16 @@ struct WindowShape {
 // Adds a result with the channels of x. Passes only if there are at most kMaxK taps.
 Status InferWindowShape(const Call& call, DType dtype, Results& results);
 
-// conv(x, packed weights), not transposed. It starts the attributes of each such kernel.
+// The shape of a conv that is not transposed. The attributes of each Cortex-M conv kernel begin with it.
 struct ConvShape : WindowShape {
   int64_t groups;
-  int64_t channels;  // Of one group.
-  int64_t filters;   // Of all groups.
+  int64_t channels;  // The input channels of one group.
+  int64_t filters;   // The output channels of all groups together.
 
-  // These are for a checked shape.
+  // The functions below need a shape that InferConvShape has passed. k() is the K of the GEMM.
   Index k() const { return static_cast<Index>(taps[0]) * static_cast<Index>(taps[1]) * static_cast<Index>(channels); }
   Index group_filters() const { return static_cast<Index>(filters) / static_cast<Index>(groups); }
-  // Each result pixel reads one input pixel, so there are no patches to gather.
+  // Whether each result pixel reads one input pixel, so that no im2col is needed.
   bool IsPointwise() const {
     return taps[0] * taps[1] == 1 &&
            (window.pad_before[0] | window.pad_before[1] | window.pad_after[0] | window.pad_after[1]) == 0;
@@ -40,14 +40,14 @@ enum class ConvForm { kGemm, kDepthwise, kNineTaps };
 
 Status InferConvShape(const Call& call, DType dtype, const PanelShape& panel, ConvForm form, Results& results);
 
-// A product gathers patches from any layout. Otherwise channels are adjacent.
+// Channels must have stride 1, except in the input of a GEMM with im2col, which copies from any layout.
 int GemmUnitAxis(const Call& call, size_t operand);
 int DepthwiseUnitAxis(const Call& call, size_t operand);
 
-// The window's place along one axis.
+// The window's geometry and its current position along one axis.
 struct WindowAxis {
   void MoveTo(Index to);
-  // In the input, from one of the taps that lie there to the next.
+  // The distance in the input between neighbouring taps, or 0 if at most one tap lies in the input.
   Index tap_step() const { return tap_count > 1 ? dilation * x_step : 0; }
 
   Index size;
@@ -60,16 +60,16 @@ struct WindowAxis {
   Index result_step;
 
   Index position;
-  Index first_tap;  // The taps that lie in the input.
+  Index first_tap;  // The taps from first_tap on, tap_count of them, lie in the input.
   Index tap_count;
-  Index x_offset;  // Of the first of them.
+  Index x_offset;  // The offset of first_tap in the input.
 };
 
-// Visits the result's pixels in row-major order, from the first. There is at least one.
+// Visits the result's pixels in row-major order, and starts at the first. The result must not be empty.
 struct WindowCursor {
   WindowCursor(const Call& call, const WindowShape& shape);
 
-  // Gives false after the last.
+  // Moves to the next pixel. After the last one, it goes back to the first and returns false.
   [[gnu::always_inline]] bool Next() {
     if (columns.position + 1 == columns.results) return NextRow();
     columns.MoveTo(columns.position + 1);

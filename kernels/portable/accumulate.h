@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// The running sums, or products, along an axis, in the input's dtype.
+// The cumulative sum, or product, along an axis. The result has the input's dtype.
 struct AccumulateAttributes {
   int64_t axis;
   int64_t multiply;

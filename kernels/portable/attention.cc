@@ -14,7 +14,7 @@
 namespace preheat {
 namespace {
 
-// The attention of one query.
+// Computes the attention of one query.
 template <typename Working>
 class Query {
  public:
@@ -162,7 +162,7 @@ int64_t UnmaskedKeys(const Tensor& mask, int64_t row_offset, int64_t keys) {
     LoadRun(mask, row_offset + (end - count) * mask.strides[3], mask.strides[3], count, run);
     std::fill(run + count, run + kRunCapacity, kHides);
     int hidden = 0;
-    for (const float addend : run) hidden += addend <= kHides ? 1 : 0;  // In vectors, as the length is fixed.
+    for (const float addend : run) hidden += addend <= kHides ? 1 : 0;  // The fixed length lets the compiler vectorize.
     if (hidden == kRunCapacity) continue;
     int64_t kept = count;
     while (run[kept - 1] <= kHides) --kept;

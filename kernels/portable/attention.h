@@ -11,8 +11,8 @@ struct AttentionAttributes {
   int64_t causal;  // Query i sees keys 0 to first_position + i.
   int64_t first_position;
   int64_t zero_masked_rows;  // A query that sees no key gives zeros, not NaN.
-  int64_t cached = 0;        // The keys are the filled part of a cache, and so must end at the last query's position.
-  int64_t mask_fills = 0;    // A mask element other than zero takes the score's place, and so hides even a NaN.
+  int64_t cached = 0;        // The keys are the filled part of a KV cache, and must end at the last query.
+  int64_t mask_fills = 0;    // A nonzero mask element replaces the score, as masked_fill does, even if that is NaN.
 };
 
 #define PREHEAT_ATTENTION_FIELDS "scale:f causal:b first_position zero_masked_rows:b cached:b mask_fills:b"
@@ -23,14 +23,14 @@ extern const Kernel kAttention;
 
 Status InferAttention(const Call& call, Results& results);
 
-// How many of the first `keys` this query sees, for attributes that InferAttention has passed.
+// How many of the first `keys` keys a query sees under the causal mask. InferAttention must have passed.
 inline int64_t VisibleKeys(const AttentionAttributes& attention, int64_t query, int64_t keys) {
   return attention.causal != 0 ? std::clamp<int64_t>(attention.first_position + query + 1, 0, keys) : keys;
 }
 
-// How many of the first `keys` remain without those at the end that this row of the mask hides, by -inf or a number
-// near the lowest f32. Attention reads no others, so its cost follows the filled part of a cache. A row that hides all
-// keeps all, since equal finite numbers hide nothing.
+// How many of the first `keys` keys remain after dropping the trailing ones that this row of the mask hides, with -inf
+// or a number near the lowest f32. Attention reads no further, so its cost follows the filled part of a KV cache. If
+// the row hides every key, all remain, since adding the same finite number to every score hides nothing.
 int64_t UnmaskedKeys(const Tensor& mask, int64_t row_offset, int64_t keys);
 
 }  // namespace preheat

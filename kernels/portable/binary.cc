@@ -23,7 +23,7 @@ bool RoundedUp(T remainder, T divisor) {
   return remainder != 0 && (remainder < 0) != (divisor < 0);
 }
 
-// The lowest integer divided by -1 would trap.
+// Division by -1 is handled apart, since it traps for the lowest integer.
 int64_t TruncDivide(int64_t a, int64_t b) { return b == -1 ? WrappingSubtract<int64_t>(0, a) : a / b; }
 int64_t Fmod(int64_t a, int64_t b) { return b == -1 ? 0 : a % b; }
 int64_t FloorDivide(int64_t a, int64_t b) { return TruncDivide(a, b) - (RoundedUp(Fmod(a, b), b) ? 1 : 0); }
@@ -67,11 +67,11 @@ T Remainder(T a, T b) {
   return RoundedUp(remainder, b) ? remainder + b : remainder;
 }
 
-// A count that is negative or too large shifts every bit out.
+// A shift count that is negative or too large shifts every bit out.
 uint64_t ShiftLeft(uint64_t a, uint64_t count) { return count < 64 ? a << count : 0; }
 int64_t ShiftRight(int64_t a, uint64_t count) { return a >> std::min<uint64_t>(count, 63); }
 
-// The operations that differ for u64. Gives false for any other.
+// Applies an operation whose result differs between u64 and i64. Returns false for any other operation.
 bool CombineUnsigned(BinaryOp op, int64_t* a, const int64_t* b, int64_t count) {
   const auto map = [=](auto function) {
     for (int64_t i = 0; i < count; ++i) a[i] = static_cast<int64_t>(function(a[i], b[i]));
@@ -94,7 +94,7 @@ bool CombineUnsigned(BinaryOp op, int64_t* a, const int64_t* b, int64_t count) {
   // clang-format on
 }
 
-// a = op(a, b), where a comparison gives 0 or 1.
+// Computes a = op(a, b) for each element. A comparison gives 0 or 1.
 template <typename T>
 void Combine(BinaryOp op, T* __restrict a, const T* __restrict b, int64_t count) {
   const auto map = [=](auto function) {
@@ -139,7 +139,7 @@ void Combine(BinaryOp op, T* __restrict a, const T* __restrict b, int64_t count)
   // clang-format on
 }
 
-// `offsets` and `strides` are those of the output and the two inputs.
+// Computes one run of the result. `offsets` and `strides` list the output first, and then the two inputs.
 template <typename T>
 void ComputeRun(const Call& call, const BinaryAttributes& binary, const int64_t* offsets, const int64_t* strides,
                 int64_t length) {
@@ -194,7 +194,7 @@ Status RunBinary(const Call& call) {
   const Tensor& b = call.input(1);
   if (IsDivision(binary.op) && !IsFloat(b.dtype) && HasZero(b)) return Invalid("integer division by zero");
   const auto compute = WithWorkingType(a.dtype, [](auto zero) { return &ComputeRun<decltype(zero)>; });
-  if (call.output().rank == 0) {  // Size arithmetic, which is frequent and needs no walk.
+  if (call.output().rank == 0) {  // Scalars are common in size arithmetic, and need no walk.
     constexpr int64_t kZeros[3] = {};
     compute(call, binary, kZeros, kZeros, 1);
     return Ok();

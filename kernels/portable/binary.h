@@ -5,27 +5,27 @@
 
 namespace preheat {
 
-// Stored in Plans: append only.
+// Plans store these numbers, so add new ones only at the end.
 enum class BinaryOp : int64_t {
   kAdd,
   kSubtract,
   kMultiply,
   kDivide,   // Floats only.
-  kMinimum,  // NaN wins, as in kMaximum.
+  kMinimum,  // kMinimum and kMaximum propagate NaN.
   kMaximum,
   kPower,
   kFloorDivide,
   kTruncDivide,
-  kRemainder,  // The sign of the divisor.
-  kFmod,       // The sign of the dividend.
+  kRemainder,  // Has the sign of the divisor.
+  kFmod,       // Has the sign of the dividend.
   kAtan2,
   kPrelu,  // a where it is positive, and otherwise a * b.
-  kAnd,    // Bitwise, as are the next four.
+  kAnd,    // The operations from kAnd to kShiftRight are bitwise.
   kOr,
   kXor,
   kShiftLeft,
   kShiftRight,
-  kEqual,  // From here to kLessEqual, the result is bool.
+  kEqual,  // The operations from kEqual to kLessEqual give bool.
   kNotEqual,
   kLess,
   kLessEqual,
@@ -41,8 +41,8 @@ struct BinaryAttributes {
   "op:add|subtract|multiply|divide|minimum|maximum|power|floor_divide|trunc_divide|remainder|fmod|atan2|prelu|and|or|" \
   "xor|shift_left|shift_right|equal|not_equal|less|less_equal|hypot " PREHEAT_UNARY_FIELDS("activation")
 
-// activation(op(a, b)), broadcasting. Both have the result's dtype, except that a half tensor may meet an f32 of rank
-// 0: PyTorch does not round a Python number first.
+// binary(a, b) = activation(op(a, b)), with broadcasting. The operands have one dtype, except that a half tensor may be
+// combined with an f32 of rank 0, since PyTorch does not round a Python number to half first.
 extern const Kernel kBinary;
 
 }  // namespace preheat

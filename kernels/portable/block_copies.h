@@ -1,4 +1,4 @@
-// The kernels that come down to a few strided copies, for any way to copy.
+// Concat and pad consist of a few strided copies. Their optimized kernels reuse this logic with a faster copy.
 #pragma once
 
 #include "kernels/common/elements.h"
@@ -6,11 +6,11 @@
 
 namespace preheat {
 
-// CopyElements, or a faster way to do the same for one dtype. Strides of `from` may be negative.
+// Does what CopyElements does, perhaps for only one dtype. The strides of `from` may be negative.
 using CopyFunction = void (*)(const Call& call, const Tensor& from, const Tensor& to);
 inline void CopyPlainly(const Call& /*call*/, const Tensor& from, const Tensor& to) { CopyElements(from, to); }
 
-// These run a call of kConcat and of kPad.
+// ConcatWith runs a call of kConcat, and PadWith a call of kPad.
 Status ConcatWith(const Call& call, CopyFunction copy);
 Status PadWith(const Call& call, CopyFunction copy);
 

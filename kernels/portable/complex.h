@@ -1,11 +1,11 @@
-// Arithmetic never sees complex elements: these kernels take them apart and put them together.
+// Arithmetic kernels take only real dtypes, so these kernels split complex tensors into parts and join them again.
 #pragma once
 
 #include "runtime/kernel.h"
 
 namespace preheat {
 
-// The dtype of each part of a complex one. A real dtype is its own.
+// The dtype of the real and imaginary parts of a complex dtype. A real dtype is returned unchanged.
 constexpr DType PartType(DType t) {
   return t == DType::kC32 ? DType::kF16 : t == DType::kC64 ? DType::kF32 : t == DType::kC128 ? DType::kF64 : t;
 }
@@ -20,7 +20,7 @@ extern const Kernel kParts;
 // complex(real, imaginary), broadcasting. Both are f16, f32 or f64.
 extern const Kernel kComplex;
 
-// Converts where either dtype is complex. A real result drops the imaginary part.
+// Converts between dtypes of which at least one is complex. A real result drops the imaginary part.
 void ConvertComplex(const Tensor& from, const Tensor& to);
 
 }  // namespace preheat

@@ -9,7 +9,7 @@
 namespace preheat {
 namespace {
 
-// One call, raised to three spatial axes. A tap is a Pixel of the weight's first filter.
+// One call of conv, padded to three spatial axes. A tap is given as a Pixel of the weight's first filter.
 class Convolution {
  public:
   Convolution(const Call& call, const ConvAttributes& conv)
@@ -78,7 +78,7 @@ class Convolution {
     }
   }
 
-  // With one channel and one filter in each group, a tile would hold one useful column. Runs of groups do better.
+  // A depthwise conv would use only one column of a GEMM tile, so this computes many channels of one pixel at a time.
   template <typename Working>
   void RunDepthwise(const Pixel& pixel) const {
     InRuns(groups_, [&](int64_t first, int64_t count) {

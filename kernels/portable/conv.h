@@ -10,8 +10,8 @@ struct ConvAttributes {
   Window window;
   int64_t groups;
   UnaryAttributes activation;
-  // Input position i then adds to output position i * stride + tap * dilation - pad_before, so padding crops the
-  // output. PyTorch's output padding is taken off pad_after, which may become negative.
+  // In a transposed conv, input position i adds to output position i * stride + tap * dilation - pad_before, so padding
+  // crops the output. PyTorch's output padding is subtracted from pad_after, which may become negative.
   int64_t transposed;
 };
 
@@ -23,7 +23,7 @@ extern const Kernel kConv;
 
 Status InferConv(const Call& call, Results& results);
 
-// The offset in x, which has three spatial axes, of the pixel that reaches a result pixel through a tap, or kOutside.
+// SourceOffset returns the offset in x of the pixel that a result pixel reads through a tap, or kOutside for padding.
 inline constexpr int64_t kOutside = -1;
 int64_t SourceOffset(const Tensor& x, const Window& window, bool transposed, const Pixel& pixel, const Pixel& tap);
 

@@ -5,7 +5,7 @@
 
 namespace preheat {
 
-// The input's elements in memory of their own. The two layouts may differ, which makes this the transposing kernel.
+// Copies the input. The result's strides may differ from the input's, so this kernel also does transposes.
 extern const Kernel kCopy;
 
 // Converts between any dtypes, except from complex to bool.
@@ -14,7 +14,7 @@ struct CastAttributes {
 };
 extern const Kernel kCast;
 
-// The present size of an axis (AxisAttributes), as an i64 of rank 0.
+// Gives the size that an axis (AxisAttributes) has in this call, as an i64 of rank 0.
 extern const Kernel kSize;
 
 }  // namespace preheat

@@ -11,7 +11,7 @@ namespace {
 
 enum Input : uint8_t { kQueries, kKeys, kValues, kDecay, kBeta, kState };
 
-// The state's columns do not affect each other, so a task takes this many through all the tokens, in its scratch.
+// The state's columns are independent, so each task keeps this many in its scratch while it runs through all tokens.
 constexpr int64_t kColumns = 32;
 using StateRow = float[kColumns];
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kMaxRadix = 31;
 
-// std::complex multiplies through a slow library call, for the sake of infinities.
+// This replaces std::complex, whose multiplication is a slow library call in order to handle infinities.
 struct Complex {
   double real;
   double imaginary;
@@ -25,7 +25,7 @@ struct Complex {
   Complex Conjugate() const { return {real, -imaginary}; }
 };
 
-// exp(-2 pi i k / n) for k in [0, n), exact at the quarter turns.
+// Returns exp(-2 pi i k / n) for k in [0, n). It is exact at the quarter turns.
 Complex Root(int64_t k, int64_t n) {
   const double angle = 1.57079632679489661923 * static_cast<double>(4 * k % n) / static_cast<double>(n);
   Complex root{std::cos(angle), -std::sin(angle)};
@@ -46,7 +46,7 @@ bool IsSmooth(int64_t n) {
   return n == 1;
 }
 
-// The forward transform of one length. Its tables take 3 * PaddedLength elements, and each use works in 2 *.
+// The forward transform of one length. Its tables take 3 * PaddedLength elements, and Apply needs 2 * PaddedLength.
 class Transform {
  public:
   Transform(int64_t length, Complex* tables, Complex* work)
@@ -64,7 +64,7 @@ class Transform {
     for (int64_t k = 0; k < size_; ++k) filter_[k] = spectrum[k] * Complex{1 / static_cast<double>(size_), 0};
   }
 
-  // Transforms the points at the start of `work`, and says where in it the result is.
+  // Transforms the points at the start of `work`, and returns where in `work` the result lies.
   Complex* Apply(Complex* work) const {
     if (size_ == length_) return Stockham(work, work + size_);
     for (int64_t k = 0; k < size_; ++k) work[k] = k < length_ ? work[k] * chirp_[k] : Complex{};
@@ -107,7 +107,7 @@ class Transform {
   }
 
   int64_t length_;
-  int64_t size_;  // Of the transforms that are actually run.
+  int64_t size_;  // The length of the Stockham transforms, which Bluestein's method pads.
   Complex* roots_;
   Complex* chirp_ = nullptr;
   Complex* filter_ = nullptr;
@@ -165,7 +165,7 @@ void StorePart(const Complex* points, double Complex::*part, double factor, int6
   }
 }
 
-// An inverse transform is a forward one between two conjugations.
+// An inverse transform is computed as a forward one, with its input and its result conjugated.
 Status RunFourier(const Call& call) {
   const auto fourier = call.attributes<FourierAttributes>();
   const bool from_half = fourier.form == FourierForm::kFromHalf;
@@ -186,7 +186,7 @@ Status RunFourier(const Call& call) {
     if (call.input(1).present()) LoadPart(spans[1], given, sign, &Complex::imaginary, work);
     for (int64_t k = 1; from_half && k < length - k; ++k) work[length - k] = work[k].Conjugate();
     Complex* result = transform.Apply(work);
-    if (!call.input(1).present()) {  // These two are real, and rounding must not give them a phase.
+    if (!call.input(1).present()) {  // These two bins are real, and rounding must not give them a phase.
       result[0].imaginary = 0;
       if (length % 2 == 0) result[length / 2].imaginary = 0;
     }

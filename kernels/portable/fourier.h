@@ -4,11 +4,11 @@
 
 namespace preheat {
 
-// Stored in Plans: append only.
+// Plans store these numbers, so add new ones only at the end.
 enum class FourierForm : int64_t {
-  kFull,      // n points to n points.
-  kToHalf,    // n points to the first n / 2 + 1.
-  kFromHalf,  // The first points of a Hermitian sequence to the `length` real ones of its transform.
+  kFull,      // Transforms n points into n points.
+  kToHalf,    // Transforms n points, and keeps the first n / 2 + 1.
+  kFromHalf,  // Transforms the first half of a Hermitian sequence into `length` real points.
 };
 
 // What the results are divided by, numbered as in PyTorch.

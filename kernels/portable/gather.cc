@@ -15,7 +15,7 @@ Status InferGather(const Call& call, Results& results) { return SelectionOf(call
 
 Scratch GatherScratch(const Call& call) { return SelectionOf(call).ScratchNeed(); }
 
-// A run in which each element has an offset of its own.
+// Gathers a run in which each element has an offset of its own.
 template <int64_t kBytes>
 void GatherRun(const StridedWalk& walk, const std::byte* from, const int64_t* offsets, std::byte* to, int64_t length) {
   const int64_t to_stride = walk.run_stride(0);

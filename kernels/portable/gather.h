@@ -5,7 +5,7 @@
 
 namespace preheat {
 
-// gather(x, indices...) is the selection that its attributes, an Indexing, describe. An index out of range is an error.
+// gather(x, indices...) reads the elements that its attributes, an Indexing, select. An index out of range is an error.
 extern const Kernel kGather;
 
 }  // namespace preheat

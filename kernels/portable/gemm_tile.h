@@ -1,4 +1,4 @@
-// What matmul and conv share: sums of products a tile at a time, and the bias, residual and activation that follow.
+// The parts that the portable matmul and conv share: a GEMM tile, and the epilogue of bias, residual and activation.
 #pragma once
 
 #include <type_traits>
@@ -13,17 +13,16 @@ namespace preheat {
 
 inline constexpr int64_t kPortableTile = 16;
 
-// A square of sums, and the block of the right-hand matrix that is being added into them.
+// The accumulators of one square tile of the result, and the current block of the right-hand matrix.
 template <typename Working>
 struct PortableGemmTile {
-  // Loads `k_count` rows of `columns` elements.
+  // Loads a block of the right-hand matrix, with `k_count` rows and `columns` columns.
   void LoadRight(const Tensor& from, int64_t offset, int64_t k_count, int64_t k_stride, int64_t columns,
                  int64_t column_stride) {
     for (int64_t k = 0; k < k_count; ++k) LoadRun(from, offset + k * k_stride, column_stride, columns, right[k]);
   }
 
-  // Adds the product of a run of the left-hand matrix and the loaded block. Summing each block apart first keeps long
-  // sums accurate.
+  // Multiplies `k_count` elements of a left-hand row by the loaded block, and adds that to a row of the tile.
   void AddRow(int64_t row, const Tensor& from, int64_t offset, int64_t k_count, int64_t k_stride) {
     Working left[kPortableTile];
     Working partial[kPortableTile] = {};
@@ -40,13 +39,12 @@ struct PortableGemmTile {
   LongSums<Working, kPortableTile * kPortableTile> sums;  // Each block of the right-hand matrix is one term.
 };
 
-// Checks what both kernels ask of their operands' dtypes, the bias (input 2), the residual (input 3) and the
-// activation.
+// Checks the dtypes, the bias, the residual and the activation of a matmul or a conv.
 Status CheckGemmOperands(const Call& call, const UnaryAttributes& activation, const TensorType& result);
 
-// Finishes runs of sums along the last axis of `result`. The residual is broadcast to the result's shape.
+// Applies bias, residual and activation to sums, and stores them. The residual has been broadcast to the result.
 struct PortableEpilogue {
-  // The offsets are those of the row's column 0. At most kRunCapacity sums, which are overwritten.
+  // Stores at most kRunCapacity sums of one row, and overwrites them. The offsets are those of the row's column 0.
   template <typename Working>
   void Store(Working* sums, int64_t first_column, int64_t count, int64_t result_offset, int64_t residual_offset) const {
     Add(bias, 0, first_column, count, sums);

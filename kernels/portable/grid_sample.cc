@@ -12,11 +12,11 @@ namespace {
 
 constexpr int64_t kOutside = -1;
 
-// What one coordinate reads along its axis.
+// The input positions that one coordinate reads along its axis, and their weights.
 template <typename Working>
 struct Taps {
   int count = 1;
-  int64_t positions[4] = {};  // Or kOutside.
+  int64_t positions[4] = {};  // A position in the padding is kOutside.
   Working weights[4] = {1};
 };
 
@@ -56,7 +56,7 @@ Taps<Working> TapsAt(const GridSampleAttributes& sample, Working coordinate, int
   return taps;
 }
 
-// All three tensors have three spatial axes.
+// Computes one pixel of the result. All three tensors have been padded to three spatial axes.
 template <typename Working>
 void SamplePixel(const GridSampleAttributes& sample, const Tensor& x, const Tensor& grid, const Tensor& result,
                  const Pixel& pixel) {
@@ -77,7 +77,7 @@ void SamplePixel(const GridSampleAttributes& sample, const Tensor& x, const Tens
         weight *= taps[axis].weights[rest % taps[axis].count];
         inside = inside && source.at[axis] != kOutside;
       }
-      // PyTorch weighs the zeros outside, except when it is trilinear. That shows if the weight is NaN.
+      // PyTorch multiplies the zero padding by its weight, which matters if that is NaN, except in trilinear sampling.
       if (!inside && spatial_rank == 3 && sample.interpolation == GridInterpolation::kLinear) continue;
       Working values[kRunCapacity] = {};
       if (inside) LoadRun(x, source.OffsetIn(x) + first * x.stride(-1), x.stride(-1), count, values);

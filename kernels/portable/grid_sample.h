@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// Both are numbered as in PyTorch.
+// These two enums are numbered as in PyTorch.
 enum class GridInterpolation : int64_t { kLinear, kNearest, kCubic };
 enum class GridPadding : int64_t { kZeros, kBorder, kReflection };
 

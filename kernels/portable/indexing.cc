@@ -9,7 +9,7 @@
 namespace preheat {
 namespace {
 
-// Adds one index tensor's share to the offsets.
+// Checks one index tensor, and adds index * stride to each of the offsets.
 Status AddOffsets(const Tensor& index, const Tensor& x, int64_t axis, bool allow_negative, const Tensor& offsets) {
   const int64_t size = x.sizes[axis];
   const int64_t min_index = allow_negative ? -size : 0;

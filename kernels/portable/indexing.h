@@ -14,7 +14,7 @@ struct Indexing {
   // If 1, there is one index tensor, of x's rank and no larger on the other axes. The selection has its shape, and each
   // element keeps its own position on the other axes: torch.gather.
   int64_t per_element;
-  int64_t allow_negative;  // A negative index then counts from the end.
+  int64_t allow_negative;  // Whether a negative index counts from the end.
 };
 
 #define PREHEAT_INDEXING_FIELDS "axis per_element:b allow_negative:b"

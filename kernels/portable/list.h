@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// The primitives, each right for every dtype and stride.
+// The reference kernels of all primitives. Each handles every dtype and stride that its shape rule allows.
 KernelList PortableKernels();
 
 }  // namespace preheat

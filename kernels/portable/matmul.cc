@@ -11,7 +11,7 @@
 namespace preheat {
 namespace {
 
-// The offset of the matrix that broadcasts to the result's matrix of this row-major number.
+// Returns the offset of the operand's matrix that is broadcast to matrix `number` of the result's batch.
 int64_t MatrixOffset(const Tensor& operand, const Tensor& result, int64_t number) {
   int64_t offset = 0;
   for (int axis = -3; axis >= -operand.rank; --axis) {

@@ -12,7 +12,7 @@ namespace {
 
 enum Operand : uint8_t { kResult, kInput, kScale, kBias, kOperandCount };
 
-// In doubles for every dtype, since a row far from zero would lose its variance in floats.
+// Normalizes one row. It works in doubles for every dtype, since floats lose the variance of a row with a large mean.
 void NormalizeRow(const Call& call, const NormalizeAttributes& normalize, const StridedWalk& row,
                   const int64_t* starts) {
   double run[kRunCapacity];

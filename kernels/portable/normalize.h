@@ -7,7 +7,7 @@ namespace preheat {
 struct NormalizeAttributes {
   int64_t first_axis;  // The statistics cover this axis and all after it.
   double epsilon;
-  int64_t rms;  // Leaves the mean in.
+  int64_t rms;  // RMS norm: the mean is not subtracted.
 };
 
 #define PREHEAT_NORMALIZE_FIELDS "first_axis epsilon:f rms:b"

@@ -58,7 +58,7 @@ Segment SegmentFrom(int64_t start, PadMode mode, int64_t before, int64_t in_size
 
 }  // namespace
 
-// Each choice of one segment on every axis is a block, which is one strided copy.
+// One segment on every axis makes a block of the result. Each block is filled by one strided copy.
 Status PadWith(const Call& call, CopyFunction copy) {
   const Tensor& x = call.input(0);
   const Tensor& out = call.output();

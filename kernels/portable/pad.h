@@ -8,7 +8,7 @@ enum class PadMode : int64_t { kConstant, kReflect, kReplicate };
 
 struct PadAttributes {
   PadMode mode;
-  IntList before;  // One for each axis. A negative amount crops.
+  IntList before;  // Both lists have an amount for each axis. A negative amount crops.
   IntList after;
 };
 

@@ -11,7 +11,7 @@
 namespace preheat {
 namespace {
 
-// What an empty window's maximum is.
+// Returns the maximum of an empty window, which is the dtype's lowest value.
 template <typename Working>
 Working Lowest(DType dtype) {
   if constexpr (std::is_floating_point_v<Working>) {
@@ -27,7 +27,7 @@ int64_t Quotient(int64_t sum, int64_t divisor) {
   return divisor == -1 ? WrappingMultiply(sum, divisor) : sum / divisor;
 }
 
-// One call, raised to three spatial axes.
+// One call of pool, padded to three spatial axes.
 class Pooling {
  public:
   explicit Pooling(const Call& call)
@@ -52,7 +52,7 @@ class Pooling {
   }
 
  private:
-  // What one pixel of the result reads.
+  // The input positions that one pixel of the result reads.
   struct Region {
     Pixel pixel;
     PoolSpan spans[kMaxSpatialRank];
@@ -67,7 +67,7 @@ class Pooling {
     return region;
   }
 
-  // A window that misses the input has the position where it would begin, however far away that is.
+  // Returns the row-major index of an input position. It wraps around, since an empty window may start far outside.
   int64_t PositionOf(int64_t plane, int64_t row, int64_t column) const {
     return MultiplyAdd(MultiplyAdd(plane, x_.sizes[2], row), x_.sizes[3], column);
   }
@@ -93,7 +93,7 @@ class Pooling {
     StoreRun(values, count, to, region.pixel.OffsetIn(to) + first * to.stride(-1), to.stride(-1));
   }
 
-  // The first of equal maxima wins, but the last NaN does.
+  // As in PyTorch, the index is that of the first of equal maxima, but of the last NaN.
   template <typename Working>
   void Maximum(const Region& region, int64_t first_channel, int64_t count) const {
     Working best[kRunCapacity];

@@ -9,13 +9,13 @@ enum class PoolOp : int64_t { kMaximum, kAverage };
 
 struct PoolAttributes {
   PoolOp op;
-  int64_t size[kMaxSpatialRank];  // Of the window, or of the result if adaptive.
+  int64_t size[kMaxSpatialRank];  // The size of the window, or of the result if the pool is adaptive.
   Window window;                  // Unused if adaptive.
   int64_t ceil_mode;
-  int64_t count_padding;  // In an average's divisor.
-  int64_t divisor;        // Overrides the count, unless 0.
+  int64_t count_padding;  // Whether padding counts in an average's divisor.
+  int64_t divisor;        // Unless 0, it replaces the number of taps as an average's divisor.
   int64_t adaptive;
-  int64_t with_indices;  // A maximum's second result: its i64 row-major position among the spatial axes.
+  int64_t with_indices;  // Adds an i64 result: each maximum's row-major position among the spatial axes.
 };
 
 #define PREHEAT_POOL_FIELDS                            \
@@ -33,10 +33,10 @@ struct PoolSpan {
   int64_t first;
   int64_t count;
   int64_t step;
-  int64_t divisor;  // This axis's factor of an average's count.
+  int64_t divisor;  // An average's divisor is the product of this over the axes.
 };
 
-// For a call that InferPool has passed. `axis` counts spatial axes.
+// Returns the span that a result position reads along spatial axis `axis`. InferPool must have passed.
 PoolSpan PoolSpanAt(const PoolAttributes& pool, int axis, int64_t input_size, int64_t position);
 
 }  // namespace preheat

@@ -11,7 +11,7 @@ namespace {
 Status InferIota(const Call& call, Results& results) {
   const auto [start, stop, step] = call.attributes<IotaAttributes>();
   if (step == 0 && !call.sizes_are_bounds) return Invalid("the step must not be zero");
-  // Unsigned, since the ends may be further apart than an int64_t holds.
+  // The distance is unsigned, since the ends may be further apart than an int64_t holds.
   const auto distance = [](int64_t a, int64_t b) {
     return static_cast<uint64_t>(std::max(a, b)) - static_cast<uint64_t>(std::min(a, b));
   };

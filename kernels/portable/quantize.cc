@@ -112,7 +112,7 @@ int DequantizeUnitAxis(const Call& call, size_t operand) {
   return operand == 0 && call.attributes<DequantizeAttributes>().packed_bits != 0 ? call.input(0).rank - 1 : kAnyAxis;
 }
 
-// `offset` and `stride` count fields.
+// Unpacks `count` fields of 4 or 2 bits into floats. `offset` and `stride` count fields.
 void UnpackRun(const DequantizeAttributes& format, const uint8_t* bytes, int64_t offset, int64_t stride, int64_t count,
                float* to) {
   const int bits = static_cast<int>(format.packed_bits);

@@ -52,7 +52,7 @@ struct ChooseQuantizationAttributes {
   int64_t min;
   int64_t max;
   double least_scale;
-  // The zero point is measured from whichever end of the range loses less to rounding, and not always from the lower.
+  // Whether the zero point comes from the end of the range that loses less to rounding, instead of from the lower end.
   int64_t from_either_end;
 };
 extern const Kernel kChooseQuantization;
@@ -71,7 +71,7 @@ Status CheckQuantizeScales(const Tensor& scales);
 // Checks that every scale is positive and finite.
 Status CheckScales(const Tensor& scales);
 
-// The greatest and least number of an integer type of at most 32 bits.
+// QuantizedMax and QuantizedMin give the range of an integer type of at most 32 bits.
 constexpr int64_t QuantizedMax(DType dtype) {
   const bool is_signed = dtype == DType::kI8 || dtype == DType::kI16 || dtype == DType::kI32;
   return (int64_t{1} << (8 * ElementBytes(dtype) - (is_signed ? 1 : 0))) - 1;

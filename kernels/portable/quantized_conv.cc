@@ -8,7 +8,7 @@
 namespace preheat {
 namespace {
 
-// One call, raised to three spatial axes.
+// One call of quantized_conv, padded to three spatial axes.
 class Convolution {
  public:
   Convolution(const Call& call, const QuantizedConvAttributes& attributes)

@@ -6,7 +6,7 @@
 namespace preheat {
 
 struct QuantizedConvAttributes {
-  ConvAttributes conv;  // Without an activation.
+  ConvAttributes conv;  // Its activation is unused.
   int64_t input_zero_point;
   Requantization result;
 };
@@ -20,7 +20,7 @@ struct QuantizedConvAttributes {
 // The sum wraps around at 32 bits. A product with a constant matrix is such a conv, with one tap.
 extern const Kernel kQuantizedConv;
 
-// The shape rule, but for the bias and the multipliers. `weight` needs no data.
+// The shape rule of quantized_conv, without the checks of the bias and the multipliers. `weight` needs no data.
 Status InferQuantizedConv(const Call& call, const Tensor& weight, const QuantizedConvAttributes& attributes,
                           Results& results);
 Status CheckBiasAndMultipliers(const Tensor& bias, const Tensor& multipliers, int64_t filters);

@@ -8,7 +8,7 @@
 namespace preheat {
 namespace {
 
-// Channels are pooled this many at a time, reading past the last if need be, so that the loops become vectors.
+// Channels are pooled this many at a time, even if that reads past the last one, so that the loops are vectorized.
 constexpr int64_t kLanes = 64;
 static_assert(kLanes <= kOverreadBytes);
 
@@ -120,10 +120,10 @@ Status Infer(const Call& call, Results& results) {
   }
   PREHEAT_TRY(CheckMultiplier(attributes.multiplier));
   PREHEAT_TRY(CheckRequantization(attributes.result));
-  // A mean becomes an adaptive average, and may be over no elements. Such a pool's rule allows that only of bounds.
+  // A mean is lowered to an adaptive average, and may have no elements. InferPool allows that only for bounds.
   Call lenient = call;
   if (attributes.pool.adaptive != 0 && attributes.pool.op == PoolOp::kAverage) lenient.sizes_are_bounds = true;
-  PREHEAT_TRY(InferPool(lenient, results));  // Its attributes come first.
+  PREHEAT_TRY(InferPool(lenient, results));  // The attributes begin with a PoolAttributes.
   int64_t taps = 1;
   for (int axis = 0; axis < x.rank - 2; ++axis) {
     taps = SaturatingMultiply(taps, attributes.pool.adaptive != 0 ? x.sizes[axis + 1] : attributes.pool.size[axis]);

@@ -7,14 +7,14 @@ namespace preheat {
 
 // quantized_pool(i8 x) = requantize(pool(x - input_zero_point) * multiplier), with the shapes of pool.
 struct QuantizedPoolAttributes {
-  PoolAttributes pool;  // Without indices.
+  PoolAttributes pool;  // with_indices must be 0.
   int64_t input_zero_point;
   double multiplier;
   Requantization result;
 };
 extern const Kernel kQuantizedPool;
 
-// So that no sum overflows.
+// The largest window whose sum cannot overflow 32 bits.
 inline constexpr int64_t kMaxQuantizedPoolTaps = 1 << 23;
 
 }  // namespace preheat

@@ -7,7 +7,7 @@
 namespace preheat {
 namespace {
 
-// SplitMix64, whose state is a counter, so that any draw can be made without those before it.
+// The generator is SplitMix64. Its state is a counter, so any draw can be made without those before it.
 constexpr uint64_t kStep = 0x9E3779B97F4A7C15;
 
 uint64_t Draw(uint64_t& state) {
@@ -17,13 +17,13 @@ uint64_t Draw(uint64_t& state) {
   return bits ^ bits >> 31;
 }
 
-// With no more digits than `dtype` has, so that storing it cannot round up to 1.
+// Draws from [0, 1) with no more bits than `dtype` has, so that storing the number cannot round it up to 1.
 double Uniform(uint64_t& state, DType dtype) {
   const int digits = dtype == DType::kF64 ? 53 : dtype == DType::kF32 ? 24 : dtype == DType::kF16 ? 11 : 8;
   return static_cast<double>(Draw(state) >> (64 - digits) << (53 - digits)) * 0x1p-53;
 }
 
-// Box and Muller's method, from two draws.
+// Draws a standard normal number by the Box-Muller method, which takes two draws.
 double Normal(uint64_t& state) {
   const double radius = std::sqrt(-2 * std::log(1 - Uniform(state, DType::kF64)));
   return radius * std::cos(6.28318530717958647693 * Uniform(state, DType::kF64));

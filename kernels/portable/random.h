@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// Stored in Plans: append only.
+// Plans store these numbers, so add new ones only at the end.
 enum class Distribution : int64_t {
   kUniform,  // On [0, 1).
   kNormal,   // With mean 0 and variance 1.

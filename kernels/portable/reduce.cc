@@ -69,12 +69,12 @@ struct Reduction {
   ReduceAttributes attributes;
   const Tensor& in;
   const Tensor& out;
-  const StridedWalk& kept;     // Of the input and the output.
-  const StridedWalk& reduced;  // Of the input.
+  const StridedWalk& kept;     // Walks the axes that remain, in the input and the output.
+  const StridedWalk& reduced;  // Walks the reduced axes of the input.
   bool lanes_are_results;
 };
 
-// The totals of `count` neighbouring results. With `means`, they are those of the squared deviations.
+// Reduces `count` neighbouring results. If `means` is given, it sums the squared deviations from them instead.
 template <typename T>
 void Accumulate(const Reduction& job, int64_t offset, int64_t count, const T* means, T* totals) {
   const ReduceOp op = job.attributes.op;

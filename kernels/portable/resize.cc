@@ -67,7 +67,7 @@ class Resizing {
     }
   }
 
-  // The weighted sum of the runs that fetch(input position, run) gives. A u8 image is rounded after each axis.
+  // Sums the runs that fetch(input position, run) loads, each times its weight. A u8 image is rounded after each axis.
   template <typename Fetch>
   void Blend(const ResizeAxis<Working>& axis, const Taps& taps, int64_t count, Working* sums,
              const Fetch& fetch) const {

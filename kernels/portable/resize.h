@@ -8,13 +8,13 @@ enum class ResizeMode : int64_t { kNearest, kLinear, kCubic, kNearestExact };
 
 struct ResizeAttributes {
   ResizeMode mode;
-  int64_t height;  // Of the result; 0 if the scales give it.
+  int64_t height;  // The result's height and width. If they are 0, the scales give them.
   int64_t width;
-  double height_scale;  // Where not 0, it maps positions in place of the ratio of the sizes.
+  double height_scale;  // Unless 0, a scale maps positions instead of the ratio of the sizes.
   double width_scale;
   int64_t align_corners;
   int64_t antialias;
-  // The nearest mode follows the scales even where a size stays or doubles, as PyTorch does in one and three
+  // Makes the nearest mode use the scales even if a size stays the same or doubles, as PyTorch does in one and three
   // dimensions.
   int64_t strict_scales = 0;
 };

@@ -17,7 +17,7 @@ ResizeAxis<Real>::ResizeAxis(const ResizeAttributes& resize, int64_t input_size,
   }
 }
 
-// Rounds down into [0, last].
+// Rounds a position down, and clamps it to [0, last].
 template <typename Real>
 int64_t ResizeAxis<Real>::Clamp(Real position, int64_t last) const {
   return std::min(static_cast<int64_t>(std::clamp<Real>(position, 0, kMaxBytes)), last);
@@ -66,7 +66,7 @@ template <typename Real>
 Real ResizeAxis<Real>::ExactWeight(const Taps& taps, int64_t input_position) const {
   const Real distance = static_cast<Real>(input_position) - taps.center;
   if (antialias_) return Filter(distance / std::max<Real>(step_, 1)) / taps.total;
-  // The positions at the edges stand in for those beyond them, of which up to three are in reach.
+  // The edge pixels are repeated beyond the image, so they also get the weights of up to three positions outside it.
   Real weight = Filter(distance);
   for (int beyond = 1; beyond <= 3; ++beyond) {
     if (input_position == 0) weight += Filter(distance - static_cast<Real>(beyond));

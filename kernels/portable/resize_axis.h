@@ -21,25 +21,25 @@ Real CubicWeight(Real distance, Real sharpness = -0.75) {
 template <typename Real>
 class ResizeAxis {
  public:
-  // What one result position reads: input positions [first, first + count), which exist.
+  // The input positions [first, first + count) that one result position reads. All of them lie in the input.
   struct Taps {
     int64_t first;
     int64_t count;
-    Real center;  // In the input.
-    Real total;   // Of the weights, before they are normalized.
+    Real center;  // The sampling position in the input.
+    Real total;   // The sum of the weights before they are normalized.
   };
 
-  // For a call that InferResize has passed, with this axis's scale attribute.
+  // `scale` is this axis's scale attribute. InferResize must have passed.
   ResizeAxis(const ResizeAttributes& resize, int64_t input_size, int64_t result_size, double scale);
 
-  // For the nearest modes.
+  // Returns the input position that the nearest modes copy.
   int64_t Nearest(int64_t position) const;
 
-  // For the modes that blend.
+  // The linear and cubic modes sum the input positions of TapsAt, each times its Weight.
   Taps TapsAt(int64_t position) const;
   Real Weight(const Taps& taps, int64_t input_position) const;
 
-  // From here on, weights are rounded as those of PyTorch's 16-bit fixed-point arithmetic for u8 images are.
+  // Makes Weight round its results as PyTorch's 16-bit fixed-point arithmetic for u8 images does.
   void UseFixedPoint();
 
  private:
@@ -53,7 +53,7 @@ class ResizeAxis {
   bool strict_scale_;
   int64_t input_size_;
   int64_t result_size_;
-  Real step_;                 // In the input, from one result position to the next.
+  Real step_;                 // The distance in the input between two neighbouring result positions.
   Real fixed_point_one_ = 0;  // 0 if weights are not rounded.
 };
 

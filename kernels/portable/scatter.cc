@@ -41,7 +41,7 @@ Working Combine(ScatterOp op, Working old, Working value) {
   return is_nan || (op == ScatterOp::kMinimum ? value < old : value > old) ? value : old;
 }
 
-// Writes up to kRunCapacity values to as many different elements.
+// Combines up to kRunCapacity values with the old elements of the result, which must all be different ones.
 template <typename Working>
 void CombineRun(ScatterOp op, const StridedWalk& walk, const Tensor& values, int64_t from, const Tensor& out,
                 int64_t to, int64_t length) {

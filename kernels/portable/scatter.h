@@ -5,7 +5,7 @@
 
 namespace preheat {
 
-// Stored in Plans: append only.
+// Plans store these numbers, so add new ones only at the end.
 enum class ScatterOp : int64_t { kReplace, kAdd, kMultiply, kMinimum, kMaximum };
 
 struct ScatterAttributes {
@@ -13,10 +13,10 @@ struct ScatterAttributes {
   ScatterOp op;
 };
 
-// scatter(x, values, indices...) is x with each element of the selection combined with its value, in row-major order.
-// The values have x's dtype. They broadcast to the selection, except that per element they have rank 0 or else are at
-// least as large, and the excess is ignored. An index out of range is an error, found before anything is written. In
-// place, only the selection is touched.
+// scatter(x, values, indices...) is x with each selected element combined with its value, in row-major order. The
+// values have x's dtype, and broadcast to the selection. With per_element, they instead have rank 0 or are at least as
+// large as the selection, and the excess is ignored. An index out of range is an error, which is found before anything
+// is written. When it runs in place, the kernel touches only the selected elements.
 extern const Kernel kScatter;
 
 }  // namespace preheat

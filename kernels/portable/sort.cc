@@ -17,7 +17,7 @@ constexpr int64_t kLargestKey = std::numeric_limits<int64_t>::max();
 
 bool IsNanKey(const AxisSpan& span, int64_t key) { return key == kLargestKey && IsFloat(span.tensor.dtype); }
 
-// At most kRunCapacity of them.
+// Loads at most kRunCapacity elements as keys.
 void LoadKeys(const AxisSpan& span, int64_t start, int64_t count, int64_t* keys) {
   if (!IsFloat(span.tensor.dtype)) {
     span.Load(start, count, keys);
@@ -41,7 +41,7 @@ void ForEachKey(const AxisSpan& span, int64_t length, const Visit& visit) {
   }
 }
 
-// `spans` are those of the input, the values and the indices.
+// Writes input element `index`, and that index, at `position` of the results. `spans` are input, values and indices.
 void Pick(const AxisSpan* spans, int64_t position, int64_t index) {
   std::memcpy(spans[1].at(position), spans[0].at(index), static_cast<size_t>(ElementBytes(spans[0].tensor.dtype)));
   std::memcpy(spans[2].at(position), &index, sizeof(index));

@@ -5,16 +5,17 @@
 
 namespace preheat {
 
-// (values, i64 indices) of the first `count` elements of a stable sort.
+// sort(x) gives the values and the i64 indices of the first `count` elements of a stable sort.
 struct SortAttributes {
   int64_t axis;
   int64_t descending;
-  int64_t count;  // Or -1, for all.
+  int64_t count;  // -1 stands for all elements.
 };
 extern const Kernel kSort;
 
-// (values, i64 indices) of the smallest or largest elements, where NaN always wins. The axis keeps a size of 1, and the
-// first of equals wins; or, if `running`, each position has the last winner up to there.
+// extremum(x) gives the smallest or largest element along an axis, which keeps a size of 1, and its i64 index. NaN
+// beats any number, and the first of equal elements wins. With `running`, it is cummin or cummax, and the last of
+// equals wins.
 struct ExtremumAttributes {
   int64_t axis;
   int64_t largest;

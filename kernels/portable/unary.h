@@ -4,10 +4,10 @@
 
 namespace preheat {
 
-// Stored in Plans: append only.
+// Plans store these numbers, so add new ones only at the end.
 enum class UnaryOp : int64_t {
   kIdentity,
-  kClamp,  // To [alpha, beta], which may be infinite. NaN stays NaN.
+  kClamp,  // Clamps to [alpha, beta], which may be infinite. NaN stays NaN.
   kHardSwish,
   kHardSigmoid,
   kGelu,
@@ -15,7 +15,7 @@ enum class UnaryOp : int64_t {
   kSilu,
   kSigmoid,
   kTanh,
-  kLeakyRelu,  // Slope alpha.
+  kLeakyRelu,  // The slope below zero is alpha.
   kElu,        // alpha * expm1(x * beta) where x is not positive.
   kAbs,
   kNegate,
@@ -46,10 +46,10 @@ enum class UnaryOp : int64_t {
   kAsinh,
   kAcosh,
   kAtanh,
-  kBitwiseNot,  // The logical one, for bool.
+  kBitwiseNot,  // For bool, this is the logical not.
 };
 
-// Also the activation that other kernels apply to their result, where all zeros means none.
+// The attributes of unary. Other kernels use this struct for their fused activation, and all zeros then means none.
 struct UnaryAttributes {
   UnaryOp op;
   double alpha;
@@ -62,11 +62,11 @@ struct UnaryAttributes {
   "rsqrt|reciprocal|exp|log|sin|cos|erf|floor|ceil|round|trunc|sign|expm1|log1p|log2|log10|tan|asin|acos|atan|"   \
   "sinh|cosh|asinh|acosh|atanh|bitwise_not"
 #define PREHEAT_UNARY_FIELDS(name) name PREHEAT_UNARY_NAMES " alpha:f beta:f"
-// For a kernel with several.
+// The same fields with a prefix on their names, for a kernel that has several activations.
 #define PREHEAT_PREFIXED_UNARY_FIELDS(prefix) \
   prefix "activation" PREHEAT_UNARY_NAMES " " prefix "alpha:f " prefix "beta:f"
 
-// The result has the input's dtype.
+// Applies a function to each element. The result has the input's dtype.
 extern const Kernel kUnary;
 
 // Checks that the operation is known, and defined for this dtype.

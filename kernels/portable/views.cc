@@ -38,7 +38,7 @@ Status InferReshape(const Call& call, Results& results) {
   return call.Agree(product, count) ? Ok() : Invalid("{} elements cannot take a shape of {}", count, product);
 }
 
-// Splits both shapes into groups of equal element count. A view exists if each group of the input has one stride.
+// Splits both shapes into groups of axes with equal element counts. A view exists if each input group is evenly spaced.
 bool ViewReshape(const Call& call, ViewLayout& layout) {
   const Tensor& in = call.input(0);
   const Tensor& out = call.output();

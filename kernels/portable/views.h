@@ -4,25 +4,25 @@
 
 namespace preheat {
 
-// The same elements in row-major order, with other sizes. One of them may be -1, to be inferred.
+// reshape(x) has the same elements in row-major order, with other sizes. One size may be -1, and is then inferred.
 struct ReshapeAttributes {
   IntList sizes;
 };
 extern const Kernel kReshape;
 
-// Result axis i is the input's axis `axes[i]`.
+// permute(x) reorders the axes: result axis i is the input's axis `axes[i]`.
 struct PermuteAttributes {
   IntList axes;
 };
 extern const Kernel kPermute;
 
-// Repeats axes of size 1, and may add leading ones. A size of -1 keeps the input's.
+// broadcast(x) repeats axes of size 1, and may add leading ones. A size of -1 keeps the input's size.
 struct BroadcastAttributes {
   IntList sizes;
 };
 extern const Kernel kBroadcast;
 
-// Python's x[start:stop:step] along one axis, with a positive step.
+// slice(x) is Python's x[start:stop:step] along one axis, with a positive step.
 struct SliceAttributes {
   int64_t axis;
   int64_t start;
@@ -31,14 +31,14 @@ struct SliceAttributes {
 };
 extern const Kernel kSlice;
 
-// One position of an axis, which is dropped. A negative index counts from the end.
+// select(x) takes one position of an axis, and drops that axis. A negative index counts from the end.
 struct SelectAttributes {
   int64_t axis;
   int64_t index;
 };
 extern const Kernel kSelect;
 
-// A new axis of size 1.
+// The attributes of the kernels that take one axis. unsqueeze(x) inserts an axis of size 1 there.
 struct AxisAttributes {
   int64_t axis;
 };

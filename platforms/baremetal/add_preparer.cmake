@@ -1,4 +1,4 @@
-# All that must be compiled in order to link `roots`, by the rules of cli/source_index.h.
+# Finds all files that must be compiled in order to link `roots`, by the rules of cli/source_index.h.
 function(preheat_find_needs roots own_var xnnpack_var)
   set(seen "")
   set(xnnpack_files "")
@@ -49,7 +49,7 @@ function(preheat_add_preparer target)
   preheat_find_runtime("${arg_RUNTIME}")
   preheat_write_schema_readers()
 
-  # Beside the API, those files whose functions a header of another name declares.
+  # Following includes cannot find these files, since a header of another name declares their functions.
   set(patterns graph/*.cc import/operators/*.cc import/pte/*.cc import/xnnpack/*.cc memory/*.cc)
   list(TRANSFORM patterns PREPEND "${preheat_SOURCE_DIR}/prepare/")
   file(GLOB roots CONFIGURE_DEPENDS RELATIVE "${preheat_SOURCE_DIR}" ${patterns})

@@ -12,7 +12,7 @@ class Message {
   Message& Clear();
   Message& Add(const char* text);
   Message& Add(const Status& status);
-  // A name from a file: in quotes, cut short, and with '?' for all but printable ASCII.
+  // Appends a name from a file in quotes. It is cut short, and all but printable ASCII becomes '?'.
   Message& AddName(const char* name);
 
  private:

@@ -11,7 +11,7 @@
 PREHEAT_FLAGS += -Os -ffp-contract=off -fno-math-errno -ffunction-sections -fdata-sections -Wno-psabi -DNDEBUG
 PREHEAT_FLAGS += -DXNN_LOG_LEVEL=0 -DXXH_INLINE_ALL -DXXH_SIZE_OPT=2
 PREHEAT_CXX_FLAGS += -std=c++17 -fno-exceptions -fno-rtti
-# For files named *_loops.cc. Their assembly needs nearly every register, which early scheduling can leave it without.
+# These flags are for *_loops.cc, whose assembly needs nearly every register. Early scheduling can leave it too few.
 PREHEAT_LOOP_FLAGS += -O2 -fomit-frame-pointer -fno-schedule-insns
 
 PREHEAT_PUBLIC_INCLUDES = -I$(PREHEAT_DIR)/platforms/baremetal/include -I$(PREHEAT_DIR)/api/include \
@@ -39,6 +39,6 @@ $(PREHEAT_BUILD_DIR)/xnnpack/%.c.o: $(XNNPACK_DIR)/%.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(preheat_flags) -O2
 
-# Another list of dtypes changes every kernel.
+# Every object depends on the models' lists of dtypes, since those change how each kernel is compiled.
 $(PREHEAT_OBJECTS): $(PREHEAT_MODELS:%=$(PREHEAT_GENERATED_DIR)/%.mk)
 -include $(PREHEAT_OBJECTS:.o=.d)

@@ -66,7 +66,7 @@ const preheat_fw_kernels preheat_fw_all_kernels = {PREHEAT_CORE, preheat::firmwa
 preheat_status preheat_fw_prepare(preheat_fw* fw, const void* model, size_t model_bytes, void* plan, size_t capacity,
                                   size_t* plan_bytes) {
   preheat::firmware::Session& session = preheat::firmware::Session::Of(fw);
-  session.Close();  // Its Plan may lie in the buffer.
+  session.Close();  // The open Plan may lie in the buffer that is about to be overwritten.
   *plan_bytes = 0;
   try {
     const preheat::Error error =

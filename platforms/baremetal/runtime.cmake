@@ -1,7 +1,7 @@
 # A runtime is the static library of the executor, and of the kernels and dtypes that its models have asked for. It is
 # defined in the folder that first names it, and so gets the flags that choose the core from there.
 
-# The values that the lines "<variable> += ..." of a makefile give.
+# Reads the values that the lines "<variable> += ..." of a makefile give.
 function(preheat_read_make_variable file variable out_var)
   file(STRINGS "${file}" lines REGEX "^${variable} \\+= ")
   list(TRANSFORM lines REPLACE "^[^=]+= " "")
@@ -24,7 +24,7 @@ function(preheat_find_core out_var)
   set(${out_var} "${core}" PARENT_SCOPE)
 endfunction()
 
-# Compiles a target as Preheat's own code.
+# Gives a target the flags and include paths with which Preheat's own code is compiled.
 function(preheat_use_firmware_flags target)
   set(makefile "${preheat_SOURCE_DIR}/platforms/baremetal/preheat.mk")
   preheat_read_make_variable("${makefile}" PREHEAT_FLAGS flags)
@@ -72,7 +72,7 @@ function(preheat_find_runtime name)
   set(core ${core} PARENT_SCOPE)
 endfunction()
 
-# The paths count from the top folders of Preheat and of XNNPACK.
+# Adds source files to a target. Their paths are relative to the top folders of Preheat and of XNNPACK.
 function(preheat_add_sources target own_files xnnpack_files)
   list(TRANSFORM own_files PREPEND "${preheat_SOURCE_DIR}/")
   list(TRANSFORM xnnpack_files PREPEND "${preheat_xnnpack_dir}/")

@@ -28,7 +28,7 @@ class Session {
   preheat_status Run(const char* method, Span<const preheat_fw_input> inputs);
   preheat_status Output(size_t index, preheat_fw_tensor& output);
 
-  // Keeps the message of a failure, with a name after it if there is one, and gives the code.
+  // Stores the message of a failure, followed by `name` if that is given, and returns the status code.
   preheat_status Report(const Status& status, const char* name = nullptr);
   preheat_status Report(Code code, const char* text);
 

@@ -7,7 +7,7 @@
 namespace preheat {
 namespace {
 
-// `original` is the file's type.
+// Applies one of the caller's bounds to `type`. `original` is the type that the file declares.
 Error SetBound(TensorType& type, const TensorType& original, const AxisBound& bound) {
   if (bound.axis < -type.rank || bound.axis >= type.rank) return BadArgument("{} has no axis {}", original, bound.axis);
   const int64_t axis = bound.axis < 0 ? bound.axis + type.rank : bound.axis;
@@ -24,7 +24,8 @@ Error SetBound(TensorType& type, const TensorType& original, const AxisBound& bo
 
 Error InferAgain(Graph& graph, const Region& region) {
   for (Node* node = region.first; node != nullptr; node = node->next) {
-    if (node->Is(kLoop)) PREHEAT_TRY(Infer(graph, *node));  // The body must see carries that hold the initial values.
+    // The carries' bounds must cover their initial values before the body is inferred.
+    if (node->Is(kLoop)) PREHEAT_TRY(Infer(graph, *node));
     for (const Region* inner : node->regions) PREHEAT_TRY(InferAgain(graph, *inner));
     PREHEAT_TRY(Infer(graph, *node));
   }

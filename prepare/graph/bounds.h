@@ -7,8 +7,8 @@
 
 namespace preheat {
 
-// Lowers the bounds of dynamic inputs, or supplies them where the file has none, and derives all other types anew. In
-// any case it leaves each output port with the bounds that its result has.
+// Lowers the bounds of dynamic inputs, or supplies them where the file has none, and infers all other types again. Even
+// without `bounds`, it gives each output the bounds that its result has.
 Error ApplyBounds(Graph& graph, Method& method, const std::vector<AxisBound>& bounds);
 
 }  // namespace preheat

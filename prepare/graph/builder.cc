@@ -39,7 +39,7 @@ Value* Builder::Fail(Error error) {
 
 Values Builder::AddNode(const Kernel& kernel, Values inputs, Span<const int64_t> words,
                         const std::vector<Binding>& bindings) {
-  // Importers append. Rewrites, which build before a node, have limits of their own.
+  // Only importers, which append before a yield, are checked. Rewrites have limits of their own.
   if (ok() && before_->Is(kYield)) error_ = CheckSize(graph_);
   if (ok()) {
     while (!inputs.empty() && inputs.back() == nullptr) inputs.pop_back();

@@ -7,16 +7,16 @@
 
 namespace preheat {
 
-// An integer that is known now, or else computed at run time.
+// An integer, such as a size, that is either known now or computed at run time.
 struct Dim {
   Dim(int64_t known = 0) : estimate(known) {}  // NOLINT(google-explicit-constructor)
-  // From an i64 scalar. It is known if that is exact.
+  // Makes a Dim of an i64 scalar. It is known if the scalar's estimate is exact.
   static Dim Of(Value* scalar);
 
   bool known() const { return value == nullptr; }
   bool Is(int64_t number) const { return known() && estimate == number; }
 
-  int64_t estimate;  // At the bounds, or 0 if it depends on data.
+  int64_t estimate;  // The value when all sizes are at their bounds, or 0 if it depends on data.
   Value* value = nullptr;
 };
 
@@ -27,12 +27,12 @@ struct Binding {
   Value* value;
 };
 
-// An attribute struct, some of whose integers are Dims:  Dynamic<SliceAttributes> a; a.Set(a.start, start);
+// An attribute struct in which any integer may be a Dim:  Dynamic<SliceAttributes> a; a.Set(a.start, start);
 template <typename Attributes>
 class Dynamic : public Attributes {
  public:
   Dynamic() : Attributes{} {}
-  // With a node's attributes and bindings.
+  // Starts with a node's attributes and bindings.
   explicit Dynamic(const Node& node) : Attributes(node.attributes<Attributes>()) {
     for (size_t i = 0; i < node.dynamic_words.size(); ++i) {
       bindings_.push_back({node.dynamic_words[i], node.inputs[node.operand_count() + i]});
@@ -80,7 +80,7 @@ class Dynamic : public Attributes {
 class Builder {
  public:
   Builder(Graph& graph, Region& region) : graph_(graph), before_(region.yield) {}
-  // For a rewrite. New nodes go before this one, and share its origin.
+  // Makes a builder for a rewrite. New nodes go in front of `before`, and get its origin.
   Builder(Graph& graph, Node& before) : graph_(graph), before_(&before), origin_(before.origin) {}
 
   Graph& graph() const { return graph_; }
@@ -92,13 +92,13 @@ class Builder {
   Error TakeError() { return std::exchange(error_, {}); }
   Value* Fail(Error error);
 
-  // Each gives the node's first result.
+  // Add appends a node, and returns its first result.
   Value* Add(const Kernel& kernel, const Values& inputs) { return AddNode(kernel, inputs, {}, {})[0]; }
   template <typename Attributes>
   Value* Add(const Kernel& kernel, const Values& inputs, const Attributes& attributes) {
     return AddAll(kernel, inputs, attributes)[0];
   }
-  // Each gives all results, or kMaxOutputs placeholders.
+  // AddAll and AddNode return all results of the new node, or kMaxOutputs placeholders after an error.
   template <typename Attributes>
   Values AddAll(const Kernel& kernel, const Values& inputs, const Attributes& attributes) {
     return AddNode(kernel, inputs, Words<Attributes>(attributes), {});
@@ -108,16 +108,17 @@ class Builder {
     return AddNode(kernel, inputs, Words<Attributes>(attributes), attributes.bindings());
   }
   Values AddNode(const Kernel& kernel, Values inputs, Span<const int64_t> words, const std::vector<Binding>& bindings);
-  // A node with another's kernel, attributes, bindings and origin, on new operands.
+  // Adds a node with the kernel, attributes, bindings and origin of `node`, on new operands.
   Values AddLike(const Node& node, const Values& operands);
 
-  // Constants of rank 0, converted to `dtype`.
+  // Real and Integer return constants of rank 0, converted to `dtype`.
   Value* Real(double number, DType dtype);
   Value* Integer(int64_t number, DType dtype = DType::kI64);
   Value* Scalar(const Dim& dim) { return dim.known() ? Integer(dim.estimate) : dim.value; }
 
-  // A cond or a loop is begun, each region is filled (AppendTo) and given its results (Yield), and then it is finished,
-  // which gives its outputs and goes on in the enclosing region. `carries` are the types that hold at every iteration.
+  // To build a cond or a loop, begin it, fill each region (AppendTo), give it its results (Yield), and call Finish.
+  // That returns the node's outputs, and resumes in the enclosing region. `carries` are types that hold in every
+  // iteration.
   Node& BeginCond(Value* predicate);
   Node& BeginLoop(Value* count, const Values& initial, const std::vector<TensorType>& carries);
   void Yield(const Values& results) { Graph::SetInputs(*region().yield, results); }

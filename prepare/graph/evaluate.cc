@@ -22,7 +22,7 @@ Expected<Evaluated> Allocate(const TensorType& type) {
   return Evaluated{LocalTensor(type, storage.get()), storage};
 }
 
-// A dense copy: row-major, but with `inner_axis` innermost.
+// Returns a dense copy that is row-major, except that `inner_axis` is innermost.
 Expected<Evaluated> Relayout(const Tensor& tensor, int inner_axis) {
   TensorType type = TensorType::Of(tensor);
   if (inner_axis != kAnyAxis)
@@ -124,7 +124,7 @@ bool FitsBudget(const Node& node, int& steps) {
   });
 }
 
-// Counts the work for all of a constant, before any of it is done.
+// Charges the budget for a constant and all of its inputs, before any of the work is done.
 Error ChargeWork(const Value& constant) {
   if (constant.slot != nullptr) return {};
   WorkBudget& work_budget = *constant.producer->work_budget;

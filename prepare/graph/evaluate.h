@@ -1,4 +1,4 @@
-// Computes lazy constants, one at a time, so that memory follows the largest weight and not the model.
+// Computes lazy constants one at a time, so that the memory needed is that of the largest weight, not of the model.
 #pragma once
 
 #include <memory>
@@ -19,7 +19,7 @@ Expected<Evaluated> Evaluate(const Value& constant);
 // Writes a constant into `destination`, which has its dtype and shape, and is aligned.
 Error EvaluateInto(const Value& constant, const Tensor& destination);
 
-// Whether a constant is worth leaving lazy: evaluating it takes few steps, shared parts counted each time.
+// Whether a node of constants can be evaluated in few steps. An input that is used twice counts twice.
 bool IsShallow(const Node& node);
 
 }  // namespace preheat

@@ -5,7 +5,7 @@
 namespace preheat {
 namespace {
 
-// Takes what comes before the first `separator`, and the separator, off `text`.
+// Removes everything up to and including the first `separator` from `text`, and returns what came before it.
 std::string_view TakeUntil(std::string_view& text, char separator) {
   const std::string_view head = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(head.size() + 1, text.size()));

@@ -1,4 +1,4 @@
-// A kernel's attribute words by name. See runtime/attributes.h for how a kernel describes them.
+// One named attribute of a kernel, parsed from the description that runtime/attributes.h explains.
 #pragma once
 
 #include <string_view>
@@ -15,7 +15,7 @@ struct Field {
   Kind kind = Kind::kInteger;
   size_t first_word = 0;
   size_t word_count = 1;
-  std::vector<std::string_view> choices;  // The names of the numbers from 0 on.
+  std::vector<std::string_view> choices;  // The names of an enum's values, from 0 on.
 };
 
 std::vector<Field> FieldsOf(const Kernel& kernel);

@@ -31,7 +31,7 @@ void AddUse(Node& user, size_t input) {
   value->use_inputs.push_back(static_cast<uint32_t>(input));
 }
 
-// The value's last use takes the place of this one.
+// Removes a use in constant time, by moving the value's last use into its place.
 void DropUse(Node& user, size_t input) {
   Value* value = user.inputs[input];
   if (value == nullptr || value->constant) return;

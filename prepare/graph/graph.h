@@ -1,4 +1,4 @@
-// The one intermediate form, between every importer and the Plan.
+// The intermediate representation (IR) that every importer produces, the passes rewrite, and the Plan is made from.
 //
 // Values are immutable tensors; a scalar is a tensor of rank 0. A value says nothing of where or in what order its
 // elements are stored, except at the edges (slots, state and a method's ports): layout is decided after the passes.
@@ -29,31 +29,31 @@ struct Region;
 // Whether the same bytes are the same tensor under both types.
 bool SameStorage(const TensorType& a, const TensorType& b);
 
-// A parameter, buffer or literal of the model.
+// A constant of the model whose bytes are stored: a parameter, a buffer or a literal.
 struct Slot {
   std::string name;  // Empty where the file has none.
-  Bytes bytes;       // In the dim order of the slot's value, and not always aligned.
+  Bytes bytes;       // They are in the dim order of the slot's value, and are not always aligned.
 };
 
-// What a scalar holds when all sizes are at their bounds.
+// The value that a scalar has when all sizes are at their bounds.
 struct Estimate {
   int64_t integer = 0;
   double real = 0;
-  bool exact = false;  // It holds this in every call.
+  bool exact = false;  // The scalar has this value in every call.
 };
 
 struct Value {
   explicit Value(Pool* lists = nullptr) : users(lists), use_inputs(lists) {}
 
-  int id = 0;  // Dense, over the whole graph.
+  int id = 0;  // Values are numbered from 0, over the whole graph.
   TensorType type;
-  Node* producer = nullptr;  // Null for a parameter and a slot. That of a lazy constant is in no region.
+  Node* producer = nullptr;  // Null for a parameter and a slot. A lazy constant's producer is in no region.
   const Slot* slot = nullptr;
-  bool constant = false;              // A slot, or a lazy expression over slots.
-  PooledVector<Node*> users;          // Once for each use. Not kept for constants, which all methods share.
-  PooledVector<uint32_t> use_inputs;  // For each of those, which of the user's inputs it is.
+  bool constant = false;              // True for a slot, and for a lazy expression over slots.
+  PooledVector<Node*> users;          // One entry for each use. Empty for constants, which all methods share.
+  PooledVector<uint32_t> use_inputs;  // For each entry of `users`, the position of this value among its inputs.
   std::optional<Estimate> estimate;
-  bool pinned = false;  // The type is the file's, and says more than the shape rule does.
+  bool pinned = false;  // The type comes from the file, and says more than the shape rule could.
   int source = -1;      // The id of the imported value that this one equals, if any.
 };
 
@@ -63,7 +63,7 @@ struct Node {
   explicit Node(Pool* lists = nullptr)
       : regions(lists), outputs(lists), inputs(lists), use_places(lists), attribute_words(lists) {}
 
-  // What every pass reads comes first.
+  // The fields that every pass reads come first, which keeps them close in memory.
   const Kernel* kernel = nullptr;
   Region* parent = nullptr;  // Null once erased.
   Node* previous = nullptr;
@@ -71,13 +71,14 @@ struct Node {
   PooledVector<Region*> regions;
   Values outputs;
   // The kernel's operands, null where an optional one is absent, and then an i64 scalar for each of `dynamic_words`.
-  // Change them only through the Graph.
+  // Change them only through the Graph, which keeps the lists of users.
   Values inputs;
-  PooledVector<uint32_t> use_places;  // For each input, this node's place among its users.
+  PooledVector<uint32_t> use_places;  // For each input, the position of this node in that value's `users`.
   PooledVector<int64_t> attribute_words;
-  std::vector<uint32_t> dynamic_words;  // Attribute words that are set at run time, and until then hold estimates.
-  std::string_view origin;              // The file's operator that this came from.
-  // Of a lazy constant: the work of evaluating it with all that it needs, and where that is counted.
+  // The positions of the dynamic attributes: words that are set at run time, and until then hold estimates.
+  std::vector<uint32_t> dynamic_words;
+  std::string_view origin;  // The name of the file's operator that this node came from.
+  // Only for a lazy constant: the work of evaluating it and its inputs, and the budget to which that is charged.
   int64_t work = 0;
   WorkBudget* work_budget = nullptr;
 
@@ -102,7 +103,7 @@ struct Region {
   const Values& results() const { return yield->inputs; }
 };
 
-// The nodes that the executor interprets itself.
+// The control flow nodes. They have no kernel functions, since the layout stage turns them into jumps and copies.
 extern const Kernel kYield;  // yield(results...)
 extern const Kernel kCond;   // cond(bool scalar) gives the results of region 0 if true, and else those of region 1.
 // loop(i64 count, initial carries...) runs its region `count` times, from (index, carries...) to the next carries.
@@ -111,7 +112,7 @@ extern const Kernel kLoop;
 // A mutable buffer, which lasts between calls and may serve several methods.
 struct State {
   std::string name;
-  TensorType type;           // Static.
+  TensorType type;           // Always static.
   Value* initial = nullptr;  // A constant, or null for zeros.
 };
 
@@ -120,15 +121,17 @@ struct Method {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<size_t> states;  // Indices into Graph::states.
-  // From (inputs that are not literals..., states...) to (outputs that are not literals..., new states...).
+  // The body takes the inputs that are not literals, then the states. It yields the outputs that are not literals, then
+  // the new states.
   Region* body = nullptr;
-  Error failure;  // Why the method cannot be prepared, listing every cause. Only its name and ports are then usable.
-  // The file has no shapes for it, so it has no body and no outputs, and its inputs have only a kind and a name. Each
-  // Example gives a further method of the same name.
+  // Why the method cannot be prepared, with every cause. If it is set, only the name and the ports are valid.
+  Error failure;
+  // True if the file gives no shapes for the method. It then has no body and no outputs, and its inputs have only a
+  // kind and a name. Each Example adds a further method of the same name.
   bool needs_example = false;
 };
 
-// Owns everything, and frees nothing before it dies, so pointers stay valid across edits.
+// Owns all nodes, values and regions, and frees none before it is destroyed, so pointers stay valid across edits.
 class Graph {
  public:
   Graph() = default;
@@ -141,34 +144,35 @@ class Graph {
   std::vector<ExtraFile> extra_files;
   WorkBudget work_budget;
 
-  // The constant for bytes that outlive the graph and fit the valid, static `type`. Equal contents of one type are one
-  // slot, unless their names differ.
+  // Returns the constant for `bytes`, which must outlive the graph and fit the valid, static `type`. Equal contents of
+  // one type share a slot, unless their names differ.
   Value* AddSlot(const TensorType& type, Bytes bytes, std::string_view name = {});
-  // The same, for bytes that are copied.
+  // Like AddSlot, but copies the bytes.
   Value* AddLiteral(const TensorType& type, const void* data);
   const Values& slots() const { return slot_values_; }
 
-  // The lazy constant that `node`, whose inputs are all constant, gives as result `index`. Nothing is computed until
-  // someone evaluates it. Equal expressions give the same value.
+  // Returns result `index` of `node`, whose inputs are all constant, as a lazy constant. Nothing is computed until it
+  // is evaluated. Equal expressions give the same value.
   Value* Fold(const Node& node, size_t index = 0);
 
-  Region* AddRegion(Node* owner = nullptr);  // With a yield of nothing.
+  Region* AddRegion(Node* owner = nullptr);  // The new region has only an empty yield.
   Value* AddParameter(Region& region, const TensorType& type);
-  Node* AddNode(const Kernel& kernel, const Values& inputs, Node& before);  // Without outputs; see Builder.
+  // The new node has no outputs yet. Builder adds them.
+  Node* AddNode(const Kernel& kernel, const Values& inputs, Node& before);
   Value* AddOutput(Node& node, const TensorType& type);
-  Value* AddValue(const TensorType& type);  // That nothing defines.
+  Value* AddValue(const TensorType& type);  // Adds a value that no node or region defines.
   std::string_view Intern(std::string_view text) { return *strings_.emplace(text).first; }
   size_t value_count() const { return values_.size(); }
 
   static void SetInputs(Node& node, Values inputs);
   static void SetInput(Node& node, size_t index, Value* value);
-  // Gives every use of `from`, which is not a constant, to `to`. It must hold the same elements, and must not be
-  // computed from `from`. What the file declared of `from` carries over.
+  // Replaces every use of `from`, which is not a constant, by `to`. `to` must hold the same elements, and must not be
+  // computed from `from`. It inherits what the file declared about the type of `from`.
   static void Replace(Value& from, Value& to);
   static void MoveBefore(Node& node, Node& before);
   // Removes a node whose outputs have no users, with its regions.
   static void Erase(Node& node);
-  // Erases `node` if nothing uses it, and so on through the producers of its inputs.
+  // Erases `node` if nothing uses it, and then does the same for the producers of its inputs.
   static void EraseIfUnused(Node& node);
 
  private:
@@ -188,19 +192,20 @@ class Graph {
   std::set<std::string, std::less<>> strings_;
 };
 
-// The one walker: every node of a region and of those nested in it, yields included, in order and owners first. The
-// list is a snapshot, so a pass may edit as it goes, and skips nodes that it has erased (their `parent` is null).
+// Lists every node of a region and of the regions nested in it, yields included. They are in execution order, with a
+// cond or loop before its contents. A pass may edit the graph while it goes through the list, but must skip the nodes
+// that it has erased, whose `parent` is null.
 std::vector<Node*> Walk(const Region& region);
 
-// The values, other than constants, that a node's regions read from outside.
+// Returns the values, other than constants, that a node's regions read from outside.
 Values Captures(const Node& node);
 
-// The node that computes `value` at run time, if it has this kernel.
+// Returns the node that computes `value` at run time if it has this kernel, and otherwise null.
 Node* Producer(const Value* value, const Kernel& kernel);
-// The same, but only if `value` has a single use, which is in the producer's region.
+// Like Producer, but returns null unless `value` has a single use, which is in the producer's region.
 Node* ExclusiveProducer(const Value* value, const Kernel& kernel);
 
-// Equal for two nodes exactly if they apply the same kernel and attributes to the same inputs.
+// Returns a key that two nodes share exactly if they apply the same kernel and attributes to the same inputs.
 std::vector<int64_t> StructuralKey(const Node& node);
 
 }  // namespace preheat

@@ -7,7 +7,7 @@
 namespace preheat {
 namespace {
 
-// The least type that holds values of both.
+// Returns the smallest type that can hold a value of either type.
 Expected<TensorType> Join(const TensorType& a, const TensorType& b) {
   if (a.dtype != b.dtype || a.rank != b.rank) return BadModel("{} and {} cannot be one result", a, b);
   TensorType joined = TensorType::Of(a.dtype, a.shape());
@@ -96,7 +96,7 @@ Expected<std::vector<TensorType>> InferKernel(Node& node) {
   return types;
 }
 
-// Runs a node from scalars to a scalar on the estimates of its inputs.
+// Estimates a scalar result by running the kernel on the estimates of its scalar inputs.
 std::optional<Estimate> EstimateResult(const Node& node) {
   const Kernel& kernel = *node.kernel;
   if (kernel.run == nullptr || !(kernel.elementwise || kernel.reads_only_shapes) || kernel.scratch != nullptr ||

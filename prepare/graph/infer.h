@@ -26,7 +26,7 @@ class NodeCall {
 // a loop must be complete.
 Error Infer(Graph& graph, Node& node);
 
-// Whether `kernel` can stand in for the node's own: its shape rule passes on the same operands and attributes.
+// Whether `kernel` can replace the node's own, because its shape rule passes on the same operands and attributes.
 bool Accepts(const Kernel& kernel, const Node& node);
 
 // Merges what a file says of a value's type with what the shape rules found. A static type must be as declared. A

@@ -100,7 +100,7 @@ Value* Slice(Builder& b, Value* x, int64_t axis, const Dim& start, const Dim& st
   slice.Set(slice.start, start);
   slice.Set(slice.stop, stop);
   slice.Set(slice.step, step);
-  if (!step.known()) slice.step = 1;  // The least step gives the bound.
+  if (!step.known()) slice.step = 1;  // The smallest step gives the largest result, which is the bound.
   return b.Add(kSlice, {x}, slice);
 }
 

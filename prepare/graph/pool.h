@@ -1,5 +1,5 @@
-// Memory for a Graph's many small parts. They lie in the order of their making, so that a pass over a graph which is
-// larger than the caches reads memory in sequence, and nothing is freed piece by piece.
+// A bump allocator for a Graph's many small parts. They lie in the order in which they were made, so a pass over a
+// graph that is larger than the caches reads memory in sequence. Nothing is freed before the pool itself.
 #pragma once
 
 #include <cstddef>
@@ -10,14 +10,15 @@ namespace preheat {
 
 class Pool {
  public:
-  // Larger requests go to the heap, so a list that keeps growing wastes little. A sanitizer watches only the heap.
+  // Larger requests go to the heap, so that a growing list wastes little. Under a sanitizer all do, so that it sees
+  // them.
 #if defined(PREHEAT_SANITIZE)
   static constexpr size_t kMaxPieceBytes = 0;
 #else
   static constexpr size_t kMaxPieceBytes = 512;
 #endif
 
-  // Aligned for 64-bit numbers.
+  // The memory is aligned for 64-bit numbers.
   void* Allocate(size_t bytes);
 
  private:
@@ -26,7 +27,7 @@ class Pool {
   size_t used_ = 0;
 };
 
-// Uses the heap if it has no pool, as does the copy of a container.
+// A standard allocator over a Pool. Without a pool it uses the heap, and so does the copy of a container.
 template <typename T>
 struct PoolAllocator {
   // NOLINTBEGIN(readability-identifier-naming, google-explicit-constructor, bugprone-sizeof-expression)

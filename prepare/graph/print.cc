@@ -30,7 +30,7 @@ std::string ShowType(const TensorType& type) {
   return ToString(type) + " order" + ToString(order);
 }
 
-// With the fewest digits that tell it from its neighbours.
+// Formats a float with the fewest digits, from six on, that read back as the same number.
 std::string ShowFloat(float number) {
   char text[32];
   for (int digits = 6; digits <= 9; ++digits) {
@@ -40,7 +40,7 @@ std::string ShowFloat(float number) {
   return text;
 }
 
-// In the order in which they are stored.
+// Lists a slot's elements in the order in which they are stored.
 std::string ShowElements(const Value& slot) {
   const LocalTensor tensor(slot.type, const_cast<std::byte*>(slot.slot->bytes.data()));
   std::string text;
@@ -84,7 +84,7 @@ class Printer {
   }
 
  private:
-  // Only where the ports say more than the results do.
+  // Lists the outputs' types, but only if they differ from the types of the body's results.
   static std::string ShowOutputs(const Method& method) {
     std::vector<std::string> types;
     bool differs = false;
@@ -98,7 +98,7 @@ class Printer {
 
   void Line(const std::string& line) { text_.append(2 * depth_, ' ').append(line).append("\n"); }
 
-  // A constant's own line is printed before that of its first reader.
+  // Returns a value's name. The first time that a constant is named, this prints the line that defines it.
   std::string Name(const Value* value) {
     if (value == nullptr) return "_";
     if (const auto known = names_.find(value); known != names_.end()) return known->second;
@@ -131,7 +131,7 @@ class Printer {
     Line(Format("@{}: {} = state({}) {}", index, ShowType(state.type), initial, Quote(state.name)));
   }
 
-  // Empty for a zero.
+  // Formats one attribute word. A zero gives an empty string.
   std::string ShowWord(const Node& node, const Field& field, size_t word) {
     const int64_t number = word < node.attribute_words.size() ? node.attribute_words[word] : 0;
     const auto bound = std::find(node.dynamic_words.begin(), node.dynamic_words.end(), word);
@@ -144,7 +144,7 @@ class Printer {
     return static_cast<uint64_t>(number) < field.choices.size() ? ToString(field.choices[number]) : ToString(number);
   }
 
-  // Empty if it is all zeros. An array goes without its trailing zeros.
+  // Formats an attribute, or gives an empty string if it is all zeros. An array's trailing zeros are left out.
   std::string ShowField(const Node& node, const Field& field) {
     std::vector<std::string> words;
     for (size_t i = 0; i < field.word_count; ++i) words.push_back(ShowWord(node, field, field.first_word + i));

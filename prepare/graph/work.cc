@@ -10,11 +10,11 @@
 namespace preheat {
 namespace {
 
-// Stands for the setting up of any call, so that many tiny ones count too.
+// The fixed cost of any call, so that a great many tiny calls reach the limit too.
 constexpr int64_t kWorkOfEmptyCall = 64;
 constexpr int64_t kLogarithm = 32;
 
-// An empty axis counts as 1, since a kernel may still walk the others.
+// Returns the number of elements, with an empty axis counted as 1, since a kernel may still loop over the others.
 int64_t Volume(const Tensor& tensor) {
   int64_t volume = 1;
   for (const int64_t size : tensor.shape()) volume *= std::max<int64_t>(size, 1);
@@ -31,7 +31,8 @@ int64_t WindowTaps(const Call& call) {
   return taps;
 }
 
-// For the kernels that read an element many times over. By name, so that a smaller library need not link them.
+// Counts the multiplications of kernels that read an element many times. It tells kernels apart by name, so that a
+// library with fewer kernels need not link them.
 int64_t Multiplications(std::string_view kernel, const Call& call) {
   const Tensor& x = call.input(0);
   const auto for_each_result = [&](int64_t terms) { return SaturatingMultiply(call.output().ElementCount(), terms); };
@@ -78,7 +79,7 @@ int64_t WorkToEvaluate(const Node& node) {
   return work;
 }
 
-// Half of the limit is left for packing, and for the parts that several weights share.
+// Folding gets half of the limit. The rest is for packing, and for expressions that several weights share.
 bool TryChargeFolding(WorkBudget& budget, const Node& node) {
   const int64_t folded = SaturatingAdd(budget.folded, WorkOf(NodeCall(node).call));
   if (folded > WorkLimit(budget) / 2) return false;

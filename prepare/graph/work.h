@@ -9,24 +9,24 @@ namespace preheat {
 
 struct Node;
 
-// What a graph's constants have cost so far. See work.h.
+// The work that a graph's constants have cost so far.
 struct WorkBudget {
-  int64_t source_bytes = 0;  // Of the files, which set the limit.
+  int64_t source_bytes = 0;  // The size of the model's files, which sets the limit.
   int64_t folded = 0;
   int64_t evaluated = 0;
 };
 
-// Roughly what a portable kernel does for a call that its shape rule has passed: the bytes that it reads and writes,
-// repeated elements counted each time, and its multiplications. Saturates.
+// Estimates a portable kernel's work for a call that its shape rule has passed: the bytes that it reads and writes,
+// with repeated elements counted each time, plus its multiplications. The sum saturates.
 int64_t WorkOf(const Call& call);
 
-// The same for a node of constants, with all that its lazy inputs need.
+// Estimates the work of evaluating a node of constants, including that of its lazy inputs.
 int64_t WorkToEvaluate(const Node& node);
 
-// Whether a node of constants may become a lazy one. If so it is counted.
+// Returns whether the budget allows a node of constants to be folded, and if so charges the node's work to it.
 bool TryChargeFolding(WorkBudget& budget, const Node& node);
 
-// Fails, naming the limit, unless this much more may be evaluated.
+// Fails with a message that names the limit, unless the budget allows this much more evaluation.
 Error CheckWorkBudget(const WorkBudget& budget, int64_t work);
 
 }  // namespace preheat

@@ -1,9 +1,9 @@
-// Greedy placement: each block, in some order, takes the tightest gap among the placed blocks that it meets. No order
-// wins on every network, so several are tried. The best is then improved by moving the blocks that stick out to the
-// front, and what is still above the lower bound is left to arena_search.cc.
+// Greedy placement: each block, in some order, takes the tightest gap among the placed blocks whose lifetimes overlap
+// its own. No order is best for every network, so several are tried. The best order is then improved by moving the
+// blocks at the top of the arena to its front. A layout that is still above the lower bound goes to arena_search.cc.
 //
-// That takes time for each pair of blocks that are alive together. With very many pairs, one sweep through time places
-// the blocks as an allocator would.
+// Greedy placement takes time for each pair of blocks that are alive together. If there are very many such pairs, the
+// result of a linear scan is used instead, which places the blocks in time order as an allocator would.
 
 #include "prepare/memory/arena_planner.h"
 
@@ -28,7 +28,7 @@ Order SortedBy(const std::vector<Block>& blocks, Key key) {
   return order;
 }
 
-// Best fit, in an arena that grows at its end.
+// A best-fit allocator for an arena that grows at its end.
 class FreeList {
  public:
   int64_t end() const { return end_; }
@@ -72,7 +72,7 @@ class FreeList {
   int64_t end_ = 0;
 };
 
-// Also finds the lower bound, and counts the pairs.
+// Places the blocks in time order. It also finds the lower bound, and counts the pairs that are alive together.
 ArenaLayout LinearScan(const std::vector<Block>& blocks, int64_t& pairs) {
   ArenaLayout layout{std::vector<int64_t>(blocks.size()), 0, 0};
   FreeList free_list;
@@ -119,7 +119,7 @@ class Planner {
     Try(SortedBy(blocks_, [&](const Block& block) { return -static_cast<double>(block.bytes) * lifetime(block); }));
     Try(SortedBy(blocks_, [&](const Block& block) { return std::pair(-lifetime(block), -block.bytes); }));
 
-    constexpr int64_t kWorkBudget = 200'000;  // A few milliseconds of the cold start.
+    constexpr int64_t kWorkBudget = 200'000;  // This takes a few milliseconds of the cold start.
     Order order = best_order_;
     ArenaLayout layout = best_;
     for (int64_t spent = 0; spent < kWorkBudget && !Optimal(); spent += work_) {
@@ -173,7 +173,7 @@ class Planner {
   const std::vector<Block>& blocks_;
   std::vector<std::vector<uint32_t>> neighbours_;
   int64_t lower_bound_;
-  int64_t work_ = 1;  // Of one placement.
+  int64_t work_ = 1;  // The work that one call of Place takes.
   Order best_order_;
   ArenaLayout best_;
 };

@@ -1,8 +1,10 @@
-// A depth-first search for a layout within a given height, which builds from the ground up. It needs to consider only
-// layouts in which each block rests on the ground or on another: Moffitt, "MiniMalloc", ASPLOS 2023.
+// A depth-first search for a layout within a given height, which places blocks from offset 0 upwards. It is enough to
+// consider layouts in which each block lies at offset 0 or directly on top of another: see Moffitt, "MiniMalloc",
+// ASPLOS 2023.
 //
-// Each open block has a min_height offset. The lowest is either put there, which lifts its neighbours, or must wait to
-// rest on one of them. An early mistake is slow to undo, so the search begins again often, with other preferences.
+// Each unplaced block has a minimum offset. The block with the lowest one is either placed there, which raises the
+// minimum offsets of the blocks that are alive with it, or is postponed until it can lie on top of one of them. An
+// early mistake is slow to undo, so the search restarts often, with other preferences.
 
 #include "prepare/memory/arena_search.h"
 
@@ -13,25 +15,26 @@
 namespace preheat {
 namespace {
 
-// The search recurses once for each block.
+// The search recurses once for each block, so this bounds its stack.
 constexpr size_t kMaxBlocks = 1024;
 
-// A block, with its life in sections. A section is a step whose live blocks are not all alive together at another.
+// A block whose lifetime is the sections [begin, end). A section is a step with a maximal set of live blocks: no other
+// step has all of them alive. Only those steps constrain the layout.
 struct Item {
   size_t block;
   int64_t bytes;
   int begin;
   int end;
   int64_t best_offset;
-  int64_t offset = 0;        // The min_height, until it is placed.
-  int64_t highest_base = 0;  // The top of the placed blocks that it meets.
+  int64_t offset = 0;        // The minimum offset, until the block is placed.
+  int64_t highest_base = 0;  // The highest top among the placed blocks that are alive with this one.
   double priority = 0;
 
   int64_t top() const { return offset + bytes; }
   bool Meets(const Item& other) const { return begin < other.end && other.begin < end; }
 };
 
-// In the order of their beginnings.
+// Returns the items of all blocks that are not empty, sorted by the start of their lifetimes.
 std::vector<Item> ItemsOf(const std::vector<Block>& blocks, const ArenaLayout& layout) {
   std::vector<Item> items;
   std::vector<std::pair<int, bool>> events;
@@ -63,7 +66,7 @@ class Search {
   const std::vector<Item>& items() const { return items_; }
   int64_t work() const { return work_; }
 
-  // Tries to bring each group down to a height, and tells whether that has proved impossible.
+  // Tries to fit each independent group of blocks within `height`. Returns true only if that is proved impossible.
   bool IsImpossible(int64_t height, int64_t max_steps) {
     height_ = height;
     steps_left_ = max_steps;
@@ -93,11 +96,11 @@ class Search {
   using Range = std::vector<Item*>::iterator;
   static constexpr double kDecay = 0.9;
 
-  // What counts before a block's priority. None suits every problem.
+  // The criterion that Choose applies before a block's priority. No one criterion suits every problem.
   enum class Preference : uint8_t { kPriority, kLittleRoom, kFailures };
 
   struct Section {
-    int64_t load;  // The bytes of its open blocks.
+    int64_t load;  // The total size of the unplaced blocks that are alive in this section.
     double failures;
   };
 
@@ -122,7 +125,7 @@ class Search {
     return first;
   }
 
-  // Groups that never meet are placed one by one, and no other layout of one can help the next.
+  // Places groups of blocks whose lifetimes do not overlap. They are independent, so a failure needs no backtracking.
   bool PlaceGroups(Range first, Range last) {
     while (first != last) {
       const Range split = EndOfGroup(first, last);
@@ -141,7 +144,7 @@ class Search {
       for (Range other = first; other != last; ++other) {
         if (other == chosen || !item.Meets(**other)) continue;
         is_in_the_way = is_in_the_way || (*other)->offset < item.top();
-        // Two blocks of one life can trade places, so it need not rest on such a one.
+        // Blocks with equal lifetimes can swap places, so the chosen one need never wait to lie on top of such a block.
         if ((*other)->begin != item.begin || (*other)->end != item.end)
           lowest_rest = std::min(lowest_rest, (*other)->top());
       }
@@ -176,7 +179,8 @@ class Search {
     return is_placed;
   }
 
-  // At each section, the blocks that must lie above an offset have to fit there. Also sorts, and sets the loads.
+  // Checks that in each section, the blocks that must lie above an offset fit there. It also sets sorted_ and the
+  // loads.
   bool HasRoom(Range first, Range last) {
     sorted_.assign(first, last);
     std::sort(sorted_.begin(), sorted_.end(), [](const Item* a, const Item* b) { return a->offset > b->offset; });
@@ -196,7 +200,8 @@ class Search {
     return true;
   }
 
-  // Among the lowest. One that has no base yet comes first, since there is no choice about it.
+  // Chooses among the blocks with the lowest minimum offset. One that has nothing to lie on yet comes first, since it
+  // must be postponed anyway.
   Range Choose(Range first, Range last) const {
     Range best = last;
     std::pair<double, double> best_score;
@@ -242,10 +247,11 @@ void SearchArena(const std::vector<Block>& blocks, const KeepSearching& keep_sea
   Search search(std::move(items), keep_searching);
   int64_t min_height = layout.lower_bound_bytes;
   for (int64_t round = 1; min_height < layout.bytes && keep_searching(search.work()); ++round) {
-    // In cycle the min_height height that may do, and modest gains of several sizes.
+    // Odd rounds aim at the lowest height that is still possible, and even rounds at smaller gains of several sizes.
     const int64_t gap = (layout.bytes - min_height) / unit;
     const int64_t height = layout.bytes - unit * std::max<int64_t>(gap >> (round % 2 != 0 ? 0 : round / 2 % 4 + 1), 1);
-    const int64_t cycle = (round + 7) / 8;  // Every second cycle is twice as long, every fourth four times, and so on.
+    // Every second cycle gets twice the steps, every fourth four times, and so on.
+    const int64_t cycle = (round + 7) / 8;
     if (search.IsImpossible(height, 4 * count * std::min<int64_t>(cycle & -cycle, 16))) min_height = height + unit;
     layout.bytes = 0;
     for (const Item& item : search.items()) {

@@ -4,8 +4,7 @@
 
 namespace preheat {
 
-// Lowers a sound layout towards its lower bound, until it is there, or is known to be the best, or the search has to
-// end.
+// Shrinks a valid layout, until it reaches the lower bound, is proved optimal, or `keep_searching` says to stop.
 void SearchArena(const std::vector<Block>& blocks, const KeepSearching& keep_searching, ArenaLayout& layout);
 
 }  // namespace preheat

@@ -22,7 +22,7 @@ Error ValidateArena(const std::vector<Block>& blocks, const ArenaLayout& layout)
   }
   std::sort(events.begin(), events.end());
 
-  std::map<int64_t, int64_t> occupied;  // From begin to end.
+  std::map<int64_t, int64_t> occupied;  // Maps each live block's offset to its end.
   for (const auto& [step, dies, i] : events) {
     const int64_t begin = layout.offsets[i];
     const int64_t end = begin + blocks[i].bytes;

@@ -23,8 +23,8 @@ int InnermostAxis(const TensorType& type) {
   return kAnyAxis;
 }
 
-// The operand whose order is worth keeping: the one that is updated, or else the first of those with max_elements
-// elements.
+// Returns the operand whose dim order the result should follow: the one that is updated in place, or else the first of
+// the largest ones.
 const Tensor* LeadingOperand(const Kernel& kernel, Span<const Tensor> inputs, int rank) {
   if (!kernel.elementwise && (kernel.overwritable_inputs & 1) != 0)
     return inputs[0].rank == rank ? inputs.data() : nullptr;
@@ -51,7 +51,7 @@ const Node* OnlyReader(const Value& value) {
   return reader;
 }
 
-// The order in which the one reader of `start`, seen through permutes, needs no copy.
+// Returns the dim order in which the only reader of `start`, after any permutes, would need no copy.
 std::optional<TensorType> OrderPreferredByReader(const OutputPorts& ports, const Value& start) {
   TensorType preferred = start.type;
   uint8_t axis_of_start[kMaxRank];

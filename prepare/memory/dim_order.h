@@ -6,11 +6,11 @@
 
 namespace preheat {
 
-// The first port through which each of a method's results leaves it.
+// Maps each of a method's results to the first output that returns it.
 using OutputPorts = std::unordered_map<const Value*, const Port*>;
 OutputPorts OutputPortsOf(const Method& method);
 
-// `type`, row-major but for `axis`, if any, which is innermost.
+// Returns `type` in row-major order, except that `axis` is innermost unless it is kAnyAxis.
 TensorType WithInnerAxis(const TensorType& type, int axis);
 
 // Chooses the dim order of a node's result, given the strides of its operands and the axis that its kernel needs

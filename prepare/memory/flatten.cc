@@ -31,7 +31,7 @@ bool StaysDense(const Node& view, const Placement& base) {
   return dense == ViewTraits::Dense::kIfInputIsRowMajor && IsSurelyRowMajor(base);
 }
 
-// Whether the shape rule, given the node's listed sizes as true ones, comes to the result's.
+// Whether the shape rule gives the node's declared result when it takes the operands' sizes as exact, not as bounds.
 bool HasDeclaredSizes(const Node& view) {
   NodeCall operands(view);
   operands.call.sizes_are_bounds = false;
@@ -47,13 +47,15 @@ bool HasFixedSizes(const Node& view) {
   return SameShape(view.attributes<IntList>().span(), view.output()->type.shape());
 }
 
-// A file may call a view static whose sizes follow from the call. Only a copy into a static tensor checks that.
+// Whether the file declares a view static although its sizes depend on the call. Copying it into a static tensor checks
+// that claim at run time.
 bool NeedsSizeCheck(const Node& view) {
   const TensorType& type = view.output()->type;
   return type.is_static() && type.rank > 0 && !HasFixedSizes(view);
 }
 
-// The static concat that is the only reader of a value, in the same region. Short runs would slow down their writer.
+// Returns the static concat in the same region that is the only reader of `part`, or null. It also returns null if the
+// part's contiguous pieces in the concat are so short that writing them there would be slow.
 const Node* ConcatToWriteInto(const Value& part) {
   constexpr int64_t kMinRunBytes = 64;
   if (part.users.size() != 1) return nullptr;
@@ -108,7 +110,7 @@ class Flattener {
   }
 
  private:
-  // Not for state and carries, whose one tensor holds several values in turn.
+  // Records a value's placement. States and loop carries skip this, since one tensor holds several of their values.
   int Define(const Value* value, int placement) {
     list_[placement].source = value->source;
     return placements_[value->id] = placement;
@@ -183,7 +185,7 @@ class Flattener {
     list_.Append(std::move(step));
   }
 
-  // Has a result written where the concat that alone reads it would copy it to. Both must be row-major.
+  // Makes a node write its result directly into the concat that is its only reader. Both must be row-major.
   void WriteIntoConcat(const Value& part, int& placement) {
     const Node* concat = ConcatToWriteInto(part);
     if (concat == nullptr || !list_[placement].tensor().IsRowMajor()) return;
@@ -204,7 +206,7 @@ class Flattener {
     return list_.AddView(part);
   }
 
-  // Copies the parts that are not there yet.
+  // Copies the parts of a concat that were not written in place.
   void FinishConcat(const Node& concat) {
     const int whole = concat_results_.at(&concat);
     for (size_t i = 0; i < concat.inputs.size(); ++i) {
@@ -214,7 +216,8 @@ class Flattener {
     Define(concat.output(), whole);
   }
 
-  // A view of a fixed tensor is resolved now, and costs nothing. Any other is a step that sets a descriptor.
+  // A view of a tensor with static sizes and strides is resolved now, and costs nothing. Any other view becomes a step
+  // that computes its offset and strides at run time.
   void AddView(const Node& node) {
     Step step = StepOf(node);
     Placement view;
@@ -245,7 +248,7 @@ class Flattener {
     const int result = step.outputs[0];
     list_[result] = view;
     if (view.run_time_view) list_.Append(std::move(step));
-    // A step that is known only at run time may undo a stride of 1, which kernels rely on.
+    // A slice whose step is known only at run time may lose the stride of 1 that a kernel relies on, so it is copied.
     const bool has_unknown_stride =
         traits.stride_factor_word >= 0 && std::count(node.dynamic_words.begin(), node.dynamic_words.end(),
                                                      static_cast<uint32_t>(traits.stride_factor_word)) != 0;
@@ -308,8 +311,8 @@ class Flattener {
     for (size_t i = 0; i < carries.size(); ++i) placements_[node.output(i)->id] = carries[i];
   }
 
-  // Stores a region's results, from `first` on, over the old contents of their destinations, all as if at once. Gives
-  // the new contents.
+  // Copies a region's results, from `first` on, over their destinations, as a parallel assignment. Returns the
+  // placements of the new contents.
   std::vector<int> Store(const Region& region, size_t first, std::vector<int> destinations, std::string_view origin) {
     std::unordered_set<int> overwritten;
     for (const int destination : destinations) overwritten.insert(list_[destination].buffer);
@@ -331,8 +334,9 @@ class Flattener {
   const ScheduleOptions& options_;
   const OutputPorts output_ports_;
   StepList list_;
-  std::unordered_map<int, int> placements_;              // By id.
-  std::unordered_map<const Node*, int> concat_results_;  // Of the concats that have a part written in place.
+  std::unordered_map<int, int> placements_;  // Maps a value's id to its placement.
+  // Maps each concat that has a part written in place to the placement of its result.
+  std::unordered_map<const Node*, int> concat_results_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// The steps of a method, with each result in a buffer of its own, and the buffers' lifetimes.
+// Turns a method into a list of steps, gives each result a buffer of its own, and finds the buffers' lifetimes.
 Schedule Flatten(const Graph& graph, const Method& method, const ScheduleOptions& options);
 
 }  // namespace preheat

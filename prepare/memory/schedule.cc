@@ -23,7 +23,7 @@ Error CheckTensorSizes(const Schedule& schedule) {
   return {};
 }
 
-// Ports get room too, for callers that bring no buffers of their own.
+// Assigns arena offsets. Inputs and outputs get room too, for callers that supply no buffers of their own.
 Error PlaceBuffers(Schedule& schedule, const ScheduleOptions& options) {
   const bool inputs_last = options.inputs_last;
   std::vector<Block> blocks;

@@ -10,35 +10,37 @@ namespace preheat {
 
 inline constexpr int kNoIndex = -1;
 
-// Memory whose every byte is written once in program order, and read through any number of placements.
+// A block of memory in which each byte is written once, and which is read through any number of placements.
 struct Buffer {
   enum class Home : uint8_t { kArena, kConstant, kState, kInput, kOutput };
 
   Home home = Home::kArena;
-  size_t index = 0;  // Of the state, or of the port among those that are no literals.
+  size_t index = 0;  // The number of the state, or of the input or output among those that are no literals.
   const Value* constant = nullptr;
   int64_t bytes = 0;
-  // The steps in which it is alive, both included. -1 is before the call, and the number of steps is after it.
+  // The buffer is alive from step `first` to step `last`, both included. -1 means before the call, and the number of
+  // steps means after it.
   int first = -1;
   int last = -1;
-  // An earlier buffer whose memory it must have. So the old and the new contents of a state or of a loop's carry are
-  // two buffers, as are the two branches' versions of a result, and the gap between them can be used.
+  // An earlier buffer whose memory this one must reuse. The old and new contents of a state or a loop carry are two
+  // such buffers, and so are the two branches' versions of a cond's result. Between them, the memory is free for other
+  // uses.
   int succeeds = kNoIndex;
-  // Decided by ShareBuffers: the buffer that stands for all which have one memory.
+  // The buffer that represents all those which share this one's memory. ShareBuffers sets it.
   int leader = kNoIndex;
-  int64_t arena_offset = 0;  // Of a leader that is neither constant nor state.
+  int64_t arena_offset = 0;  // Set only for a leader that is neither a constant nor a state.
 };
 
 // A tensor within a buffer.
 struct Placement {
-  TensorType type;                 // The dim order counts only if it `fills` the buffer.
-  int64_t strides[kMaxRank] = {};  // At the bounds.
+  TensorType type;                 // Its dim order is meaningful only if `fills` is true.
+  int64_t strides[kMaxRank] = {};  // The strides when all sizes are at their bounds.
   int buffer = kNoIndex;
   int64_t offset_bytes = 0;
-  bool fills = false;          // It is the dense tensor that the buffer was made for.
-  bool run_time_view = false;  // A step finds its offset and strides.
-  bool dense = false;          // It has no gaps and no repeats, whatever its sizes turn out to be.
-  bool exact_strides = false;  // They are the same in every call.
+  bool fills = false;          // This is the dense tensor that the buffer was made for.
+  bool run_time_view = false;  // A step computes the offset and strides at run time.
+  bool dense = false;          // There are no gaps and no repeated elements, whatever the sizes turn out to be.
+  bool exact_strides = false;  // The strides are the same in every call.
   int continues = kNoIndex;    // An earlier placement whose run-time sizes this one overwrites.
   int source = -1;
 
@@ -51,14 +53,14 @@ struct Step {
 
   Kind kind = Kind::kCall;
   const Kernel* kernel = nullptr;
-  const Node* node = nullptr;  // Has the attributes. Null for a copy that layout added.
+  const Node* node = nullptr;  // The source of the attributes. Null for a copy that the layout stage added.
   std::string_view origin;
-  std::vector<int> inputs;  // Placements, or kNoIndex.
+  std::vector<int> inputs;  // Indices of placements, with kNoIndex for an absent operand.
   std::vector<int> outputs;
-  std::vector<int> dynamic_scalars;  // One for each of the node's bound words.
-  int scratch = kNoIndex;            // A buffer.
-  int target = kNoIndex;             // A step.
-  bool is_move = false;              // A copy that only gets a result to its destination.
+  std::vector<int> dynamic_scalars;  // The placement of the scalar for each of the node's dynamic attributes.
+  int scratch = kNoIndex;            // The index of the scratch buffer.
+  int target = kNoIndex;             // The index of the step to jump to.
+  bool is_move = false;              // A copy whose only purpose is to get a result to its destination.
 };
 
 struct Schedule {
@@ -67,19 +69,19 @@ struct Schedule {
   std::vector<Step> steps;
   std::vector<int> inputs;  // The placements of the ports that are no literals.
   std::vector<int> outputs;
-  int64_t arena_bytes = 0;  // Without the executor's table and the padding.
+  int64_t arena_bytes = 0;  // Excludes the executor's table and the padding.
   int64_t arena_lower_bound_bytes = 0;
 };
 
 struct ScheduleOptions {
   int threads = 1;
-  bool alias_views = true;      // Otherwise each view is copied.
-  bool keep_dim_order = true;   // Otherwise each result is row-major, where its kernel allows.
-  bool reuse_in_place = true;   // Otherwise no result takes an operand's or a destination's memory.
-  bool concat_in_place = true;  // Otherwise a concat copies all of its parts.
-  bool inputs_last = false;     // Their room ends the arena, so a caller with buffers of its own can leave it off.
-  KeepSearching keep_searching = SearchBriefly;  // For a smaller arena.
-  KernelList fast_kernels;                       // Searched for a faster copy.
+  bool alias_views = true;      // If false, each view is copied.
+  bool keep_dim_order = true;   // If false, each result is row-major where its kernel allows.
+  bool reuse_in_place = true;   // If false, no result reuses the memory of an operand or of its destination.
+  bool concat_in_place = true;  // If false, a concat copies all of its parts.
+  bool inputs_last = false;  // Puts the inputs at the arena's end, so a caller with its own buffers can omit that part.
+  KeepSearching keep_searching = SearchBriefly;  // How long to search for a smaller arena.
+  KernelList fast_kernels;                       // The kernels among which to look for a faster copy.
   const Kernel* only_copy = nullptr;             // If given, it takes the place of every portable copy.
 };
 

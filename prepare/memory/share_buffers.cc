@@ -34,7 +34,7 @@ class Sharing {
   void DropMoves() {
     for (Step& step : schedule_.steps) {
       if (!step.is_move || !TryInPlace(step, 0)) continue;
-      // A dynamic move still hands over the sizes. The portable copy does nothing else with one memory.
+      // A dynamic move must still pass on the sizes. In place, the portable copy does nothing but that.
       const bool fixed = At(step.inputs[0]).is_fixed() && At(step.outputs[0]).is_fixed();
       step.kind = fixed ? Step::Kind::kNothing : Step::Kind::kCall;
       step.kernel = &kCopy;
@@ -46,7 +46,7 @@ class Sharing {
       if (step.kind != Step::Kind::kCall || step.is_move) continue;
       for (size_t i = 0; i < step.inputs.size(); ++i) {
         if (step.inputs[i] == kNoIndex) continue;
-        // State holds only its own updates, never a passing value that a failed call would leave there.
+        // A state's memory is used only for updates of that state, never for an intermediate value.
         const bool touches_state =
             HomeOf(At(step.inputs[i]).buffer) == Home::kState || HomeOf(At(step.outputs[0]).buffer) == Home::kState;
         if ((!touches_state || (i == 0 && !step.kernel->elementwise)) && TryInPlace(step, i)) break;
@@ -59,17 +59,18 @@ class Sharing {
   }
 
  private:
-  // Buffers with one memory. Their lifetimes are apart, or meet in a step that works in place.
+  // Buffers that share memory. Their lifetimes are disjoint, or touch in a step that works in place.
   struct Group {
     std::multimap<int, int> by_first_step;
-    int leader;  // One with a home outside the arena, if any.
+    int leader;  // A member whose home is outside the arena, if there is one.
     int64_t bytes;
   };
 
   const Placement& At(int placement) const { return schedule_.placements[placement]; }
   Home HomeOf(int buffer) const { return buffers_[groups_[group_of_[buffer]].leader].home; }
 
-  // A counter or the like, which costs nothing to copy. It is stored last, so that a call which fails leaves it alone.
+  // Whether a buffer is a state so small that copying it costs nothing, such as a counter. It is stored at the end of
+  // the call, and so usually needs no undo log.
   bool IsSmallState(int buffer) const {
     constexpr int64_t kSmallBytes = 256;
     return HomeOf(buffer) == Home::kState && buffers_[buffer].bytes <= kSmallBytes;
@@ -82,14 +83,14 @@ class Sharing {
     if ((!step.is_move && (step.kernel->overwritable_inputs >> i & 1) == 0) || !SameLayout(input, output)) return false;
     if (input.is_fixed() && output.is_fixed()) return buffers_[input.buffer].bytes == buffers_[output.buffer].bytes;
     if (!step.kernel->elementwise) return i == 0;
-    // Equal bounds do not make equal sizes: another dynamic operand could broadcast this one.
+    // Equal bounds do not imply equal sizes: another dynamic operand could broadcast this one.
     return SameShape(input.type.shape(), output.type.shape()) &&
            std::all_of(step.inputs.begin(), step.inputs.end(), [&](int other) {
              return other == kNoIndex || other == step.inputs[i] || At(other).type.is_static();
            });
   }
 
-  // Whether `later` can have the memory of `earlier`, which was born no later.
+  // Whether `later` can reuse the memory of `earlier`, whose lifetime does not start after its own.
   bool CanFollow(int earlier, int later) const {
     const int last = buffers_[earlier].last;
     if (last != buffers_[later].first) return last < buffers_[later].first;

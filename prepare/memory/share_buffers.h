@@ -4,8 +4,9 @@
 
 namespace preheat {
 
-// Sets each buffer's leader. Successors always share their memory. With `in_place`, a result is also computed where a
-// move would take it, which drops the move, and takes over an operand that dies at its step, if its kernel allows.
+// Decides which buffers share memory, and sets each one's leader. A buffer always shares with the one that it succeeds.
+// With `in_place`, a result is also computed directly at its destination, which drops the move, and it overwrites an
+// operand that is not read again, if its kernel allows.
 void ShareBuffers(Schedule& schedule, bool in_place);
 
 }  // namespace preheat

@@ -69,7 +69,7 @@ int StepList::Append(Step step) {
   const int index = next_step();
   const bool is_call = step.kind == Step::Kind::kCall;
   const bool is_view = is_call && step.kernel->view != nullptr;
-  // Sizes lie in the executor's table, which no buffer overwrites.
+  // Reading only an operand's sizes does not keep it alive, since sizes lie in the executor's table.
   if (!is_view && !(is_call && step.kernel->reads_only_shapes)) {
     for (const int input : step.inputs) Read(input);
   }

@@ -6,7 +6,7 @@
 
 namespace preheat {
 
-// Appends steps to a schedule, and keeps the lifetimes of the buffers that they touch. Placements are indices.
+// Appends steps to a schedule, and tracks the lifetimes of the buffers that they touch. Placements are passed by index.
 class StepList {
  public:
   explicit StepList(const ScheduleOptions& options) : options_(options) {}
@@ -16,21 +16,21 @@ class StepList {
   Step& step(int index) { return schedule_.steps[index]; }
   int next_step() const { return static_cast<int>(schedule_.steps.size()); }
 
-  // A dense tensor in a new buffer.
+  // Adds a dense tensor in a new buffer.
   int AddTensor(const TensorType& type, Buffer::Home home = Buffer::Home::kArena, size_t index = 0);
-  // New contents for a tensor's memory.
+  // Adds a tensor in a new buffer that must reuse the memory of `placement`, as the new contents of a state do.
   int AddSuccessor(int placement);
   int AddView(const Placement& view);
 
-  // Gives a kernel its scratch too. Returns the step's index.
+  // Appends a step, adds a buffer for its kernel's scratch, and returns the step's index.
   int Append(Step step);
-  // Gives `to`.
+  // Appends a copy, and returns `to`.
   int Copy(int from, int to, std::string_view origin, bool is_move = false);
 
-  // What a loop's body reads from outside stays alive to the loop's end, for the next iteration. Carries do not, since
-  // each iteration gives them anew.
+  // Begins a loop. What its body reads from outside stays alive to the loop's end, since the next iteration needs it.
+  // The carries are exempt, because each iteration writes them again.
   void EnterLoop(const std::vector<int>& carries);
-  // After the loop's last step. `results` go on living outside.
+  // Ends a loop, after its last step has been appended. `results` stay alive outside the loop.
   void LeaveLoop(const std::vector<int>& results);
 
   void KeepAliveUntil(int placement, int step);
@@ -49,8 +49,9 @@ class StepList {
 
   const ScheduleOptions& options_;
   Schedule schedule_;
-  std::vector<size_t> loop_depths_;             // Of each buffer's definition.
-  std::vector<std::vector<int>> read_in_loop_;  // For each open loop, the placements from just outside it.
+  std::vector<size_t> loop_depths_;  // For each buffer, the number of loops around its definition.
+  // For each open loop, the placements that it reads from the scope just outside it.
+  std::vector<std::vector<int>> read_in_loop_;
 };
 
 }  // namespace preheat

@@ -19,7 +19,7 @@ Values OperandsOf(const Node& node) {
           node.input(attention_input::kValues), node.input(attention_input::kMask)};
 }
 
-// value = views(x * number) as views(x) and the number.
+// If value = views(x * number), returns views(x) and the number.
 WithNumber Unscaled(Builder& b, const Value* value, int views_left) {
   if (const WithNumber scaled = Scaling(value); scaled.x != nullptr) {
     return scaled.x->type.rank == value->type.rank && IsExclusive(value) ? scaled : WithNumber{};
@@ -29,7 +29,7 @@ WithNumber Unscaled(Builder& b, const Value* value, int views_left) {
   return inner.x != nullptr ? WithNumber{b.AddLike(*value->producer, {inner.x})[0], inner.number} : WithNumber{};
 }
 
-// x, if value = x with each position of `axis` repeated: reshape(broadcast(x with a new axis after that one)).
+// Returns x if `value` repeats each position of x's `axis`, as reshape(broadcast(x with a new axis after that one)).
 Value* WithoutRepeats(Rewriter& b, Value* value, int64_t axis) {
   if (const Node* permute = Producer(value, kPermute);
       permute != nullptr && Producer(permute->input(0), kPermute) == nullptr) {

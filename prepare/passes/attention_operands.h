@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// Rules of fuse_attention, for any attention node.
+// The rules of fuse_attention that simplify the operands of an attention node.
 
 // attention(views(q * c), k) -> attention(views(q), k) with c in its scale, and likewise for k.
 Value* AbsorbScale(Rewriter& b, Node& node);

@@ -18,7 +18,7 @@ namespace {
 constexpr int64_t kMaxCopiedBytes = 1 << 20;
 constexpr int64_t kMaxSpreadElements = 1 << 14;
 
-// y op constant
+// Matches a node that adds, subtracts, multiplies or divides a tensor y by a constant.
 struct Affine {
   explicit Affine(const Node& node) {
     if (!node.Is(kBinary) || !IsFloat(node.output()->type.dtype)) return;
@@ -44,12 +44,12 @@ struct Affine {
            });
   }
 
-  // Whether `operand` can absorb another constant. Half types would be rounded once more.
+  // Whether a weight or bias can absorb another constant. A half type cannot, since it would be rounded once more.
   static bool CanAbsorb(const Value* operand) {
     return operand == nullptr || (operand->constant && !IsHalf(operand->type.dtype));
   }
 
-  // The new bias, given the constant in the bias's shape.
+  // Returns the new bias. `shaped` is the constant in the bias's shape.
   Value* Bias(Builder& b, Value* bias, Value* shaped) const {
     if (bias != nullptr) return Binary(b, op, bias, shaped);
     return scales() ? nullptr : op == BinaryOp::kAdd ? shaped : Unary(b, UnaryOp::kNegate, shaped);
@@ -60,8 +60,8 @@ struct Affine {
   Value* constant = nullptr;
 };
 
-// The constant, spread over the last axes of y, which are known and hold `count` elements, and then given these sizes.
-// Null if it varies along any axis before them.
+// Broadcasts the constant over the last axes of y, which must be static and hold `count` elements, and reshapes it to
+// `sizes`. Returns null if the constant varies along an earlier axis.
 Value* OverLastAxes(Rewriter& b, const Affine& affine, const Dims& sizes, int64_t count) {
   const Sizes& shape = b.sizes.Of(affine.y);
   const TensorType& constant = affine.constant->type;
@@ -82,7 +82,7 @@ Value* OverLastAxes(Rewriter& b, const Affine& affine, const Dims& sizes, int64_
 using Steps = std::vector<std::pair<BinaryOp, const Value*>>;
 using Weights = std::unordered_set<const Value*>;
 
-// What a gemm could absorb, one step after another.
+// Lists the constant factors and addends that follow a conv or matmul, in order.
 Steps StepsAfter(const Node& gemm) {
   Steps steps;
   for (const Value* y = gemm.output(); IsExclusive(y); y = y->users[0]->output()) {
@@ -96,8 +96,8 @@ Steps StepsAfter(const Node& gemm) {
   return steps;
 }
 
-// The large weights whose products would absorb different steps. The Plan would hold a copy for each, even for a mere
-// bias, which is packed with them.
+// Finds the large weights that are shared by convs or matmuls with different factors or addends after them. Folding
+// would put a copy for each into the Plan, even for a mere bias, since that is packed with the weights.
 Weights ConflictingWeights(const Method& method) {
   std::unordered_map<const Value*, Steps> first_steps;
   Weights conflicting;
@@ -154,7 +154,7 @@ Value* IntoNormalize(Rewriter& b, Node& node) {
   if (affine.scales()) scale = scale != nullptr ? Binary(b, affine.op, scale, shaped) : shaped;
   bias = affine.Bias(b, bias, shaped);
 
-  // A row may be a whole image, which a number or a vector must not be spread over.
+  // A row may be a whole image, and broadcasting a small constant to that size would bloat the Plan.
   const auto elements = [](const Value* x) { return x != nullptr ? x->type.ElementCount() : 0; };
   const int64_t max_elements = std::max(
       {kMaxSpreadElements, elements(affine.constant), elements(normalize->input(1)), elements(normalize->input(2))});

@@ -13,9 +13,9 @@ namespace {
 
 constexpr int64_t kSmallBytes = 16 << 10;
 constexpr int64_t kMaxTableBytes = 16 << 20;
-constexpr int64_t kMaxTotalTableBytes = 256 << 20;  // The steps that lead to them count too.
+constexpr int64_t kMaxTotalTableBytes = 256 << 20;  // Intermediate results count towards this too.
 
-// The app's own operators run when it expects them to.
+// Whether a node can be computed ahead of time. A custom operator cannot, since the app expects it in each call.
 bool IsPureOnConstants(const Node& node) {
   const auto is_constant = [](const Value* input) { return input == nullptr || input->constant; };
   const auto is_static = [](const Value* output) { return output->type.is_static(); };
@@ -30,12 +30,12 @@ int64_t BytesOf(const Values& values) {
   return bytes;
 }
 
-// A branch or a loop may never run, so an error in it, such as an index out of range, must wait until it does.
+// Whether folding would raise an error, such as an index out of range, in a branch or loop that may never run.
 bool WouldFailEarly(Graph& graph, const Node& node) {
   return node.parent->owner != nullptr && node.kernel->view == nullptr && !Evaluate(*graph.Fold(node)).ok();
 }
 
-// `equal` is the node itself, or a copy of it that reads constants.
+// Replaces a node's results by lazy constants. `equal` is the node itself, or a copy of it that reads constants.
 void Fold(Graph& graph, Node& node, const Node& equal) {
   for (size_t i = 0; i < node.outputs.size(); ++i) Graph::Replace(*node.output(i), *graph.Fold(equal, i));
   Graph::EraseIfUnused(node);
@@ -85,7 +85,8 @@ class Folder {
   }
 
  private:
-  // A view that is larger than its source. It stays, but its readers may yet be folded.
+  // A view of a constant that is much larger than its source, such as a broadcast. It stays in the graph, but its
+  // readers may still be folded.
   struct Unfolded {
     Value* constant;
     int64_t source_bytes;
@@ -118,7 +119,7 @@ Error FoldConstants(Graph& graph, Method& method) {
   return {};
 }
 
-// One step more than a constant that was found shallow is always affordable.
+// This needs no check of the depth, since a pack adds only one step to a constant that was found shallow.
 Error FoldPrepack(Graph& graph, Method& method) {
   for (Node* node : Walk(*method.body)) {
     if (node->kernel->packs && IsPureOnConstants(*node)) Fold(graph, *node, *node);

@@ -4,11 +4,11 @@
 
 namespace preheat {
 
-// A node of constants becomes a lazy constant. So does a mask or a table that is generated from little, up to a limit.
-// A broadcast stays, and so does all that would widen quantized weights.
+// Turns each node of constants into a lazy constant. That includes masks and tables that are generated from small
+// inputs, up to a limit. Large broadcasts stay, and so does any node that would widen quantized weights.
 Error FoldConstants(Graph& graph, Method& method);
 
-// A pack of constants becomes a lazy constant, and so a blob of the Plan. A pack of a computed tensor stays.
+// Turns each pack of constants into a lazy constant, so that the Plan stores the packed weights. Other packs stay.
 Error FoldPrepack(Graph& graph, Method& method);
 
 // Folds and erases one node, if its inputs are constants and its results are not much larger than they are.

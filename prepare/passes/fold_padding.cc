@@ -13,10 +13,10 @@
 namespace preheat {
 namespace {
 
-// As many as the two permutes and the reshape that make a 1-D conv of a 2-D one.
+// Enough for the two permutes and the reshape with which an importer runs a 1-D conv as a 2-D one.
 constexpr int kMaxViews = 3;
 
-// x with zeros before and after each axis.
+// Describes x padded with zeros, by these amounts before and after each axis.
 struct Padded {
   Value* x = nullptr;
   Axes before = {};
@@ -32,7 +32,7 @@ Padded Permuted(Builder& b, const Padded& input, const Axes& axes) {
   return result;
 }
 
-// For a static reshape that only adds and drops axes of size 1.
+// Moves padding through a static reshape that only adds and drops axes of size 1. Otherwise the result's x is null.
 Padded Reshaped(Builder& b, const Padded& input, const TensorType& from, const TensorType& to) {
   if (!from.is_static() || from.ElementCount() == 0 || input.x->type.ElementCount() == 0) return {};
   Padded result{nullptr, Axes(to.rank), Axes(to.rank)};
@@ -49,7 +49,7 @@ Padded Reshaped(Builder& b, const Padded& input, const TensorType& from, const T
   return result;
 }
 
-// `zero` is the number that stands for 0.
+// Looks for a pad with zeros behind a few views. `zero` is the zero point of a quantized tensor, and otherwise 0.
 Padded FindPadding(Builder& b, const Value* value, double zero, int views_left) {
   const Node* node = value->constant ? nullptr : value->producer;
   if (node == nullptr || !node->dynamic_words.empty()) return {};
@@ -85,7 +85,8 @@ bool IsSurelyFinite(const Value* weight) {
 
 Value* IntoConv(Rewriter& b, Node& node) {
   if (!(node.Is(kConv) || node.Is(kQuantizedConv)) || !node.dynamic_words.empty()) return nullptr;
-  auto attributes = node.attributes<QuantizedConvAttributes>();  // A plain conv's are these, with zeros at the end.
+  // These begin with a plain conv's attributes, and the rest read as 0.
+  auto attributes = node.attributes<QuantizedConvAttributes>();
   ConvAttributes& conv = attributes.conv;
   const auto [x, before, after] =
       FindPadding(b, node.input(0), static_cast<double>(attributes.input_zero_point), kMaxViews);

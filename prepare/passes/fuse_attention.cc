@@ -19,19 +19,19 @@ namespace {
 
 constexpr int kMaxSteps = 12;
 
-// Of a stack of matrices: the sizes before their two.
+// Returns the batch sizes of a stack of matrices, which are all but the last two.
 Span<const int64_t> BatchOf(const TensorType& type) { return type.shape().subspan(0, std::max(type.rank - 2, 0)); }
 
-// What is added to the scores, times `scale`, where they have this type.
+// A mask that is multiplied by `scale` and added to scores of the type `scores`.
 struct Addend {
   Value* mask;
   double scale;
   TensorType scores;
 };
 
-// The steps from a score_matmul of queries and keys to the weights of the values.
+// Matches the nodes between the matmul of queries and keys and the matmul with the values.
 struct Scores {
-  // Follows them backwards. Gives the score_matmul.
+  // Follows the nodes backwards from `value`, and returns the matmul of queries and keys, or null.
   const Node* Trace(Value* value, int steps_left) {
     if (steps_left == 0 || !IsExclusive(value)) return nullptr;
     const Node& node = *value->producer;
@@ -60,7 +60,7 @@ struct Scores {
     return &node;
   }
 
-  // A static view may regroup the batch. A dynamic one must turn out to change nothing.
+  // A static view may regroup the batch axes. A dynamic one must change nothing, which FitsDynamically checks.
   Value* TraceView(const Node& node) {
     const TensorType& from = node.input(0)->type;
     const TensorType& to = node.output()->type;
@@ -74,7 +74,7 @@ struct Scores {
   Value* TraceArithmetic(const Node& node) {
     const Value* value = node.output();
     Value* x = node.input(0);
-    // Half types are often widened for the softmax, as the attention kernel does anyway.
+    // Models often cast half types to f32 for the softmax. The attention kernel computes in f32 anyway.
     if (node.Is(kCast)) {
       const DType wide = softmax == nullptr ? x->type.dtype : value->type.dtype;
       return wide == DType::kF32 && IsHalf(softmax == nullptr ? value->type.dtype : x->type.dtype) ? x : nullptr;
@@ -97,20 +97,21 @@ struct Scores {
   }
 
   const Node* softmax = nullptr;
-  const Node* fill = nullptr;  // where(mask, number, scores), or the other way round.
+  const Node* fill = nullptr;  // A masked_fill: where(mask, number, scores), or with the choices swapped.
   double scale = 1;
   std::vector<Addend> addends;
   Values dynamic_views;
 };
 
-// Gives operands the two batch axes of the attention kernel: all of the result's but the last, and the last.
+// Reshapes operands to the attention kernel's two batch axes. The result's last batch axis becomes the heads, and all
+// earlier ones are merged into the outer axis.
 class Batcher {
  public:
   Batcher(Builder& b, const TensorType& result) : b_(b), result_(result) {
     for (const int64_t size : BatchOf(result)) outer_ *= std::exchange(heads_, size);
   }
 
-  // An operand of a node whose result has the type `user`. Axes of size 1 stay so where they can.
+  // Reshapes an operand of a node whose result has the type `user`. Axes of size 1 are left unrepeated where possible.
   Value* Shared(Value* x, const TensorType& user) const {
     if (!result_.is_static()) return RaiseRank(b_, x, 4);
     x = RaiseRank(b_, x, user.rank);
@@ -135,7 +136,7 @@ class Batcher {
     return Reshape(b_, Broadcast(b_, x, sizes), grouped);
   }
 
-  // Repeats such an operand along the outer axis, and to this many heads.
+  // Broadcasts a result of Shared along the outer axis, and to this many heads.
   Value* Whole(Value* x, int64_t heads) const {
     return result_.is_static() ? Broadcast(b_, x, {outer_, heads, x->type.size(-2), x->type.size(-1)}) : x;
   }

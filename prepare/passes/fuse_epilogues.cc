@@ -11,8 +11,8 @@ namespace {
 
 constexpr size_t kMaxViews = 4;
 
-// Whether y can be the residual of the gemm that computes `sum`'s other operand. Sizes that vary and have one bound
-// are taken to be equal, as the exporter has assumed. The shape rule refuses a call in which they are not.
+// Whether y can be the residual of the conv or matmul that computes the other operand of `sum`. Dynamic sizes with
+// equal bounds are taken to be equal, as the exporter has assumed. The shape rule refuses a call in which they are not.
 bool FitsAsResidual(Rewriter& b, Value* gemm, Value* y, const Value& sum) {
   const Node* node = FusableGemm(gemm);
   if (node == nullptr || node->input(gemm_input::kResidual) != nullptr ||
@@ -26,7 +26,7 @@ bool FitsAsResidual(Rewriter& b, Value* gemm, Value* y, const Value& sum) {
   return true;
 }
 
-// Of two values that are computed before `node` in its region. If both are far from it, either will do.
+// Returns the later of two values that are computed before `node` in its region. If both are far back, it returns x.
 Value* Later(const Node& node, Value* x, Value* y) {
   constexpr int kMaxDistance = 64;
   const Node* earlier = node.previous;
@@ -58,7 +58,7 @@ Value* WithActivation(Builder& b, const Node& node, const UnaryAttributes& activ
 Value* AddActivation(Rewriter& b, Node& node) {
   if (!node.Is(kUnary) || !IsFloat(node.output()->type.dtype)) return nullptr;
   const auto activation = node.attributes<UnaryAttributes>();
-  if (activation.op > UnaryOp::kElu) return nullptr;  // The fast kernels know those up to here.
+  if (activation.op > UnaryOp::kElu) return nullptr;  // The optimized kernels' epilogues have the functions up to kElu.
 
   std::vector<const Node*> views;
   const Value* x = node.input(0);

@@ -22,14 +22,14 @@ namespace {
 
 constexpr size_t kMaxViews = 32;
 
-// Points the nodes that read only the shape of `from` at `to`, which has the same.
+// Makes the nodes that read only the shape of `from` read that of `to`, which has the same shape.
 void MoveShapeReaders(const Value& from, Value* to) {
   for (Node* user : PooledVector<Node*>(from.users)) {
     if (user->kernel->reads_only_shapes && user->input(0) == &from) Graph::SetInput(*user, 0, to);
   }
 }
 
-// Gives new integers the bounds that the file declared for the floats that they stand for.
+// Gives a new quantized value the bounds that the file declared for the float value that it replaces.
 bool TakeBounds(Value& numbers, const Value& real) {
   TensorType declared = real.type;
   declared.dtype = numbers.type.dtype;
@@ -57,7 +57,7 @@ bool ClampResult(Node& node, const Requantization& to, const Range& range_of) {
   return true;
 }
 
-// Narrows the range of the node that computes `numbers`, if it has one and nothing else reads its result.
+// Narrows the output range of the node that computes `numbers`, if it has one and nothing else reads its result.
 bool ClampAtProducer(Value* numbers, const Requantization& to) {
   Values changed;
   for (Value* value = numbers;; value = value->producer->input(0)) {
@@ -123,7 +123,7 @@ class Fusion {
   }
 
  private:
-  // Whether the floats are computed for the quantize node alone.
+  // Whether the quantize node is the only reader of its float input.
   bool IsOnlyReader() const { return node_.outputs.size() == 1 && HasOneReader(real_); }
 
   Value* Quantized(Value* real, const Requantization& to) {
@@ -133,7 +133,7 @@ class Fusion {
     return numbers;
   }
 
-  // With one encoding on both sides, at most a clamp is left.
+  // quantize(dequantize(x)) -> x if both use the same scale and zero point. A narrower range moves to x's producer.
   Value* DropRoundTrip() const {
     const std::optional<Int8Source> x = SourceOf(graph_, &real_);
     if (!x || !(x->encoding == Int8Encoding{scale_, result_.zero_point})) return nullptr;
@@ -162,7 +162,7 @@ class Fusion {
     return node_.Is(kReduce) ? FuseMean() : nullptr;
   }
 
-  // Quantizing keeps order, so it maps the bounds of a clamp to those of its result.
+  // quantize(clamp(x)) -> quantize(x) with a narrower range, which is right because quantizing is monotonic.
   Value* FuseClamp() {
     const auto clamp = node_.attributes<UnaryAttributes>();
     if (clamp.op != UnaryOp::kClamp || !(clamp.alpha <= clamp.beta)) return nullptr;
@@ -173,7 +173,7 @@ class Fusion {
     return Quantized(node_.input(0), {result_.zero_point, bound(clamp.alpha), bound(clamp.beta)});
   }
 
-  // Floats too are quantized before they are padded, so that a conv can take the padding over.
+  // Quantizes the operands of a concat or pad instead of its result. A pad takes any floats, so a conv can absorb it.
   Value* FuseConcatOrPad() {
     Values parts(node_.inputs.begin(), node_.inputs.begin() + static_cast<ptrdiff_t>(node_.operand_count()));
     const auto has_source = [&](Value* part) { return SourceOf(graph_, part).has_value(); };
@@ -215,7 +215,7 @@ class Fusion {
     return x ? AddPool(x->numbers, x->encoding, node_.attributes<PoolAttributes>()) : nullptr;
   }
 
-  // A mean that leaves two axes is a pool over the others.
+  // A mean that keeps two axes becomes an average pool over the others.
   Value* FuseMean() {
     const auto reduce = node_.attributes<ReduceAttributes>();
     const std::optional<Int8Source> x = SourceOf(graph_, node_.input(0));
@@ -250,7 +250,7 @@ class Fusion {
   Requantization result_;
   std::vector<Node*>& pending_;
   Builder b_;
-  std::vector<Node*> added_;  // Quantize nodes, which may be fused in turn.
+  std::vector<Node*> added_;  // The new quantize nodes, which may be fused in turn.
 };
 
 }  // namespace

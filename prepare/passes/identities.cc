@@ -12,7 +12,7 @@
 namespace preheat {
 namespace {
 
-// The operand that a binary node passes on.
+// Returns x if `value` is a binary operation on x and its neutral element, such as x * 1.
 Value* NeutralOperation(const Value* value) {
   const DType dtype = value->type.dtype;
   if (dtype == DType::kBool) {
@@ -24,7 +24,7 @@ Value* NeutralOperation(const Value* value) {
   for (const BinaryOp op : {BinaryOp::kMultiply, BinaryOp::kDivide}) {
     if (const WithNumber found = NumberOperand(value, op); found.number == 1) return found.x;
   }
-  // Adding zero turns -0 into 0.
+  // For floats only x - 0 qualifies, since x + 0 turns -0 into 0.
   const WithNumber found = NumberOperand(value, IsFloat(dtype) ? BinaryOp::kSubtract : BinaryOp::kAdd);
   return found.number == 0 && !std::signbit(found.number) ? found.x : nullptr;
 }
@@ -121,7 +121,7 @@ Value* ForwardSize(Rewriter& b, Node& node) {
     if (erased || origin == node.input(0)) return nullptr;
     equal = axis == Unknown::kScalar ? origin : b.Scalar(SizeOf(b, origin, axis));
   }
-  // Bounds are derived from estimates, which must therefore stay as they are.
+  // The replacement must have the same estimate, since the bounds of later values were derived from it.
   const bool same_bound =
       equal != nullptr && equal->estimate && equal->estimate->integer == node.output()->estimate->integer;
   return same_bound ? equal : nullptr;

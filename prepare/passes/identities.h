@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// Rules of simplify_views. Each drops or shortens a node that does less than it says.
+// The rules of simplify_views that drop a node without effect, or merge two nodes into one.
 
 // x * 1, x / 1, x - 0, an integer + 0, x and true, a pad of nothing, a slice of everything, and the like -> x
 Value* DropIdentity(Rewriter& b, Node& node);
@@ -16,7 +16,7 @@ Value* MergeClamps(Rewriter& b, Node& node);
 Value* MergeConcats(Rewriter& b, Node& node);
 // size(x) -> a constant, or the earliest value that is known to be that size. This leaves x with one reader less.
 Value* ForwardSize(Rewriter& b, Node& node);
-// An attribute that is bound to a constant -> a plain attribute.
+// A dynamic attribute whose scalar is a constant -> a static attribute.
 Value* ResolveBindings(Rewriter& b, Node& node);
 
 }  // namespace preheat

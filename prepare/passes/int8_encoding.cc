@@ -29,7 +29,7 @@ Value* FoldWithin(Graph& graph, Value* value, int steps) {  // NOLINT(misc-no-re
   return IsShallow(folded) ? graph.Fold(folded) : nullptr;
 }
 
-// NaN unless the value is a constant of one element.
+// Returns the element of a constant that has exactly one, and otherwise NaN.
 double OnlyElement(Graph& graph, Value* value) {
   return value->type.ElementCount() == 1 ? Number(AsConstant(graph, value)).value_or(NAN) : NAN;
 }

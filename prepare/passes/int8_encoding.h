@@ -7,7 +7,7 @@
 
 namespace preheat {
 
-// How all int8 numbers of a tensor stand for f32 ones.
+// The per-tensor quantization parameters of an int8 tensor: real = (number - zero_point) * scale.
 struct Int8Encoding {
   float scale;
   int64_t zero_point;
@@ -15,13 +15,13 @@ struct Int8Encoding {
   bool operator==(const Int8Encoding& other) const { return scale == other.scale && zero_point == other.zero_point; }
 };
 
-// Nothing unless the node converts between f32 and i8, with one constant and valid scale and zero point.
+// Returns a node's parameters if it converts between f32 and i8 with one constant, valid scale and zero point.
 std::optional<Int8Encoding> EncodingOf(Graph& graph, const Node& node);
 
-// The operands of a node that converts `x` with this encoding.
+// Returns the operands for a quantize or dequantize node that converts `x` with this encoding.
 Values EncodedOperands(Builder& b, Value* x, const Int8Encoding& encoding);
 
-// The value as a constant, if it is one or is made from some by a few views and conversions. Otherwise null.
+// Returns the value as a constant, if it is one or a few views and conversions of constants. Otherwise returns null.
 Value* AsConstant(Graph& graph, Value* value);
 
 // Whether the node only rearranges its input, or takes a part of it.

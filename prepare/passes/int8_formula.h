@@ -7,7 +7,7 @@
 
 namespace preheat {
 
-// Elementwise arithmetic on one dequantized tensor and constant scalars, which has only 256 results.
+// Matches elementwise arithmetic on one dequantized int8 tensor and constant scalars, which a lookup table can replace.
 class Int8Formula {
  public:
   Int8Formula(Graph& graph, const Value* result);
@@ -15,7 +15,7 @@ class Int8Formula {
   bool is_valid() const { return is_valid_; }
   Value* x() const { return x_; }
 
-  // Adds the nodes that apply it to every int8, in the order of their bytes.
+  // Adds nodes that apply the formula to all 256 int8 values, in the order of their unsigned bytes.
   Value* Tabulate(Builder& b) const;
 
  private:
@@ -23,9 +23,9 @@ class Int8Formula {
 
   Graph& graph_;
   Value* x_ = nullptr;
-  std::vector<const Node*> nodes_;  // Each after those that it reads.
+  std::vector<const Node*> nodes_;  // The formula's nodes, in topological order.
   std::map<const Value*, Value*> scalars_;
-  int budget_ = 12;  // Of nodes.
+  int budget_ = 12;  // How many more nodes the formula may have.
   bool is_valid_ = false;
 };
 

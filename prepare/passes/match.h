@@ -1,4 +1,4 @@
-// The questions that rules ask of a graph. Each takes null for a value, and then finds nothing, so they can be nested.
+// Pattern matching helpers for rules. Each accepts a null value and then finds nothing, so calls can be nested.
 #pragma once
 
 #include <array>
@@ -13,36 +13,36 @@ namespace preheat {
 // Whether `value` is computed, and has a single use, which is in its producer's region.
 bool IsExclusive(const Value* value);
 
-// The conv or matmul that computes an exclusive value and has no activation yet.
+// Returns the conv or matmul that computes `value`, if the value has a single use and the node no activation yet.
 Node* FusableGemm(const Value* value);
 
-// x, if value = op(x).
+// Returns x if value = op(x), and otherwise null.
 Value* UnaryOperand(const Value* value, UnaryOp op);
 
-// x and y, if value = op(x, y) without an activation. Otherwise two nulls.
+// BinaryOperands returns x and y if value = op(x, y) without an activation, and otherwise two nulls.
 using Pair = std::array<Value*, 2>;
 Pair BinaryOperands(const Value* value, BinaryOp op);
-// The same in both orders.
+// Returns the result of BinaryOperands in both orders, for matching a commutative operation.
 std::array<Pair, 2> EitherOrder(const Value* value, BinaryOp op);
 
-// The elements of a real constant, in row-major order.
+// Returns the elements of a real constant in row-major order, unless it has more than four million.
 std::optional<std::vector<double>> Elements(const Value* constant);
-// That of a real constant with one element, of any rank.
+// Returns the element of a real constant that has exactly one, whatever its rank.
 std::optional<double> Number(const Value* constant);
-// Whether this is a constant, or a broadcast of one, that holds nothing else.
+// Whether `value` is a constant, or a broadcast of one, whose elements all equal `number`.
 bool IsFilledWith(const Value* value, double number);
 
 // Whether this is a real constant without any infinity or NaN. It reads every element.
 bool IsFiniteConstant(const Value* value);
 
-// value = x op number
+// The operands of a binary node of which one is a constant number. If there is no match, x is null.
 struct WithNumber {
   Value* x = nullptr;
   double number = 0;
 };
-// The number may come first in an addition or a multiplication.
+// Matches value = x op number. In an addition or a multiplication, the number may also come first.
 WithNumber NumberOperand(const Value* value, BinaryOp op);
-// value = x * number, however that is spelled. Only for floats.
+// Matches a float value = x * number, whether it is written as a multiplication or as a division.
 WithNumber Scaling(const Value* value);
 
 Axes AxesOf(const Node& permute);
@@ -51,7 +51,7 @@ Axes Inverse(const Axes& axes);
 // Whether a node gives its input's elements in their order: a reshape, or a view that only adds, drops or moves axes
 // of size 1.
 bool OnlyReshapes(SizeFacts& sizes, const Node& node);
-// The sizes that make a reshape equal to such a node, if they can be had without new nodes.
+// Returns the sizes of a reshape that equals `node`, if OnlyReshapes holds and they need no new nodes.
 std::optional<Dims> ReshapeSizes(SizeFacts& sizes, const Node& node);
 
 inline Dims DimsOf(Span<const int64_t> sizes) { return {sizes.begin(), sizes.end()}; }

@@ -6,7 +6,7 @@
 namespace preheat {
 namespace {
 
-// The app's own operators may keep state.
+// Whether equal operands give equal results. That is not so for a custom operator, which may keep state.
 bool IsRepeatable(const Node& node) {
   return node.kernel->infer != nullptr && !node.kernel->random && node.kernel->context == nullptr;
 }
@@ -16,7 +16,7 @@ bool Encloses(const Region* outer, const Region* region) {
   return region == outer;
 }
 
-// A file may declare more of one result than of its twin.
+// Equal nodes can have different types, since the file may declare other bounds for one of them.
 bool SameType(const Value* a, const Value* b) {
   return a->type.dynamism == b->type.dynamism && SameShape(a->type.shape(), b->type.shape());
 }

@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// A node that repeats an earlier one, of its own region or of an enclosing one, gives way to that.
+// Replaces a node by an equal earlier one in its own region or in an enclosing one.
 Error MergeCommonSubexpressions(Graph& graph, Method& method);
 
 }  // namespace preheat

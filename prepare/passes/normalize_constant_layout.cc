@@ -12,7 +12,7 @@ void MakeContiguous(TensorType& type) {
   if (HasOddLayout(type)) type = TensorType::Of(type.dtype, type.shape());
 }
 
-// The same lazy constant for each reader.
+// Returns a contiguous copy of a slot as a lazy constant. All readers of the slot get the same one.
 Value* ContiguousCopy(Graph& graph, Value* slot, Node& reader) {
   Builder b(graph, reader);
   Node* copy = b.Add(kCopy, {slot})->producer;

@@ -8,7 +8,7 @@ namespace {
 
 using Order = std::vector<Node*>;
 
-// The estimate knows nothing of scratch, or of results that overwrite an operand.
+// A smaller gain is not trusted, since the estimate ignores scratch and results that overwrite an operand.
 constexpr double kMinGain = 1.05;
 
 bool IsView(const Node& node) { return node.kernel->view != nullptr; }
@@ -26,8 +26,8 @@ double PeakBytes(const Order& order) {
     size_t last;
     int64_t bytes;
   };
-  std::vector<Life> lives = {{0, 0, 0}};    // The first stands for all that takes no memory of its own.
-  std::unordered_map<int, size_t> life_of;  // By id.
+  std::vector<Life> lives = {{0, 0, 0}};    // Entry 0 is for values that take no memory.
+  std::unordered_map<int, size_t> life_of;  // Keyed by value id.
   for (size_t step = 0; step < order.size(); ++step) {
     const Node& node = *order[step];
     for (const Value* input : node.inputs) {
@@ -53,19 +53,19 @@ double PeakBytes(const Order& order) {
   return peak;
 }
 
-// Sethi and Ullman's order, which is the best for a tree. `given` ends with the yield.
+// Returns the Sethi-Ullman order, which minimizes the peak for a tree. `given` must end with the yield.
 Order DepthFirst(const Order& given) {
   struct Need {
     double peak = 0;
     double result = 0;
-    // Its producers that are still to be visited, in the order in which to run them.
+    // The range of `producers` that is still to be visited for this node, in the order in which to run them.
     size_t next_producer = 0;
     size_t end_producer = 0;
     bool is_seen = false;
   };
   std::vector<Need> needs(given.size());
   std::vector<size_t> producers;
-  std::unordered_map<int, size_t> producer_of;  // By id.
+  std::unordered_map<int, size_t> producer_of;  // Keyed by value id.
   for (size_t index = 0; index < given.size(); ++index) {
     const Node& node = *given[index];
     Need& need = needs[index];

@@ -4,8 +4,8 @@
 
 namespace preheat {
 
-// Runs a method's nodes depth first, the hungriest operand before the others, if that lowers the peak of live bytes.
-// Where order matters, with state, regions, or random and custom operators, it stays the file's.
+// Reorders a method's nodes depth first, starting with the operand that needs the most temporary memory, if that lowers
+// the peak of live bytes. A method with state, regions, or random or custom operators keeps the file's order.
 Error OrderNodes(Graph& graph, Method& method);
 
 }  // namespace preheat

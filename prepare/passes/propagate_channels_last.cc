@@ -14,7 +14,7 @@
 namespace preheat {
 namespace {
 
-// value = permute(source, axes). Other permutes leave rows whole, and cost the kernels nothing.
+// Matches value = permute(source, axes) if that moves the last axis. Other permutes cost the kernels nothing.
 struct Permuted {
   explicit Permuted(const Value* value) {
     const Node* permute = Producer(value, kPermute);
@@ -23,13 +23,13 @@ struct Permuted {
     axes = AxesOf(*permute);
   }
 
-  // An operand of the same node, with its axes in the source's order.
+  // Permutes another operand of the same node into the source's axis order.
   Value* Undo(Builder& b, Value* operand) const {
     if (operand == nullptr || operand->type.rank == 0) return operand;
     return Permute(b, RaiseRank(b, operand, source->type.rank), Inverse(axes));
   }
 
-  // Permutes a result that lacks these axes of the source.
+  // Applies the permute to a result from which the source axes in the bit set `dropped` have been removed.
   Value* RedoWithout(Builder& b, Value* result, uint64_t dropped) const {
     Axes kept;
     for (const int64_t axis : axes) {
@@ -53,7 +53,8 @@ bool IsPositionwise(const Node& node) {
   return dequantize.group_size == 0 && dequantize.packed_bits == 0;
 }
 
-// The largest operand decides, and a product that could take the node as its residual wins a tie.
+// Sinks the permute of the largest operand through an elementwise node. It declines if an equally large operand is a
+// conv or matmul, which could take the node as its residual instead.
 Value* ThroughElementwise(Rewriter& b, Node& node) {
   if (!IsPositionwise(node) || !node.dynamic_words.empty()) return nullptr;
   int64_t max_elements = 0;
@@ -75,7 +76,7 @@ Value* ThroughElementwise(Rewriter& b, Node& node) {
   return Permute(b, b.AddLike(node, operands)[0], x.axes);
 }
 
-// If at least half of what is computed comes in one order.
+// Sinks a permute through a concat, if at least half of the computed elements come through equal permutes.
 Value* ThroughConcat(Rewriter& b, Node& node) {
   if (!node.Is(kConcat)) return nullptr;
   for (const Value* candidate : node.inputs) {
@@ -98,7 +99,7 @@ Value* AlongSourceAxis(Rewriter& b, const Node& node, const Permuted& x) {
   return b.Add(*node.kernel, {x.source}, attributes);
 }
 
-// The node's list, which has an item for each axis, in the source's order.
+// Reorders an attribute list that has an item for each axis into the source's axis order.
 template <typename Attributes>
 void Reorder(Dynamic<Attributes>& attributes, IntList& list, const Permuted& x) {
   const Dims items = attributes.Get(list);
@@ -114,7 +115,7 @@ Value* ThroughReduce(Rewriter& b, const Node& node, const Permuted& x) {
   return x.RedoWithout(b, b.Add(kReduce, {x.source}, reduce), reduce.keep_axes != 0 ? 0 : reduce.axes);
 }
 
-// The new axis follows the one that it follows in the result.
+// Sinks a permute through an unsqueeze. In the source, the new axis goes after the one that precedes it in the result.
 Value* ThroughUnsqueeze(Rewriter& b, const Node& node, const Permuted& x) {
   const int64_t place = node.attributes<AxisAttributes>().axis;
   const int64_t source_place = place == 0 ? 0 : x.axes[place - 1] + 1;
@@ -124,13 +125,13 @@ Value* ThroughUnsqueeze(Rewriter& b, const Node& node, const Permuted& x) {
   return Permute(b, Unsqueeze(b, x.source, source_place), axes);
 }
 
-// Axes of a reshape's input that hold the same elements as some of its result.
+// Some axes of a reshape's input, and the axes of its result that hold the same elements.
 struct AxisGroup {
-  Axes source_axes;  // Without those of size 1.
+  Axes source_axes;  // Axes of size 1 are left out.
   Axes result_axes;
 };
 
-// Empty if the sizes cannot be shown to match. An axis of size 1 joins the group before it.
+// Splits a reshape into groups, or returns none if the sizes may not match. An axis of size 1 joins the previous group.
 std::vector<AxisGroup> GroupAxes(const Sizes& source, const Axes& order, const Sizes& result) {
   Axes input;
   std::copy_if(order.begin(), order.end(), std::back_inserter(input),
@@ -152,8 +153,8 @@ std::vector<AxisGroup> GroupAxes(const Sizes& source, const Axes& order, const S
   return matches ? groups : std::vector<AxisGroup>();
 }
 
-// The groups go in the order that they have in the source. A permute stays before the reshape only if it interleaves
-// axes, as a pixel shuffle or a channel shuffle does.
+// Sinks a permute through a reshape, by putting the groups of axes in the source's order. A permute remains before the
+// reshape only if it interleaves axes, as a pixel shuffle or a channel shuffle does.
 Value* ThroughReshape(Rewriter& b, const Node& node, const Permuted& x) {
   const std::optional<Dims> dims = ReshapeSizes(b.sizes, node);
   const Sizes& source = b.sizes.Of(x.source);
@@ -180,7 +181,7 @@ Value* ThroughReshape(Rewriter& b, const Node& node, const Permuted& x) {
   return Permute(b, Reshape(b, Permute(b, x.source, gathered), sizes), Inverse(result_order));
 }
 
-// For the nodes that have one tensor operand.
+// Sinks a permute through a node that has one tensor operand and attributes that name axes.
 Value* ThroughAxisOperator(Rewriter& b, Node& node) {
   const Permuted x(node.input(0));
   if (x.source == nullptr) return nullptr;

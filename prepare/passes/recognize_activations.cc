@@ -13,7 +13,7 @@ constexpr double kInverseRootOfTwo = 0.7071067811865475244;
 constexpr double kRootOfTwoOverPi = 0.7978845608028653559;
 constexpr double kCubicTerm = 0.044715;
 
-// The coefficients of 1, x, x^2 and x^3. With these, the order in which a formula multiplies and adds does not matter.
+// The coefficients of 1, x, x^2 and x^3. Comparing them matches a formula however it orders its terms and factors.
 using Cubic = std::array<double, 4>;
 
 std::optional<Cubic> Multiply(const std::optional<Cubic>& p, const std::optional<Cubic>& q) {
@@ -30,7 +30,7 @@ std::optional<Cubic> Multiply(const std::optional<Cubic>& p, const std::optional
   return product;
 }
 
-// `value` as a polynomial in x. No coefficient is negative, so no terms cancel.
+// Returns `value` as a polynomial in x, if it is one. Negative coefficients are declined, so no terms can cancel.
 std::optional<Cubic> AsCubic(const Value* value, const Value* x, int depth = kMaxFormulaDepth) {
   if (value == x) return Cubic{0, 1};
   if (const std::optional<double> number = Number(value))
@@ -51,7 +51,7 @@ std::optional<Cubic> AsCubic(const Value* value, const Value* x, int depth = kMa
   return sum;
 }
 
-// But for the rounding of the file's constants.
+// Whether two coefficients are equal, apart from the rounding of the file's constants to x's dtype.
 bool Near(double actual, double expected, const Value& x) {
   return std::fabs(actual - expected) <= expected * (x.type.dtype == DType::kF64 ? 1e-15 : 5e-7);
 }
@@ -62,7 +62,7 @@ bool IsCubic(const Value* value, const Value* x, const Cubic& expected) {
   return actual && std::equal(actual->begin(), actual->end(), expected.begin(), near);
 }
 
-// A number times some tensors.
+// Splits a product into a constant number and its tensor factors.
 struct Factors {
   explicit Factors(Value* product) { Split(product, kMaxFormulaDepth); }
 
@@ -85,7 +85,7 @@ struct Factors {
   Values tensors;
 };
 
-// x, if value = clamp(x + 3, 0, 6).
+// Returns x if value = clamp(x + 3, 0, 6), and otherwise null.
 Value* HardGateOperand(const Value* value) {
   const auto [x, shift] = NumberOperand(UnaryOperand(value, UnaryOp::kClamp), BinaryOp::kAdd);
   if (shift != 3) return nullptr;
@@ -93,7 +93,7 @@ Value* HardGateOperand(const Value* value) {
   return clamp.alpha == 0 && clamp.beta == 6 ? x : nullptr;
 }
 
-// The activation of x that number * x * gate is, or kIdentity.
+// Returns the activation function of x that equals number * x * gate, or kIdentity if there is none.
 UnaryOp GatedActivation(double number, const Value* x, const Value* gate) {
   if (Near(number, 1, *x) && UnaryOperand(gate, UnaryOp::kSigmoid) == x) return UnaryOp::kSilu;
   if (Near(number, 1, *x) && UnaryOperand(gate, UnaryOp::kHardSigmoid) == x) return UnaryOp::kHardSwish;

@@ -10,7 +10,7 @@
 namespace preheat {
 namespace {
 
-// value = op(x) over these axes, which are kept.
+// Matches value = op(x), reduced over `axes` with keep_axes. If there is no match, x is null.
 struct Reduction {
   Reduction(const Value* value, ReduceOp op) {
     const Node* node = Producer(value, kReduce);
@@ -25,7 +25,7 @@ struct Reduction {
   int64_t axes = 0;
 };
 
-// x, if value = x * x.
+// Returns x if value = x * x, and otherwise null.
 Value* SquareOperand(const Value* value) {
   if (Value* x = UnaryOperand(value, UnaryOp::kSquare)) return x;
   if (const auto [x, power] = NumberOperand(value, BinaryOp::kPower); power == 2) return x;
@@ -33,7 +33,7 @@ Value* SquareOperand(const Value* value) {
   return x == y ? x : nullptr;
 }
 
-// x, if value = 1 / sqrt(x).
+// Returns x if value = 1 / sqrt(x), and otherwise null.
 Value* InverseRootOperand(const Value* value) {
   if (Value* x = UnaryOperand(value, UnaryOp::kRsqrt)) return x;
   if (const auto [x, power] = NumberOperand(value, BinaryOp::kPower); power == -0.5) return x;
@@ -41,14 +41,14 @@ Value* InverseRootOperand(const Value* value) {
   return UnaryOperand(Number(one) == 1 ? root : UnaryOperand(value, UnaryOp::kReciprocal), UnaryOp::kSqrt);
 }
 
-// x, if value = x - mean(x) over these axes.
+// Returns x if value = x - mean(x) over these axes, and otherwise null.
 Value* CenteredOperand(const Value* value, int64_t axes) {
   const auto [x, subtrahend] = BinaryOperands(value, BinaryOp::kSubtract);
   const Reduction mean(subtrahend, ReduceOp::kMean);
   return mean.x == x && mean.axes == axes ? x : nullptr;
 }
 
-// Moves the axes to the end, and back.
+// Adds a normalize over any axes, between permutes that move those axes to the end and back.
 Value* Normalize(Builder& b, Value* x, int64_t axes, double epsilon, bool rms) {
   Axes order;
   NormalizeAttributes normalize{0, epsilon, rms ? 1 : 0};
@@ -61,7 +61,7 @@ Value* Normalize(Builder& b, Value* x, int64_t axes, double epsilon, bool rms) {
   return Permute(b, b.Add(kNormalize, {Permute(b, x, order)}, normalize), Inverse(order));
 }
 
-// For y / sqrt(radicand).
+// Returns a normalize node that equals y / sqrt(radicand), or null if that is no layer norm or RMS norm.
 Value* AsNorm(Builder& b, Value* y, const Value* radicand) {
   const auto [spread, epsilon] = NumberOperand(radicand, BinaryOp::kAdd);
   if (spread == nullptr || std::isnan(epsilon) || epsilon < 0) return nullptr;
@@ -75,7 +75,7 @@ Value* AsNorm(Builder& b, Value* y, const Value* radicand) {
   return Normalize(b, x != nullptr ? x : y, mean.axes, epsilon, x == nullptr);
 }
 
-// Not in half types, where the squares overflow so early that the formula is another function.
+// Half types are declined, since their squares overflow so early that the formula is another function.
 Value* RecognizeNorm(Rewriter& b, Node& node) {
   if (!node.Is(kBinary) || !IsFloat(node.output()->type.dtype) || IsHalf(node.output()->type.dtype)) return nullptr;
   for (const auto& [y, factor] : EitherOrder(node.output(), BinaryOp::kMultiply)) {

@@ -4,8 +4,8 @@
 
 namespace preheat {
 
-// The formulas of RMS norm and layer norm -> normalize, and a softmax whose fully masked rows are then set to zero ->
-// a softmax that does so itself.
+// Replaces the formulas of RMS norm and layer norm by a normalize node. It also merges a softmax with a following
+// `where` that zeroes its fully masked rows.
 Error RecognizeNorms(Graph& graph, Method& method);
 
 }  // namespace preheat

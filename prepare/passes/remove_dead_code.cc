@@ -6,9 +6,9 @@
 namespace preheat {
 namespace {
 
-// By value id. A loop's result and its parameter for the same carry are needed together.
+// Marks the needed values by their ids. A loop's result and its parameter for the same carry are needed together.
 std::vector<bool> NeededValues(const Graph& graph, const Method& method, const std::vector<Node*>& nodes) {
-  std::unordered_map<const Value*, Values> passed_on;  // What a region's edge makes a value depend on.
+  std::unordered_map<const Value*, Values> passed_on;  // Dependencies that cross a region's boundary.
   for (const Node* node : nodes) {
     for (size_t i = 0; i < node->outputs.size(); ++i) {
       for (const Region* region : node->regions) passed_on[node->output(i)].push_back(region->results()[i]);
@@ -35,7 +35,7 @@ std::vector<bool> NeededValues(const Graph& graph, const Method& method, const s
   return needed;
 }
 
-// Without the items, from `first` on, that stand for results which are not needed.
+// Returns `items` without those for unneeded results of `node`. Item `first` belongs to result 0.
 Values Kept(const Values& items, size_t first, const Node& node, const std::vector<bool>& needed) {
   Values kept;
   for (size_t i = 0; i < items.size(); ++i) {

@@ -7,11 +7,12 @@
 namespace preheat {
 namespace {
 
-// For the nodes that rules have built. A rule that moves a node up a chain would otherwise take quadratic time.
+// These limit the rewrites of nodes that rules have built. Otherwise moving a node up a chain takes quadratic time.
 constexpr int64_t kRewritesPerNode = 4;
 constexpr int64_t kSpareRewrites = 1024;
 
-// A result that the file declares static is checked while running, and only a new node can take that over.
+// Whether the types allow a replacement. If the file declares a dynamic result static, that is checked at run time, and
+// only a new node can take over the check.
 bool CanReplace(const Value& old, const Value& replacement, bool is_new) {
   return old.type.dtype == replacement.type.dtype && SameShape(old.type.shape(), replacement.type.shape()) &&
          (is_new || replacement.type.is_static() || !old.type.is_static());
@@ -22,7 +23,7 @@ class Driver {
   Driver(Graph& graph, const Rules& repeated) : graph_(graph), repeated_(repeated) {}
 
   void Visit(Node& original, const Rules& once) {
-    // In order, so that deriving a value's sizes never has to go far back.
+    // Sizes are derived in graph order, so that no derivation has to recurse far back.
     for (Value* output : original.outputs) {
       if (original.parent != nullptr && !output->type.is_static()) sizes_.Of(output);
     }
@@ -48,7 +49,7 @@ class Driver {
     const Node* last_before = node.previous;
     Rewriter b(graph_, node, sizes_);
     Value* replacement = rule(b, node);
-    std::vector<Node*> built;  // The last comes first.
+    std::vector<Node*> built;  // In reverse order.
     for (Node* added = node.previous; added != last_before; added = added->previous) built.push_back(added);
 
     const bool accepted =

@@ -1,4 +1,4 @@
-// Most passes are lists of rules, each of which offers an equal value for one node's result.
+// Most passes are lists of rules. A rule looks at one node, and builds a value that can replace its result.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@
 
 namespace preheat {
 
-// Builds just before the node that is being rewritten.
+// A Builder that adds nodes just before the node that is being rewritten.
 class Rewriter : public Builder {
  public:
   Rewriter(Graph& graph, Node& node, SizeFacts& facts) : Builder(graph, node), sizes(facts) {}
@@ -22,9 +22,9 @@ class Rewriter : public Builder {
 using Rule = std::function<Value*(Rewriter& b, Node& node)>;
 using Rules = std::vector<Rule>;
 
-// Visits each node that has one result, in order and in all regions, and applies the first rule that has an offer.
-// `repeated` rules also visit the nodes that rules have built, and so must come to an end. `once` rules are tried
-// first, and only on the original nodes. New nodes of constants are folded, and nodes that lose their users are erased.
+// Visits each node that has one result, in order and in all regions, and applies the first rule that returns a value.
+// The `repeated` rules also visit the nodes that rules have built, and so must reach a fixed point. The `once` rules
+// are tried first, and only on the original nodes. New nodes of constants are folded, and unused nodes are erased.
 Error ApplyRules(Graph& graph, Method& method, const Rules& repeated, const Rules& once = {});
 
 }  // namespace preheat

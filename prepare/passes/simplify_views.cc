@@ -40,8 +40,8 @@ Value* MergeReshapes(Rewriter& b, Node& node) {
   return Reshape(b, x, *dims);
 }
 
-// An unsqueeze, a select from one position, or a reshape with a -1 -> a reshape with plain sizes, where they are known.
-// Equal views are then spelled alike. A permute stays, since it shows a layout.
+// Turns an unsqueeze, a select from an axis of size 1, or a reshape with a -1 into a reshape with explicit sizes, where
+// those are known, so that equal views look alike. A permute stays, since later passes read a layout from it.
 Value* CanonicalizeAsReshape(Rewriter& b, Node& node) {
   if (node.kernel->view == nullptr || node.Is(kPermute)) return nullptr;
   const std::optional<Dims> dims = ReshapeSizes(b.sizes, node);

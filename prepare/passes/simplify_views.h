@@ -4,10 +4,10 @@
 
 namespace preheat {
 
-// Merges permutes and reshapes, takes the reshapes around a matmul away, and drops what changes nothing.
+// Merges permutes and reshapes, cancels the reshapes around a matmul, and drops nodes that change nothing.
 Error SimplifyViews(Graph& graph, Method& method);
 
-// Its rules, for the passes that make new views.
+// The rules of SimplifyViews, which passes that add new views run as well.
 Rules ViewRules();
 
 }  // namespace preheat

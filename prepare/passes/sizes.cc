@@ -19,11 +19,11 @@
 namespace preheat {
 namespace {
 
-// These keep the work for each value small, whatever a file holds.
+// These limits keep the work for each value small, whatever a file holds.
 constexpr int kMaxProductDepth = 4;
 constexpr size_t kMaxUnknowns = 8;
 
-// The size that axis `axis`, counted from the end, broadcasts to.
+// Returns the size that the operands broadcast to along `axis`, counted from the end, if that is certain.
 std::optional<Size> BroadcastAxis(const std::vector<Sizes>& operands, size_t axis) {
   Size result;
   bool certain = true;
@@ -93,7 +93,7 @@ const Sizes& SizeFacts::Of(Value* value) {
   return sizes_[value->id] = std::move(sizes);
 }
 
-// Nothing for a number that depends on data, which may turn out to be the -1 that stands for another size.
+// Returns the size that a scalar holds. It gives nothing if that depends on data, since it could be a reshape's -1.
 std::optional<Size> SizeFacts::OfScalar(Value* scalar, int depth) {
   if (const Node* size = Producer(scalar, kSize)) return Of(size->input(0), size->attributes<AxisAttributes>().axis);
   if (!scalar->estimate || scalar->estimate->integer < 0) return std::nullopt;
@@ -107,7 +107,7 @@ std::optional<Size> SizeFacts::OfScalar(Value* scalar, int depth) {
   return Size{1, {{scalar, Unknown::kScalar}}};
 }
 
-// The sizes that a reshape or a broadcast lists, -1 included.
+// Returns the sizes that the attributes of a reshape or a broadcast list, including any -1.
 SizeFacts::Known SizeFacts::OfAttribute(const Node& node) {
   const Dynamic<ReshapeAttributes> attributes(node);
   Known sizes;
@@ -160,7 +160,7 @@ SizeFacts::Known SizeFacts::OfView(const Node& node) {
   return sizes;
 }
 
-// What the operands broadcast to along all axes of the result but its last few.
+// Returns the sizes that the operands broadcast to, along all axes of the result but the last `skipped_axes`.
 SizeFacts::Known SizeFacts::OfOperands(const Values& operands, int rank, int skipped_axes) {
   std::vector<Sizes> shapes;
   for (Value* operand : operands) shapes.push_back(Of(operand));
@@ -169,7 +169,7 @@ SizeFacts::Known SizeFacts::OfOperands(const Values& operands, int rank, int ski
   return sizes;
 }
 
-// Axes past the end of the answer are not known.
+// Derives the sizes of a node's result. The list may be shorter than the rank, and the missing sizes are unknown.
 SizeFacts::Known SizeFacts::Derive(const Node& node) {
   const int rank = node.output()->type.rank;
   Value* x = node.input(0);

@@ -1,4 +1,4 @@
-// What is certain about sizes that are known only while running. Types cannot tell: equal bounds are not equal sizes.
+// Symbolic shape analysis, which proves dynamic sizes equal. Types cannot, since equal bounds do not imply equal sizes.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace preheat {
 
-// A number that is found while running: the size of an axis of a value, or else an i64 scalar.
+// A symbol for a number that is known only at run time: the size of an axis of a value, or else an i64 scalar.
 struct Unknown {
   static constexpr int kScalar = -1;
 
@@ -22,7 +22,7 @@ struct Unknown {
   int axis;
 };
 
-// A constant times some unknowns. Two that are equal are so in every call.
+// A constant times a product of unknowns. Two sizes that compare equal are equal in every call.
 struct Size {
   bool operator==(const Size& other) const { return factor == other.factor && unknowns == other.unknowns; }
   bool operator!=(const Size& other) const { return !(*this == other); }
@@ -37,14 +37,14 @@ using Sizes = std::vector<Size>;
 
 Size operator*(const Size& a, const Size& b);
 Size Product(Span<const Size> sizes);
-// Nothing, unless the division is sure to leave no remainder.
+// Returns the quotient if the division is sure to leave no remainder.
 std::optional<Size> Quotient(const Size& dividend, const Size& divisor);
 
-// What operands of these sizes broadcast to, if that is certain.
+// Returns the sizes that operands of these sizes broadcast to, if that is certain.
 std::optional<Sizes> BroadcastSizes(const std::vector<Sizes>& operands);
 
-// Derives each value's sizes from those of the values before it. An unknown is thus always defined before the values
-// whose sizes name it. Ask in the order of the graph, so that no answer takes long.
+// Derives each value's sizes from those of the values before it, so an unknown is always defined before the values
+// whose sizes name it. Query values in graph order, which keeps the recursion shallow.
 class SizeFacts {
  public:
   const Sizes& Of(Value* value);
@@ -61,7 +61,7 @@ class SizeFacts {
   Known OfOperands(const Values& operands, int rank, int skipped_axes);
   Known Derive(const Node& node);
 
-  std::unordered_map<int, Sizes> sizes_;  // By id.
+  std::unordered_map<int, Sizes> sizes_;  // Keyed by value id.
 };
 
 }  // namespace preheat

@@ -24,7 +24,7 @@ preheat_add_model(plain_add "${fixtures}/cases/basic/add_with_alpha/model.pte" N
   RUNTIME plain_runtime OPTIONS --disable-pass select_kernels)
 add_firmware(plain_runner SOURCES runner.c calls.c LIBRARIES plain_add)
 
-# The differences between these and a benchmark are the sizes in flash.
+# Sizes in flash are measured as the differences between these two images and a benchmark.
 add_firmware(empty SOURCES empty.c)
 add_firmware(without_kernels SOURCES without_kernels.c LIBRARIES preheat_tiny_runtime)
 

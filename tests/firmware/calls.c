@@ -29,7 +29,7 @@ static void write_bytes(const void* data, size_t bytes) {
   next_written += words(bytes);
 }
 
-/* Junk, which as floats is NaN, with more after it. */
+/* Returns memory that is filled with junk, which reads as NaN, and is followed by guard bytes. */
 static unsigned char* take_memory(size_t bytes) {
   const size_t taken = (bytes + kGuardBytes + PREHEAT_ALIGNMENT) / PREHEAT_ALIGNMENT * PREHEAT_ALIGNMENT;
   if (taken > sizeof(memory) - memory_used) board_fail("too little memory");

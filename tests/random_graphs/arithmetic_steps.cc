@@ -1,4 +1,4 @@
-// Elementwise operations, and those along axes.
+// The steps that add elementwise operations and operations along axes.
 
 #include "tests/random_graphs/steps.h"
 
@@ -9,7 +9,7 @@ constexpr int kMaxDrawnRank = 5;
 
 Item AsNumber(Writer& w, const Item& x) { return x.dtype == DType::kBool ? w.Cast(x, DType::kI32) : x; }
 
-// Well away from zero.
+// Returns a function of x whose values are positive and well away from zero.
 Item Positive(Writer& w, const Item& x) { return w.Binary("add", w.Unary("abs", x), IsFloat(x.dtype) ? 0.5 : 1); }
 
 Item Unary(Writer& w, const Item& x) {
@@ -49,7 +49,7 @@ Item Binary(Writer& w, const Item& x) {
                     : w.Binary(w.OneOf({"prelu", "hypot"}), x, y);
 }
 
-// With the numbers that passes look for.
+// Combines x with one of the constants that passes look for.
 Item WithNumber(Writer& w, const Item& x) {
   if (!IsFloat(x.dtype)) return w.Commuted(w.OneOf({"add", "multiply", "and"}), x, Writer::Number(x.dtype, w.Below(2)));
   if (w.OneIn(6)) return w.Binary("power", x, w.Between(0, 3));
@@ -135,7 +135,7 @@ Item Fourier(Writer& w, Item x) {
   return w.EmitAll({x, x}, Format("fourier({}) axis={} scale=root", x.name, w.Below(x.rank())))[w.Below(2)];
 }
 
-// The same node again, to be merged with the first.
+// Adds the same node twice, so that common subexpression elimination has work.
 Item Repeat(Writer& w, const Item& x) {
   const std::string last = w.sketch.body.empty() ? "" : w.sketch.body.back();
   const std::string head = Format("{}: {} = ", x.name, x.type());

@@ -19,7 +19,7 @@ using testing::PreparedGraph;
 using Kind = Verdict::Kind;
 using Outcomes = std::vector<Expected<HostTensors>>;
 
-constexpr double kTolerance = 1e-5;  // Relative, and absolute near zero. Integers have none.
+constexpr double kTolerance = 1e-5;  // It is relative, and absolute near zero. Integers must be equal.
 constexpr double kNoiseMargin = 4;
 
 struct CallSetup {
@@ -53,7 +53,7 @@ HostTensor MakeInput(const std::string& name, const TensorType& type, size_t cal
   return {type.dtype, shape, numbers};
 }
 
-// Up to the first that fails, which leaves the state undefined.
+// Runs the calls in order, and stops after the first one that fails.
 Outcomes RunCalls(PreparedGraph& graph, const std::vector<HostTensors>& calls) {
   Outcomes outcomes;
   for (const HostTensors& inputs : calls) {
@@ -69,7 +69,7 @@ bool SameBits(const Expected<HostTensors>& a, const Expected<HostTensors>& b) {
   return a.ok() && b.ok() && std::equal(a->begin(), a->end(), b->begin(), same);
 }
 
-// A difference from the plain Plan. Only noise that moves the plain Plan as far can explain it.
+// A difference from the plain Plan's result. It is accepted only if rounding noise moves the plain result as far.
 struct Gap {
   static constexpr int64_t kShape = -1;
   static constexpr int64_t kFailure = -2;
@@ -81,7 +81,7 @@ struct Gap {
   double expected = 0;
 };
 
-// Infinite where only one is a finite number.
+// Returns the distance between two numbers, which is infinite if only one of them is finite.
 double Distance(double a, double b) {
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
   return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : INFINITY;
@@ -107,7 +107,8 @@ void FindGaps(size_t call, const Expected<HostTensors>& actual, const HostTensor
   }
 }
 
-// Drops the gaps from the first call on whose results are unspecified, since the state may carry them.
+// Drops the gaps of the first call whose results are unspecified, and of all later ones, since the state may carry
+// them.
 void ExcuseUnspecified(PreparedGraph& graph, bool is_plain, const std::vector<HostTensors>& calls,
                        std::vector<Gap>& gaps) {
   if (gaps.empty()) return;
@@ -122,7 +123,7 @@ void ExcuseUnspecified(PreparedGraph& graph, bool is_plain, const std::vector<Ho
   graph.environment.observer = nullptr;
 }
 
-// Leaves the gaps that no noisy run explains.
+// Removes the gaps that a run with rounding noise explains.
 void ExplainByNoise(PreparedGraph& plain, const std::vector<HostTensors>& calls, const Outcomes& expected,
                     uint32_t runs, std::vector<Gap>& gaps) {
   for (uint32_t run = 0; run < runs && !gaps.empty(); ++run) {
@@ -164,7 +165,7 @@ std::string FindOtherBits(const std::string& text, const Subject& subject, const
   testing::ReversingPool pool(options.threads);
   again.environment.observer = subject.observer;
   for (const bool is_warm : {false, true}) {
-    // A warm start has only the Plan's bytes, and here fewer threads than it has room for.
+    // A warm start has only the Plan's bytes. This one also runs with fewer threads.
     testing::ReversingPool smaller_pool(2);
     if (is_warm) again.Restart();
     again.environment.pool = is_warm ? &smaller_pool : &pool;

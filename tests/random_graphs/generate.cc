@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kMaxDepth = 2;
 
-// Each as often as its weight says.
+// Lists all steps, each one as many times as its weight says.
 const Steps& AllSteps() {
   static const Steps kAll = [] {
     Steps all;
@@ -69,7 +69,7 @@ class Generator {
     return w_.scope.emplace_back(state);
   }
 
-  // What a state or a carry becomes: an earlier value, a part of it overwritten as in a cache, or all of it.
+  // Returns the next value of a state or a carry: an earlier value, or the old one partly or wholly overwritten.
   Item Successor(const Item& old, const Item& news) {
     for (const Item& item : Items(w_.scope.rbegin(), w_.scope.rend())) {
       if (item.dtype == old.dtype && item.shape == old.shape && w_.OneIn(4)) return item;
@@ -96,19 +96,19 @@ class Generator {
       x = depth >= kMaxDepth || !w_.OneIn(9) ? AllSteps()[w_.Below(AllSteps().size())].write(w_, x)
           : w_.OneIn(2)                      ? Cond(x, depth + 1)
                                              : Loop(x, depth + 1);
-      // A value inside a step mostly has no other reader, which would keep it from being fused.
+      // Usually hides a step's inner values from later steps, since another reader would keep them from being fused.
       if (!w_.OneIn(4)) w_.scope.erase(w_.scope.begin() + visible, w_.scope.end());
       w_.scope.push_back(x);
     }
     return x;
   }
 
-  // Goes on from an earlier value, which leaves x for later readers, or takes one into x.
+  // Either continues from an earlier value, which leaves x for later readers, or combines that value with x.
   Item Join(const Item& x, const Item& earlier) {
     return w_.OneIn(2) ? earlier : w_.Commuted("add", x, w_.Refit(earlier, x.dtype, x.shape));
   }
 
-  // Neither empty nor too large for a step.
+  // Returns x, changed if need be so that it is neither empty nor too large for a step.
   Item Bounded(Item x) {
     if (x.count() == 0) return Source();
     while (x.count() > w_.most_elements()) {
@@ -125,7 +125,7 @@ class Generator {
     w_.scope.resize(visible);
   }
 
-  // Its results come into scope only after its regions.
+  // Begins a cond or a loop. Its results come into scope only after its regions.
   Items BeginControl(const Items& types, const std::string& node) {
     Items results = w_.EmitAll(types, node);
     w_.scope.resize(w_.scope.size() - results.size());
@@ -159,7 +159,7 @@ class Generator {
     return results[0];
   }
 
-  // May gather a row from each iteration, as a map does.
+  // Adds a loop, which may collect a row from each iteration, as a map does.
   Item Loop(const Item& x, int depth) {
     Items initial = w_.OneIn(2) ? Items{x} : Items{x, Bounded(Any())};
     const size_t carry_count = initial.size();

@@ -4,7 +4,7 @@
 
 namespace preheat::random_graphs {
 
-// A valid graph, which is the same for one seed and one compiler.
+// Returns a valid random graph, which is the same for one seed and one compiler.
 Sketch Generate(uint32_t seed);
 
 }  // namespace preheat::random_graphs

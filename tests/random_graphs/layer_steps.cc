@@ -1,4 +1,4 @@
-// Products, convs, pools and norms, with what importers and networks put around them.
+// The steps that add matmuls, convs, pools and norms, with the nodes that importers and networks put around them.
 
 #include <algorithm>
 #include <cmath>
@@ -20,7 +20,7 @@ Item AnyBias(Writer& w, DType dtype, const Extent& size) {
   return w.OneIn(3) ? Item() : w.OneIn(8) ? w.Exactly(dtype, {size}) : w.Constant(dtype, {size});
 }
 
-// Any of a batch norm, a residual and an activation, which may be fused into y's node.
+// Adds any of a batch norm, a residual and an activation, which may be fused into y's node.
 Item Epilogue(Writer& w, Item y, int channel_axis) {
   Extents channels(y.rank() - channel_axis, 1);
   if (y.shape[channel_axis].known()) channels[0] = y.shape[channel_axis];
@@ -77,7 +77,7 @@ Item ConvLayer(Writer& w, Item x) {
   return InEitherLayout(w, Conv(w, w.OneIn(5) ? PadImage(w, x) : x, FloatWeight));
 }
 
-// With enough channels and pixels for Winograd's forms to be chosen.
+// Adds a conv with enough channels and pixels for a Winograd kernel to be chosen.
 Item WideConvLayer(Writer& w, Item x) {
   const int64_t side = w.OneOf({5, 8, 12, 16});
   x = w.Refit(x, w.AnyFloat(), {1, side - w.Below(2), side - w.Below(3), w.OneOf({16, 24, 33})});
@@ -90,7 +90,7 @@ Item WideConvLayer(Writer& w, Item x) {
   return InEitherLayout(w, y);
 }
 
-// With a tensor between its convs that is large enough for strips.
+// Adds an inverted bottleneck whose expanded tensor is large enough for the convs to be fused.
 Item Bottleneck(Writer& w, Item x) {
   if (!w.OneIn(3)) return ConvLayer(w, x);
   const Extent channels = w.OneOf({170, 176});

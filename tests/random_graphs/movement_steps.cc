@@ -1,4 +1,4 @@
-// Views, copies and indexing, in any dtype.
+// The steps that add views, copies and indexing, in any dtype.
 
 #include <algorithm>
 
@@ -164,7 +164,7 @@ Item Scatter(Writer& w, Item x) {
                        selection.attributes, w.OneOf({"replace", "replace", "add", "multiply", "minimum", "maximum"})));
 }
 
-// Its size depends on the data.
+// Selects elements by a mask, so that the result's size depends on the data.
 Item SelectByMask(Writer& w, Item x) {
   x = w.WithRank(x, 1, kMaxDrawnRank);
   const Item mask = w.Exactly(DType::kBool, {x.shape[0]});
@@ -174,7 +174,7 @@ Item SelectByMask(Writer& w, Item x) {
   return w.Emit(x.dtype, shape, Format("gather({}, {})", x.name, w.Select(places, 1, 0).name));
 }
 
-// Windows that overlap.
+// Adds a view of overlapping windows.
 Item Unfold(Writer& w, const Item& x) {
   if (!x.is_static()) return Copy(w, x);
   const int64_t width = w.Between(1, std::min<int64_t>(x.count(), 4));

@@ -1,4 +1,4 @@
-// The formulas that passes recognize, in several spellings, and now and then with a slip.
+// The steps that add the formulas that passes recognize, in several spellings, and sometimes as a near miss.
 
 #include <cmath>
 
@@ -7,7 +7,7 @@
 namespace preheat::random_graphs {
 namespace {
 
-// In place of a value that a formula uses twice.
+// Returns x for its second use in a formula, but sometimes another value, which makes a near miss.
 Item Again(Writer& w, const Item& x) { return w.OneIn(14) ? w.Exactly(x.dtype, x.shape) : x; }
 
 Item Times(Writer& w, const Item& x, double factor) {
@@ -59,7 +59,7 @@ Item Norm(Writer& w, Item x) {
   return w.OneIn(2) ? y : w.Commuted("multiply", y, w.BroadcastingTo(x.dtype, x.shape));
 }
 
-// Rows that are all masked give zeros.
+// Adds a softmax whose fully masked rows give zeros.
 Item SafeSoftmax(Writer& w, const Item& x, int axis) {
   const Item weights = w.Emit(x.dtype, x.shape, Format("softmax({}) axis={}", x.name, axis));
   const Item seen = w.Unary("bitwise_not", w.Binary("equal", Again(w, x), -INFINITY));
@@ -74,7 +74,7 @@ Item Masked(Writer& w, const Item& scores, double fill) {
   return w.OneIn(2) ? w.Where(mask, number, scores) : w.Where(mask, scores, number);
 }
 
-// Exporters flatten the batch around a product.
+// Adds a matmul, perhaps with its batch axes flattened around it, as exporters write it.
 Item Product(Writer& w, const Item& x, const Item& y) {
   if (x.rank() != 4 || !x.shape[0].known() || !x.shape[1].known() || !w.OneIn(3)) return w.MatMul(x, y);
   const auto flat = [&](const Item& matrices) {
@@ -85,7 +85,7 @@ Item Product(Writer& w, const Item& x, const Item& y) {
   return w.Reshape(w.MatMul(left, flat(y)), {x.shape[0], x.shape[1], x.shape[2], y.shape[3]});
 }
 
-// Keys or values for these queries, whose heads may be shared or repeated.
+// Returns keys or values for these queries. Their heads may be shared or repeated.
 Item KeysFor(Writer& w, const Item& q, const Extent& length, const Extent& width, bool repeats_heads) {
   Extents shape = q.shape;
   shape.end()[-2] = length;

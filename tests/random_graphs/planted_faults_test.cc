@@ -1,4 +1,4 @@
-// Tests the test: each kind of fault is found, and shrunk to a few nodes.
+// Checks that the random graph test finds each kind of planted fault, and shrinks its graph to a few nodes.
 
 #include <gmock/gmock.h>
 
@@ -15,7 +15,7 @@ namespace {
 using ::testing::HasSubstr;
 using Kind = Verdict::Kind;
 
-// The first graph of some size that shows the fault, shrunk.
+// Finds the first graph of some size that shows the fault, and shrinks it.
 Sketch FindAndShrink(const Subject& subject, Kind kind) {
   const auto fails = [&](const Sketch& sketch) { return Check(sketch, subject).kind == kind; };
   for (uint32_t seed = 0; seed < 1000; ++seed) {
@@ -30,7 +30,7 @@ Sketch FindAndShrink(const Subject& subject, Kind kind) {
   return {};
 }
 
-// With `kSpoil` applied to each node before kernels are selected.
+// Plants a fault by applying `kSpoil` to each node before kernels are selected.
 template <void (*kSpoil)(Node&)>
 Subject WithFaultyPass() {
   static const Target kTarget = [] {

@@ -27,7 +27,7 @@ Item Rounded(Writer& w, const Item& x, const Encoding& encoding) {
   return w.Emit(x.dtype, x.shape, Format("dequantize({}, {}) dtype={}", levels.name, encoding.operands, x.dtype));
 }
 
-// Scales that keep a product about as large as its input.
+// Returns weight scales that keep a matmul's result about as large as its input.
 Item Scales(Writer& w, const Extents& shape, const Extents& weight, int64_t levels) {
   const int64_t depth = Item{"", DType::kNone, weight}.count() / weight[0].bound;
   const double most = std::ldexp(2.0 / static_cast<double>(levels), -std::ilogb(depth) / 2);
@@ -135,7 +135,7 @@ Item DynamicConv(Writer& w, Item x) {
   return Conv(w, x, Int8Weight);
 }
 
-// The weights are too large to be dequantized ahead of time.
+// Adds a weight-only quantized matmul whose weights are too large to be dequantized ahead of time.
 Item WeightOnlyLinear(Writer& w, Item x) {
   x = w.Refit(x, w.AnyFloat(), {w.Between(1, 9), w.OneOf({128, 150, 160})});
   const Extents shape = {w.OneOf({48, 57, 70}), x.shape[1]};

@@ -31,7 +31,7 @@ std::string Report(const Sketch& sketch, const Subject& subject, const Verdict& 
   return Check(small, subject).reason + " in\n" + small.Text();
 }
 
-// Gives the sums of the verdicts.
+// Checks a range of seeds, and returns the totals of their verdicts.
 template <typename SubjectFor>
 Verdict ExpectAgreement(uint32_t count, const SubjectFor& subject_for) {
   const uint32_t first = Setting("PREHEAT_FIRST_SEED", 0);

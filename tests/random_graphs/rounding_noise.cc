@@ -20,7 +20,7 @@ using testing::HostTensor;
 // Fused int8 kernels round their multipliers by less than this part of a step.
 constexpr double kStepNoise = 0.02;
 
-// Fast kernels compute f64 as f64, but passes take a constant for the f32 that is nearest to it.
+// Returns a dtype's relative rounding error. f64 gets that of f32, since passes match constants at f32 precision.
 double Epsilon(DType dtype) { return dtype == DType::kF16 ? 0x1p-10 : dtype == DType::kBF16 ? 0x1p-7 : 0x1p-21; }
 
 double LargestFinite(const Tensor& tensor) {
@@ -31,7 +31,7 @@ double LargestFinite(const Tensor& tensor) {
   return largest;
 }
 
-// That of the vector functions near their zeros, as docs/kernels.md states it.
+// Returns the absolute error of the vectorized functions near their zeros, as docs/kernels.md states it.
 double AbsoluteError(const Call& call) {
   if (call.kernel != &kUnary) return 0;
   return call.attributes<UnaryAttributes>().op == UnaryOp::kGelu ? 1e-6 : 1e-7;
@@ -62,7 +62,7 @@ void RoundingNoise::Requantize(const Call& call) {
 }
 
 void RoundingNoise::AfterKernel(size_t /*instruction*/, const Call& call) {
-  // The error of a sum follows its terms, and not its result.
+  // In these kernels, the rounding error is proportional to the terms of a sum, and not to its result.
   static const std::set<std::string_view> kSumming = {"accumulate", "attention", "conv",      "distance",
                                                       "fourier",    "matmul",    "normalize", "pool",
                                                       "reduce",     "resize",    "softmax"};
@@ -77,7 +77,7 @@ void RoundingNoise::AfterKernel(size_t /*instruction*/, const Call& call) {
   if (!sums && kRounding.count(call.kernel->name) == 0) return;
   for (const Tensor& output : call.outputs) {
     if (!IsFloat(output.dtype)) continue;
-    // f16 has a floor of its own, the step of its subnormals.
+    // The error of an f16 is at least the spacing of its subnormal numbers.
     const double floor = output.dtype == DType::kF16 ? 0x1p-24 : AbsoluteError(call);
     Disturb(output, Epsilon(output.dtype),
             floor + (sums ? Epsilon(DType::kF32) * std::max(largest_term, LargestFinite(output)) : 0));

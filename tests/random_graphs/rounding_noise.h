@@ -22,8 +22,9 @@ class RoundingNoise final : public Observer {
   void Requantize(const Call& call);
 
   std::mt19937 random_;
-  std::array<double, 2> last_scales_ = {};  // The largest of each of the last two dequantize nodes.
-  double bias_step_ = 0;                    // Of the last product, if it has a bias and no quantize has followed.
+  std::array<double, 2> last_scales_ = {};  // The largest scale of each of the last two dequantize nodes.
+  // The scale of the last matmul's or conv's sums, if it has a bias and has not been quantized yet.
+  double bias_step_ = 0;
 };
 
 }  // namespace preheat::random_graphs

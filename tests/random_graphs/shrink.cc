@@ -35,7 +35,7 @@ std::vector<Named> Declarations(const Lines& items) {
   return declared;
 }
 
-// None for a yield, or for the end of a region.
+// Returns the results that a line defines. A yield and the end of a region define none.
 std::vector<Named> Results(const std::string& line) {
   const size_t equals = line.find(" = ");
   return equals == std::string::npos ? std::vector<Named>() : Declarations(ListAt("(" + line.substr(0, equals), 0));
@@ -85,7 +85,7 @@ Sketch Without(Sketch sketch, size_t line) {
   return sketch;
 }
 
-// Without what nothing reads.
+// Returns the sketch without the statements that nothing reads.
 Sketch Pruned(Sketch sketch) {
   for (size_t size = 0; size != sketch.body.size() + 1;) {
     size = sketch.body.size() + 1;
@@ -127,7 +127,7 @@ void WithoutAState(const Sketch& sketch, Sketches& edits) {
   }
 }
 
-// One of a node's regions, run once in its place.
+// Adds the edits that replace a cond or a loop by one run of one of its regions.
 void WithARegionInlined(const Sketch& sketch, Sketches& edits) {
   for (size_t line = 0; line < sketch.body.size(); ++line) {
     const std::string& head = sketch.body[line];
@@ -146,7 +146,7 @@ void WithARegionInlined(const Sketch& sketch, Sketches& edits) {
   }
 }
 
-// Its results become inputs, or one of its operands.
+// Adds the edits that remove a node, and replace its results by new inputs or by one of its operands.
 void WithoutANode(const Sketch& sketch, Sketches& edits) {
   for (size_t line = sketch.body.size(); line-- > 0;) {
     const std::vector<Named> results = Results(sketch.body[line]);
@@ -176,7 +176,7 @@ void WithoutADetail(const Sketch& sketch, Sketches& edits) {
   }
 }
 
-// Every edit that is taken lessens this, so shrinking ends.
+// Every accepted edit lowers this measure, so shrinking comes to an end.
 auto Size(const Sketch& sketch) { return std::tuple(sketch.states.size(), sketch.body.size(), sketch.Text().size()); }
 
 }  // namespace

@@ -21,21 +21,22 @@ struct Named {
 struct Sketch {
   struct State {
     Named parameter;
-    std::string initial;  // A constant, or empty.
+    std::string initial;  // The name of a constant, or empty for zeros.
     std::string result;
   };
 
-  std::vector<std::string> constants;  // One statement each.
+  std::vector<std::string> constants;  // Each item is one statement.
   std::vector<Named> inputs;
   std::vector<State> states;
-  // One statement each. A region is a line that ends in "{", its statements, a yield and a line that starts with "}".
+  // Each item is one statement. A region is a line that ends in "{", its statements, a yield, and a line that starts
+  // with "}".
   std::vector<std::string> body;
   std::vector<Named> outputs;
 
   std::string Text() const;
 };
 
-// With commas between them.
+// Joins the items with commas.
 std::string Joined(const std::vector<std::string>& items);
 
 }  // namespace preheat::random_graphs

@@ -15,14 +15,14 @@ struct Step {
 
 using Steps = std::vector<Step>;
 
-// Each is defined by the file of its name.
+// Each of these lists is defined in the file of the same name.
 Steps ArithmeticSteps();
 Steps LayerSteps();
 Steps MovementSteps();
 Steps PatternSteps();
 Steps QuantizedSteps();
 
-// Parts of layers, for the quantized steps too.
+// The helpers below build parts of layers. The quantized steps use them too.
 
 // A channels-last float image with a known number of channels, often from a permute as an importer would add it.
 Item Image(Writer& w, const Item& x, int spatial_rank = 0);

@@ -27,7 +27,7 @@ bool HasNonFinite(const Tensor& tensor) {
 
 bool Overflows(const Call& call) {
   const std::string_view name = call.kernel->name;
-  return name != "stack_row" &&  // Its later rows are undefined.
+  return name != "stack_row" &&  // The later rows of its result are undefined.
          std::any_of(call.outputs.begin(), call.outputs.end(), HasInfinity) &&
          std::none_of(call.inputs.begin(), call.inputs.end(), HasInfinity);
 }

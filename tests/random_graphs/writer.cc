@@ -91,7 +91,7 @@ Item Writer::Input(DType dtype, const Extents& shape) {
 }
 
 Item Writer::Constant(DType dtype, const Extents& shape, double low, double high) {
-  // The name seeds the elements.
+  // The parser seeds a constant's random elements with its name.
   Item constant{Format("$c{}_{}", name_count_++, Below(100)), dtype, shape};
   sketch.constants.push_back(
       Format("{}: {}{} = random({}, {})", constant.name, constant.type(), AnyOrder(constant.rank()), low, high));
@@ -211,7 +211,7 @@ Item Writer::Transpose(const Item& x, int first, int second) {
   return Permute(x, axes);
 }
 
-// At most one size may be new, and it is inferred. The others must then be known: PyTorch infers nothing beside a 0.
+// At most one size may be new, and it is inferred. The others must then be static, since a 0 would make it ambiguous.
 Item Writer::Reshape(const Item& x, const Extents& shape) {
   Extents given = shape;
   auto inferred = std::find_if(given.begin(), given.end(), [](auto& size) { return size.witness == kNoWitnessYet; });

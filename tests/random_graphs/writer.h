@@ -13,28 +13,28 @@ namespace preheat::random_graphs {
 
 using Integers = std::vector<int64_t>;
 
-// The size of an axis. Those that are equal here are equal in every call.
+// The size of an axis. Two extents that compare equal are equal in every call.
 struct Extent {
   Extent(int64_t size = 1) : bound(size) {}  // NOLINT(google-explicit-constructor)
-  // A size that varies and equals no other. The value that first has it becomes its witness.
+  // Returns a dynamic size that equals no other. The first value that has it becomes its witness.
   static Extent Varying(int64_t bound);
-  // Of a result that varies if this does.
+  // Returns a result's extent of this size, which is dynamic if this extent is.
   Extent Resized(int64_t size) const { return known() ? Extent(size) : Varying(size); }
 
   bool known() const { return witness.empty(); }
   bool operator==(const Extent& other) const { return bound == other.bound && witness == other.witness; }
 
   int64_t bound;
-  std::string witness;  // The node that reads it.
+  std::string witness;  // The text of a node that reads this size at run time.
 };
 
 using Extents = std::vector<Extent>;
 
-// A value. The default is an absent operand.
+// A value of the graph. The default is an absent operand.
 struct Item {
   int rank() const { return static_cast<int>(shape.size()); }
   bool is_static() const;
-  int64_t count() const;  // Of elements, at the bounds.
+  int64_t count() const;  // The number of elements at the bounds.
   std::string type() const;
 
   std::string name = "_";
@@ -48,7 +48,7 @@ class Writer {
  public:
   explicit Writer(uint32_t seed);
 
-  // Choices.
+  // These functions make seeded random choices.
   int Between(int64_t low, int64_t high) { return static_cast<int>(low + random_() % (high - low + 1)); }
   int Below(size_t limit) { return static_cast<int>(random_() % limit); }
   bool OneIn(size_t odds) { return Below(odds) == 0; }
@@ -56,28 +56,28 @@ class Writer {
   T OneOf(std::initializer_list<T> choices) {
     return choices.begin()[Below(choices.size())];
   }
-  // Now and then the second, which turns a pattern into a near miss.
+  // Usually returns the first argument, and sometimes the second, which turns a pattern into a near miss.
   template <typename T>
   T Mostly(T usual, T other) {
     return OneIn(14) ? other : usual;
   }
   Integers Permutation(int rank);
-  std::string AnyOrder(int rank);  // To follow a type. Often empty.
+  std::string AnyOrder(int rank);  // Returns a dim order to append to a type, or often nothing.
   DType AnyFloat() { return OneIn(8) ? OneOf({DType::kF16, DType::kBF16, DType::kF64}) : main_float_; }
   DType AnyDType();
-  // Mostly small, and otherwise around the widths of vectors and tiles.
+  // Returns a size that is usually small, and otherwise near the width of a vector or a tile.
   int64_t AnySize();
-  Extent AnyExtent();  // May be one of the sizes that the inputs vary in.
+  Extent AnyExtent();  // May return one of the inputs' dynamic sizes.
   bool is_large() const { return is_large_; }
   int64_t most_elements() const { return is_large_ ? 40000 : 1500; }
 
-  // Values that come from outside.
+  // These functions add values that no node computes.
   Item Input(DType dtype, const Extents& shape);
   Item Constant(DType dtype, const Extents& shape, double low, double high);
   Item Constant(DType dtype, const Extents& shape);
   static Item Number(DType dtype, double number) { return {Format("{}({})", dtype, number), dtype}; }
   Item Count();  // An i64 input from 0 to kMaxCount.
-  // An earlier value, an input or a constant.
+  // Returns a value of exactly this type: an earlier one, an input or a constant.
   Item Exactly(DType dtype, const Extents& shape);
   Item BroadcastingTo(DType dtype, const Extents& shape);
 
@@ -87,11 +87,11 @@ class Writer {
     return EmitAll({{"", dtype, std::move(shape)}}, node)[0];
   }
   std::string NewName() { return Format("%v{}", name_count_++); }
-  // As an attribute, which is bound if the size varies.
+  // Returns a size as the text of an attribute, which is dynamic if the size varies.
   std::string SizeText(const Extent& size);
   std::string SizesText(const Extents& shape);
 
-  // The commonest nodes.
+  // These functions add the commonest nodes.
   Item Unary(const std::string& op, const Item& x);
   Item Binary(const std::string& op, const Item& x, const Item& y);
   Item Binary(const std::string& op, const Item& x, double number) { return Binary(op, x, Number(x.dtype, number)); }
@@ -112,7 +112,7 @@ class Writer {
   Item Select(const Item& x, int axis, int64_t index);
   Item Concat(const Items& parts, int axis);
 
-  // Something that depends on x and has the wanted form.
+  // These functions return a value that depends on x and has the wanted form.
   Item WithRank(Item x, int low, int high);
   Item WithKnownSize(const Item& x, int axis);
   Item Refit(const Item& x, DType dtype, const Extents& shape);

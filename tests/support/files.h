@@ -5,7 +5,7 @@
 
 namespace preheat {
 
-// The model of a committed case, such as "basic/mlp".
+// Returns the path of the model of a committed case, such as "basic/mlp".
 std::string CasePath(const std::string& name);
 
 std::string ReadFile(const std::string& path);
@@ -21,7 +21,7 @@ class TemporaryFolder {
 
   const std::string& path() const { return path_; }
   std::string operator/(const std::string& name) const { return path_ + "/" + name; }
-  std::vector<std::string> Files() const;  // Their paths, at any depth.
+  std::vector<std::string> Files() const;  // Returns the paths of all files, at any depth.
 
  private:
   std::string path_;

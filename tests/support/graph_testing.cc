@@ -34,7 +34,7 @@ Error CheckInput(const Tensor& input, const TensorType& port) {
   return fits ? Error() : BadArgument("the test passes {} for {}", TensorType::Of(input), port);
 }
 
-// At the bounds, if there are no shapes.
+// Returns random inputs of these shapes, or at their bounds if no shapes are given.
 HostTensors RandomInputs(const Method& method, const std::vector<Shape>& shapes, std::mt19937& random) {
   HostTensors inputs;
   for (const Port& port : method.inputs) {

@@ -20,13 +20,13 @@ using HostTensors = std::vector<HostTensor>;
 
 std::unique_ptr<Graph> Parsed(std::string_view text);
 
-// The text with every `from`, of which there must be one, replaced. For near misses.
+// Returns the text with every `from` replaced, for making near misses. `from` must occur at least once.
 std::string Edited(std::string_view text, std::string_view from, std::string_view to);
 
-// Every method as Print gives it, after these passes have run in this order.
+// Runs these passes in this order, and returns every method as Print gives it.
 std::string Printed(std::string_view text, const Names& passes = {});
 
-// Everything else is off, the switches of the layout stage too.
+// Returns options in which only these passes are on. The switches of the layout stage count as passes.
 PrepareOptions OnlyPasses(const Names& passes);
 
 // The Plan of all methods of a graph, with one state that lasts between calls.
@@ -34,23 +34,23 @@ class PreparedGraph {
  public:
   explicit PreparedGraph(std::string_view text, const PrepareOptions& options = {});
 
-  // Why there is no Plan. Run gives this too, and the functions after it need it to be ok.
+  // Why preparing failed, if it did. Run then returns this error, and the accessors below must not be used.
   const Error& error() const { return error_; }
   // Runs in a poisoned arena. The results are copies.
   Expected<HostTensors> Run(const HostTensors& inputs, size_t method = 0);
-  // Goes on as a warm start would: from a copy of the Plan's bytes, with a new state.
+  // Continues as a warm start would, from a copy of the Plan's bytes and with a new state.
   void Restart();
 
   Environment environment;  // Without a pool, a call starts as many threads as the options say.
   uint8_t poison = 0xFF;
 
-  const Graph& graph() const { return *graph_; }  // After the passes.
+  const Graph& graph() const { return *graph_; }  // The graph after the passes.
   const PlanImage& image() const { return image_; }
   const Plan& plan() const { return loaded_->plan(); }
   const plan::Code& code(size_t method = 0) const { return *loaded_->method(method).code(); }
   std::vector<std::byte> State() const { return {state_.data(), state_.data() + state_.size()}; }
   size_t logged_bytes() const { return logged_bytes_; }  // How much of its undo log the last call used.
-  // Those of the instructions that call one, in order.
+  // Returns the names of the kernels that the method's instructions call, in order.
   Names Kernels(size_t method = 0) const;
 
  private:
@@ -67,9 +67,9 @@ class PreparedGraph {
 };
 
 struct Trials {
-  // The shapes of all inputs, for each call beyond the three that have every input at its bounds.
+  // Three calls always have every input at its bounds. Each item here adds a call, with these shapes of its inputs.
   std::vector<std::vector<Shape>> shapes = {};
-  // The inputs of yet more calls.
+  // Each item adds a call with exactly these inputs.
   std::vector<HostTensors> inputs = {};
   double tolerance = 1e-5;
 };

@@ -15,19 +15,19 @@ namespace preheat::testing {
 
 using Shape = std::vector<int64_t>;
 
-// Copies share their elements. The default is an absent operand.
+// A tensor that owns its elements, which its copies share. The default is an absent operand.
 class HostTensor : public LocalTensor {
  public:
   HostTensor() = default;
-  // Filled with a poison pattern, which is NaN as a float.
+  // Makes a tensor that is filled with a poison pattern, which is NaN as a float.
   explicit HostTensor(const TensorType& type);
-  // From values in row-major order.
+  // Makes a tensor from values in row-major order.
   HostTensor(DType element, const Shape& shape, const std::vector<double>& values);
 
   static HostTensor Random(DType element, const Shape& shape, std::mt19937& random, double low = -1, double high = 1);
-  static HostTensor CopyOf(const Tensor& tensor);  // Row-major.
+  static HostTensor CopyOf(const Tensor& tensor);  // The copy is row-major.
 
-  // The same values in a random dim order with gaps between rows. `unit_axis`, if given, keeps a stride of 1.
+  // Returns the same values in a random dim order, with gaps between rows. `unit_axis`, if given, keeps a stride of 1.
   HostTensor Scrambled(std::mt19937& random, int unit_axis = kAnyAxis) const;
 
   Shape sizes_vector() const { return {sizes, sizes + rank}; }
@@ -54,7 +54,7 @@ class ReversingPool final : public ThreadPool {
 };
 
 struct RunOptions {
-  int workers = 1;                   // Of a ReversingPool.
+  int workers = 1;                   // The number of workers, which a ReversingPool simulates.
   std::mt19937* scramble = nullptr;  // Gives every operand and result strides as odd as the kernel allows.
 };
 
@@ -68,7 +68,7 @@ Expected<std::vector<HostTensor>> TryRun(const Kernel& kernel, const std::vector
   return RunWords(kernel, inputs, Words<Attributes>(attributes), options);
 }
 
-// The first result. A failure fails the test, and gives an absent tensor.
+// Returns the first result. An error fails the test, and gives an absent tensor.
 HostTensor FirstResult(const Expected<std::vector<HostTensor>>& results);
 
 template <typename Attributes>
@@ -77,7 +77,8 @@ HostTensor RunOne(const Kernel& kernel, const std::vector<HostTensor>& inputs, c
   return FirstResult(TryRun(kernel, inputs, attributes, options));
 }
 
-// The same dtype and shape, NaN in the same places, and otherwise |actual - expected| <= tolerance * (1 + |expected|).
+// Checks for the same dtype and shape, NaN in the same places, and otherwise that |actual - expected| <= tolerance * (1
+// + |expected|).
 ::testing::AssertionResult Near(const HostTensor& actual, const HostTensor& expected, double tolerance = 0);
 
 }  // namespace preheat::testing

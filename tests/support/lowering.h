@@ -24,7 +24,7 @@ struct Given {
   Given(const char* string) : kind(Kind::kString), text(string) {}
 
   static Given List(std::vector<Given> items);
-  // A number that the lowering sees as computed at run time.
+  // Returns a number that the lowering sees as computed at run time.
   static Given AtRunTime(Given number);
 
   using Kind = Argument::Kind;
@@ -50,14 +50,14 @@ struct LowerOptions {
 struct Lowered {
   // The results, absent where one is not computed, and then the new contents of each mutated argument.
   std::vector<HostTensor> results;
-  std::vector<std::string> kernels;  // Of the nodes that the results need, in order.
+  std::vector<std::string> kernels;  // The kernels of the nodes that the results need, in order.
 };
 
 // `declared` is what a file would say of the results, and they are checked against it.
 Expected<Lowered> TryLower(std::string_view name, const std::vector<Given>& arguments,
                            const std::vector<TensorType>& declared, const LowerOptions& options = {});
 
-// The first result. A failure fails the test, and gives an absent tensor.
+// Returns the first result. An error fails the test, and gives an absent tensor.
 HostTensor LowerOne(std::string_view name, const std::vector<Given>& arguments, const std::vector<TensorType>& declared,
                     const LowerOptions& options = {});
 

@@ -96,7 +96,7 @@ class Parser {
     IsFloat(to.dtype) ? Store(in_.TakeReal(), to, offset) : Store(in_.TakeInteger(), to, offset);
   }
 
-  // Null for "_", and after an error.
+  // Returns the operand's value, or null for "_" and after an error.
   Value* ParseOperand() {
     if (in_.TakeIf("_")) return nullptr;
     if (in_.NextStartsWith('%') || in_.NextStartsWith('$')) {
@@ -120,7 +120,7 @@ class Parser {
     return operands;
   }
 
-  // Uniform in [low, high), and the same wherever a text has this seed.
+  // Fills a tensor with uniform numbers in [low, high), which are the same wherever a text has this seed.
   void ParseRandom(std::string_view seed, const Tensor& to, int64_t count) {
     std::vector<double> range;
     if (in_.Peek() == "(") in_.TakeList("(", ")", [&] { range.push_back(in_.TakeReal()); });
@@ -303,7 +303,7 @@ class Parser {
 
   Tokens in_;
   Graph& graph_;
-  std::map<std::string_view, Value*> values_;  // Those in scope.
+  std::map<std::string_view, Value*> values_;  // The values that are in scope, by name.
   std::map<const Value*, std::string_view> names_;
   std::map<std::string_view, size_t> states_;
   int depth_ = 0;

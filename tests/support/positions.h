@@ -1,4 +1,4 @@
-// Tensors defined one element at a time, as the expected values of whatever only moves elements.
+// Builds tensors one element at a time, as expected values for the kernels that only move elements.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -12,7 +12,7 @@
 
 namespace preheat::testing {
 
-// Holds 1, 2, 3, ... in row-major order.
+// Returns a tensor that holds 1, 2, 3, ... in row-major order.
 inline HostTensor Counting(const Shape& shape, DType dtype = DType::kF32) {
   std::vector<double> values(TensorType::Of(dtype, shape).ElementCount());
   std::iota(values.begin(), values.end(), 1);
@@ -23,7 +23,7 @@ inline double At(const HostTensor& tensor, const Shape& position) {
   return Load<double>(tensor, std::inner_product(position.begin(), position.end(), tensor.strides, int64_t{0}));
 }
 
-// Holds element(position) at each position.
+// Returns a tensor that holds element(position) at each position.
 template <typename Element>
 HostTensor Tabulate(DType dtype, const Shape& shape, const Element& element) {
   std::vector<double> values(TensorType::Of(dtype, shape).ElementCount());
@@ -38,7 +38,7 @@ HostTensor Tabulate(DType dtype, const Shape& shape, const Element& element) {
 inline HostTensor Floats(const Shape& shape, const std::vector<double>& values) { return {DType::kF32, shape, values}; }
 inline HostTensor Longs(const Shape& shape, const std::vector<double>& values) { return {DType::kI64, shape, values}; }
 
-// Why there is no value, or nothing if there is one.
+// Returns the error's message, or an empty string if there is a value.
 template <typename T>
 std::string Refusal(const Expected<T>& outcome) {
   return outcome.error().message();

@@ -7,7 +7,7 @@
 
 namespace preheat {
 
-// Reads a graph's text as words, quoted strings and single marks. The first error sticks, and ends the text.
+// Splits a graph's text into words, quoted strings and punctuation. After the first error, it acts as if at the end.
 class Tokens {
  public:
   explicit Tokens(std::string_view text) : rest_(text) { Take(); }
@@ -15,7 +15,7 @@ class Tokens {
   const Error& error() const { return error_; }
   void Fail(const Error& error);
 
-  // Empty at the end.
+  // Returns the next token without taking it, or an empty one at the end.
   std::string_view Peek() const { return token_; }
   bool NextStartsWith(char first) const { return !token_.empty() && token_[0] == first; }
   bool NextStartsLine() const { return token_.empty() || token_line_ != line_; }
@@ -25,7 +25,7 @@ class Tokens {
 
   int64_t TakeInteger();
   double TakeReal();
-  // Empty if no quoted string comes next.
+  // Takes a quoted string, or returns an empty one if none comes next.
   std::string TakeString();
 
   // Calls read() for each item of a list with commas between its items.
@@ -43,7 +43,7 @@ class Tokens {
 
   std::string_view rest_;
   std::string_view token_;
-  int line_ = 1;  // Of the token that was taken last.
+  int line_ = 1;  // The line of the token that was taken last.
   int token_line_ = 1;
   Error error_;
 };

@@ -17,7 +17,7 @@ static intptr_t open_file(const char* path, uint32_t mode) {
   return call_host(kOpen, request);
 }
 
-/* Gives the number of bytes that were not moved. */
+/* Reads or writes a file of the host, and returns the number of bytes that were not transferred. */
 static intptr_t transfer(uint32_t operation, intptr_t file, const void* data, size_t bytes) {
   const uintptr_t request[] = {(uintptr_t)file, (uintptr_t)data, bytes};
   return call_host(operation, request);

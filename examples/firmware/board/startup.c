@@ -5,7 +5,7 @@
 
 typedef void (*Function)(void);
 
-/* From sections.ld. */
+/* The linker script sections.ld defines these symbols. */
 extern unsigned char board_data_image[], board_data_start[], board_data_end[], board_bss_start[], board_bss_end[];
 extern const Function board_constructors_start[], board_constructors_end[];
 
@@ -19,7 +19,7 @@ void Reset_Handler(void) {
 #endif
   memcpy(board_data_start, board_data_image, (size_t)(board_data_end - board_data_start));
   memset(board_bss_start, 0, (size_t)(board_bss_end - board_bss_start));
-  /* Preheat has none of these, but your own code may. */
+  /* Runs the static constructors. Preheat has none, but your own code may. */
   for (const Function* f = board_constructors_start; f != board_constructors_end; ++f) (*f)();
   board_exit(main());
 }

@@ -17,7 +17,7 @@ constexpr Index kChannels = 64;
 constexpr Index kTaps = 9;
 constexpr Requantization kWholeRange = {0, INT8_MIN, INT8_MAX};
 
-// Without an FPU, the count depends on the values. So they are plausible, whatever is read as a sum or a multiplier.
+// Without an FPU, the instruction count depends on the values, so all data must be plausible as sums and multipliers.
 int8_t numbers[kTaps * kChannels];
 float floats[2048];
 int8_t results[2 * kChannels];
@@ -86,7 +86,7 @@ void CompareDepthwise(const xnn_qs8_qc8w_conv_minmax_params& params) {
 }
 
 void Compare() {
-  // Its bytes are all the same, since XNNPACK's depthwise weights put multipliers at odd addresses.
+  // All bytes of the fill are equal, since XNNPACK's depthwise weights put multipliers at unaligned addresses.
   std::memset(floats, 0x33, sizeof(floats));
   for (size_t i = 0; i < sizeof(numbers); ++i) numbers[i] = static_cast<int8_t>(i * 37);
   xnn_qs8_qc8w_conv_minmax_params params{};

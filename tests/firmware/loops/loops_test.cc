@@ -40,7 +40,7 @@ struct Problem {
     std::fill(results, std::end(results), kUntouched);
   }
 
-  // As panels.h describes.
+  // Packs the weights in the layout that panels.h describes.
   void Pack(const PanelShape& shape) {
     auto* next = reinterpret_cast<int8_t*>(panels);
     const auto append = [&](auto value) {
@@ -61,7 +61,7 @@ struct Problem {
     }
   }
 
-  // `sum_of(pixel, filter)` leaves out the bias.
+  // Checks the results against sum_of(pixel, filter), which gives the sum without the bias.
   template <typename Sum>
   void Check(const char* loop, int pixels, const Sum& sum_of) const {
     for (int i = 0; i < 2 * kResultStep; ++i) {

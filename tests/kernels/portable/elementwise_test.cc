@@ -30,7 +30,7 @@ HostTensor Apply(BinaryOp op, DType dtype, const std::vector<double>& a, const s
   return RunOne(kBinary, {Row(dtype, a), Row(dtype, b)}, BinaryAttributes{op, {}});
 }
 
-// On all 64 bits, which a double cannot carry.
+// Applies an operation to exact 64-bit integers, which a double could not carry.
 int64_t ApplyToWords(BinaryOp op, int64_t a, int64_t b, DType dtype = DType::kI64) {
   const HostTensor x(dtype, {}, {0});
   const HostTensor y(dtype, {}, {0});

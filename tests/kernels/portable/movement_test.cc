@@ -31,7 +31,7 @@ class Movement : public ::testing::Test {
       EXPECT_TRUE(Near(RunOne(kernel, inputs, attributes, {2, &random_}), expected));
   }
 
-  // With input 0 as the result.
+  // Runs a kernel in place, with input 0 as its result.
   template <typename Attributes>
   static Status RunInPlace(const Kernel& kernel, const std::vector<HostTensor>& inputs, const Attributes& attributes) {
     const std::vector<Tensor> operands(inputs.begin(), inputs.end());

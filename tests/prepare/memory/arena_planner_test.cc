@@ -66,7 +66,7 @@ TEST(ArenaPlanner, TheSearchFindsExactFitsThatGreedyPlacementMisses) {
   EXPECT_GT(missed, 10);
 }
 
-// As in an unrolled recurrent network, which keeps each step's result to the end.
+// Such blocks arise in an unrolled recurrent network, which keeps each step's result to the end.
 TEST(ArenaPlanner, VeryManyLongLivedBlocksStillShareTheRest) {
   constexpr int kSteps = 20'000;
   std::vector<Block> blocks;

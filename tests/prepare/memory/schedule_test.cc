@@ -9,7 +9,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-constexpr int64_t kMegabyte = 1 << 20;  // As is f32[512,512].
+constexpr int64_t kMegabyte = 1 << 20;  // The size of an f32[512,512].
 
 int64_t ArenaMegabytes(std::string_view text, const PrepareOptions& options) {
   return static_cast<int64_t>(PreparedGraph(text, options).code().arena_bytes()) / kMegabyte;

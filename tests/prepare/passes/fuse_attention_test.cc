@@ -29,7 +29,7 @@ const std::string kFused = std::string(kHead) + R"(
   %y = attention(%q, %k, %v, %mask) scale=0.5
   yield(%y) })";
 
-// For spellings whose exact result is of no interest. The fast kernel must agree too.
+// Checks that the text is fused and keeps its results, also with the optimized kernel, whatever graph comes of it.
 void ExpectFused(const std::string& text, const Trials& trials = {}) {
   EXPECT_THAT(Printed(text, {kPass}), ::testing::AllOf(HasSubstr("attention("), Not(HasSubstr("softmax("))));
   EXPECT_TRUE(KeepsResults(text, OnlyPasses({kPass}), trials));

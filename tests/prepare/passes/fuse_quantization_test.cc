@@ -34,8 +34,8 @@ std::string Wrapped(const std::string& body, const std::string& input = "f32[2,6
                 input, body, kStep, more_results);
 }
 
-// The kernels that compute, after the input's quantize. Also checks that no number moves by more than one step, with
-// the portable kernels and with the fast ones.
+// Returns the kernels that run after the input's quantize. It also checks that no number moves by more than one step,
+// with the portable kernels and with the optimized ones.
 Names Fused(const std::string& text, const Shape& shape = {2, 6, 5, 4}) {
   PreparedGraph plain(text, OnlyPasses({}));
   PreparedGraph fused(text, OnlyPasses({"fuse_quantization", "fold_constants", "alias_views"}));

@@ -5,7 +5,7 @@ namespace {
 
 constexpr char kPass[] = "simplify_views";
 
-// A method of one line.
+// Returns the text of a method with a single node.
 std::string Single(const std::string& type, const std::string& node) {
   return "method(%x: " + type + ") {\n %y = " + node + "\n yield(%y) }";
 }
