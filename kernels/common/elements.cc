@@ -134,11 +134,7 @@ void CopyRun(const void* from, int64_t from_stride, void* to, int64_t to_stride,
     if (count > 0 && from != to) std::memmove(to, from, static_cast<size_t>(count * element_bytes));
     return;
   }
-  const auto copy = element_bytes == 1   ? CopyStrided<1>
-                    : element_bytes == 2 ? CopyStrided<2>
-                    : element_bytes == 4 ? CopyStrided<4>
-                    : element_bytes == 8 ? CopyStrided<8>
-                                         : CopyStrided<16>;
+  const auto copy = WithElementBytes(element_bytes, [](auto bytes) { return &CopyStrided<bytes>; });
   copy(static_cast<const std::byte*>(from), from_stride, static_cast<std::byte*>(to), to_stride, count);
 }
 

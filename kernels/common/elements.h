@@ -40,6 +40,15 @@ auto WithWorkingType(DType dtype, const Body& body) {
   return body(int64_t{});
 }
 
+// Returns body(std::integral_constant<int64_t, bytes>()) for an element size of 1, 2, 4, 8 or 16 bytes.
+template <typename Body>
+auto WithElementBytes(int64_t bytes, const Body& body) {
+  if (bytes == 1) return body(std::integral_constant<int64_t, 1>());
+  if (bytes == 2) return body(std::integral_constant<int64_t, 2>());
+  if (bytes == 4) return body(std::integral_constant<int64_t, 4>());
+  return bytes == 8 ? body(std::integral_constant<int64_t, 8>()) : body(std::integral_constant<int64_t, 16>());
+}
+
 // Copies `count` elements of `element_bytes` each. The strides count elements.
 void CopyRun(const void* from, int64_t from_stride, void* to, int64_t to_stride, int64_t count, int64_t element_bytes);
 

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "kernels/common/elements.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/cortex_m/spans.h"
 
@@ -16,15 +17,7 @@ Status CopyElementsOf(const Call& call) {
 
 Status Run(const Call& call) {
   if (call.input(0).data == call.output().data) return Ok();
-  // clang-format off
-  switch (ElementBytes(call.output().dtype)) {
-    case 1: return CopyElementsOf<1>(call);
-    case 2: return CopyElementsOf<2>(call);
-    case 4: return CopyElementsOf<4>(call);
-    case 8: return CopyElementsOf<8>(call);
-    default: return CopyElementsOf<16>(call);
-  }
-  // clang-format on
+  return WithElementBytes(ElementBytes(call.output().dtype), [&](auto size) { return CopyElementsOf<size>(call); });
 }
 
 }  // namespace

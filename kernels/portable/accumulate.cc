@@ -16,15 +16,14 @@ Status InferAccumulate(const Call& call, Results& results) {
 template <typename T>
 void AccumulateSpan(const AxisSpan& from, const AxisSpan& to, int64_t length, bool multiply) {
   T total = multiply ? 1 : 0;
-  for (int64_t start = 0; start < length; start += kRunCapacity) {
+  InRuns(length, [&](int64_t start, int64_t count) {
     T values[kRunCapacity];
-    const int64_t count = std::min(kRunCapacity, length - start);
     from.Load(start, count, values);
     for (int64_t i = 0; i < count; ++i) {
       values[i] = total = multiply ? WrappingMultiply(total, values[i]) : WrappingAdd(total, values[i]);
     }
     to.Store(start, count, values);
-  }
+  });
 }
 
 Status RunAccumulate(const Call& call) {

@@ -34,10 +34,9 @@ Status InferDistance(const Call& call, Results& results) {
 
 double Distance(const AxisSpan& a, const AxisSpan& b, int64_t length, double p) {
   double total = 0;
-  for (int64_t start = 0; start < length; start += kRunCapacity) {
+  InRuns(length, [&](int64_t start, int64_t count) {
     double x[kRunCapacity];
     double y[kRunCapacity];
-    const int64_t count = std::min(kRunCapacity, length - start);
     a.Load(start, count, x);
     b.Load(start, count, y);
     const auto fold = [&](auto function) {
@@ -54,7 +53,7 @@ double Distance(const AxisSpan& a, const AxisSpan& b, int64_t length, double p) 
     } else {
       fold([p](double sum, double gap) { return sum + std::pow(gap, p); });
     }
-  }
+  });
   return p == 0 || p == 1 || std::isinf(p) ? total : p == 2 ? std::sqrt(total) : std::pow(total, 1 / p);
 }
 

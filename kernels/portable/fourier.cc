@@ -147,22 +147,20 @@ Scratch FourierScratch(const Call& call) {
 }
 
 void LoadPart(const AxisSpan& span, int64_t length, double factor, double Complex::*part, Complex* points) {
-  for (int64_t start = 0; start < length; start += kRunCapacity) {
+  InRuns(length, [&](int64_t start, int64_t count) {
     double values[kRunCapacity];
-    const int64_t count = std::min(kRunCapacity, length - start);
     span.Load(start, count, values);
     for (int64_t i = 0; i < count; ++i) points[start + i].*part = values[i] * factor;
-  }
+  });
 }
 
 void StorePart(const Complex* points, double Complex::*part, double factor, int64_t length, const AxisSpan& span) {
-  for (int64_t start = 0; start < length; start += kRunCapacity) {
+  InRuns(length, [&](int64_t start, int64_t count) {
     double values[kRunCapacity];
-    const int64_t count = std::min(kRunCapacity, length - start);
     // Adding 0 turns -0 into 0, which decides the sign of a phase of pi.
     for (int64_t i = 0; i < count; ++i) values[i] = points[start + i].*part * factor + 0.0;
     span.Store(start, count, values);
-  }
+  });
 }
 
 // An inverse transform is computed as a forward one, with its input and its result conjugated.

@@ -32,11 +32,7 @@ Status RunGather(const Call& call) {
   LocalTensor offsets;
   PREHEAT_TRY(SelectionOf(call).Resolve(call.input(0), base, offsets));
   const int64_t bytes = ElementBytes(out.dtype);
-  const auto gather_run = bytes == 1   ? GatherRun<1>
-                          : bytes == 2 ? GatherRun<2>
-                          : bytes == 4 ? GatherRun<4>
-                          : bytes == 8 ? GatherRun<8>
-                                       : GatherRun<16>;
+  const auto gather_run = WithElementBytes(bytes, [](auto size) { return &GatherRun<size>; });
   const StridedWalk walk({&out, &base, &offsets});
   ForEachRange(call, walk.element_count(), 1, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
     walk.ForEachRun(begin, end, end - begin, [&](const int64_t* at, int64_t length) {

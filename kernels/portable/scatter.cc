@@ -1,6 +1,7 @@
 #include "kernels/portable/scatter.h"
 
 #include "kernels/common/elements.h"
+#include "kernels/common/ordering.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/strided_walk.h"
 #include "kernels/common/wrapping.h"
@@ -37,8 +38,7 @@ template <typename Working>
 Working Combine(ScatterOp op, Working old, Working value) {
   if (op == ScatterOp::kAdd) return WrappingAdd(old, value);
   if (op == ScatterOp::kMultiply) return WrappingMultiply(old, value);
-  const bool is_nan = value != value;  // NOLINT(misc-redundant-expression)
-  return is_nan || (op == ScatterOp::kMinimum ? value < old : value > old) ? value : old;
+  return op == ScatterOp::kMinimum ? Minimum(old, value) : Maximum(old, value);
 }
 
 // Combines up to kRunCapacity values with the old elements of the result, which must all be different ones.

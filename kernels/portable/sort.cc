@@ -33,12 +33,11 @@ void LoadKeys(const AxisSpan& span, int64_t start, int64_t count, int64_t* keys)
 
 template <typename Visit>
 void ForEachKey(const AxisSpan& span, int64_t length, const Visit& visit) {
-  for (int64_t start = 0; start < length; start += kRunCapacity) {
+  InRuns(length, [&](int64_t start, int64_t count) {
     int64_t keys[kRunCapacity];
-    const int64_t count = std::min(kRunCapacity, length - start);
     LoadKeys(span, start, count, keys);
     for (int64_t i = 0; i < count; ++i) visit(start + i, keys[i]);
-  }
+  });
 }
 
 // Writes input element `index`, and that index, at `position` of the results. `spans` are input, values and indices.

@@ -29,12 +29,7 @@ void ChooseRun(const Call& call, const StridedWalk& walk, const int64_t* offsets
 }
 
 Status RunWhere(const Call& call) {
-  const int64_t bytes = ElementBytes(call.output().dtype);
-  const auto choose = bytes == 1   ? ChooseRun<1>
-                      : bytes == 2 ? ChooseRun<2>
-                      : bytes == 4 ? ChooseRun<4>
-                      : bytes == 8 ? ChooseRun<8>
-                                   : ChooseRun<16>;
+  const auto choose = WithElementBytes(ElementBytes(call.output().dtype), [](auto size) { return &ChooseRun<size>; });
   const StridedWalk walk({&call.output(), &call.input(0), &call.input(1), &call.input(2)});
   ForEachShortRun(call, walk, [&](const int64_t* offsets, int64_t length) { choose(call, walk, offsets, length); });
   return Ok();
