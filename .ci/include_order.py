@@ -8,7 +8,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ORDER = ["schema", "runtime", "kernels", "support", "prepare", "api", "platforms", "cli", "tools", "tests"]
 PUBLIC_ONLY = ("api/include/", "examples/")
-XNNPACK_USERS = ("kernels/cpu/", "kernels/cortex_m/", "tests/firmware/loops/")
+# Within kernels/ and prepare/, the same rule holds among these folders.
+INNER_ORDERS = [
+    ["kernels/common/", "kernels/portable/", "kernels/cpu/", "kernels/cortex_m/"],
+    ["prepare/graph/", "prepare/passes/", "prepare/targets/"],
+]
+XNNPACK_USERS = ("kernels/cpu/xnnpack/", "kernels/cortex_m/", "tests/firmware/loops/")
 XNNPACK_HEADERS = ("xnnpack.h", "xnnpack/", "pthreadpool.h", "fxdiv.h")
 PRIVATE_HEADERS = ("flatbuffers/", "xxhash.h", "cpuinfo.h", *(f"{folder}/" for folder in ORDER))
 SUFFIXES = {".c", ".cc", ".h", ".hpp", ".inc"}
@@ -20,9 +25,19 @@ def fault(file: str, header: str, quoted: bool) -> str | None:
     if header.startswith("/") or ".." in header.split("/"):
         return "write the path from the project root"
     if header.startswith(XNNPACK_HEADERS):
-        return None if file.startswith(XNNPACK_USERS) else "only kernels/cpu/ includes XNNPACK"
+        return (
+            None
+            if file.startswith(XNNPACK_USERS)
+            else "only kernels/cpu/xnnpack/ and kernels/cortex_m/ include XNNPACK"
+        )
     if file.startswith(PUBLIC_ONLY):
         return "only public and system headers belong here" if header.startswith(PRIVATE_HEADERS) else None
+
+    for order in INNER_ORDERS:
+        if later := [
+            b for i, a in enumerate(order) for b in order[i + 1 :] if file.startswith(a) and header.startswith(b)
+        ]:
+            return f"this folder comes before {later[0]}"
 
     own = file.split("/")[0]
     other = "api" if header.startswith("preheat/") else header.split("/")[0]

@@ -39,7 +39,7 @@ preheat_status Guard(const char* function, bool present, const Body& body) {
 Error Open(Expected<Source> source, const preheat_options* options, preheat_model** model) {
   *model = nullptr;
   if (!source.ok()) return source.error();
-  PREHEAT_TRY(CheckCpuFeatureVariable());
+  PREHEAT_TRY(SettleCpuFeatures());
   PREHEAT_ASSIGN(std::shared_ptr<Model> opened, Model::Open(DefaultPlatform(), std::move(*source), options));
   *model = new preheat_model{std::move(opened)};
   return {};
@@ -100,9 +100,10 @@ preheat_status preheat_disable_cpu_features(const char* names) {
 
 preheat_status preheat_cpu_features(const char** names) {
   return Guard(__func__, names != nullptr, [&] {
+    Error settled = SettleCpuFeatures();
     static const std::string& used = *new std::string(UsedCpuFeatureNames());
     *names = used.c_str();
-    return CheckCpuFeatureVariable();
+    return settled;
   });
 }
 

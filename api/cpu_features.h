@@ -9,8 +9,9 @@ namespace preheat {
 
 Error DisableCpuFeaturesByName(const char* names);
 
-// Fails if the environment variable has a name that is no feature's.
-Error CheckCpuFeatureVariable();
+// Applies the environment variable, and ends the time in which features can be disabled. It must come before any other
+// use of the host's features. It fails if the variable has an unknown name, or if this build cannot run on the CPU.
+Error SettleCpuFeatures();
 
 std::string UsedCpuFeatureNames();
 

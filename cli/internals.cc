@@ -43,7 +43,9 @@ std::vector<std::string> AllPasses() { return PassNames(); }
 
 std::vector<std::string> AllTargets() {
   std::vector<std::string> names = {"host"};
-  for (const Target& target : FirmwareTargets()) names.emplace_back(target.name);
+  for (const Span<const Target> targets : {ArmTargets(), FirmwareTargets()}) {
+    for (const Target& target : targets) names.emplace_back(target.name);
+  }
   return names;
 }
 

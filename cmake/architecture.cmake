@@ -9,7 +9,7 @@ if(NOT PREHEAT_TARGET_IS_X86_64)
   add_compile_options(-ffp-contract=off)
 endif()
 if(PREHEAT_TARGET_IS_ARM32)
-  add_compile_options(-Wno-psabi)  # Notes on a change in GCC 7.
+  add_compile_options(-Wno-psabi)  # This silences notes on a change in GCC 7.
 endif()
 if(CMAKE_SIZEOF_VOID_P EQUAL 4 AND CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
   add_compile_definitions(_FILE_OFFSET_BITS=64 _TIME_BITS=64)
@@ -17,12 +17,12 @@ endif()
 
 set(folder "${PROJECT_SOURCE_DIR}/kernels/cpu")
 if(PREHEAT_TARGET_IS_ARM64)
-  set_property(SOURCE "${folder}/simd/dynamic_dotprod.cc" PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod)
-  set_property(SOURCE "${folder}/simd/set_f16.cc" PROPERTY COMPILE_OPTIONS -march=armv8.2-a+fp16)
+  set_property(SOURCE "${folder}/isa/arm_dotprod.cc" PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod)
+  set_property(SOURCE "${folder}/isa/arm_fp16.cc" PROPERTY COMPILE_OPTIONS -march=armv8.2-a+fp16)
 elseif(PREHEAT_TARGET_IS_ARM32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # 32-bit NEON flushes subnormals, so GCC keeps vectors of floats in it only under the first option. The others take
   # the rest of that option back.
-  set_property(SOURCE "${folder}/simd/set_baseline.cc" "${folder}/simd/dynamic_portable.cc"
+  set_property(SOURCE "${folder}/isa/baseline.cc"
     "${folder}/elementwise/int8_elementwise.cc" "${PROJECT_SOURCE_DIR}/kernels/portable/quantized_pool.cc"
     PROPERTY COMPILE_OPTIONS
     -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros -ftrapping-math)

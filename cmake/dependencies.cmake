@@ -2,7 +2,7 @@
 
 include("${CMAKE_CURRENT_LIST_DIR}/architecture.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/fetch.cmake")
-include("${CMAKE_CURRENT_LIST_DIR}/cpuinfo_binary.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/xnnpack_sources.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/prebuild.cmake")
 
 # preheat_dependency(<name> INCLUDES <folder>... [DEFINITIONS <definition>...] [LIBRARIES <library>...])
@@ -19,32 +19,26 @@ find_package(Threads REQUIRED)
 foreach(name xnnpack pthreadpool fxdiv flatbuffers xxhash json)
   preheat_fetch(${name})
 endforeach()
-if(PREHEAT_TARGET_IS_ARM64 OR PREHEAT_TARGET_IS_ARM32)
-  preheat_prebuild(xnnpack_arm SOURCES xnnpack pthreadpool fxdiv)
-  set(xnnpack_prefix "${xnnpack_arm_prefix}")
-  set(cpuinfo_library "")
-  preheat_dependency(cpuinfo LIBRARIES Threads::Threads)
-else()
-  if(CMAKE_LIBRARY_ARCHITECTURE STREQUAL "x86_64-linux-gnu")
-    preheat_fetch(cpuinfo OPTIONAL)
-    if(NOT cpuinfo_source)
-      message(WARNING "Using Debian's binary of cpuinfo: programs will need its libcpuinfo.so.0 at run time.")
-      preheat_fetch_cpuinfo_binary()
-    endif()
-  else()
-    preheat_fetch(cpuinfo)
-  endif()
-  preheat_prebuild(xnnpack SOURCES xnnpack cpuinfo pthreadpool fxdiv)
-  file(GLOB cpuinfo_library "${xnnpack_prefix}/lib/libcpuinfo.*")
-  preheat_dependency(cpuinfo INCLUDES "${cpuinfo_source}/include" LIBRARIES "${cpuinfo_library}" Threads::Threads)
-endif()
+preheat_list_xnnpack_sources(xnnpack_files)
+preheat_prebuild(xnnpack SOURCES xnnpack pthreadpool fxdiv OPTIONS "-Dmicrokernels=${xnnpack_files}")
 set(xnnpack_library "${xnnpack_prefix}/lib/libxnnpack.a")
-# These definitions change the layout of XNNPACK's structs, so they come from the build of the archive itself.
+# These definitions decide what XNNPACK's headers declare, so they come from the build of the archive itself.
 file(STRINGS "${xnnpack_prefix}/definitions.txt" xnnpack_definitions)
 preheat_dependency(xnnpack
   INCLUDES "${xnnpack_source}/include" "${xnnpack_source}/src" "${pthreadpool_source}/include" "${fxdiv_source}/include"
   DEFINITIONS ${xnnpack_definitions}
-  LIBRARIES "${xnnpack_library}" preheat_cpuinfo)
+  LIBRARIES "${xnnpack_library}")
+
+# Only Arm builds use cpuinfo. kernels/cpu/features/detect_x86.cc says why x86-64 does not.
+if(PREHEAT_TARGET_IS_ARM64 OR PREHEAT_TARGET_IS_ARM32)
+  preheat_fetch(cpuinfo)
+  preheat_prebuild(cpuinfo SOURCES cpuinfo)
+  set(cpuinfo_library "${cpuinfo_prefix}/lib/libcpuinfo.a")
+  preheat_dependency(cpuinfo INCLUDES "${cpuinfo_source}/include" LIBRARIES "${cpuinfo_library}" Threads::Threads)
+else()
+  set(cpuinfo_library "")
+  preheat_dependency(cpuinfo LIBRARIES Threads::Threads)
+endif()
 
 preheat_prebuild(flatc HOST SOURCES flatbuffers)
 preheat_dependency(flatbuffers INCLUDES "${flatbuffers_source}/include")
@@ -57,8 +51,4 @@ endif()
 
 if(PREHEAT_BUILD_TESTS)
   preheat_fetch(googletest)
-  preheat_prebuild(googletest SOURCES googletest)
-  preheat_dependency(googletest
-    INCLUDES "${googletest_source}/googletest/include" "${googletest_source}/googlemock/include"
-    LIBRARIES "${googletest_prefix}/lib/libgoogletest.a" Threads::Threads)
 endif()

@@ -15,12 +15,7 @@ file(CONFIGURE OUTPUT "${exports}" CONTENT "@listing@\n" @ONLY)
 
 # preheat_needs lists what a user of the library must link too, apart from the standard libraries.
 set(preheat_needs Threads::Threads)
-set(archives "$<TARGET_FILE:preheat_core>" "${xnnpack_library}")
-if(cpuinfo_library MATCHES "\\.a$")
-  list(APPEND archives "${cpuinfo_library}")
-elseif(cpuinfo_library)
-  list(APPEND preheat_needs "$<BUILD_INTERFACE:${cpuinfo_library}>")
-endif()
+set(archives "$<TARGET_FILE:preheat_core>" "${xnnpack_library}" ${cpuinfo_library})
 
 if(PREHEAT_SHARED)
   add_library(preheat SHARED $<TARGET_OBJECTS:preheat_api_objects>)

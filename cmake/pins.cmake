@@ -11,12 +11,6 @@ preheat_pin(cpuinfo pytorch/cpuinfo 877328f188a3c7d1fa855871a278eb48d530c4c0
   557ca404a3836b9f335a3a06b65ff9fe9dbaaefab7fb5c0185f53d9f33615a10
   c/cpuinfo/cpuinfo_0.0~git20250327.39ea79a.orig.tar.xz
   2a10028948f7f0663c56cc34405484391ee3d7ccdf09fe51d73897937b99d9d4)
-# See cpuinfo_binary.cmake.
-set(preheat_cpuinfo_packages
-  c/cpuinfo/libcpuinfo0_0.0~git20250327.39ea79a-1_amd64.deb
-  e0cc014fe6e6ffb5c9a353ffa5af4c118e0010de419d8454c42256f9d2a52b21
-  c/cpuinfo/libcpuinfo-dev_0.0~git20250327.39ea79a-1_amd64.deb
-  ea760e3b1593f6e143ec8fea175ea91698495d0b354d9138ee2c682c1aebcd1d)
 
 preheat_pin(pthreadpool Maratyszcza/pthreadpool 560c60d342a76076f0557a3946924c6478470044
   p/pthreadpool/pthreadpool_0.0~git20240616.560c60d.orig.tar.xz

@@ -18,15 +18,15 @@ function(preheat_run_logged log)
   endif()
 endfunction()
 
-# preheat_prebuild(<recipe> [HOST] SOURCES <pinned name>...)
+# preheat_prebuild(<recipe> [HOST] SOURCES <pinned name>... [OPTIONS <option for the recipe>...])
 # Builds and installs cmake/recipes/<recipe>, and sets <recipe>_prefix. HOST builds a tool for the build machine.
 function(preheat_prebuild recipe)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "HOST" "" "SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HOST" "" "SOURCES;OPTIONS")
   set(recipe_dir "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/recipes/${recipe}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${recipe_dir}/CMakeLists.txt")
   file(SHA256 "${recipe_dir}/CMakeLists.txt" key)
 
-  set(options -DCMAKE_BUILD_TYPE=Release)
+  set(options -DCMAKE_BUILD_TYPE=Release ${arg_OPTIONS})
   foreach(name IN LISTS arg_SOURCES)
     list(APPEND options "-D${name}_source=${${name}_source}")
   endforeach()

@@ -69,5 +69,5 @@ endif()
 
 target_sources(preheat_core PRIVATE "${selection}")
 set_target_properties(preheat_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
-set_property(SOURCE kernels/portable/list.cc kernels/cpu/list.cc
+set_property(SOURCE kernels/portable/list.cc kernels/list.cc
   APPEND PROPERTY COMPILE_DEFINITIONS PREHEAT_SELECTED_KERNELS)

@@ -49,8 +49,9 @@ Expected<Schedule> PrepareMethod(Graph& graph, Method& method, const PrepareOpti
 
 void PrepareOptions::Disable(const std::string& pass) {
   disabled_passes.insert(pass);
-  for (const Pass& other : Passes()) {
-    if (pass == kSelectKernels && other.by_target != nullptr) disabled_passes.insert(other.name);
+  if (pass != kSelectKernels) return;
+  for (const Span<const Pass> stage : {target->passes.recognize, target->passes.quantize, target->passes.select}) {
+    for (const Pass& other : stage) disabled_passes.insert(other.name);
   }
 }
 
@@ -59,8 +60,10 @@ std::vector<std::string> PassNames() {
   const auto add = [&](const char* name) {
     if (std::find(names.begin(), names.end(), name) == names.end()) names.emplace_back(name);
   };
-  for (const Pass& pass : Passes()) {
-    if (pass.by_target != nullptr) add(kSelectKernels);
+  // The Arm targets have every pass, and unlike the host they can be asked without settling the CPU's features.
+  const TargetPasses& own = ArmTargets()[0].passes;
+  for (const Pass& pass : PassesWith(own)) {
+    if (pass.run == own.recognize[0].run) add(kSelectKernels);
     add(pass.name);
   }
   for (const char* name : {kPropagateChannelsLast, kAliasViews, kConcatInPlace, kReuseInPlace}) add(name);
@@ -72,10 +75,10 @@ Error RunPasses(Graph& graph, Method& method, const PrepareOptions& options, con
   for (const Node* node : Walk(*method.body)) {
     for (Value* output : node->outputs) output->source = output->id;
   }
-  const PassContext context{progress, options.tuned_forms};
-  for (const Pass& pass : Passes()) {
+  const PassContext context{options.target->cpu, progress, options.tuned_forms};
+  for (const Pass& pass : PassesWith(options.target->passes)) {
     const bool is_wanted = !pass.only_on || options.requests.count(*pass.only_on) != 0;
-    if (is_wanted && options.IsEnabled(pass.name)) PREHEAT_TRY(pass.Run(graph, method, *options.target, context));
+    if (is_wanted && options.IsEnabled(pass.name)) PREHEAT_TRY(pass.run(graph, method, context).In(pass.name));
     PREHEAT_TRY(progress.Check());
   }
   return {};
@@ -92,7 +95,7 @@ Expected<PlanImage> Prepare(Graph& graph, const std::vector<Method*>& methods, c
   }
   PlanStamp targeted = stamp;
   targeted.target = options.target->name;
-  if (options.target->is_firmware) targeted.kernel_fingerprint = 0;  // Its bytes do not depend on the host.
+  targeted.kernel_fingerprint = options.target->cpu.bits;
   return EmitPlan(graph, schedules, targeted);
 }
 

@@ -19,9 +19,9 @@ struct PrepareOptions {
   int threads = 1;
   std::set<std::string, std::less<>> disabled_passes;
   std::set<Request> requests;
-  mutable TunedForms tuned_forms;  // Grows with each preparing, so that a model's later Plans agree with its first.
+  mutable TunedForms tuned_forms;  // It is kept, so that a model's later Plans agree with its first.
 
-  // With select_kernels go all the passes that bring in fast kernels.
+  // Disabling select_kernels also disables the target's other passes, which bring in its kernels too.
   void Disable(const std::string& pass);
 
   bool IsEnabled(std::string_view pass) const {
@@ -36,7 +36,7 @@ std::vector<std::string> PassNames();
 Error RunPasses(Graph& graph, Method& method, const PrepareOptions& options, const Progress& progress = {});
 
 // Runs the passes on `methods`, which have not been through them, and gives a Plan with their code. The stamp's
-// target is taken from the options.
+// target and fingerprint are taken from the options.
 Expected<PlanImage> Prepare(Graph& graph, const std::vector<Method*>& methods, const PrepareOptions& options,
                             const PlanStamp& stamp, const Progress& progress = {});
 

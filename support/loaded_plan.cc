@@ -1,9 +1,8 @@
 #include "support/loaded_plan.h"
 
-#include "kernels/cpu/list.h"
+#include "kernels/list.h"
 #include "kernels/portable/list.h"
 #include "runtime/checksums.h"
-#include "runtime/instruction.h"
 
 namespace preheat {
 namespace {
@@ -15,29 +14,6 @@ const Kernel* FindKernel(std::string_view name, KernelList custom) {
     }
   }
   return nullptr;
-}
-
-// The verifier leaves a dynamic instruction's shape rule to the call, but a missing microkernel should show at once.
-Status CheckMicrokernels(const Plan& plan, const MethodCode& code) {
-  for (size_t index = 0; index < code.instructions.size(); ++index) {
-    const plan::Instruction& instruction = code.instructions[index];
-    if (instruction.opcode() != plan::Opcode::Call) continue;
-    Call call;
-    call.kernel = &plan.kernel(instruction.kernel());
-    if (call.kernel->macs_per_result == nullptr) continue;  // Only products have packed weights.
-    std::vector<Tensor> inputs;
-    for (const uint32_t tensor : Operands(code, instruction).inputs) {
-      inputs.push_back(tensor == kNoTensor ? kAbsent : code.Listed(code.tensors[tensor]));
-    }
-    call.inputs = inputs;
-    call.attribute_words = code.numbers.subspan(instruction.words(), instruction.word_count());
-    call.sizes_are_bounds = true;
-    Results results;
-    Status status = InferResults(call, results);
-    status.instruction = static_cast<int32_t>(index);
-    if (status.code == Code::kUnsupported) return status;
-  }
-  return Ok();
 }
 
 }  // namespace
@@ -59,10 +35,6 @@ Expected<std::shared_ptr<const LoadedPlan>> LoadedPlan::Load(Memory memory, Byte
   }
   const bool is_foreign = plan.tables().kernel_fingerprint() != KernelFingerprint();
   Status status = plan.Link(loaded->kernels_);
-  for (const plan::Method* method : *plan.tables().methods()) {
-    if (status.ok() && is_foreign && method->code() != nullptr)
-      status = CheckMicrokernels(plan, MethodCode(*method->code()));
-  }
   if (status.ok()) return std::shared_ptr<const LoadedPlan>(std::move(loaded));
 
   const Error error = status.instruction < 0 ? Error(status) : Error(status).In(Format("node {}", status.instruction));

@@ -69,11 +69,9 @@ add_executable(prepare_scaling EXCLUDE_FROM_ALL
 target_link_libraries(prepare_scaling PRIVATE preheat_core)
 add_executable(arena_problems EXCLUDE_FROM_ALL benchmarks/arena_problems.cc)
 target_link_libraries(arena_problems PRIVATE preheat_core)
-
-preheat_glob(sources "tests/kernels/cpu/*.cc")
-set_source_files_properties(${sources} PROPERTIES
-  COMPILE_DEFINITIONS "$<TARGET_PROPERTY:preheat_xnnpack,INTERFACE_COMPILE_DEFINITIONS>"
-  COMPILE_OPTIONS "-isystem$<JOIN:$<TARGET_PROPERTY:preheat_xnnpack,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-isystem>")
+add_executable(microkernel_benchmark EXCLUDE_FROM_ALL benchmarks/microkernels.cc kernels/cpu/gemm_problem.cc)
+target_link_libraries(microkernel_benchmark PRIVATE preheat_test_support)
+add_dependencies(tests microkernel_benchmark)
 
 if(CMAKE_LIBRARY_ARCHITECTURE MATCHES "64-linux-gnu$" AND NOT PREHEAT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   # The API's tests run a second time with the 16 KB pages of Apple's devices and of newer Android ones.

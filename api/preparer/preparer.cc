@@ -5,8 +5,7 @@
 #include <set>
 
 #include "api/preparer/model_files.h"
-#include "kernels/cpu/gemm/microkernels.h"
-#include "kernels/cpu/list.h"
+#include "kernels/list.h"
 #include "prepare/cache/plan_cache.h"
 #include "prepare/graph/print.h"
 #include "prepare/prepare.h"
@@ -91,15 +90,13 @@ class GraphPreparer final : public Preparer {
     if (options_.precision == PREHEAT_INT8_WEIGHTS) prepare_.requests.insert(Request::kInt8Weights);
     if (options_.tune) prepare_.requests.insert(Request::kTuning);
     if (!options_.target.value_or("").empty()) {
-      PREHEAT_ASSIGN(prepare_.target, FindFirmwareTarget(*options_.target));
+      PREHEAT_ASSIGN(prepare_.target, FindTarget(*options_.target));
     }
     return files_.Open();
   }
 
   Expected<std::shared_ptr<const LoadedPlan>> LoadCached() override {
-    // Only such a Plan depends on this feature, which is no part of the fingerprint since finding it takes time.
-    const int halves = options_.precision == PREHEAT_HALF_PRECISION && HalfMicrokernels() != nullptr ? 1 : 0;
-    cache_.emplace(platform_, *options_.cache_dir, files_.Name(), Digest().Add(files_.Version()).Add(halves).value());
+    cache_.emplace(platform_, *options_.cache_dir, files_.Name(), files_.Version());
     PREHEAT_ASSIGN(std::shared_ptr<const LoadedPlan> plan, cache_->Load(custom_.kernels()));
     if (options_.check_weights) PREHEAT_TRY(plan->CheckWeights());
     model_hash_ = plan->plan().tables().model_hash();

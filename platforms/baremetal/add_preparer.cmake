@@ -50,7 +50,8 @@ function(preheat_add_preparer target)
   preheat_write_schema_readers()
 
   # Following includes cannot find these files, since a header of another name declares their functions.
-  set(patterns graph/*.cc import/operators/*.cc import/pte/*.cc import/xnnpack/*.cc memory/*.cc)
+  set(patterns graph/*.cc import/operators/*.cc import/pte/*.cc import/xnnpack/*.cc memory/*.cc
+    targets/cortex_m/*.cc)
   list(TRANSFORM patterns PREPEND "${preheat_SOURCE_DIR}/prepare/")
   file(GLOB roots CONFIGURE_DEPENDS RELATIVE "${preheat_SOURCE_DIR}" ${patterns})
   list(FILTER roots EXCLUDE REGEX "^prepare/graph/print\\.cc$")

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/list.h"
+#include "kernels/list.h"
 #include "prepare/build_id.h"
 #include "support/digest.h"
 

@@ -6,9 +6,9 @@
 
 #include "kernels/common/elements.h"
 #include "kernels/common/strided_walk.h"
-#include "kernels/cpu/conv/int8_conv.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/quantize.h"
+#include "kernels/portable/quantized_conv.h"
 #include "kernels/portable/views.h"
 #include "prepare/graph/evaluate.h"
 #include "prepare/passes/match.h"
@@ -18,7 +18,7 @@ namespace preheat {
 namespace {
 
 // A term is below 2^15, so that with these limits no sum leaves 32 bits.
-constexpr int64_t kMaxDepth = 1 << 15;
+constexpr int64_t kMaxInt8K = 1 << 15;
 constexpr double kMaxBias = 1 << 30;
 constexpr size_t kMaxViews = 8;
 
@@ -35,12 +35,12 @@ class QuantizedWeight {
     if (node->dynamic_words.empty() && node->attributes<DequantizeAttributes>().group_size == 0) dequantize_ = node;
   }
 
-  // The integers in the weight's shape, or null.
+  // Gives the integers in the weight's shape, or null.
   Value* Numbers() const {
     return dequantize_ != nullptr ? Viewed(AsConstant(graph_, dequantize_->input(0))) : nullptr;
   }
 
-  // The scale of each position of an axis. Empty if they vary along another axis, or if there are zero points.
+  // Gives the scale of each position of an axis, or none if they vary along another axis, or if there are zero points.
   std::vector<float> ScalesAlong(int axis) const {
     if (dequantize_->input(2) != nullptr) {
       const std::vector<float> zero_points = Along(dequantize_->input(2), axis);
@@ -107,16 +107,16 @@ struct Filters {
   Value* multipliers;
 };
 
-std::optional<Filters> FiltersOf(Graph& graph, const Node& product, int axis, double input_scale, double result_scale) {
-  const TensorType& type = product.input(1)->type;
+std::optional<Filters> FiltersOf(Graph& graph, const Node& gemm, int axis, double input_scale, double result_scale) {
+  const TensorType& type = gemm.input(1)->type;
   const int64_t count = type.sizes[axis];
-  if (type.ElementCount() == 0 || type.ElementCount() / count > kMaxDepth) return std::nullopt;
-  const QuantizedWeight weight(graph, product.input(1));
+  if (type.ElementCount() == 0 || type.ElementCount() / count > kMaxInt8K) return std::nullopt;
+  const QuantizedWeight weight(graph, gemm.input(1));
   Value* numbers = weight.Numbers();
   if (numbers == nullptr) return std::nullopt;
   std::vector<float> multipliers = weight.ScalesAlong(axis);
   const std::optional<std::vector<double>> real_bias =
-      product.input(2) != nullptr ? Elements(AsConstant(graph, product.input(2))) : std::vector<double>(count);
+      gemm.input(2) != nullptr ? Elements(AsConstant(graph, gemm.input(2))) : std::vector<double>(count);
   // With a dynamic input, no shape rule has yet compared their sizes.
   if (multipliers.empty() || !real_bias || real_bias->size() != multipliers.size()) return std::nullopt;
   std::vector<int32_t> bias(count);
@@ -137,38 +137,24 @@ std::optional<Filters> FiltersOf(Graph& graph, const Node& product, int axis, do
                  graph.AddLiteral(TensorType::Of(DType::kF32, sizes), multipliers.data())};
 }
 
-template <typename Tile>
-bool Pack(Graph& graph, Node& node, const Tile& tile, const Kernel& pack, const Kernel& consumer) {
-  PackedInt8Attributes<Tile> attributes{tile, {}, node.attributes<QuantizedConvAttributes>()};
-  const TensorType& weight = node.input(1)->type;
-  std::copy_n(weight.sizes, weight.rank, attributes.weight_sizes);
-  Builder b(graph, node);
-  Value* packed = b.Add(pack, {node.input(1), node.input(2), node.input(3)}, attributes);
-  Value* result = b.Add(consumer, {node.input(0), packed}, attributes);
-  if (!b.ok()) return false;
-  Graph::Replace(*node.output(), *result);
-  Graph::Erase(node);
-  return true;
-}
-
 }  // namespace
 
-Value* AddQuantizedGemm(Builder& b, const Node& product, float scale, const Requantization& result) {
-  const bool is_conv = product.Is(kConv);
-  const TensorType& weight = product.input(1)->type;
+Value* AddQuantizedGemm(Builder& b, const Node& gemm, float scale, const Requantization& result) {
+  const bool is_conv = gemm.Is(kConv);
+  const TensorType& weight = gemm.input(1)->type;
   const UnaryAttributes activation =
-      is_conv ? product.attributes<ConvAttributes>().activation : product.attributes<MatMulAttributes>().activation;
-  if (activation.op != UnaryOp::kIdentity || product.input(3) != nullptr || !product.dynamic_words.empty() ||
+      is_conv ? gemm.attributes<ConvAttributes>().activation : gemm.attributes<MatMulAttributes>().activation;
+  if (activation.op != UnaryOp::kIdentity || gemm.input(3) != nullptr || !gemm.dynamic_words.empty() ||
       (!is_conv && weight.rank != 2)) {
     return nullptr;
   }
-  const std::optional<Int8Source> x = SourceOf(b.graph(), product.input(0));
+  const std::optional<Int8Source> x = SourceOf(b.graph(), gemm.input(0));
   if (!x) return nullptr;
-  const std::optional<Filters> filters = FiltersOf(b.graph(), product, is_conv ? 0 : 1, x->encoding.scale, scale);
+  const std::optional<Filters> filters = FiltersOf(b.graph(), gemm, is_conv ? 0 : 1, x->encoding.scale, scale);
   if (!filters) return nullptr;
   if (is_conv) {
     return b.Add(kQuantizedConv, {x->numbers, filters->weight, filters->bias, filters->multipliers},
-                 QuantizedConvAttributes{product.attributes<ConvAttributes>(), x->encoding.zero_point, result});
+                 QuantizedConvAttributes{gemm.attributes<ConvAttributes>(), x->encoding.zero_point, result});
   }
   Value* rows = Reshape(b, x->numbers, {-1, 1, weight.sizes[0]});
   Value* taps = Unsqueeze(b, Transpose(b, filters->weight, 0, 1), 1);
@@ -178,16 +164,6 @@ Value* AddQuantizedGemm(Builder& b, const Node& product, float scale, const Requ
   Dims sizes = ShapeOf(b, x->numbers);
   sizes.back() = weight.sizes[1];
   return Reshape(b, sums, sizes);
-}
-
-void PackInt8Weights(Graph& graph, Node& node) {
-  if (!node.Is(kQuantizedConv) || !node.dynamic_words.empty() || !node.input(1)->type.is_static()) return;
-  const TensorType& weight = node.input(1)->type;
-  if (weight.size(-1) == 1 && weight.sizes[0] > 1) {
-    const Int8DepthwiseTile tile = BestInt8DepthwiseTile(weight.ElementCount() / weight.sizes[0]);
-    if (Pack(graph, node, tile, kPackInt8Depthwise, kInt8Depthwise)) return;
-  }
-  if (const Int8Gemm* gemm = BestInt8Gemm()) Pack(graph, node, gemm->tile, kPackInt8Conv, kInt8Conv);
 }
 
 }  // namespace preheat

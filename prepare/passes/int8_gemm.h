@@ -8,9 +8,6 @@ namespace preheat {
 // Adds the quantized_conv that equals a conv or a matmul whose result is quantized with this scale. Gives null, and
 // adds nothing, unless the input is dequantized, the weight is constant int8 with a scale for each filter or one for
 // all, and the bias is constant.
-Value* AddQuantizedGemm(Builder& b, const Node& product, float scale, const Requantization& result);
-
-// quantized_conv(x, weight, bias, multipliers) -> consumer(x, pack(weight, bias, multipliers)), if this CPU has one.
-void PackInt8Weights(Graph& graph, Node& node);
+Value* AddQuantizedGemm(Builder& b, const Node& gemm, float scale, const Requantization& result);
 
 }  // namespace preheat

@@ -18,46 +18,50 @@
 namespace preheat {
 namespace {
 
-constexpr Pass kPasses[] = {
-    {"remove_dead_code", RemoveDeadCode},
-    {"fuse_quantization", FuseQuantization},
-    {"normalize_constant_layout", NormalizeConstantLayout},
-    {"simplify_views", SimplifyViews},
-    {"fold_constants", FoldConstants},
-    {"merge_common_subexpressions", MergeCommonSubexpressions},
+constexpr Pass kFirstPasses[] = {
+    {"remove_dead_code", WithoutContext<RemoveDeadCode>},
+    {"fuse_quantization", WithoutContext<FuseQuantization>},
+    {"normalize_constant_layout", WithoutContext<NormalizeConstantLayout>},
+    {"simplify_views", WithoutContext<SimplifyViews>},
+    {"fold_constants", WithoutContext<FoldConstants>},
+    {"merge_common_subexpressions", WithoutContext<MergeCommonSubexpressions>},
 
     // These find their patterns while the file's axes are still in place.
-    {"recognize_norms", RecognizeNorms},
-    {"fuse_attention", FuseAttention},
-    {"recognize_rotations", nullptr, &Target::recognize_rotations},
+    {"recognize_norms", WithoutContext<RecognizeNorms>},
+    {"fuse_attention", WithoutContext<FuseAttention>},
+};
 
-    {"propagate_channels_last", PropagateChannelsLast},
-    {"merge_common_subexpressions", MergeCommonSubexpressions},
-    {"recognize_norms", RecognizeNorms},
-    {"recognize_activations", RecognizeActivations},
-    {"fold_padding", FoldPadding},
-    {"fold_batch_norm", FoldBatchNorm},
-    {"fuse_residual", FuseResidual},
-    {"fuse_activation", FuseActivation},
-    {"quantize_weights", nullptr, &Target::quantize_weights, Request::kInt8Weights},
-    {"fuse_dynamic_quantization", nullptr, &Target::fuse_dynamic_quantization},
+constexpr Pass kFusionPasses[] = {
+    {"propagate_channels_last", WithoutContext<PropagateChannelsLast>},
+    {"merge_common_subexpressions", WithoutContext<MergeCommonSubexpressions>},
+    {"recognize_norms", WithoutContext<RecognizeNorms>},
+    {"recognize_activations", WithoutContext<RecognizeActivations>},
+    {"fold_padding", WithoutContext<FoldPadding>},
+    {"fold_batch_norm", WithoutContext<FoldBatchNorm>},
+    {"fuse_residual", WithoutContext<FuseResidual>},
+    {"fuse_activation", WithoutContext<FuseActivation>},
+};
 
-    {"simplify_views", SimplifyViews},
-    {"fold_constants", FoldConstants},
-    {"merge_common_subexpressions", MergeCommonSubexpressions},
-    {"remove_dead_code", RemoveDeadCode},
+constexpr Pass kCleanUpPasses[] = {
+    {"simplify_views", WithoutContext<SimplifyViews>},
+    {"fold_constants", WithoutContext<FoldConstants>},
+    {"merge_common_subexpressions", WithoutContext<MergeCommonSubexpressions>},
+    {"remove_dead_code", WithoutContext<RemoveDeadCode>},
+};
 
-    {"merge_projections", nullptr, &Target::merge_projections},
-    {"fuse_strips", nullptr, &Target::fuse_strips},
-    {"use_half_arithmetic", nullptr, &Target::use_half_arithmetic, Request::kHalfPrecision},
-    {"tune_kernels", nullptr, &Target::tune_kernels, Request::kTuning},
-    {"select_kernels", nullptr, &Target::select_kernels},
-    {"fold_prepack", FoldPrepack},
-    {"order_nodes", OrderNodes},
+constexpr Pass kLastPasses[] = {
+    {"fold_prepack", WithoutContext<FoldPrepack>},
+    {"order_nodes", WithoutContext<OrderNodes>},
 };
 
 }  // namespace
 
-Span<const Pass> Passes() { return kPasses; }
+std::vector<Pass> PassesWith(const TargetPasses& target) {
+  const Span<const Pass> stages[] = {kFirstPasses,   target.recognize, kFusionPasses, target.quantize,
+                                     kCleanUpPasses, target.select,    kLastPasses};
+  std::vector<Pass> passes;
+  for (const Span<const Pass> stage : stages) passes.insert(passes.end(), stage.begin(), stage.end());
+  return passes;
+}
 
 }  // namespace preheat

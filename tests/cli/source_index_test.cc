@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "kernels/cpu/list.h"
+#include "kernels/list.h"
 #include "kernels/portable/list.h"
 
 namespace preheat::cli {

@@ -1,7 +1,7 @@
 // Most changes to a Plan's numbers make its instructions disagree, and so test only the verifier. To test the shape
 // rules as well, one instruction is now and then set apart, with room for whatever its rule comes to.
 
-#include "kernels/cpu/list.h"
+#include "kernels/list.h"
 #include "kernels/portable/list.h"
 #include "runtime/instruction.h"
 #include "tests/fuzz/mutators.h"

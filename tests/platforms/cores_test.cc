@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "kernels/cpu/features/core_kind.h"
-#include "platforms/posix/core_models.h"
 #include "platforms/posix/performance_cores.h"
 #include "tests/support/files.h"
 
@@ -95,39 +93,6 @@ TEST(PerformanceCoresTest, TakesAllWhereTheSystemSaysNothingOrNonsense) {
     machine.Write("system/cpu/present", list);
     EXPECT_EQ(machine.Chosen(0xF), 0xF) << list;
   }
-}
-
-std::string Description(const char* implementer, const char* variant, const char* part) {
-  return std::string("Features\t: half thumb neon\nCPU implementer\t: ") + implementer +
-         "\nCPU architecture: 8\nCPU variant\t: " + variant + "\nCPU part\t: " + part + "\nCPU revision\t: 0\n\n";
-}
-
-std::vector<CoreKind> KindsIn(const std::string& cpuinfo) {
-  std::vector<CoreKind> kinds;
-  for (const uint32_t midr : ParseMidrs(cpuinfo)) kinds.push_back(KindOfCore(midr));
-  return kinds;
-}
-
-TEST(CoreModelsTest, EachCoreHasItsOwnKind) {
-  EXPECT_THAT(KindsIn("processor\t: 0\n" + Description("0x41", "0x2", "0xd05") +  //
-                      "processor\t: 1\n" + Description("0x41", "0x0", "0xd05") +  //
-                      "processor\t: 3\n" + Description("0x51", "0xd", "0x804") +  //
-                      "processor\t: 4\n" + Description("0x41", "0x0", "0xd48") + "Hardware\t: board"),
-              ElementsAre(CoreKind::kCortexA55, CoreKind::kCortexA53, CoreKind::kOther, CoreKind::kCortexA75,
-                          CoreKind::kOther));
-}
-
-TEST(CoreModelsTest, OldKernelsDescribeAllCoresAtOnce) {
-  EXPECT_THAT(
-      KindsIn("Processor\t: ARMv7 Processor rev 3 (v7l)\nprocessor\t: 0\nBogoMIPS\t: 38.40\n\nprocessor\t: 1\n\n" +
-              Description("0x41", "0x0", "0xc07")),
-      ElementsAre(CoreKind::kCortexA7, CoreKind::kCortexA7));
-}
-
-TEST(CoreModelsTest, OtherTextNamesNoKind) {
-  EXPECT_THAT(KindsIn(""), ElementsAre());
-  EXPECT_THAT(KindsIn("processor : 4000000000\nCPU part:"), ElementsAre());
-  EXPECT_THAT(KindsIn("processor : 0\nvendor_id : AuthenticAMD\n"), ElementsAre(CoreKind::kOther));
 }
 
 }  // namespace

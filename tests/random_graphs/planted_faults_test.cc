@@ -35,10 +35,12 @@ template <void (*kSpoil)(Node&)>
 Subject WithFaultyPass() {
   static const Target kTarget = [] {
     Target target = HostTarget();
-    target.select_kernels = [](Graph& graph, Method& method, const PassContext& context) {
+    static std::vector<Pass> passes(target.passes.select.begin(), target.passes.select.end());
+    passes.back().run = [](Graph& graph, Method& method, const PassContext& context) {
       for (Node* node : Walk(*method.body)) kSpoil(*node);
-      return HostTarget().select_kernels(graph, method, context);
+      return HostTarget().passes.select.end()[-1].run(graph, method, context);
     };
+    target.passes.select = passes;
     return target;
   }();
   return {PrepareOptions(kTarget)};

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "kernels/cpu/list.h"
+#include "kernels/list.h"
 #include "tests/random_graphs/check.h"
 #include "tests/random_graphs/generate.h"
 #include "tests/random_graphs/shrink.h"

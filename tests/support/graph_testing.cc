@@ -20,8 +20,8 @@ constexpr size_t kCallsAtBounds = 3;
 
 Error RunPass(std::string_view name, Graph& graph, Method& method) {
   TunedForms tuned;
-  for (const Pass& pass : Passes()) {
-    if (name == pass.name) return pass.Run(graph, method, HostTarget(), {{}, tuned});
+  for (const Pass& pass : PassesWith(HostTarget().passes)) {
+    if (name == pass.name) return pass.run(graph, method, {HostTarget().cpu, {}, tuned}).In(name);
   }
   return BadArgument("there is no pass {}", name);
 }

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "kernels/common/elements.h"
-#include "kernels/cpu/list.h"
+#include "kernels/list.h"
 #include "kernels/portable/complex.h"
 #include "kernels/portable/list.h"
 #include "prepare/graph/builder.h"

@@ -6,6 +6,7 @@
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/gemm/driver.h"
 #include "kernels/cpu/gemm/epilogue.h"
+#include "kernels/cpu/gemm/operands.h"
 
 namespace preheat {
 namespace {

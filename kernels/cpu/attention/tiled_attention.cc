@@ -9,20 +9,23 @@
 #include "kernels/common/elements.h"
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/elementwise/convert.h"
-#include "kernels/cpu/features/hardware.h"
-#include "kernels/cpu/gemm/driver.h"
 #include "kernels/cpu/gemm/float_panels.h"
-#include "xnnpack/config.h"
+#include "kernels/cpu/gemm/partition.h"
+#include "kernels/cpu/isa/vector_kernels.h"
+#include "kernels/cpu/xnnpack/elementwise.h"
 
 namespace preheat {
 namespace {
 
-// A block's keys and values stay in the level 2 cache, and a strip's scores in level 1.
+// A block's keys and values stay in the level 2 cache, and a tile's scores in level 1.
 constexpr int64_t kBlockKeys = 256;
 // A task packs each block anew, which needs no memory for all the keys. This many queries make that cheap.
 constexpr int64_t kTaskQueries = 384;
 // Fewer queries read the keys and values where they are.
 constexpr int64_t kMinQueriesToPack = 5;
+
+// The scores of at most this many queries exist at once.
+constexpr int64_t kMaxTileQueries = 8;
 
 constexpr float kMasked = -std::numeric_limits<float>::infinity();
 
@@ -35,15 +38,15 @@ struct ScratchLayout {
     query_stride = RoundUp(q.sizes[3], kMaxLanes);
     sum_stride = RoundUp(call.input(2).sizes[3], kMaxLanes);
     score_stride = RoundUp(block, kMaxLanes);
-    values = PackedFloats(block, q.sizes[3], kMaxTileColumns);
-    queries = SaturatingAdd(values, PackedFloats(sum_stride, block, kMaxTileColumns));
+    values = PackedFloats(block, q.sizes[3], kMaxDirectNr);
+    queries = SaturatingAdd(values, PackedFloats(sum_stride, block, kMaxDirectNr));
     sums = SaturatingAdd(queries, SaturatingMultiply(rows, query_stride));
     scores = SaturatingAdd(sums, SaturatingMultiply(rows, sum_stride));
-    mask = scores + kMaxTileRows * score_stride;
+    mask = scores + kMaxTileQueries * score_stride;
     largest = mask + score_stride;
     totals = largest + rows;
     key_counts = RoundUp(totals + rows, 2);
-    end = key_counts + 2 * rows;  // These are int64_t.
+    end = key_counts + 2 * rows;  // The key counts are int64_t.
   }
 
   int64_t query_stride, sum_stride, score_stride;
@@ -77,9 +80,8 @@ struct Problem {
   int64_t rows;
   int64_t parts;
   bool packs;
-  const Microkernels& microkernels = BestMicrokernels();
-  xnn_rmax_ukernel_fn find_largest = xnn_init_f32_rmax_config()->ukernel;
-  xnn_raddstoreexpminusmax_ukernel_fn exponentiate = xnn_init_f32_raddstoreexpminusmax_config()->ukernel;
+  const GemmMicrokernel& microkernel = BestDirectGemm(HostCpuFeatures());
+  const VectorKernels& vectors = HostVectorKernels();
 };
 
 void Scale(float* values, int64_t padded_count, float factor) {
@@ -93,6 +95,7 @@ class Task {
   Task(const Problem& problem, int64_t index, std::byte* scratch)
       : p_(problem),
         layout_(problem.layout),
+        microkernel_(problem.microkernel.ForThisCore()),
         floats_(reinterpret_cast<float*>(scratch)),
         batch_(index / p_.parts / p_.k.sizes[1]),
         key_head_(index / p_.parts % p_.k.sizes[1]),
@@ -110,9 +113,9 @@ class Task {
       block_keys_ = std::min(kBlockKeys, keys - first_key_);
       if (p_.packs) PackBlock();
       for (int64_t row = 0, count = 0; row < rows_; row += count) {
-        count = StripRows(rows_ - row, p_.microkernels.tile.rows);
+        count = TileRows(rows_ - row, std::min(microkernel_.mr(), kMaxTileQueries));
         PrefetchKeys(kBlockKeys * row / rows_, kBlockKeys * (row + count) / rows_, keys);
-        AttendStrip(row, count);
+        AttendTile(row, count);
       }
     }
     for (int64_t row = 0; row < rows_; ++row) Finish(row);
@@ -121,7 +124,7 @@ class Task {
  private:
   float* query(int64_t row) const { return floats_ + layout_.queries + row * layout_.query_stride; }
   float* sums(int64_t row) const { return floats_ + layout_.sums + row * layout_.sum_stride; }
-  float* scores(int64_t row_of_strip) const { return floats_ + layout_.scores + row_of_strip * layout_.score_stride; }
+  float* scores(int64_t row_of_tile) const { return floats_ + layout_.scores + row_of_tile * layout_.score_stride; }
   float& largest(int64_t row) const { return floats_[layout_.largest + row]; }
   float& total(int64_t row) const { return floats_[layout_.totals + row]; }
   int64_t& key_count(int64_t row) const { return reinterpret_cast<int64_t*>(floats_ + layout_.key_counts)[row]; }
@@ -151,7 +154,7 @@ class Task {
   }
 
   void PackBlock() const {
-    const int64_t width = p_.microkernels.tile.columns;
+    const int64_t width = microkernel_.nr();
     const int64_t key_sizes[] = {block_keys_, p_.k.sizes[3]};
     const int64_t value_sizes[] = {p_.v.sizes[3], block_keys_};
     const int64_t value_strides[] = {1, p_.v.strides[2]};
@@ -159,7 +162,7 @@ class Task {
     PackPanels({BlockOf(p_.v), p_.v.dtype, 2, value_sizes, value_strides}, kAbsent, width, floats_ + layout_.values);
   }
 
-  // Part of the next block, whose rows are often too far apart for the hardware to foresee.
+  // Prefetches part of the next block, whose rows are often too far apart for the hardware to foresee.
   void PrefetchKeys(int64_t begin, int64_t end, int64_t keys) const {
     if (!p_.packs) return;
     asm volatile("");  // GCC drops a function that only prefetches, as one without effect.
@@ -173,14 +176,14 @@ class Task {
     }
   }
 
-  void AttendStrip(int64_t first, int64_t count) const {
-    int64_t seen[kMaxTileRows];
+  void AttendTile(int64_t first, int64_t count) const {
+    int64_t seen[kMaxTileQueries];
     for (int64_t i = 0; i < count; ++i)
       seen[i] = std::clamp<int64_t>(key_count(first + i) - first_key_, 0, block_keys_);
     const int64_t keys = *std::max_element(seen, seen + count);
     if (keys == 0) return;
     ScoreKeys(first, count, keys);
-    // Each step for all rows, so that one row need not wait for its own last step.
+    // Each step is done for all rows, so that one row need not wait for its own last step.
     for (int64_t i = 0; i < count; ++i) RaiseLargest(first + i, scores(i), seen[i]);
     for (int64_t i = 0; i < count; ++i) {
       Weigh(first + i, scores(i), seen[i]);
@@ -191,38 +194,32 @@ class Task {
 
   void ScoreKeys(int64_t first, int64_t count, int64_t keys) const {
     if (p_.packs) {
-      return MultiplyStrip(query(first), layout_.query_stride, count, p_.q.sizes[3], floats_, p_.q.sizes[3], keys,
-                           {scores(0), layout_.score_stride});
+      return MultiplyTile(query(first), layout_.query_stride, count, p_.q.sizes[3], floats_, p_.q.sizes[3], keys,
+                          {scores(0), layout_.score_stride});
     }
     for (int64_t i = 0; i < count; ++i) {
-      p_.microkernels.dot_rows(query(first + i), reinterpret_cast<const float*>(BlockOf(p_.k)), p_.k.strides[2], keys,
-                               p_.k.sizes[3], scores(i));
+      p_.vectors.dot_rows(query(first + i), reinterpret_cast<const float*>(BlockOf(p_.k)), p_.k.strides[2], keys,
+                          p_.k.sizes[3], scores(i));
     }
   }
 
   void AddValues(int64_t first, int64_t count, int64_t keys) const {
     if (p_.packs) {
-      return MultiplyStrip(scores(0), layout_.score_stride, count, keys, floats_ + layout_.values, block_keys_,
-                           p_.v.sizes[3], {sums(first), layout_.sum_stride, sums(first), layout_.sum_stride});
+      return MultiplyTile(scores(0), layout_.score_stride, count, keys, floats_ + layout_.values, block_keys_,
+                          p_.v.sizes[3], {sums(first), layout_.sum_stride, sums(first), layout_.sum_stride});
     }
     for (int64_t i = 0; i < count; ++i) {
-      p_.microkernels.add_rows(scores(i), reinterpret_cast<const float*>(BlockOf(p_.v)), p_.v.strides[2], keys,
-                               p_.v.sizes[3], sums(first + i));
+      p_.vectors.add_rows(scores(i), reinterpret_cast<const float*>(BlockOf(p_.v)), p_.v.strides[2], keys,
+                          p_.v.sizes[3], sums(first + i));
     }
   }
 
-  void MultiplyStrip(const float* left, int64_t left_stride, int64_t rows, int64_t depth, const float* panels,
-                     int64_t packed_depth, int64_t columns, const FloatOutput& to) const {
-    Strip strip;
-    strip.rows = rows;
-    strip.columns = columns;
-    strip.depth = depth;
-    strip.left = left;
-    strip.left_stride = left_stride;
-    strip.panels = panels;
-    strip.panel_stride = (1 + packed_depth) * p_.microkernels.tile.columns;
-    strip.to = to;
-    p_.microkernels.multiply(strip);
+  void MultiplyTile(const float* lhs, int64_t lhs_stride, int64_t m, int64_t k, const float* panels, int64_t packed_k,
+                    int64_t n, const FloatOutput& to) const {
+    constexpr int64_t kFloat = sizeof(float);
+    microkernel_.functions->multiply({m, n, k, reinterpret_cast<const std::byte*>(lhs), lhs_stride * kFloat,
+                                      reinterpret_cast<const std::byte*>(panels),
+                                      (1 + packed_k) * microkernel_.nr() * kFloat, to});
   }
 
   void AddMask(int64_t row, float* scores, int64_t count) const {
@@ -233,15 +230,14 @@ class Task {
       LoadRun(mask, offset, mask.strides[3], count, floats_ + layout_.mask);
       addend = floats_ + layout_.mask;
     }
-    if (p_.attributes.mask_fills == 0) return p_.microkernels.deliver(scores, 0, 1, count, {scores, 0, addend});
+    if (p_.attributes.mask_fills == 0) return p_.vectors.store_sums(scores, 0, 1, count, {scores, 0, addend});
     for (int64_t i = 0; i < count; ++i) scores[i] = addend[i] != 0 ? addend[i] : scores[i];
   }
 
   void RaiseLargest(int64_t row, float* scores, int64_t count) const {
     if (count == 0) return;
     if (p_.mask.present()) AddMask(row, scores, count);
-    float highest = kMasked;
-    p_.find_largest(count * sizeof(float), scores, &highest, nullptr);
+    const float highest = xnnpack::Maximum(scores, count);
     if (highest > largest(row) && largest(row) != kMasked) {
       const float factor = std::exp(largest(row) - highest);
       total(row) *= factor;
@@ -254,9 +250,7 @@ class Task {
   void Weigh(int64_t row, float* scores, int64_t count) const {
     if (count == 0) return;
     const float shift = largest(row) == kMasked ? 0 : largest(row);
-    float sum = 0;
-    p_.exponentiate(count * sizeof(float), scores, &shift, scores, &sum, nullptr);
-    total(row) += sum;
+    total(row) += xnnpack::ExponentiateAndSum(scores, count, shift);
   }
 
   void Finish(int64_t row) const {
@@ -271,6 +265,7 @@ class Task {
 
   const Problem& p_;
   const ScratchLayout& layout_;
+  const GemmMicrokernel& microkernel_;
   float* floats_;
   int64_t batch_;
   int64_t key_head_;
@@ -282,7 +277,6 @@ class Task {
 
 Status InferTiled(const Call& call, Results& results) {
   if (!ComputesInF32(call.input(0).dtype)) return Invalid("takes only f32, f16 and bf16");
-  PREHEAT_TRY(CheckCpu());
   return kAttention.infer(call, results);
 }
 
@@ -292,8 +286,8 @@ int LastAxisExceptOfMask(const Call& call, size_t operand) {
   return operand == 3 && call.inputs.size() > 3 ? kAnyAxis : 3;
 }
 
-// With the scores shared among a row's results.
-int64_t TermsOfAttention(const Call& call) {
+// The multiply-adds of the scores are shared among a row's results.
+int64_t AttentionMacs(const Call& call) {
   const Tensor& v = call.input(2);
   return v.sizes[2] + v.sizes[2] * call.input(0).sizes[3] / std::max<int64_t>(v.sizes[3], 1);
 }
@@ -318,7 +312,7 @@ constexpr Kernel kTiledAttention = Kernel("tiled_attention")
                                        .NeedsScratch(TiledScratch)
                                        .NeedsUnitAxis(LastAxisExceptOfMask)
                                        .Run(RunTiled)
-                                       .CountsMacs(TermsOfAttention)
+                                       .CountsMacs(AttentionMacs)
                                        .Replaces(kAttention);
 
 }  // namespace preheat

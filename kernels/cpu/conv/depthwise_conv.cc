@@ -5,19 +5,22 @@
 #include "kernels/common/elements.h"
 #include "kernels/cpu/gemm/epilogue.h"
 #include "kernels/cpu/gemm/float_panels.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 
 namespace preheat {
 namespace {
 
 constexpr int64_t kBlockChannels = Epilogue::kBlockCapacity / kDepthwiseOutputs / kMaxLanes * kMaxLanes;
-constexpr int64_t kMinTaskWork = 100'000;  // Multiply-adds.
+constexpr int64_t kMinTaskMacs = 100'000;
 constexpr int64_t kTasksPerWorker = 4;
+constexpr int64_t kLineBytes = 16;  // The size of a DepthwiseArgs::Line, which is no more on 32-bit CPUs.
 
 Status InferDepthwise(const Call& call, Results& results) {
   const auto attributes = call.attributes<PackedConvAttributes>();
-  PREHEAT_TRY(InferPackedConv(call, attributes, results));
-  if (UnpackedWeight(call, attributes).size(-1) != 1) return Invalid("the conv is not depthwise");
-  return CheckPackedConv(call, attributes, DepthwisePacking(attributes.conv));
+  PREHEAT_TRY(InferFloatConv(call, attributes, GemmType::kF32, results));
+  const LocalTensor weight = UnpackedWeight(call, attributes.weight_sizes);
+  if (weight.size(-1) != 1) return Invalid("the conv is not depthwise");
+  return CheckPackedConv(call, {GemmType::kF32, kMaxLanes}, DepthwisePacking(attributes.conv).Conv(), weight);
 }
 
 int64_t Multiplier(const Call& call, const PackedConvAttributes& attributes) {
@@ -27,15 +30,15 @@ int64_t Multiplier(const Call& call, const PackedConvAttributes& attributes) {
 Scratch DepthwiseScratch(const Call& call) {
   const auto attributes = call.attributes<PackedConvAttributes>();
   const int64_t multiplier = Multiplier(call, attributes);
-  const int64_t taps = DepthOf(UnpackedWeight(call, attributes));
+  const int64_t taps = ColumnLength(UnpackedWeight(call, attributes.weight_sizes));
   return {multiplier > 1 ? SaturatingMultiply(call.input(0).ElementCount() * sizeof(float), multiplier)
-                         : WidenedBytes(call),
-          SaturatingAdd(Epilogue::ScratchBytes(call), SaturatingMultiply(taps, sizeof(DepthwiseRun::Line)))};
+                         : InputAsF32Bytes(call),
+          SaturatingAdd(Epilogue::ScratchBytes(call), SaturatingMultiply(taps, kLineBytes))};
 }
 
 // The input as f32, with each channel repeated for each filter that reads it.
 LocalTensor InputByFilter(const Call& call, int64_t multiplier) {
-  if (multiplier == 1) return Widened(call, call.shared_scratch);
+  if (multiplier == 1) return InputAsF32(call, call.shared_scratch);
   LocalTensor repeated(call.input(0));
   repeated.InsertAxis(repeated.rank, multiplier);
   CopyElements(repeated, LocalTensor(TensorType::Of(DType::kF32, repeated.shape()), call.shared_scratch));
@@ -44,13 +47,11 @@ LocalTensor InputByFilter(const Call& call, int64_t multiplier) {
   return {type, call.shared_scratch};
 }
 
-// One phase of a call.
+// Computes one phase of a call.
 class Depthwise {
  public:
-  Depthwise(const Call& call, const Microkernels& microkernels, const Epilogue& epilogue, const Phase& phase,
-            const Tensor& x, const float* panels)
-      : microkernels_(microkernels),
-        epilogue_(epilogue),
+  Depthwise(const Call& call, const Epilogue& epilogue, const Phase& phase, const Tensor& x, const float* panels)
+      : epilogue_(epilogue),
         phase_(phase),
         x_(x),
         out_(phase.OutputsOf(call.output())),
@@ -65,7 +66,7 @@ class Depthwise {
     const int64_t blocks = out_.sizes[0] * out_.sizes[1] * out_.sizes[2] * line_blocks_;
     if (blocks == 0) return;
     const int64_t work = SaturatingMultiply(out_.ElementCount(), phase_.tap_count());
-    const int64_t tasks = std::clamp<int64_t>(work / kMinTaskWork, 1, call.workers * kTasksPerWorker);
+    const int64_t tasks = std::clamp<int64_t>(work / kMinTaskMacs, 1, call.workers * kTasksPerWorker);
     const int64_t length = DivideRoundingUp(blocks, tasks);
     call.ParallelFor(DivideRoundingUp(blocks, length), [&](int64_t task, std::byte* scratch) {
       RunBlocks(task * length, std::min(blocks, (task + 1) * length), scratch);
@@ -76,8 +77,8 @@ class Depthwise {
   // A block is part of a line of the result.
   void RunBlocks(int64_t begin, int64_t end, std::byte* scratch) const {
     const WindowAxis& along = phase_.axis(2);
-    auto* lines = reinterpret_cast<DepthwiseRun::Line*>(scratch + line_scratch_);
-    DepthwiseRun run{};
+    auto* lines = reinterpret_cast<DepthwiseArgs::Line*>(scratch + line_scratch_);
+    DepthwiseArgs run{};
     run.lines = lines;
     run.line_length = x_.sizes[3];
     run.pixel_stride = x_.strides[3];
@@ -98,30 +99,22 @@ class Depthwise {
         run.panels = panels_ + channel / kMaxLanes * run.panel_stride;
         epilogue_.Block(rows, channel, run.channels, scratch, [&](const FloatOutput& to) {
           run.to = to;
-          microkernels_.depthwise(run);
+          depthwise_(run);
         });
       }
     }
   }
 
-  // The lines under the pixel's window that are not padding.
-  int64_t FindLines(const Pixel& pixel, int64_t channel, DepthwiseRun::Line* lines) const {
-    const WindowAxis& deep = phase_.axis(0);
-    const WindowAxis& down = phase_.axis(1);
+  // Lists the lines under the pixel's window that are not padding, and gives their number.
+  int64_t FindLines(const Pixel& pixel, int64_t channel, DepthwiseArgs::Line* lines) const {
     int64_t count = 0;
-    for (int64_t i = 0; i < deep.taps; ++i) {
-      const int64_t z = deep.start + pixel.at[0] * deep.stride + i * deep.dilation;
-      for (int64_t j = 0; j < down.taps; ++j) {
-        const int64_t y = down.start + pixel.at[1] * down.stride + j * down.dilation;
-        if (z < 0 || z >= x_.sizes[1] || y < 0 || y >= x_.sizes[2]) continue;
-        lines[count++] = {x_.as<float>() + Pixel{pixel.batch, {z, y, 0}}.OffsetIn(x_) + channel,
-                          (i * down.taps + j) * phase_.axis(2).taps};
-      }
-    }
+    phase_.ForEachLine(x_, pixel, [&](int64_t number, int64_t offset) {
+      if (offset != kOutside) lines[count++] = {x_.as<float>() + offset + channel, number * phase_.axis(2).taps};
+    });
     return count;
   }
 
-  const Microkernels& microkernels_;
+  void (*depthwise_)(const DepthwiseArgs&) = HostVectorKernels().depthwise;
   const Epilogue& epilogue_;
   const Phase& phase_;
   const Tensor& x_;
@@ -136,14 +129,14 @@ class Depthwise {
 
 Status RunDepthwise(const Call& call) {
   const auto attributes = call.attributes<PackedConvAttributes>();
-  const LocalTensor weight = UnpackedWeight(call, attributes);
-  const int spatial_rank = ActiveSpatialRank(call, UnpackedWeight(call, attributes), attributes.conv.window);
+  const LocalTensor weight = UnpackedWeight(call, attributes.weight_sizes);
+  const int spatial_rank = ActiveSpatialRank(call, weight, attributes.conv.window);
   const LocalTensor x = AsVolume(InputByFilter(call, Multiplier(call, attributes)), spatial_rank);
   const Epilogue epilogue(call, attributes.conv.activation);
   const float* panels = call.input(1).as<float>();
   for (int64_t index = 0; index < Phase::Count(attributes.conv, spatial_rank); ++index) {
     const Phase phase(attributes.conv, weight, spatial_rank, index);
-    Depthwise(call, *FindMicrokernels(attributes.tile), epilogue, phase, x, panels).Run(call);
+    Depthwise(call, epilogue, phase, x, panels).Run(call);
     panels += PackedFloats(weight.sizes[0], phase.tap_count(), kMaxLanes);
   }
   return Ok();
@@ -152,19 +145,16 @@ Status RunDepthwise(const Call& call) {
 }  // namespace
 
 PackConvAttributes DepthwisePacking(const ConvAttributes& conv) {
-  PackConvAttributes pack = PackConvAttributes::For(conv, {1, kMaxLanes});
+  PackConvAttributes pack = PackConvAttributes::For(conv, kMaxLanes);
   pack.groups = 1;
   return pack;
 }
 
-constexpr Kernel kDepthwiseConv = Kernel("depthwise_conv")
+constexpr Kernel kDepthwiseConv = FloatGemmKernel("depthwise_conv")
                                       .Attributes<PackedConvAttributes>(PREHEAT_PACKED_CONV_FIELDS)
-                                      .Inputs(2, 2)
                                       .Infer(InferDepthwise)
                                       .NeedsScratch(DepthwiseScratch)
-                                      .NeedsUnitAxis(LastAxisOfEach)
                                       .Run(RunDepthwise)
-                                      .CountsMacs(FilterLength)
-                                      .MayOverwriteInput(3);
+                                      .CountsMacs(FloatConvMacs);
 
 }  // namespace preheat

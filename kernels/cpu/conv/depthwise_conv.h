@@ -1,10 +1,10 @@
 #pragma once
 
-#include "kernels/cpu/conv/packed_conv.h"
+#include "kernels/cpu/conv/pack_conv.h"
 
 namespace preheat {
 
-// A conv with one input channel in each group. Takes PackedConvAttributes.
+// A conv with one input channel in each group. It takes PackedConvAttributes, whose tile it ignores.
 extern const Kernel kDepthwiseConv;
 
 // How pack_conv must prepare its weight: with the filters side by side, as if they were one group.

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "kernels/cpu/gemm/float_loops.h"
+#include "kernels/cpu/gemm/store_sums.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 
 namespace preheat {
 
@@ -8,7 +9,7 @@ namespace preheat {
 template <typename Isa>
 class DepthwiseLoops {
  public:
-  static void Convolve(const DepthwiseRun& run) {
+  static void Convolve(const DepthwiseArgs& run) {
     if (run.dilation == 1 && run.stride == 1) {
       if (run.taps == 3) return Slide<3, 1>(run);
       if (run.taps == 5) return Slide<5, 1>(run);
@@ -26,8 +27,8 @@ class DepthwiseLoops {
 
   // Holds all kTaps weights of a line in registers. With kTaps of 1 it takes any window, a tap at a time.
   template <int kTaps, int kStride>
-  static void Slide(const DepthwiseRun& run) {
-    // How far a block reads to each side of its start.
+  static void Slide(const DepthwiseArgs& run) {
+    // A block reads from `before` its start to `after` it.
     const int64_t window = (run.taps - 1) * run.dilation;
     const int64_t before = window < 0 ? -window : 0;
     const int64_t after = (kOutputs - 1) * run.stride + window + before;
@@ -42,7 +43,7 @@ class DepthwiseLoops {
   }
 
   template <int kTaps, int kStride, bool kAtEdge>
-  static void Block(const DepthwiseRun& run, int64_t output, int64_t start) {
+  static void Block(const DepthwiseArgs& run, int64_t output, int64_t start) {
     constexpr int kInputs = (kOutputs - 1) * kStride + kTaps;
     const int64_t step = kTaps == 1 ? run.stride : 1;
     const int64_t passes = kTaps == 1 ? run.taps : 1;
@@ -77,7 +78,7 @@ class DepthwiseLoops {
           }
         }
       }
-      DeliverTile<Isa>(sums, run.outputs - output, run.channels - channel, run.to, output, channel);
+      StoreTile<Isa>(sums, run.outputs - output, run.channels - channel, run.to, output, channel);
     }
   }
 };

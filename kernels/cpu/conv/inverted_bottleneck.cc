@@ -5,8 +5,12 @@
 #include <algorithm>
 
 #include "kernels/cpu/conv/depthwise_conv.h"
-#include "kernels/cpu/gemm/driver.h"
+#include "kernels/cpu/conv/packed_conv.h"
+#include "kernels/cpu/elementwise/activation.h"
 #include "kernels/cpu/gemm/float_panels.h"
+#include "kernels/cpu/gemm/im2col.h"
+#include "kernels/cpu/gemm/partition.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 
 namespace preheat {
 namespace {
@@ -48,11 +52,12 @@ Status Infer(const Call& call, Results& results) {
   PREHEAT_TRY(InferStage(call, kDepthwiseConv, depthwise, kDepthwise, kAbsent, type));
   if (first.conv.groups != 1 || first.conv.transposed != 0 || depthwise.conv.transposed != 0 ||
       type.sizes[3] != channels || RingLines(depthwise) > kMaxLines) {
-    return Invalid("these convs cannot run in strips");
+    return Invalid("these convs cannot be fused");
   }
   if (call.input(kLast).present()) {
+    constexpr Window kPointwise{/*stride=*/{1, 1}, /*dilation=*/{1, 1}, {}, {}};
     const PackedConvAttributes last{
-        first.tile, {last_filters, 1, 1, channels}, {{{1, 1}, {1, 1}, {}, {}}, 1, last_activation, 0}};
+        first.tile, {last_filters, 1, 1, channels}, {kPointwise, /*groups=*/1, last_activation, 0}};
     PREHEAT_TRY(InferStage(call, kPackedConv, last, kLast, residual, type));
   }
   if (residual.present() && (!call.input(kLast).present() || residual.rank != 4 || residual.sizes[3] != last_filters)) {
@@ -62,55 +67,59 @@ Status Infer(const Call& call, Results& results) {
   return Ok();
 }
 
-// The parts of the worker scratch, in floats: the ring, a run of the depthwise conv, and then the patches.
+// The parts of the worker scratch, in floats: the ring, a run of the depthwise conv, and then the pointers of the
+// im2col.
 struct Layout {
   Layout(const Call& call, const InvertedBottleneckAttributes& attributes)
-      : weight(UnpackedWeight(call, attributes.first)) {
+      : weight(UnpackedWeight(call, attributes.first.weight_sizes)) {
     for (const int axis : {0, 1}) {
       static_cast<void>(InferWindowAxis(call, attributes.first.conv.window, axis, call.input(kImage).sizes[1 + axis],
-                                        weight.sizes[1 + axis], WindowFit::kFloor, wide_sizes[2 + axis]));
+                                        weight.sizes[1 + axis], WindowFit::kFloor, expanded_sizes[2 + axis]));
     }
-    wide_sizes[0] = call.input(kImage).sizes[0];
-    line = RoundUp(SaturatingMultiply(wide_sizes[3], channels()), kMaxLanes);
+    expanded_sizes[0] = call.input(kImage).sizes[0];
+    line = RoundUp(SaturatingMultiply(expanded_sizes[3], channels()), kMaxLanes);
     run = SaturatingMultiply(line, RingLines(attributes.depthwise));
-    patches = SaturatingAdd(run, RoundUp(SaturatingMultiply(kRunPixels, channels()), kMaxLanes));
+    pointers = SaturatingAdd(run, RoundUp(SaturatingMultiply(kRunPixels, channels()), kMaxLanes));
   }
   int64_t channels() const { return weight.sizes[0]; }
 
   LocalTensor weight;
-  int64_t wide_sizes[kMaxSpatialRank + 2] = {0, 1, 0, 0, 0};  // The first conv's pixels, as a volume.
+  int64_t expanded_sizes[kMaxSpatialRank + 2] = {0, 1, 0, 0, 0};  // The first conv's pixels, as a volume.
   int64_t line;
   int64_t run;
-  int64_t patches;
+  int64_t pointers;
 };
 
-Scratch ScratchOfStrips(const Call& call) {
-  const Layout layout(call, call.attributes<InvertedBottleneckAttributes>());
-  return {Patches::ZeroBytes(layout.weight),
-          SaturatingAdd(SaturatingMultiply(layout.patches, sizeof(float)), Patches::WorkerBytes(layout.weight))};
+Scratch ChainScratch(const Call& call) {
+  const auto attributes = call.attributes<InvertedBottleneckAttributes>();
+  const Layout layout(call, attributes);
+  return {Im2col::ZeroBytes(layout.weight),
+          SaturatingAdd(SaturatingMultiply(layout.pointers, sizeof(float)),
+                        Im2col::PointerBytes(layout.weight, attributes.first.tile.mr))};
 }
 
 class Chain {
  public:
-  Chain(const Call& call, const InvertedBottleneckAttributes& attributes)
+  Chain(const Call& call, const InvertedBottleneckAttributes& attributes, const GemmMicrokernel& microkernel)
       : call_(call),
-        microkernels_(*FindMicrokernels(attributes.first.tile)),
+        microkernel_(microkernel),
         layout_(call, attributes),
         x_(AsVolume(call.input(kImage), 2)),
-        wide_{nullptr, DType::kF32, kMaxSpatialRank + 2, layout_.wide_sizes, layout_.wide_sizes},
+        expanded_{nullptr, DType::kF32, kMaxSpatialRank + 2, layout_.expanded_sizes, layout_.expanded_sizes},
         residual_(call.input(kResidual)),
         first_(attributes.first.conv, layout_.weight, 2, 0),
-        depthwise_(attributes.depthwise.conv, UnpackedWeight(call, attributes.depthwise), 2, 0),
-        patches_(x_, wide_, first_, 1, Patches::MakeZeros(layout_.weight, call.shared_scratch), microkernels_.tile),
+        depthwise_(attributes.depthwise.conv, UnpackedWeight(call, attributes.depthwise.weight_sizes), 2, 0),
+        im2col_(x_, expanded_, first_, 1, reinterpret_cast<const float*>(call.shared_scratch)),
         ring_lines_(RingLines(attributes.depthwise)),
-        is_pointwise_(IsPointwise(first_, x_, wide_)),
+        is_pointwise_(IsPointwise(first_, x_, expanded_)),
         first_activation_(attributes.first.conv.activation),
         depthwise_activation_(attributes.depthwise.conv.activation),
         last_activation_(attributes.last_activation) {
+    std::fill_n(call.shared_scratch, Im2col::ZeroBytes(layout_.weight), std::byte{0});
     residual_.BroadcastTo(call.output().shape());
   }
 
-  // Lines are counted through all images.
+  // Computes the lines [begin, end) of the result, which are counted through all images.
   void RunBand(int64_t begin, int64_t end, float* scratch) const {
     const Tensor& out = call_.output();
     const WindowAxis& down = depthwise_.axis(1);
@@ -119,66 +128,64 @@ class Chain {
     for (int64_t number = begin; number < end; ++number) {
       const int64_t image = number / out.sizes[1];
       const int64_t y = number % out.sizes[1];
-      DepthwiseRun::Line lines[kMaxLines];
+      DepthwiseArgs::Line lines[kMaxLines];
       int64_t count = 0;
       for (int64_t tap = 0; tap < down.taps; ++tap) {
         const int64_t source = down.Position(y, tap);
-        if (!Within(source, wide_.sizes[2])) continue;
+        if (!Within(source, expanded_.sizes[2])) continue;
         const int64_t place = source % ring_lines_;
-        const int64_t wanted = image * wide_.sizes[2] + source;
-        if (held[place] != wanted) Widen(image, source, scratch + place * layout_.line, scratch);
+        const int64_t wanted = image * expanded_.sizes[2] + source;
+        if (held[place] != wanted) Expand(image, source, scratch + place * layout_.line, scratch);
         held[place] = wanted;
         lines[count++] = {scratch + place * layout_.line, tap * depthwise_.axis(2).taps};
       }
       for (int64_t x = 0; x < out.sizes[2]; x += kRunPixels) {
-        Narrow({image, {y, x, 0}}, std::min(kRunPixels, out.sizes[2] - x), {lines, static_cast<size_t>(count)},
-               scratch);
+        Project({image, {y, x, 0}}, std::min(kRunPixels, out.sizes[2] - x), {lines, static_cast<size_t>(count)},
+                scratch);
       }
     }
   }
 
  private:
-  Strip StripFor(Operand weight, int64_t depth, int64_t columns, const FloatOutput& to) const {
-    Strip strip;
-    strip.columns = columns;
-    strip.depth = depth;
-    strip.panels = call_.input(weight).as<float>();
-    strip.panel_stride = PanelFloats(depth, microkernels_.tile.columns);
-    strip.to = to;
-    return strip;
+  // Multiplies adjacent pixels, whose rows are at `lhs` unless there is a cursor, by the weight of one of the convs.
+  void Multiply(Operand weight, int64_t pixels, int64_t k, int64_t n, const float* lhs, int64_t lhs_stride,
+                Im2col::Cursor* cursor, const FloatOutput& to, float* scratch) const {
+    const auto multiply = microkernel_.ForThisCore().functions->multiply;
+    GemmArgs args{0,
+                  n,
+                  k,
+                  reinterpret_cast<const std::byte*>(lhs),
+                  lhs_stride * int64_t{sizeof(float)},
+                  call_.input(weight).as<std::byte>(),
+                  PanelFloats(k, microkernel_.nr()) * int64_t{sizeof(float)},
+                  to};
+    for (int64_t done = 0; done < pixels; done += args.m) {
+      args.m = TileRows(pixels - done, microkernel_.mr());
+      if (cursor != nullptr)
+        im2col_.Point(*cursor, microkernel_.mr(), reinterpret_cast<std::byte*>(scratch + layout_.pointers), args);
+      multiply(args);
+      args.lhs += args.m * args.lhs_stride;
+      args.out.data += args.m * to.stride;
+      if (to.addend != nullptr) args.out.addend += args.m * to.addend_stride;
+    }
   }
 
-  // Moves on past the rows that the strip has done.
-  void Multiply(Strip& strip) const {
-    microkernels_.multiply(strip);
-    strip.left += strip.rows * strip.left_stride;
-    strip.to.out += strip.rows * strip.to.out_stride;
-    if (strip.to.addend != nullptr) strip.to.addend += strip.rows * strip.to.addend_stride;
-  }
-
-  // One line of the first conv.
-  void Widen(int64_t image, int64_t y, float* line, float* scratch) const {
-    const int64_t width = wide_.sizes[3];
+  // Computes one line of the first conv.
+  void Expand(int64_t image, int64_t y, float* line, float* scratch) const {
+    const int64_t width = expanded_.sizes[3];
     if (width == 0) return;
     FloatOutput to = first_activation_.bounds;
-    to.out = line;
-    to.out_stride = layout_.channels();
-    Strip strip = StripFor(kFirst, DepthOf(layout_.weight), layout_.channels(), to);
-    Patches::Cursor cursor{0, {image, {0, y, 0}}};
-    if (is_pointwise_) {
-      strip.left = x_.as<float>() + cursor.pixel.OffsetIn(x_);
-      strip.left_stride = x_.strides[3];
-    }
-    for (int64_t done = 0; done < width; done += strip.rows) {
-      strip.rows = StripRows(width - done, microkernels_.tile.rows);
-      if (!is_pointwise_) patches_.Gather(cursor, reinterpret_cast<std::byte*>(scratch + layout_.patches), strip);
-      Multiply(strip);
-    }
+    to.data = line;
+    to.stride = layout_.channels();
+    Im2col::Cursor cursor{0, {image, {0, y, 0}}};
+    Multiply(kFirst, width, ColumnLength(layout_.weight), layout_.channels(),
+             is_pointwise_ ? x_.as<float>() + cursor.pixel.OffsetIn(x_) : nullptr, is_pointwise_ ? x_.strides[3] : 0,
+             is_pointwise_ ? nullptr : &cursor, to, scratch);
     first_activation_.Finish(to, width, layout_.channels());
   }
 
-  // The other two convs, for adjacent pixels of the result.
-  void Narrow(const Pixel& pixel, int64_t count, Span<const DepthwiseRun::Line> lines, float* scratch) const {
+  // Runs the depthwise conv and the last one, for adjacent pixels of the result.
+  void Project(const Pixel& pixel, int64_t count, Span<const DepthwiseArgs::Line> lines, float* scratch) const {
     const auto place_in = [&](const Tensor& tensor) {
       return tensor.as<float>() + pixel.batch * tensor.strides[0] + pixel.at[0] * tensor.strides[1] +
              pixel.at[1] * tensor.strides[2];
@@ -188,39 +195,33 @@ class Chain {
     const int64_t channels = layout_.channels();
     const bool has_last = call_.input(kLast).present();
     FloatOutput middle = depthwise_activation_.bounds;
-    middle.out = has_last ? scratch + layout_.run : place_in(out);
-    middle.out_stride = has_last ? channels : out.strides[2];
-    microkernels_.depthwise({lines.data(), static_cast<int64_t>(lines.size()), wide_.sizes[3], channels, along.taps,
-                             along.stride, along.dilation, along.Position(pixel.at[1], 0), count, channels,
-                             call_.input(kDepthwise).as<float>(), PanelFloats(depthwise_.tap_count(), kMaxLanes),
-                             middle});
+    middle.data = has_last ? scratch + layout_.run : place_in(out);
+    middle.stride = has_last ? channels : out.strides[2];
+    HostVectorKernels().depthwise({lines.data(), static_cast<int64_t>(lines.size()), expanded_.sizes[3], channels,
+                                   along.taps, along.stride, along.dilation, along.Position(pixel.at[1], 0), count,
+                                   channels, call_.input(kDepthwise).as<float>(),
+                                   PanelFloats(depthwise_.tap_count(), kMaxLanes), middle});
     depthwise_activation_.Finish(middle, count, channels);
     if (!has_last) return;
 
     FloatOutput to = last_activation_.bounds;
-    to.out = place_in(out);
-    to.out_stride = out.strides[2];
+    to.data = place_in(out);
+    to.stride = out.strides[2];
     if (residual_.present()) to.addend = place_in(residual_);
     to.addend_stride = residual_.strides[2];
-    Strip strip = StripFor(kLast, channels, out.sizes[3], to);
-    strip.left = middle.out;
-    strip.left_stride = channels;
-    for (int64_t done = 0; done < count; done += strip.rows) {
-      strip.rows = StripRows(count - done, microkernels_.tile.rows);
-      Multiply(strip);
-    }
+    Multiply(kLast, count, channels, out.sizes[3], middle.data, channels, nullptr, to, scratch);
     last_activation_.Finish(to, count, out.sizes[3]);
   }
 
   const Call& call_;
-  const Microkernels& microkernels_;
+  const GemmMicrokernel& microkernel_;
   Layout layout_;
   LocalTensor x_;
-  Tensor wide_;  // Only its sizes count.
+  Tensor expanded_;  // Only its sizes are used.
   LocalTensor residual_;
   Phase first_;
   Phase depthwise_;
-  Patches patches_;
+  Im2col im2col_;
   int64_t ring_lines_;
   bool is_pointwise_;
   SplitActivation first_activation_;
@@ -230,9 +231,12 @@ class Chain {
 
 Status Run(const Call& call) {
   const auto attributes = call.attributes<InvertedBottleneckAttributes>();
-  PREHEAT_TRY(CheckPackedAlignment(call.input(kFirst), attributes.first.tile.columns));
-  if (call.input(kLast).present()) PREHEAT_TRY(CheckPackedAlignment(call.input(kLast), attributes.first.tile.columns));
-  const Chain chain(call, attributes);
+  const GemmMicrokernel* microkernel = nullptr;
+  for (const Operand weight : {kFirst, kLast}) {
+    if (call.input(weight).present())
+      PREHEAT_TRY(FindHostDirectGemm(attributes.first.tile.key(), call.input(weight), microkernel));
+  }
+  const Chain chain(call, attributes, *microkernel);
   const int64_t lines = call.output().sizes[0] * call.output().sizes[1];
   const int64_t each = std::clamp<int64_t>(lines / (call.workers * kMinBandLines), 1, 4);
   const Partition bands{lines, 1, call.workers == 1 ? 1 : std::min(lines, call.workers * each)};
@@ -242,15 +246,15 @@ Status Run(const Call& call) {
   return Ok();
 }
 
-int64_t Terms(const Call& call) {
+int64_t ChainMacs(const Call& call) {
   const auto attributes = call.attributes<InvertedBottleneckAttributes>();
   const Layout layout(call, attributes);
   const Tensor& out = call.output();
   const auto number = [](int64_t count) { return static_cast<double>(count); };
-  const double wide_pixels = number(layout.wide_sizes[2]) * number(layout.wide_sizes[3]) /
-                             number(std::max<int64_t>(out.sizes[1] * out.sizes[2], 1));
-  const double each_channel = wide_pixels * number(DepthOf(layout.weight)) +
-                              number(DepthOf(UnpackedWeight(call, attributes.depthwise))) +
+  const double expanded_pixels = number(layout.expanded_sizes[2]) * number(layout.expanded_sizes[3]) /
+                                 number(std::max<int64_t>(out.sizes[1] * out.sizes[2], 1));
+  const double each_channel = expanded_pixels * number(ColumnLength(layout.weight)) +
+                              number(ColumnLength(UnpackedWeight(call, attributes.depthwise.weight_sizes))) +
                               number(call.input(kLast).present() ? out.sizes[3] : 0);
   return static_cast<int64_t>(std::min(
       each_channel * number(layout.channels()) / number(std::max<int64_t>(out.sizes[3], 1)), number(kMaxBytes)));
@@ -267,10 +271,10 @@ constexpr Kernel kInvertedBottleneck =
                 "dw_") " dw_transposed:b last_filters " PREHEAT_PREFIXED_UNARY_FIELDS("last_"))
         .Inputs(3, 2)
         .Infer(Infer)
-        .NeedsScratch(ScratchOfStrips)
+        .NeedsScratch(ChainScratch)
         .NeedsUnitAxis(LastAxisOfEach)
         .Run(Run)
-        .CountsMacs(Terms)
+        .CountsMacs(ChainMacs)
         .MayOverwriteInput(kResidual);
 
 }  // namespace preheat

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "kernels/cpu/gemm/conv_geometry.h"
+#include "kernels/cpu/conv/pack_conv.h"
 
 namespace preheat {
 
-// strip_conv(x, first, depthwise, last?, residual?) is a plain conv, a depthwise one and perhaps a 1x1 one in a row, on
-// f32 images. Each has its weights and bias from pack_conv. Only a few lines of the tensors between them ever exist.
+// strip_conv(x, first, depthwise, last?, residual?) is a fused inverted bottleneck on f32 images: a plain conv that
+// expands the channels, a depthwise conv, and perhaps a 1x1 conv that projects them back. Each has its weights and bias
+// from pack_conv. Only a few lines of the tensors between them ever exist.
 struct InvertedBottleneckAttributes {
   PackedConvAttributes first;
   PackedConvAttributes depthwise;

@@ -2,88 +2,24 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/driver.h"
-#include "kernels/cpu/gemm/float_panels.h"
 
 namespace preheat {
 namespace {
 
-ConvAttributes PackedFor(const PackConvAttributes& pack) {
-  ConvAttributes conv{};
-  conv.groups = pack.groups;
-  conv.transposed = pack.transposed;
-  std::copy_n(pack.stride, kMaxSpatialRank, conv.window.stride);
-  std::copy_n(pack.dilation, kMaxSpatialRank, conv.window.dilation);
-  return conv;
-}
+// A conv of any type, as the driver needs it.
+struct ConvGemm {
+  GemmKey key;
+  LocalTensor weight;  // It has the sizes from before packing, and no data.
+  ConvAttributes conv;
+  WeightFormat format = {};  // Only the fields for the dynamic types need be set.
+  int64_t input_zero_point = 0;
+  Requantization requantization = {};
 
-Status PackedSize(const PackConvAttributes& pack, const Tensor& weight, int64_t& floats) {
-  // Each tap is in one phase, and each phase has a row of biases.
-  const int64_t phases = Phase::Count(PackedFor(pack), weight.rank - 2);
-  if (phases > Phase::kMaxPhases) return Failure(Code::kUnsupported, "the strides are too large");
-  const int64_t depth = SaturatingAdd(DepthOf(weight), phases - 1);
-  floats =
-      SaturatingMultiply(PackedFloats(DivideRoundingUp(weight.sizes[0], pack.groups), depth, pack.width), pack.groups);
-  return Ok();
-}
-
-Status InferPack(const Call& call, Results& results) {
-  const auto pack = call.attributes<PackConvAttributes>();
-  const Tensor& weight = call.input(0);
-  PREHEAT_TRY(CheckSpatialRank(weight));
-  PREHEAT_TRY(CheckPackOperands(call, weight.sizes[0], pack.width));
-  if (pack.groups < 1 || !call.Agree(weight.sizes[0] % pack.groups, 0)) {
-    return Invalid("{} filters cannot form {} groups", weight.sizes[0], pack.groups);
-  }
-  for (int axis = 0; pack.transposed != 0 && axis < weight.rank - 2; ++axis) {
-    if (pack.stride[axis] < 1 || pack.dilation[axis] < 1 || !IsSize(pack.dilation[axis])) {
-      return Invalid("no window has a stride of {} and a dilation of {}", pack.stride[axis], pack.dilation[axis]);
-    }
-  }
-  TensorType& type = results.Add(DType::kF32);
-  type.rank = 1;
-  return PackedSize(pack, weight, type.sizes[0]);
-}
-
-Status RunPack(const Call& call) {
-  const auto pack = call.attributes<PackConvAttributes>();
-  const ConvAttributes conv = PackedFor(pack);
-  const Tensor& weight = call.input(0);
-  const int64_t filters = weight.sizes[0] / conv.groups;
-  auto* panels = call.output().as<float>();
-  for (int64_t index = 0; index < Phase::Count(conv, weight.rank - 2); ++index) {
-    const LocalTensor taps = Phase(conv, weight, weight.rank - 2, index).TapsOf(weight);
-    for (int64_t group = 0; group < conv.groups; ++group) {
-      LocalTensor bias(call.input(1));
-      if (bias.present()) bias.Slice(0, group * filters, filters);
-      PackPanels(call, LocalTensor(taps).Slice(0, group * filters, filters), bias, pack.width, panels);
-      panels += PackedFloats(filters, DepthOf(taps), pack.width);
-    }
-  }
-  return Ok();
-}
-
-Status InferPacked(const Call& call, Results& results) {
-  const auto attributes = call.attributes<PackedConvAttributes>();
-  PREHEAT_TRY(InferPackedConv(call, attributes, results));
-  return CheckPackedConv(call, attributes, PackConvAttributes::For(attributes.conv, attributes.tile));
-}
-
-template <DType kArithmetic>
-Status InferInHalves(const Call& call, Results& results) {
-  const auto attributes = call.attributes<PackedConvAttributes>();
-  PREHEAT_TRY(InferPackedConv(call, attributes, results, kArithmetic));
-  const LocalTensor weight = UnpackedWeight(call, attributes);
-  PREHEAT_TRY(CheckHalfOperand(call.input(0), weight.size(-1)));
-  if (attributes.conv.transposed != 0 || attributes.conv.groups != 1) return Invalid("takes only a plain conv");
-  return CheckPacked(call, DType::kF32, PackedFloats(weight.sizes[0], DepthOf(weight) / 2, attributes.tile.columns));
-}
-
-Scratch PackedScratch(const Call& call) {
-  const LocalTensor weight = UnpackedWeight(call, call.attributes<PackedConvAttributes>());
-  return {SaturatingAdd(Patches::ZeroBytes(weight), WidenedBytes(call)),
-          SaturatingAdd(Epilogue::ScratchBytes(call), Patches::WorkerBytes(weight))};
-}
+  int64_t filters() const { return DivideRoundingUp(weight.sizes[0], conv.groups); }
+  int64_t zero_bytes() const { return ComputesInF32(weight.dtype) ? Im2col::ZeroBytes(weight) : 0; }
+};
 
 // The rows [groups, N, three spatial axes] of a volume.
 LocalTensor RowsByGroup(const Tensor& volume, int64_t groups) {
@@ -95,84 +31,140 @@ LocalTensor RowsByGroup(const Tensor& volume, int64_t groups) {
 LocalTensor OneForEachGroup(void* data, int64_t groups, int64_t stride) {
   const int64_t sizes[] = {groups, 1, 1, 1, 1};
   const int64_t strides[] = {stride, 0, 0, 0, 0};
-  return LocalTensor({data, DType::kF32, kMaxSpatialRank + 2, sizes, strides});
+  return LocalTensor({data, DType::kU8, kMaxSpatialRank + 2, sizes, strides});
 }
 
-template <DType kArithmetic>
-Status RunPacked(const Call& call) {
-  const auto attributes = call.attributes<PackedConvAttributes>();
-  const ConvAttributes& conv = attributes.conv;
-  PREHEAT_TRY(CheckPackedAlignment(call.input(1), attributes.tile.columns));
-  const LocalTensor weight = UnpackedWeight(call, attributes);
-  const Span<const float> zeros = Patches::MakeZeros(weight, call.shared_scratch);
-  const int spatial_rank = ActiveSpatialRank(call, weight, conv.window);
-  const LocalTensor x = AsVolume(Widened(call, call.shared_scratch + Patches::ZeroBytes(weight)), spatial_rank);
-  const int64_t filters = weight.sizes[0] / conv.groups;
-  const LocalTensor bias = OneForEachGroup(nullptr, conv.groups, filters);
-  const LocalTensor left = RowsByGroup(x, conv.groups);
-  const Epilogue epilogue(call, conv.activation);
+// A key that no build has a microkernel for needs no scratch, since it never runs.
+template <ConvGemm (*kDescribe)(const Call&)>
+Scratch ConvScratch(const Call& call) {
+  ConvGemm problem = kDescribe(call);
+  const GemmMicrokernel* microkernel = DescribeGemm(problem.key);
+  if (microkernel == nullptr) return {};
+  problem.format.k = ColumnLength(problem.weight);
+  const int64_t rows = SaturatingMultiply(RowsOf(call.output()).ElementCount(), problem.conv.groups);
+  return {SaturatingAdd(problem.zero_bytes(), InputAsF32Bytes(call)),
+          GemmWorkerBytes(call, *microkernel, problem.format, rows, problem.weight)};
+}
 
-  const Microkernels& microkernels = *FindMicrokernels(attributes.tile, kArithmetic);
-  auto* panels = call.input(1).as<float>();
+Status RunPhases(const Call& call, const ConvGemm& problem) {
+  const auto& [key, weight, conv, format, input_zero_point, requantization] = problem;
+  Gemm gemm{nullptr, format};
+  PREHEAT_TRY(FindHostGemm(key, call.input(kGemmWeights), gemm.microkernel));
+  std::fill_n(call.shared_scratch, problem.zero_bytes(), std::byte{0});
+  const int spatial_rank = ActiveSpatialRank(call, weight, conv.window);
+  const LocalTensor x = AsVolume(InputAsF32(call, call.shared_scratch + problem.zero_bytes()), spatial_rank);
+  const LocalTensor pixels = RowsByGroup(x, conv.groups);
+  const LocalTensor bias = OneForEachGroup(nullptr, conv.groups, problem.filters());
+  const Epilogue epilogue(call, conv.activation);
+  gemm.format.n = problem.filters();
+  gemm.bias = bias;
+  gemm.input_zero_point = input_zero_point;
+  gemm.epilogue = key.layout.type != GemmType::kInt8 ? &epilogue : nullptr;
+  gemm.requantization = requantization;
+  gemm.row_scales = call.input(kGemmRowScales);
+
+  auto* packed = call.input(kGemmWeights).as<std::byte>();
   for (int64_t index = 0; index < Phase::Count(conv, weight.rank - 2); ++index) {
     const Phase phase(conv, weight, spatial_rank, index);
-    const int64_t depth = phase.tap_count() * weight.size(-1);
-    const int64_t group_floats = PackedFloats(filters, microkernels.PanelRows(depth), attributes.tile.columns);
+    gemm.format.k = phase.tap_count() * weight.size(-1);
+    const int64_t group_bytes = PackedBytes(key.layout, gemm.format);
     const LocalTensor out = phase.OutputsOf(call.output());
-    const Patches patches(x, out, phase, conv.groups, zeros, attributes.tile);
-    const bool pointwise = IsPointwise(phase, x, out);
-    if (out.ElementCount() != 0) {
-      Multiply(call, microkernels,
-               {RowsByGroup(out, conv.groups), RowsByGroup(phase.OutputsOf(epilogue.residual()), conv.groups), bias,
-                OneForEachGroup(panels, conv.groups, group_floats), pointwise ? left : kAbsent,
-                pointwise ? nullptr : &patches, depth, filters},
-               epilogue);
-    }
-    panels += conv.groups * group_floats;
+    const LocalTensor out_rows = RowsByGroup(out, conv.groups);
+    const LocalTensor residual_rows = RowsByGroup(phase.OutputsOf(epilogue.residual()), conv.groups);
+    const LocalTensor panels = OneForEachGroup(packed, conv.groups, group_bytes);
+    const Im2col im2col(x, out, phase, conv.groups, reinterpret_cast<const float*>(call.shared_scratch));
+    const bool is_pointwise = IsPointwise(phase, x, out) && gemm.format.k > 0;
+    gemm.out = out_rows;
+    gemm.residual = residual_rows;
+    gemm.panels = panels;
+    gemm.lhs = is_pointwise ? pixels : kAbsent;
+    gemm.im2col = is_pointwise ? nullptr : &im2col;
+    RunGemm(call, gemm);
+    packed += conv.groups * group_bytes;
   }
   return Ok();
 }
 
-template <DType kArithmetic>
-constexpr Kernel ConvKernel(const char* name, Kernel::InferFunction infer) {
-  return Kernel(name)
-      .Attributes<PackedConvAttributes>(PREHEAT_PACKED_CONV_FIELDS)
-      .Inputs(2, 2)
-      .Infer(infer)
-      .NeedsScratch(PackedScratch)
-      .NeedsUnitAxis(LastAxisOfEach)
-      .Run(RunPacked<kArithmetic>)
-      .CountsMacs(FilterLength)
-      .MayOverwriteInput(3);
+// Completes a kernel whose attributes kDescribe reads.
+template <ConvGemm (*kDescribe)(const Call&)>
+constexpr Kernel RunningAsGemm(const Kernel& kernel) {
+  return kernel.NeedsScratch(ConvScratch<kDescribe>)
+      .Run([](const Call& call) { return RunPhases(call, kDescribe(call)); })
+      .CountsMacs([](const Call& call) { return MacsPerResult(kDescribe(call).weight, kDescribe(call).conv); });
+}
+
+template <GemmType kType>
+ConvGemm DescribeFloats(const Call& call) {
+  const auto attributes = call.attributes<PackedConvAttributes>();
+  return {attributes.tile.key(kType), UnpackedWeight(call, attributes.weight_sizes), attributes.conv};
+}
+
+template <GemmType kType>
+Status InferFloats(const Call& call, Results& results) {
+  const auto attributes = call.attributes<PackedConvAttributes>();
+  const ConvAttributes& conv = attributes.conv;
+  PREHEAT_TRY(InferFloatConv(call, attributes, kType, results));
+  if (kType != GemmType::kF32 && (conv.transposed != 0 || conv.groups != 1)) return Invalid("takes only a plain conv");
+  return CheckPackedConv(call, attributes.tile.key(kType).layout, conv, UnpackedWeight(call, attributes.weight_sizes));
+}
+
+template <GemmType kType>
+constexpr Kernel FloatConvKernel(const char* name) {
+  return RunningAsGemm<DescribeFloats<kType>>(
+      FloatGemmKernel(name).Attributes<PackedConvAttributes>(PREHEAT_PACKED_CONV_FIELDS).Infer(InferFloats<kType>));
+}
+
+ConvGemm DescribeInt8(const Call& call) {
+  const auto attributes = call.attributes<Int8ConvAttributes>();
+  const auto& [conv, input_zero_point, result] = attributes.quantized;
+  return {attributes.tile.key(), UnpackedWeight(call, attributes.weight_sizes), conv, {}, input_zero_point, result};
+}
+
+// For a dynamic conv whose taps divide K.
+ConvGemm DescribeDynamic(const Call& call) {
+  const auto [gemm, taps, conv] = call.attributes<DynamicConvAttributes>();
+  const int rank = call.input(kGemmInput).rank;
+  int64_t sizes[kMaxSpatialRank + 2] = {gemm.weights.format.n};
+  std::copy_n(taps, rank - 2, sizes + 1);
+  sizes[rank - 1] = gemm.weights.format.k;
+  for (int axis = 1; axis < rank - 1; ++axis) sizes[rank - 1] /= sizes[axis];
+  return {gemm.weights.key(), UnpackedWeight(call, sizes), conv, gemm.weights.format};
+}
+
+Status InferDynamic(const Call& call, Results& results) {
+  const auto [gemm, taps, conv] = call.attributes<DynamicConvAttributes>();
+  PREHEAT_TRY(CheckSpatialRank(call.input(kGemmInput)));
+  if (conv.groups != 1 || conv.transposed != 0) return Invalid("this conv has one group, and is not transposed");
+  const int64_t k = gemm.weights.format.k;
+  int64_t tap_count = 1;
+  for (int axis = 0; axis < call.input(kGemmInput).rank - 2; ++axis)
+    tap_count = SaturatingMultiply(tap_count, taps[axis]);
+  if (tap_count == 0 || !IsSize(tap_count) || k % tap_count != 0)
+    return Invalid("{} taps do not divide a K of {}", tap_count, k);
+  return InferDynamicGemm(call, kConv, DescribeDynamic(call).weight.shape(), Words<ConvAttributes>(conv), results);
+}
+
+constexpr Kernel Int8ConvKernel(const char* name) {
+  return RunningAsGemm<DescribeInt8>(Kernel(name)
+                                         .Attributes<Int8ConvAttributes>(PREHEAT_INT8_CONV_FIELDS)
+                                         .Inputs(2)
+                                         .Infer(InferPackedInt8<Int8ConvAttributes>)
+                                         .NeedsUnitAxis(LastAxisOfEach));
+}
+
+constexpr Kernel DynamicConvKernel(const char* name) {
+  return RunningAsGemm<DescribeDynamic>(
+      FloatGemmKernel(name, 3)
+          .Attributes<DynamicConvAttributes>(PREHEAT_DYNAMIC_GEMM_FIELDS " taps:[3] " PREHEAT_CONV_FIELDS)
+          .Infer(InferDynamic));
 }
 
 }  // namespace
 
-PackConvAttributes PackConvAttributes::For(const ConvAttributes& conv, const Tile& tile) {
-  PackConvAttributes pack{tile.columns, conv.groups, conv.transposed, {}, {}};
-  if (conv.transposed != 0) {
-    std::copy_n(conv.window.stride, kMaxSpatialRank, pack.stride);
-    std::copy_n(conv.window.dilation, kMaxSpatialRank, pack.dilation);
-  }
-  return pack;
-}
-
-Status CheckPackedConv(const Call& call, const PackedConvAttributes& attributes, const PackConvAttributes& pack) {
-  int64_t floats = 0;
-  PREHEAT_TRY(PackedSize(pack, UnpackedWeight(call, attributes), floats));
-  return CheckPacked(call, DType::kF32, floats);
-}
-
-constexpr Kernel kPackConv = Kernel("pack_conv")
-                                 .Attributes<PackConvAttributes>("width groups transposed:b stride:[3] dilation:[3]")
-                                 .Inputs(1, 1)
-                                 .Infer(InferPack)
-                                 .NeedsUnitAxis(LastAxisOfResult)
-                                 .Run(RunPack)
-                                 .Packs();
-
-constexpr Kernel kPackedConv = ConvKernel<DType::kF32>("packed_conv", InferPacked);
-constexpr Kernel kBf16Conv = ConvKernel<DType::kBF16>("bf16_conv", InferInHalves<DType::kBF16>);
-constexpr Kernel kF16Conv = ConvKernel<DType::kF16>("f16_conv", InferInHalves<DType::kF16>);
+constexpr Kernel kPackedConv = FloatConvKernel<GemmType::kF32>("packed_conv");
+constexpr Kernel kBf16Conv = FloatConvKernel<GemmType::kBf16>("bf16_conv");
+constexpr Kernel kF16Conv = FloatConvKernel<GemmType::kF16>("f16_conv");
+constexpr Kernel kInt8Conv = Int8ConvKernel("int8_conv");
+constexpr Kernel kDynamicConv = DynamicConvKernel("dynamic_conv");
 
 }  // namespace preheat

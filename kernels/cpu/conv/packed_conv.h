@@ -1,28 +1,29 @@
+// The convs that run as GEMMs over an im2col. They differ only in their operands' types.
 #pragma once
 
-#include "kernels/cpu/gemm/conv_geometry.h"
+#include "kernels/cpu/conv/pack_conv.h"
+#include "kernels/cpu/conv/pack_int8.h"
 
 namespace preheat {
 
-// pack_conv(weight[O, taps..., C], bias[O]?) = f32[floats]: the panels of each group, for one phase after another.
-struct PackConvAttributes {
-  int64_t width;
-  int64_t groups;
-  int64_t transposed;
-  int64_t stride[kMaxSpatialRank];  // These matter only if transposed.
-  int64_t dilation[kMaxSpatialRank];
-
-  static PackConvAttributes For(const ConvAttributes& conv, const Tile& tile);
-};
-extern const Kernel kPackConv;
-
-// The rest of a shape rule after InferPackedConv: the weight has the size that this pack gives.
-Status CheckPackedConv(const Call& call, const PackedConvAttributes& attributes, const PackConvAttributes& pack);
-
-// Any conv, as matrix products. Takes PackedConvAttributes.
+// packed_conv(x, packed weight, bias?, residual?) is any conv of floats. It takes PackedConvAttributes, and a weight
+// from pack_conv.
 extern const Kernel kPackedConv;
-// The same for a plain f32 conv, with products in a half type. The panels are from pack_halves.
+// These two take f32 operands, and multiply in a half type. The conv has one group and is not transposed, and its
+// weight is from pack_halves.
 extern const Kernel kBf16Conv;
 extern const Kernel kF16Conv;
+
+// int8_conv(x, packed filters) is any quantized_conv. It takes Int8ConvAttributes, and filters from pack_int8_conv.
+extern const Kernel kInt8Conv;
+
+// dynamic_conv(i8 x, packed weight, bias?, residual?, scales) is conv of the floats that its operands stand for, with
+// one group and not transposed. Each image has one scale, and the weight is from pack_dynamic.
+struct DynamicConvAttributes {
+  DynamicGemmAttributes gemm;
+  int64_t taps[kMaxSpatialRank];
+  ConvAttributes conv;
+};
+extern const Kernel kDynamicConv;
 
 }  // namespace preheat

@@ -6,8 +6,9 @@
 #include <cstring>
 #include <numeric>
 
-#include "kernels/cpu/gemm/driver.h"
+#include "kernels/cpu/gemm/epilogue.h"
 #include "kernels/cpu/gemm/float_panels.h"
+#include "kernels/cpu/gemm/partition.h"
 
 namespace preheat {
 namespace {
@@ -32,7 +33,7 @@ struct Sizes {
         input_stride(std::min(tiles, kBlockTiles) * row_floats + kMaxLanes),
         product_stride(std::min(tiles, kBlockTiles) * kFilters + kMaxLanes) {}
 
-  int64_t zero_bytes() const { return row_floats * int64_t{sizeof(float)}; }
+  int64_t row_bytes() const { return row_floats * int64_t{sizeof(float)}; }
 
   int64_t size;
   int64_t points;
@@ -41,22 +42,22 @@ struct Sizes {
   int64_t across;
   int64_t tiles;
   int64_t row_floats;
-  int64_t input_stride;  // From point to point.
+  int64_t input_stride;  // The strides lead from one point to the next.
   int64_t product_stride;
 };
 
 class Winograd {
  public:
-  Winograd(const Call& call, const PackedConvAttributes& attributes, int64_t size)
+  Winograd(const Call& call, const PackedConvAttributes& attributes, const GemmMicrokernel& microkernel, int64_t size)
       : sizes_(call, size),
-        microkernels_(*FindMicrokernels(attributes.tile)),
-        transforms_(size == 2 ? microkernels_.winograd_2 : microkernels_.winograd_4),
-        weights_(UnpackedWeight(call, attributes), size, attributes.tile.columns),
+        microkernel_(microkernel),
+        transforms_(size == 2 ? vectors_.winograd_2 : vectors_.winograd_4),
+        weights_(UnpackedWeight(call, attributes.weight_sizes), size, attributes.tile.nr),
         epilogue_(call, attributes.conv.activation),
-        x_(Widened(call, call.shared_scratch + sizes_.zero_bytes())),
+        x_(InputAsF32(call, call.shared_scratch + sizes_.row_bytes())),
         out_(call.output()),
-        packed_(call.input(1).as<float>()),
-        zeros_(static_cast<float*>(std::memset(call.shared_scratch, 0, sizes_.zero_bytes()))),
+        packed_(call.input(kGemmWeights).as<float>()),
+        zeros_(static_cast<float*>(std::memset(call.shared_scratch, 0, sizes_.row_bytes()))),
         padding_(attributes.conv.window.pad_before),
         epilogue_bytes_(Epilogue::ScratchBytes(call)),
         blocks_(DivideRoundingUp(sizes_.tiles, kBlockTiles)) {
@@ -90,11 +91,11 @@ class Winograd {
       const int64_t padded_filters = RoundUp(filters, kMaxLanes);
       MultiplyPoints(inputs, count, chunk, padded_filters, products);
       for (int64_t i = 0; i < count; ++i) {
-        alignas(kAlignment) float sums[kMaxPixels + 1][kFilters];  // With room for reading past the last.
+        alignas(kAlignment) float sums[kMaxPixels + 1][kFilters];  // The extra row is for reading past the last.
         if (!transforms_.output(products + i * kFilters, sizes_.product_stride, chunk, padded_filters, sums[0])) {
           ConvolveDirectly(corners[i], chunk, sums);
         }
-        Deliver(corners[i], sums[0], index * kFilters, filters, scratch);
+        StoreTile(corners[i], sums[0], index * kFilters, filters, scratch);
       }
     }
   }
@@ -129,22 +130,24 @@ class Winograd {
   }
 
   void MultiplyPoints(const float* inputs, int64_t count, const float* chunk, int64_t filters, float* products) const {
-    Strip strip;
-    strip.columns = filters;
-    strip.depth = sizes_.channels;
-    strip.left_stride = sizes_.row_floats;
-    strip.panel_stride = weights_.panel_floats();
-    strip.to.out_stride = kFilters;
-    const WeightPrefetcher at_start(microkernels_.tile, count, weights_.point_floats());
+    const auto multiply = microkernel_.ForThisCore().functions->multiply;
+    GemmArgs args;
+    args.n = filters;
+    args.k = sizes_.channels;
+    args.lhs_stride = sizes_.row_bytes();
+    args.panel_bytes = weights_.panel_floats() * int64_t{sizeof(float)};
+    args.out.stride = kFilters;
+    const WeightPrefetcher at_start(microkernel_.mr(), microkernel_.nr(), count,
+                                    weights_.point_floats() * int64_t{sizeof(float)});
     for (int64_t point = 0; point < sizes_.points; ++point) {
-      strip.panels = chunk + weights_.PointOffset(point);
+      args.panels = reinterpret_cast<const std::byte*>(chunk + weights_.PointOffset(point));
       WeightPrefetcher prefetcher = at_start;
-      for (int64_t done = 0; done < count; done += strip.rows) {
-        strip.rows = StripRows(count - done, microkernels_.tile.rows);
-        strip.left = inputs + point * sizes_.input_stride + done * sizes_.row_floats;
-        strip.to.out = products + point * sizes_.product_stride + done * kFilters;
-        prefetcher.Aim(strip);
-        microkernels_.multiply(strip);
+      for (int64_t done = 0; done < count; done += args.m) {
+        args.m = TileRows(count - done, microkernel_.mr());
+        args.lhs = reinterpret_cast<const std::byte*>(inputs + point * sizes_.input_stride) + done * args.lhs_stride;
+        args.out.data = products + point * sizes_.product_stride + done * kFilters;
+        prefetcher.Aim(args);
+        multiply(args);
       }
     }
   }
@@ -168,20 +171,21 @@ class Winograd {
     }
   }
 
-  void Deliver(const Corner& corner, const float* sums, int64_t first, int64_t filters, std::byte* scratch) const {
+  void StoreTile(const Corner& corner, const float* sums, int64_t first, int64_t filters, std::byte* scratch) const {
     const Tensor& residual = epilogue_.residual();
     const int64_t width = std::min(sizes_.size, out_.sizes[2] - corner.x);
     for (int64_t row = 0; row < std::min(sizes_.size, out_.sizes[1] - corner.y); ++row) {
       const Epilogue::Rows rows{width, out_.at(corner.OffsetIn(out_, row)), out_.strides[2],
                                 residual.at(corner.OffsetIn(residual, row)), residual.strides[2]};
       epilogue_.Block(rows, first, filters, scratch, [&](const FloatOutput& to) {
-        microkernels_.deliver(sums + row * sizes_.size * kFilters, kFilters, width, filters, to);
+        vectors_.store_sums(sums + row * sizes_.size * kFilters, kFilters, width, filters, to);
       });
     }
   }
 
   Sizes sizes_;
-  const Microkernels& microkernels_;
+  const GemmMicrokernel& microkernel_;
+  const VectorKernels& vectors_ = HostVectorKernels();
   const WinogradTransforms& transforms_;
   WinogradWeights weights_;
   Epilogue epilogue_;
@@ -199,17 +203,18 @@ template <int kSize>
 Status InferWinograd(const Call& call, Results& results) {
   const auto attributes = call.attributes<PackedConvAttributes>();
   const ConvAttributes& conv = attributes.conv;
-  PREHEAT_TRY(InferPackedConv(call, attributes, results));
-  const LocalTensor weight = UnpackedWeight(call, attributes);
+  PREHEAT_TRY(InferFloatConv(call, attributes, GemmType::kF32, results));
+  const LocalTensor weight = UnpackedWeight(call, attributes.weight_sizes);
   PREHEAT_TRY(WinogradWeights::Check(weight, kSize));
   if (!SuitsWinograd(conv)) return Invalid("the conv must have one group, and strides and dilations of 1");
-  return CheckPacked(call, DType::kF32, WinogradWeights(weight, kSize, attributes.tile.columns).total_floats());
+  if (attributes.tile.nr > kFilters) return Failure(Code::kUnsupported, "the panels are too wide");
+  return CheckPackedSize(call, DType::kF32, WinogradWeights(weight, kSize, attributes.tile.nr).total_floats());
 }
 
 template <int kSize>
 Scratch WinogradScratch(const Call& call) {
   const Sizes sizes(call, kSize);
-  return {SaturatingAdd(sizes.zero_bytes(), WidenedBytes(call)),
+  return {SaturatingAdd(sizes.row_bytes(), InputAsF32Bytes(call)),
           SaturatingAdd(Epilogue::ScratchBytes(call),
                         SaturatingMultiply(sizes.input_stride + sizes.product_stride, sizes.points * sizeof(float)))};
 }
@@ -217,23 +222,21 @@ Scratch WinogradScratch(const Call& call) {
 template <int kSize>
 Status RunWinograd(const Call& call) {
   const auto attributes = call.attributes<PackedConvAttributes>();
-  PREHEAT_TRY(CheckPackedAlignment(call.input(1), attributes.tile.columns));
-  const Winograd winograd(call, attributes, kSize);
+  const GemmMicrokernel* microkernel = nullptr;
+  PREHEAT_TRY(FindHostDirectGemm(attributes.tile.key(), call.input(kGemmWeights), microkernel));
+  const Winograd winograd(call, attributes, *microkernel, kSize);
   call.ParallelFor(winograd.task_count(), [&](int64_t task, std::byte* scratch) { winograd.RunTask(task, scratch); });
   return Ok();
 }
 
 template <int kSize>
 constexpr Kernel WinogradKernel(const char* name) {
-  return Kernel(name)
+  return FloatGemmKernel(name)
       .Attributes<PackedConvAttributes>(PREHEAT_PACKED_CONV_FIELDS)
-      .Inputs(2, 2)
       .Infer(InferWinograd<kSize>)
       .NeedsScratch(WinogradScratch<kSize>)
-      .NeedsUnitAxis(LastAxisOfEach)
       .Run(RunWinograd<kSize>)
-      .CountsMacs(FilterLength)
-      .MayOverwriteInput(3);
+      .CountsMacs(FloatConvMacs);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "kernels/cpu/conv/pack_conv.h"
 #include "kernels/cpu/conv/winograd_weights.h"
-#include "kernels/cpu/gemm/conv_geometry.h"
 
 namespace preheat {
 
@@ -10,7 +10,7 @@ namespace preheat {
 extern const Kernel kWinogradConv2;
 extern const Kernel kWinogradConv4;
 
-// All but the size of the window.
+// Whether a conv has the groups, strides and dilations that Winograd needs. The window must also be 3 by 3.
 bool SuitsWinograd(const ConvAttributes& conv);
 
 }  // namespace preheat

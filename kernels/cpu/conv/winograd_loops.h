@@ -1,11 +1,12 @@
 #pragma once
 
 #include "kernels/cpu/conv/winograd_points.h"
-#include "kernels/cpu/gemm/float_loops.h"
+#include "kernels/cpu/isa/vector_kernels.h"
+#include "kernels/cpu/simd/unroll.h"
 
 namespace preheat {
 
-// Each transform is one of a line, applied down the columns of a tile and then along its rows.
+// A tile is transformed by a one-dimensional transform, first down its columns and then along its rows.
 template <typename Isa, int kSize>
 class WinogradLoops {
  public:
@@ -50,7 +51,7 @@ class WinogradLoops {
         PREHEAT_UNROLL
         for (int y = 0; y < kSize; ++y) {
           column_total += done[y];
-          Isa::Store(to + (y * kSize + x) * kMaxTileColumns + channel, done[y] + Isa::Load(bias + channel));
+          Isa::Store(to + (y * kSize + x) * kWinogradFilters + channel, done[y] + Isa::Load(bias + channel));
         }
         total += column_total;
       }
@@ -64,7 +65,7 @@ class WinogradLoops {
   static constexpr float kA = kNearPoint;
   static constexpr float kB = kFarPoint;
 
-  // a x + y
+  // Computes a x + y.
   [[gnu::always_inline]] static Vector Mix(float a, Vector x, Vector y) {
     return Isa::MultiplyAdd(Isa::Splat(a), x, y);
   }

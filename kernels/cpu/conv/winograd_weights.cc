@@ -45,22 +45,23 @@ Status InferPack(const Call& call, Results& results) {
   const auto pack = call.attributes<PackWinogradAttributes>();
   const Tensor& weight = call.input(0);
   PREHEAT_TRY(WinogradWeights::Check(weight, pack.size));
-  PREHEAT_TRY(CheckPackOperands(call, weight.sizes[0], pack.width));
-  const int64_t floats[] = {WinogradWeights(weight, pack.size, pack.width).total_floats()};
+  PREHEAT_TRY(CheckPackOperands(call, weight.sizes[0], pack.nr));
+  if (pack.nr > kFilters) return Failure(Code::kUnsupported, "Winograd's panels cannot be {} wide", pack.nr);
+  const int64_t floats[] = {WinogradWeights(weight, pack.size, pack.nr).total_floats()};
   results.Add(DType::kF32, floats);
   return Ok();
 }
 
-// One chunk's filters as a plain panel.
+// Room for one chunk's filters as a plain panel.
 Scratch PackScratch(const Call& call) {
-  return {0, SaturatingMultiply(PanelFloats(DepthOf(call.input(0)), kFilters), sizeof(float))};
+  return {0, SaturatingMultiply(PanelFloats(ColumnLength(call.input(0)), kFilters), sizeof(float))};
 }
 
 Status RunPack(const Call& call) {
   const auto pack = call.attributes<PackWinogradAttributes>();
   const Tensor& weight = call.input(0);
-  const WinogradWeights layout(weight, pack.size, pack.width);
-  // With the channels before the taps, so that each window comes out in one piece.
+  const WinogradWeights layout(weight, pack.size, pack.nr);
+  // The channels are put before the taps, so that each window comes out in one piece.
   const int64_t sizes[] = {weight.sizes[0], weight.sizes[3], 3, 3};
   const int64_t strides[] = {weight.strides[0], weight.strides[3], weight.strides[1], weight.strides[2]};
   call.ParallelFor(layout.chunk_count(), [&](int64_t index, std::byte* scratch) {
@@ -75,7 +76,7 @@ Status RunPack(const Call& call) {
     float* chunk = call.output().as<float>() + index * layout.chunk_floats();
     std::copy_n(plain, kFilters, chunk);
     for (int64_t panel = kFilters; panel < layout.chunk_floats(); panel += layout.panel_floats()) {
-      std::fill_n(chunk + panel, pack.width, 0.0F);
+      std::fill_n(chunk + panel, pack.nr, 0.0F);
     }
     const auto* windows = reinterpret_cast<const WinogradWeights::Window*>(plain + kFilters);
     for (int64_t channel = 0; channel < weight.sizes[3]; ++channel) layout.Transform(windows[channel], channel, chunk);
@@ -90,23 +91,23 @@ Status WinogradWeights::Check(const Tensor& weight, int64_t size) {
   return size == 2 || size == 4 ? Ok() : Failure(Code::kUnsupported, "there are no Winograd tiles of size {}", size);
 }
 
-WinogradWeights::WinogradWeights(const Tensor& weight, int64_t size, int64_t width)
+WinogradWeights::WinogradWeights(const Tensor& weight, int64_t size, int64_t nr)
     : size_(size),
-      width_(width),
+      nr_(nr),
       chunk_count_(DivideRoundingUp(weight.sizes[0], kChunkFilters)),
-      panel_floats_(PanelFloats(weight.sizes[3], width)) {}
+      panel_floats_(PanelFloats(weight.sizes[3], nr)) {}
 
 void WinogradWeights::Transform(const Window& window, int64_t channel, float* chunk) const {
   const Factors& factors = FactorsOf(size_);
-  float* to = chunk + PointOffset(0) + (1 + channel) * width_;
+  float* to = chunk + PointOffset(0) + (1 + channel) * nr_;
   for (int64_t y = 0; y < size_ + 2; ++y) {
     float line[3][kFilters];
     for (int x = 0; x < 3; ++x) Combine(factors[y], window[0][x], window[1][x], window[2][x], line[x]);
     for (int64_t x = 0; x < size_ + 2; ++x) {
       float point[kFilters];
       Combine(factors[x], line[0], line[1], line[2], point);
-      for (int64_t first = 0; first < kFilters; first += width_, to += panel_floats_) {
-        for (int64_t i = 0; i < width_; i += 4) std::memcpy(to + i, point + first + i, 4 * sizeof(float));
+      for (int64_t first = 0; first < kFilters; first += nr_, to += panel_floats_) {
+        for (int64_t i = 0; i < nr_; i += 4) std::memcpy(to + i, point + first + i, 4 * sizeof(float));
       }
     }
   }
@@ -121,8 +122,7 @@ void WinogradWeights::Recover(const float* chunk, int64_t channel, Window& windo
     return tap == 0 ? point(0) / factors[0][0] : point(points - 1);
   };
   for (int64_t filter = 0; filter < kFilters; ++filter) {
-    const float* first =
-        chunk + PointOffset(0) + filter / width_ * panel_floats_ + (1 + channel) * width_ + filter % width_;
+    const float* first = chunk + PointOffset(0) + filter / nr_ * panel_floats_ + (1 + channel) * nr_ + filter % nr_;
     const int64_t step = point_floats();
     float largest = 0;
     for (int tap = 0; tap < 9; ++tap) {
@@ -141,7 +141,7 @@ void WinogradWeights::Recover(const float* chunk, int64_t channel, Window& windo
 }
 
 constexpr Kernel kPackWinograd = Kernel("pack_winograd")
-                                     .Attributes<PackWinogradAttributes>("width size")
+                                     .Attributes<PackWinogradAttributes>("nr size")
                                      .Inputs(1, 1)
                                      .Infer(InferPack)
                                      .NeedsScratch(PackScratch)

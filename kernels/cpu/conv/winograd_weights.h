@@ -1,34 +1,34 @@
 // The weights of a 3x3 conv, transformed for Winograd tiles of `size` x `size` outputs.
 //
-// They are stored in chunks of kMaxTileColumns filters, the last padded with zeros. A chunk is the filters' biases, and
-// then for each point of a tile the panels of a [channels, filters] matrix.
+// They are stored in chunks of kWinogradFilters filters, the last padded with zeros. A chunk is the filters' biases,
+// and then for each point of a tile the panels of a [channels, filters] matrix.
 #pragma once
 
-#include "kernels/cpu/gemm/microkernels.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 #include "runtime/kernel.h"
 
 namespace preheat {
 
 // pack_winograd(weight[O, 3, 3, C], bias[O]?) = f32[floats]
 struct PackWinogradAttributes {
-  int64_t width;
+  int64_t nr;
   int64_t size;  // 2 or 4.
 };
 extern const Kernel kPackWinograd;
 
 class WinogradWeights {
  public:
-  static constexpr int64_t kChunkFilters = kMaxTileColumns;
+  static constexpr int64_t kChunkFilters = kWinogradFilters;
   using Window = float[3][3][kChunkFilters];
 
   static Status Check(const Tensor& weight, int64_t size);
 
-  WinogradWeights(const Tensor& weight, int64_t size, int64_t width);
+  WinogradWeights(const Tensor& weight, int64_t size, int64_t nr);
 
   int64_t point_count() const { return (size_ + 2) * (size_ + 2); }
   int64_t chunk_count() const { return chunk_count_; }
   int64_t panel_floats() const { return panel_floats_; }
-  int64_t point_floats() const { return SaturatingMultiply(panel_floats_, kChunkFilters / width_); }
+  int64_t point_floats() const { return SaturatingMultiply(panel_floats_, kChunkFilters / nr_); }
   int64_t chunk_floats() const {
     return SaturatingAdd(kChunkFilters, SaturatingMultiply(point_floats(), point_count()));
   }
@@ -36,13 +36,13 @@ class WinogradWeights {
   // Where a point's panels begin in a chunk.
   int64_t PointOffset(int64_t point) const { return kChunkFilters + point * point_floats(); }
 
-  // Writes one channel of a chunk, and undoes that, up to rounding.
+  // Transform writes one channel of a chunk. Recover undoes that, up to rounding.
   void Transform(const Window& window, int64_t channel, float* chunk) const;
   void Recover(const float* chunk, int64_t channel, Window& window) const;
 
  private:
   int64_t size_;
-  int64_t width_;
+  int64_t nr_;
   int64_t chunk_count_;
   int64_t panel_floats_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cpu/gemm/microkernels.h"
+#include "kernels/cpu/gemm/gemm_args.h"
 #include "kernels/portable/unary.h"
 
 namespace preheat {
@@ -16,7 +16,7 @@ inline void ApplyActivation(const UnaryAttributes& activation, float* values, in
 struct SplitActivation {
   explicit SplitActivation(const UnaryAttributes& activation);
 
-  // Does that to rows that lie at a destination.
+  // Applies `rest` to a block of results.
   void Finish(const FloatOutput& to, int64_t rows, int64_t columns) const;
 
   FloatOutput bounds;

@@ -2,25 +2,19 @@
 
 #include <cstring>
 
+#include "kernels/common/shape_rules.h"
 #include "kernels/cpu/elementwise/blocks.h"
 #include "kernels/cpu/elementwise/float_runs.h"
+#include "kernels/cpu/xnnpack/elementwise.h"
 #include "kernels/portable/block_copies.h"
 #include "kernels/portable/concat.h"
 #include "kernels/portable/copy.h"
 #include "kernels/portable/pad.h"
-#include "xnnpack/config.h"
 
 namespace preheat {
 namespace {
 
 constexpr int64_t kBlockCapacity = 4096;
-
-// Null if there is none for this size, or for this CPU.
-xnn_transposec_ukernel_fn Transposer(int64_t element_bytes) {
-  const xnn_transpose_config* config = element_bytes <= 4 ? xnn_init_transpose_config() : nullptr;
-  if (config == nullptr) return nullptr;
-  return (element_bytes == 1 ? config->x8 : element_bytes == 2 ? config->x16 : config->x32).const_size_ukernel;
-}
 
 void FillRun(const std::byte* value, std::byte* to, int64_t count, int64_t element_bytes) {
   int64_t done = std::min<int64_t>(count, 32);
@@ -29,8 +23,8 @@ void FillRun(const std::byte* value, std::byte* to, int64_t count, int64_t eleme
     std::memcpy(to + done * element_bytes, to, std::min(done, count - done) * element_bytes);
 }
 
-// Three planes of 4-byte elements into pixels, which is how most image models begin. A transposer would store each
-// pixel in pieces.
+// Interleaves three planes of 4-byte elements into pixels, which is how most image models begin. A transposer would
+// store each pixel in pieces.
 void InterleaveThree(const std::byte* from, int64_t plane_bytes, std::byte* to, int64_t pixels) {
   using Four = uint32_t __attribute__((vector_size(16)));
   for (; pixels > 0; pixels -= 4, from += sizeof(Four), to += 3 * sizeof(Four)) {
@@ -84,9 +78,9 @@ void CopyGrid(const Grid& from, const Grid& to, int64_t rows, int64_t columns, i
     if (element_bytes == 1 && columns == 3 && to.row_stride == 3) {
       return InterleaveThreeBytes(from.data, from.column_stride, to.data, rows);
     }
-    if (const xnn_transposec_ukernel_fn transpose = Transposer(element_bytes)) {
-      return transpose(from.data, to.data, from.column_stride * element_bytes, to.row_stride * element_bytes, rows,
-                       columns);
+    if (element_bytes <= 4) {
+      return xnnpack::Transpose(element_bytes, from.data, from.column_stride * element_bytes, to.data,
+                                to.row_stride * element_bytes, rows, columns);
     }
   }
   constexpr int64_t kShortRun = 8;
@@ -112,7 +106,7 @@ constexpr Kernel kBlockedCopy = Kernel("blocked_copy")
                                     .Infer(InferAsReplaced)
                                     .Run(RunCopy)
                                     .KeepsDimOrder()
-                                    .MayOverwriteInput(0);
+                                    .UpdatesPartly(WritesNothing);
 
 constexpr Kernel kBlockedConcat = Kernel("blocked_concat")
                                       .Replaces(kConcat)

@@ -1,8 +1,8 @@
 // The loops that combine several runs, such as the pixels of a window, column by column.
 #pragma once
 
-#include "kernels/cpu/elementwise/vector_kernels.h"
-#include "kernels/cpu/gemm/float_loops.h"
+#include "kernels/cpu/isa/vector_kernels.h"
+#include "kernels/cpu/simd/unroll.h"
 #include "kernels/cpu/simd/vector_math.h"
 
 namespace preheat {
@@ -68,7 +68,7 @@ class ColumnLoops {
               totals[v] =
                   kOp == FoldOp::kSum ? totals[v] + deviation : Isa::MultiplyAdd(deviation, deviation, totals[v]);
             } else {
-              totals[v] = kOp == FoldOp::kMinimum ? Isa::Least(x, totals[v]) : Isa::Greatest(x, totals[v]);
+              totals[v] = kOp == FoldOp::kMinimum ? Isa::Min(x, totals[v]) : Isa::Max(x, totals[v]);
               any_nan[v] |= Math::IsNan(x);
             }
           }

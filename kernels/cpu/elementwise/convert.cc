@@ -3,12 +3,13 @@
 #include <cstring>
 
 #include "kernels/common/half.h"
-#include "xnnpack/config.h"
+#include "kernels/common/tasks.h"
+#include "kernels/cpu/xnnpack/elementwise.h"
 
 namespace preheat {
 namespace {
 
-// In blocks of a fixed length, which compilers turn into vectors without being pressed.
+// Converts in blocks of a fixed length, which compilers turn into vectors.
 template <typename From, typename To, typename Convert>
 void ConvertRun(const From* __restrict from, int64_t count, To* __restrict to, const Convert& convert) {
   constexpr int64_t kBlock = 8;
@@ -24,7 +25,7 @@ void ConvertRun(const From* __restrict from, int64_t count, To* __restrict to, c
 void ConvertToF32(DType dtype, const void* from, int64_t count, float* to) {
   if (count == 0) return;
   if (dtype == DType::kF16) {
-    xnn_init_f16_to_f32_cvt_config()->ukernel(count * sizeof(Float16), from, to, nullptr);
+    xnnpack::F16ToF32(from, count, to);
   } else if (dtype == DType::kBF16) {
     ConvertRun(static_cast<const uint16_t*>(from), count, to, [](uint16_t bits) { return BFloat16{bits}.ToFloat(); });
   } else {
@@ -35,12 +36,30 @@ void ConvertToF32(DType dtype, const void* from, int64_t count, float* to) {
 void ConvertFromF32(const float* from, int64_t count, DType dtype, void* to) {
   if (count == 0) return;
   if (dtype == DType::kF16) {
-    xnn_init_f32_to_f16_cvt_config()->ukernel(count * sizeof(float), from, to, nullptr);
+    xnnpack::F32ToF16(from, count, to);
   } else if (dtype == DType::kBF16) {
     ConvertRun(from, count, static_cast<uint16_t*>(to), [](float value) { return BFloat16::From(value).bits; });
   } else {
     std::memcpy(to, from, count * sizeof(float));
   }
+}
+
+LocalTensor InputAsF32(const Call& call, std::byte* scratch) {
+  const Tensor& x = call.input(0);
+  if (!IsHalf(x.dtype)) return LocalTensor(x);
+  const LocalTensor floats(TensorType::Of(DType::kF32, x.shape()), scratch);
+  const StridedWalk walk({&floats, &x});
+  ForEachRange(call, walk.element_count(), 1, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+    walk.ForEachRun(begin, end, walk.run_stride(1) == 1 ? end : 1, [&](const int64_t* offsets, int64_t length) {
+      ConvertToF32(x.dtype, x.at(offsets[1]), length, floats.as<float>() + offsets[0]);
+    });
+  });
+  return floats;
+}
+
+int64_t InputAsF32Bytes(const Call& call) {
+  const Tensor& x = call.input(0);
+  return !IsHalf(x.dtype) ? 0 : SaturatingMultiply(x.ElementCount(), sizeof(float));
 }
 
 }  // namespace preheat

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cpu/elementwise/vector_kernels.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/cpu/simd/vector_math.h"
 
 namespace preheat {

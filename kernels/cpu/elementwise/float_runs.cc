@@ -2,20 +2,14 @@
 
 #include "kernels/common/elements.h"
 #include "kernels/cpu/elementwise/convert.h"
-#include "kernels/cpu/features/hardware.h"
 
 namespace preheat {
-namespace {
-
-bool HasFloatForm(DType dtype) { return dtype == DType::kF32 || (IsHalf(dtype) && CheckCpu().ok()); }
-
-}  // namespace
 
 Status InferAsReplaced(const Call& call, Results& results) { return call.kernel->replaces->infer(call, results); }
 
 Status InferAsReplacedInFloats(const Call& call, Results& results) {
   PREHEAT_TRY(InferAsReplaced(call, results));
-  if (HasFloatForm(call.input(0).dtype) && results.size() == 1 && HasFloatForm(results[0].dtype)) return Ok();
+  if (ComputesInF32(call.input(0).dtype) && results.size() == 1 && ComputesInF32(results[0].dtype)) return Ok();
   return Failure(Code::kUnsupported, "the input and the one result must be f32, f16 or bf16");
 }
 

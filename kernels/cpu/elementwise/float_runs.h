@@ -1,4 +1,4 @@
-// What the kernels that replace a primitive share.
+// What the optimized kernels that replace a primitive share: their shape rules, and runs of any float dtype as f32.
 #pragma once
 
 #include "kernels/common/strided_walk.h"
@@ -8,10 +8,10 @@ namespace preheat {
 
 // The shape rule of the primitive that the call's kernel replaces.
 Status InferAsReplaced(const Call& call, Results& results);
-// The same, if input 0 and the one result are f32, f16 or bf16.
+// InferAsReplaced, for a kernel whose first input and only result must be f32, f16 or bf16.
 Status InferAsReplacedInFloats(const Call& call, Results& results);
 
-// LoadRun and StoreRun for such tensors, in vectors if the stride is 1.
+// LoadRun and StoreRun for tensors of f32, f16 or bf16, in vectors if the stride is 1.
 void ConvertRunIn(const Tensor& from, int64_t offset, int64_t stride, int64_t count, float* to);
 void ConvertRunOut(const float* from, int64_t count, const Tensor& to, int64_t offset, int64_t stride);
 
@@ -24,15 +24,15 @@ inline const float* FetchRun(const Tensor& from, int64_t offset, int64_t stride,
   ConvertRunIn(from, offset, stride, count, buffer);
   return buffer;
 }
-// Where to compute a run of a result. Once it is there, DeliverRun finishes the job.
+// Where to compute a run of a result. Once it is there, FinishRun finishes the job.
 inline float* TargetOfRun(const Tensor& to, int64_t offset, int64_t stride, float* buffer) {
   return HasFloatRuns(to, stride) ? to.as<float>() + offset : buffer;
 }
-inline void DeliverRun(const float* target, int64_t count, const Tensor& to, int64_t offset, int64_t stride) {
+inline void FinishRun(const float* target, int64_t count, const Tensor& to, int64_t offset, int64_t stride) {
   if (!HasFloatRuns(to, stride)) ConvertRunOut(target, count, to, offset, stride);
 }
 
-// Such a buffer, for the stack.
+// A buffer on the stack for FetchRun and TargetOfRun.
 struct RunBuffer {
   static constexpr int64_t kCapacity = 256;
   float values[kCapacity + kOverreadBytes / sizeof(float)];

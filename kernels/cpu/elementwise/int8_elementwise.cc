@@ -5,10 +5,9 @@
 #include <cstring>
 
 #include "kernels/common/tasks.h"
+#include "kernels/cpu/xnnpack/elementwise.h"
 #include "kernels/portable/quantize.h"
 #include "kernels/portable/quantized_elementwise.h"
-#include "xnnpack/config.h"
-#include "xnnpack/microparams.h"
 
 namespace preheat {
 namespace {
@@ -23,7 +22,7 @@ void ForEachLongRun(const Call& call, const StridedWalk& walk, const Visit& visi
   });
 }
 
-// to[i] = convert(from[i]). The loop of fixed length is one that compilers turn into vectors.
+// Computes to[i] = convert(from[i]). The loop of fixed length is one that compilers turn into vectors.
 template <typename From, typename To, typename Convert>
 void Transform(const From* from, int64_t from_stride, int64_t count, To* to, int64_t to_stride, Convert convert) {
   constexpr int64_t kLanes = 16;
@@ -50,7 +49,6 @@ template <typename From, typename To, typename Convert>
 Status ConvertRuns(const Call& call, const Convert& convert) {
   const Tensor& scales = call.input(1);
   const Tensor& zero_points = call.input(2);
-  PREHEAT_TRY(CheckScales(scales));
   const StridedWalk walk({&call.output(), &call.input(0), &scales, &zero_points});
   const bool is_uniform = walk.run_stride(2) == 0 && walk.run_stride(3) == 0;
   ForEachLongRun(call, walk, [&](const int64_t* at, int64_t length) {
@@ -72,6 +70,7 @@ Status InferQuantize(const Call& call, Results& results) {
 }
 
 Status RunQuantize(const Call& call) {
+  PREHEAT_TRY(CheckQuantizeScales(call.input(1)));
   const auto quantize = call.attributes<QuantizeAttributes>();
   return ConvertRuns<float, int8_t>(call, [&](const float* from, int64_t from_stride, int64_t count, int8_t* to,
                                               int64_t to_stride, float scale, int32_t zero_point) {
@@ -130,54 +129,35 @@ void ForEachDenseRun(const Call& call, const Apply& apply) {
   });
 }
 
-const xnn_binary_elementwise_config* ConfigOf(QuantizedBinaryOp op) {
-  return op == QuantizedBinaryOp::kMultiply ? xnn_init_qs8_vmul_config() : xnn_init_qs8_vadd_config();
-}
-
 Status InferBinary(const Call& call, Results& results) {
   PREHEAT_TRY(InferQuantizedBinary(call, results));
   const auto binary = call.attributes<QuantizedBinaryAttributes>();
   const auto a = static_cast<float>(binary.a_multiplier);
   const auto b = static_cast<float>(binary.b_multiplier);
-  // Within XNNPACK's limits, and small enough for its 21-bit multipliers to be as exact as the header says.
+  // The ratios must be within XNNPACK's limits, and small enough for its 21-bit multipliers to be as exact as the
+  // header says.
   const bool fits = binary.op == QuantizedBinaryOp::kMultiply ? a * b >= 0x1p-16F && a * b < 0x1p5F
                                                               : std::min(a, b) >= 0x1p-10F && std::max(a, b) < 0x1p3F;
-  return fits && ConfigOf(binary.op) != nullptr ? Ok() : Failure(Code::kUnsupported, "the scales are too far apart");
+  return fits ? Ok() : Failure(Code::kUnsupported, "the scales are too far apart");
 }
 
 Status RunBinary(const Call& call) {
   const auto binary = call.attributes<QuantizedBinaryAttributes>();
-  const auto encoding = [](int64_t zero_point, double scale) {
-    return xnn_quantization_params{static_cast<int32_t>(zero_point), static_cast<float>(scale)};
-  };
-  const xnn_quantization_params a = encoding(binary.a_zero_point, binary.a_multiplier);
-  const xnn_quantization_params b = encoding(
-      binary.b_zero_point, binary.op == QuantizedBinaryOp::kSubtract ? -binary.b_multiplier : binary.b_multiplier);
-  const xnn_quantization_params result = encoding(binary.result.zero_point, 1);
-  const xnn_binary_elementwise_config& config = *ConfigOf(binary.op);
-  xnn_binary_uparams parameters;
-  config.init(&parameters, &a, &b, &result);
   const auto min = static_cast<int8_t>(binary.result.min);
   const auto max = static_cast<int8_t>(binary.result.max);
   ForEachDenseRun<2>(call, [&](int64_t count, const int8_t* const* inputs, int8_t* out) {
-    config.op_ukernel(count, inputs[0], inputs[1], out, &parameters);
+    xnnpack::Int8Binary(binary, inputs[0], inputs[1], count, out);
     if (min == INT8_MIN && max == INT8_MAX) return;
     Transform(out, 1, count, out, 1, [=](int8_t q) { return q < min ? min : q > max ? max : q; });
   });
   return Ok();
 }
 
-Status InferTable(const Call& call, Results& results) {
-  if (xnn_init_x8_lut_config() == nullptr) return Failure(Code::kUnsupported, "XNNPACK does not support this CPU");
-  return InferLookUp(call, results);
-}
-
 Status RunTable(const Call& call) {
-  const xnn_x8_lut_ukernel_fn look_up = xnn_init_x8_lut_config()->microkernel;
-  alignas(kAlignment) uint8_t table[kLookUpEntries];  // The microkernels need it aligned.
+  alignas(kAlignment) uint8_t table[kLookUpEntries];
   std::memcpy(table, call.input(1).data, sizeof(table));
   ForEachDenseRun<1>(call, [&](int64_t count, const int8_t* const* inputs, int8_t* out) {
-    look_up(count, reinterpret_cast<const uint8_t*>(inputs[0]), reinterpret_cast<uint8_t*>(out), table);
+    xnnpack::LookUp(table, inputs[0], count, out);
   });
   return Ok();
 }
@@ -189,6 +169,7 @@ constexpr Kernel kInt8Quantize = Kernel("int8_quantize")
                                      .Inputs(2, 1)
                                      .Infer(InferQuantize)
                                      .Run(RunQuantize)
+                                     .CanFail()
                                      .KeepsDimOrder()
                                      .Replaces(kQuantize);
 
@@ -210,7 +191,7 @@ constexpr Kernel kInt8Binary = Kernel("int8_binary")
 
 constexpr Kernel kInt8LookUp = Kernel("int8_look_up")
                                    .Inputs(2)
-                                   .Infer(InferTable)
+                                   .Infer(InferLookUp)
                                    .NeedsUnitAxis(LookUpUnitAxis)
                                    .Run(RunTable)
                                    .MayOverwriteInput(0)

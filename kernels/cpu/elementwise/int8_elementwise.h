@@ -1,11 +1,11 @@
-// Stand-ins for the elementwise primitives that read or write int8.
+// The optimized kernels for the elementwise primitives that read or write int8.
 #pragma once
 
 #include "runtime/kernel.h"
 
 namespace preheat {
 
-// Between f32 and i8, with f32 scales and i32 zero points that do not change along the last axis. Exact.
+// These convert exactly between f32 and i8, with f32 scales and i32 zero points that do not change along the last axis.
 extern const Kernel kInt8Quantize;
 extern const Kernel kInt8Dequantize;
 

@@ -1,10 +1,9 @@
 #include "kernels/cpu/elementwise/quantize_dynamically.h"
 
-#include <atomic>
 #include <cmath>
 
 #include "kernels/common/tasks.h"
-#include "kernels/cpu/gemm/dynamic_microkernels.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 
 namespace preheat {
 namespace {
@@ -34,11 +33,10 @@ Status Run(const Call& call) {
   const Tensor& parameters = call.output(1);
   const auto choose = call.attributes<ChooseQuantizationAttributes>();
   const int shift = ShiftOf(choose);
-  const dynamic::Quantizer& quantizer = dynamic::BestQuantizer();
+  const VectorKernels& quantizer = HostVectorKernels();
   const StridedWalk walk({&levels, &x}, StridedWalk::Order::kRowMajor);
   const int64_t block_size = walk.element_count() / parameters.size(0);
   const int64_t longest_run = walk.run_stride(0) == 1 && walk.run_stride(1) == 1 ? block_size : 1;
-  std::atomic<bool> spoiled{false};
   ForEachRange(call, parameters.size(0), block_size, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
     for (int64_t block = begin; block < end; ++block) {
       const auto for_each_run = [&](const auto& visit) {
@@ -50,8 +48,7 @@ Status Run(const Call& call) {
       for_each_run([&](const int64_t* at, int64_t length) {
         finite = quantizer.extend_range(x.as<float>() + at[1], length, low, high) && finite;
       });
-      if (!finite || !std::isfinite(high - low)) return spoiled.store(true);
-      const ChosenQuantization chosen = ChooseQuantization(choose, low, high);
+      const ChosenQuantization chosen = ChooseQuantization(choose, finite ? low : NAN, high);
       const int zero_point = static_cast<int>(chosen.zero_point) - shift;
       for_each_run([&](const int64_t* at, int64_t length) {
         quantizer.quantize(x.as<float>() + at[1], length, 1 / chosen.scale, zero_point,
@@ -63,7 +60,7 @@ Status Run(const Call& call) {
       pair[1] = static_cast<float>(zero_point);
     }
   });
-  return spoiled ? Invalid("no scale can quantize a value that is not finite") : Ok();
+  return Ok();
 }
 
 }  // namespace

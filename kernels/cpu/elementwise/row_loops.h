@@ -1,7 +1,7 @@
 // The loops that work along one run.
 #pragma once
 
-#include "kernels/cpu/elementwise/vector_kernels.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/cpu/simd/vector_math.h"
 
 namespace preheat {
@@ -59,7 +59,7 @@ class RowLoops {
   [[gnu::flatten]] static void Softmax(bool logarithm, bool zero_if_masked, const float* from, int64_t count,
                                        float* to) {
     // This skips NaN, which reaches every result through the total.
-    const float largest = Extreme(from, count, -Math::kInfinity, [](V a, V b) { return Isa::Greatest(b, a); });
+    const float largest = Extreme(from, count, -Math::kInfinity, [](V a, V b) { return Isa::Max(b, a); });
     if (zero_if_masked && largest == -Math::kInfinity && Fold(FoldOp::kMaximum, from, count) == largest) {
       return Math::Fill(to, count, [](int64_t) { return V{}; });
     }

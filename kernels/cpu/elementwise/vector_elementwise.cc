@@ -4,7 +4,7 @@
 #include "kernels/cpu/elementwise/blocked_copy.h"
 #include "kernels/cpu/elementwise/blocks.h"
 #include "kernels/cpu/elementwise/float_runs.h"
-#include "kernels/cpu/elementwise/vector_kernels.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/portable/binary.h"
 #include "kernels/portable/copy.h"
 
@@ -101,7 +101,7 @@ Status Map(const Call& call, const UnaryAttributes& unary) {
 // With only a few channels, an operand that has one value for each is repeated, so that rows join into whole vectors.
 void Combine(BinaryOp op, FloatRows a, FloatRows b, Block block, float* to, int64_t stride, RunBuffer& buffer_of_b) {
   constexpr int64_t kJoined = 16;
-  const auto combine = BestVectorKernels().combine;
+  const auto combine = HostVectorKernels().combine;
   const int64_t width = kJoined * block.columns;
   const bool dense = !a.repeats && a.stride == block.columns && stride == block.columns;
   if (dense && !b.repeats && b.stride == 0 && width < RunBuffer::kCapacity && block.rows >= 4 * kJoined) {

@@ -4,7 +4,7 @@
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/elementwise/moments.h"
-#include "kernels/cpu/gemm/epilogue.h"
+#include "kernels/cpu/gemm/operands.h"
 #include "kernels/portable/normalize.h"
 
 namespace preheat {
@@ -57,7 +57,7 @@ class Normalizing {
       float* to = TargetOfRun(call_.output(), offset, row_.run_stride(kResult), buffers[0].values);
       kernels_.standardize(how, Fetch(kInput, starts, offsets, count, buffers[0]),
                            parameter(kScale, kNoScale, buffers[1]), parameter(kBias, kNoBias, buffers[2]), count, to);
-      DeliverRun(to, count, call_.output(), offset, row_.run_stride(kResult));
+      FinishRun(to, count, call_.output(), offset, row_.run_stride(kResult));
     });
   }
 
@@ -72,7 +72,7 @@ class Normalizing {
   }
 
   const Call& call_;
-  const VectorKernels& kernels_ = BestVectorKernels();
+  const VectorKernels& kernels_ = HostVectorKernels();
   NormalizeAttributes normalize_;
   StridedWalk row_;
   double per_element_;

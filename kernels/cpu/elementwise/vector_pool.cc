@@ -2,8 +2,8 @@
 
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/elementwise/float_runs.h"
-#include "kernels/cpu/elementwise/vector_kernels.h"
-#include "kernels/cpu/gemm/epilogue.h"
+#include "kernels/cpu/gemm/operands.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/portable/pool.h"
 
 namespace preheat {
@@ -35,7 +35,7 @@ void AverageInPieces(const VectorKernels& kernels, const FoldRegion& region, int
 class Pooling {
  public:
   explicit Pooling(const Call& call)
-      : pool_(call.attributes<PoolAttributes>()), x_(Widened(call, call.shared_scratch)), result_(call.output()) {}
+      : pool_(call.attributes<PoolAttributes>()), x_(InputAsF32(call, call.shared_scratch)), result_(call.output()) {}
 
   void Run(const Call& call) const {
     const int last = result_.rank - 2;
@@ -91,11 +91,11 @@ class Pooling {
       float* to = TargetOfRun(result_, place.result_offset + channel, 1, buffer.values);
       region.first = x_.as<float>() + place.x_offset + channel;
       large ? AverageInPieces(kernels_, region, count, to) : kernels_.fold_columns(op, region, count, to);
-      DeliverRun(to, count, result_, place.result_offset + channel, 1);
+      FinishRun(to, count, result_, place.result_offset + channel, 1);
     }
   }
 
-  const VectorKernels& kernels_ = BestVectorKernels();
+  const VectorKernels& kernels_ = HostVectorKernels();
   PoolAttributes pool_;
   LocalTensor x_;
   const Tensor& result_;
@@ -115,7 +115,7 @@ constexpr Kernel kVectorPool = Kernel("vector_pool")
                                    .Infer(InferAsReplacedInFloats)
                                    .Run(RunPool)
                                    .NeedsScratch([](const Call& call) {
-                                     return Scratch{WidenedBytes(call), 0};
+                                     return Scratch{InputAsF32Bytes(call), 0};
                                    })
                                    .NeedsUnitAxis(LastAxisOfEach);
 

@@ -121,7 +121,7 @@ class Reducing {
   }
 
   const Tensor& in_;
-  const VectorKernels& kernels_ = BestVectorKernels();
+  const VectorKernels& kernels_ = HostVectorKernels();
   ReduceAttributes reduce_;
   ReductionWalks walks_;
   FoldOp op_;

@@ -2,8 +2,8 @@
 
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/elementwise/float_runs.h"
-#include "kernels/cpu/elementwise/vector_kernels.h"
-#include "kernels/cpu/gemm/epilogue.h"
+#include "kernels/cpu/gemm/operands.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/portable/resize_axis.h"
 
 namespace preheat {
@@ -23,7 +23,7 @@ int64_t TableBytes(const Call& call) { return SaturatingMultiply(call.output().s
 Scratch ResizeScratch(const Call& call) {
   const Tensor& result = call.output();
   const int64_t row_bytes = SaturatingMultiply(SaturatingMultiply(result.sizes[2], result.sizes[3]), sizeof(float));
-  return {SaturatingAdd(TableBytes(call), WidenedBytes(call)), result.dtype == DType::kF32 ? 0 : row_bytes};
+  return {SaturatingAdd(TableBytes(call), InputAsF32Bytes(call)), result.dtype == DType::kF32 ? 0 : row_bytes};
 }
 
 Status InferVectorResize(const Call& call, Results& results) {
@@ -33,7 +33,7 @@ Status InferVectorResize(const Call& call, Results& results) {
 
 Status RunResize(const Call& call) {
   const auto resize = call.attributes<ResizeAttributes>();
-  const LocalTensor x = Widened(call, call.shared_scratch + TableBytes(call));
+  const LocalTensor x = InputAsF32(call, call.shared_scratch + TableBytes(call));
   const Tensor& result = call.output();
   const int64_t height = result.sizes[1];
   const int64_t width = result.sizes[2];
@@ -49,11 +49,11 @@ Status RunResize(const Call& call) {
     for (int64_t line = begin; line < end; ++line) {
       const int64_t offset = line / height * result.strides[0] + line % height * result.strides[1];
       float* to = TargetOfRun(result, offset, 1, reinterpret_cast<float*>(scratch));
-      BestVectorKernels().blend({x.as<float>() + line / height * x.strides[0], x.strides[1], x.strides[2], channels,
+      HostVectorKernels().blend({x.as<float>() + line / height * x.strides[0], x.strides[1], x.strides[2], channels,
                                  TapsOf(resize.mode, rows, line % height, x.strides[1]), across, width, to,
                                  narrows ? channels : result.strides[2]});
       for (int64_t column = 0; narrows && column < width; ++column) {
-        DeliverRun(to + column * channels, channels, result, offset + column * result.strides[2], 1);
+        FinishRun(to + column * channels, channels, result, offset + column * result.strides[2], 1);
       }
     }
   });

@@ -3,7 +3,7 @@
 #include "kernels/common/local_tensor.h"
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/elementwise/float_runs.h"
-#include "kernels/cpu/elementwise/vector_kernels.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/portable/softmax.h"
 
 namespace preheat {
@@ -19,7 +19,7 @@ Scratch SoftmaxScratch(const Call& call) {
 
 Status RunSoftmax(const Call& call) {
   const auto softmax = call.attributes<SoftmaxAttributes>();
-  const auto compute = BestVectorKernels().softmax;
+  const auto compute = HostVectorKernels().softmax;
   const LocalTensor x = LocalTensor(call.input(0)).Select(softmax.axis, 0);
   const LocalTensor result = LocalTensor(call.output()).Select(softmax.axis, 0);
   const int64_t length = call.output().sizes[softmax.axis];
@@ -30,7 +30,7 @@ Status RunSoftmax(const Call& call) {
       float* to = TargetOfRun(result, offsets[0], 1, buffer);
       compute(softmax.logarithm != 0, softmax.zero_masked_rows != 0, FetchRun(x, offsets[1], 1, length, buffer), length,
               to);
-      DeliverRun(to, length, result, offsets[0], 1);
+      FinishRun(to, length, result, offsets[0], 1);
     });
   });
   return Ok();

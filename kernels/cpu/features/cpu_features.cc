@@ -1,48 +1,42 @@
 #include "kernels/cpu/features/cpu_features.h"
 
-#include <algorithm>
 #include <atomic>
-#include <cstdlib>
-#include <cstring>
-#include <iterator>
 
 namespace preheat {
 namespace {
 
+constexpr CpuFeatures kInstructionSets[] = {
+    isa::kX86,        isa::kSse4,       isa::kAvx,   isa::kAvx2,  isa::kAvx512, isa::kAvxVnni,    isa::kAvx512Vnni,
+    isa::kAvx512Vbmi, isa::kAvx512Bf16, isa::kArm32, isa::kArm64, isa::kFp16,   isa::kDotProduct, isa::kI8mm};
+
 constexpr uint32_t kSettled = uint32_t{1} << 31;
-std::atomic<uint32_t> disabled{0};
+std::atomic<uint32_t> disabled_bits{0};
 
 }  // namespace
 
-CpuFeatureList::CpuFeatureList(const char* names) {
-  constexpr char kSeparators[] = ", ";
-  while (names != nullptr && *(names += std::strspn(names, kSeparators)) != '\0') {
-    const std::string_view name(names, std::strcspn(names, kSeparators));
-    const auto* found = std::find(std::begin(kCpuFeatureNames), std::end(kCpuFeatureNames), name);
-    if (found != std::end(kCpuFeatureNames)) {
-      bits |= uint32_t{1} << (found - std::begin(kCpuFeatureNames));
-    } else if (unknown.empty()) {
-      unknown = name;
-    }
-    names += name.size();
-  }
-}
-
-CpuFeatureList CpuFeatureList::FromEnvironment() {
-  return CpuFeatureList(std::getenv(kCpuFeatureVariable));  // NOLINT(concurrency-mt-unsafe): we never set one
-}
-
-bool DisableCpuFeatures(const CpuFeatureList& features) {
-  uint32_t state = disabled.load();
+bool DisableInstructionSet(CpuFeatures set) {
+  const uint32_t own_bit = uint32_t{1} << (31 - __builtin_clz(set.bits));
+  uint32_t state = disabled_bits.load();
   while ((state & kSettled) == 0) {
-    if (disabled.compare_exchange_weak(state, state | features.bits)) return true;
+    if (disabled_bits.compare_exchange_weak(state, state | own_bit)) return true;
   }
   return false;
 }
 
-bool IsAllowed(CpuFeature feature) {
-  static const uint32_t settled = disabled |= CpuFeatureList::FromEnvironment().bits | kSettled;
-  return (settled >> static_cast<int>(feature) & 1) == 0;
+CpuFeatures HostCpuFeatures() {
+  static const CpuFeatures host = [] {
+    const CpuFeatures allowed{DetectCpuFeatures().bits & ~(disabled_bits |= kSettled)};
+    CpuFeatures complete;
+    for (const CpuFeatures set : kInstructionSets) {
+      if (allowed.Has(set)) complete = complete | set;
+    }
+    return complete;
+  }();
+  return host;
 }
+
+#if !defined(__x86_64__) && !defined(__aarch64__) && !defined(__arm__)
+CpuFeatures DetectCpuFeatures() { return isa::kAny; }
+#endif
 
 }  // namespace preheat

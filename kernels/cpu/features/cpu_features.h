@@ -1,37 +1,51 @@
-// The instruction sets that a process can be told to do without. That is settled when the CPU is first looked at.
+// What a CPU can do, as a plain value. Passes ask the value that their Target holds, and only running kernels ask the
+// host.
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 namespace preheat {
 
-enum class CpuFeature { kSse4, kAvx, kAvx2, kAvx512, kVnni, kFp16, kDotProduct, kI8mm };
-
-// In the order of CpuFeature. Those of another architecture are allowed, and have no effect.
-inline constexpr std::string_view kCpuFeatureNames[] = {"sse4", "avx",  "avx2",    "avx512",
-                                                        "vnni", "fp16", "dotprod", "i8mm"};
-
-inline constexpr char kCpuFeatureVariable[] = "PREHEAT_DISABLE_CPU_FEATURES";
-
-constexpr uint32_t BitIf(bool present, CpuFeature feature) { return present ? 1U << static_cast<int>(feature) : 0; }
-
-struct CpuFeatureList {
-  // From names with commas or spaces between them. Null is an empty list.
-  explicit CpuFeatureList(const char* names);
-  static CpuFeatureList FromEnvironment();
-
+struct CpuFeatures {
   uint32_t bits = 0;
-  std::string_view unknown;  // The first name that is not a feature's.
+
+  constexpr bool Has(CpuFeatures needs) const { return (bits & needs.bits) == needs.bits; }
+  constexpr CpuFeatures operator|(CpuFeatures other) const { return {bits | other.bits}; }
 };
 
-// False if it is too late.
-bool DisableCpuFeatures(const CpuFeatureList& features);
+// Each instruction set has a bit of its own, which is its highest, and the bits of the sets that it builds on.
+namespace isa {
 
-// Whether neither DisableCpuFeatures nor the environment variable has named it. The first call ends the time for both.
-bool IsAllowed(CpuFeature feature);
+inline constexpr CpuFeatures kAny{};
 
-// A bit for each that the CPU has and that is allowed. It looks at the CPU.
-uint32_t UsedCpuFeatures();
+inline constexpr CpuFeatures kX86{1 << 0};                        // x86-64, which always has SSE2.
+inline constexpr CpuFeatures kSse4 = kX86 | CpuFeatures{1 << 1};  // SSSE3 and SSE4.1.
+inline constexpr CpuFeatures kAvx = kSse4 | CpuFeatures{1 << 2};
+inline constexpr CpuFeatures kAvx2 = kAvx | CpuFeatures{1 << 3};     // Includes FMA and F16C.
+inline constexpr CpuFeatures kAvx512 = kAvx2 | CpuFeatures{1 << 4};  // F, BW, DQ and VL.
+inline constexpr CpuFeatures kAvxVnni = kAvx2 | CpuFeatures{1 << 5};
+inline constexpr CpuFeatures kAvx512Vnni = kAvx512 | CpuFeatures{1 << 6};
+inline constexpr CpuFeatures kAvx512Vbmi = kAvx512 | CpuFeatures{1 << 7};
+inline constexpr CpuFeatures kAvx512Bf16 = kAvx512 | CpuFeatures{1 << 8};
+
+inline constexpr CpuFeatures kNeon{1 << 15};
+inline constexpr CpuFeatures kArm32 = kNeon | CpuFeatures{1 << 16};
+inline constexpr CpuFeatures kArm64 = kNeon | CpuFeatures{1 << 17};
+// In 64-bit code this is f16 arithmetic. In 32-bit code it is only the conversions to and from f16.
+inline constexpr CpuFeatures kFp16{1 << 18};
+inline constexpr CpuFeatures kDotProduct{1 << 19};
+inline constexpr CpuFeatures kI8mm = kDotProduct | CpuFeatures{1 << 20};
+
+}  // namespace isa
+
+// Asks the CPU or the operating system. Each architecture defines it in its own file.
+CpuFeatures DetectCpuFeatures();
+
+// What this process uses: the detected features without the disabled ones. The first call settles the answer.
+CpuFeatures HostCpuFeatures();
+
+// Takes one instruction set, and all that build on it, away from HostCpuFeatures. Returns false, and changes
+// nothing, once the answer is settled.
+bool DisableInstructionSet(CpuFeatures set);
 
 }  // namespace preheat

@@ -3,28 +3,18 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/cpu/gemm/float_panels.h"
+#include "kernels/cpu/gemm/operands.h"
 
 namespace preheat {
 
-LocalTensor UnpackedWeight(const Call& call, const PackedConvAttributes& attributes) {
-  const Tensor& x = call.input(0);
+LocalTensor UnpackedWeight(const Call& call, const int64_t* sizes) {
+  const Tensor& x = call.input(kGemmInput);
   const int64_t no_strides[kMaxSpatialRank + 2] = {};
-  return LocalTensor({nullptr, x.dtype, x.rank, attributes.weight_sizes, no_strides});
+  return LocalTensor({nullptr, x.dtype, x.rank, sizes, no_strides});
 }
 
-int64_t FilterLength(const Call& call) {
-  const auto attributes = call.attributes<PackedConvAttributes>();
-  return DepthOf(UnpackedWeight(call, attributes)) / Phase::Count(attributes.conv, call.input(0).rank - 2);
-}
-
-Status InferPackedConv(const Call& call, const PackedConvAttributes& attributes, Results& results, DType arithmetic) {
-  PREHEAT_TRY(CheckTile(attributes.tile, arithmetic));
-  PREHEAT_TRY(CheckSpatialRank(call.input(0)));
-  const LocalTensor weight = UnpackedWeight(call, attributes);
-  if (!TensorType::Of(weight).IsValid()) return Invalid("the weight has a negative or far too large size");
-  if (call.input(1).rank != 1) return Invalid("a packed weight has rank 1, not {}", call.input(1).rank);
-  return InferUnpacked(call, kConv, weight, Words<ConvAttributes>(attributes.conv), results);
+int64_t MacsPerResult(const Tensor& weight, const ConvAttributes& conv) {
+  return ColumnLength(weight) / Phase::Count(conv, weight.rank - 2);
 }
 
 int ActiveSpatialRank(const Call& call, const Tensor& weight, const Window& window) {
@@ -93,8 +83,8 @@ LocalTensor Phase::Sample(const Tensor& tensor, const Progression (&positions)[k
 
 bool IsPointwise(const Phase& phase, const Tensor& x, const Tensor& out) {
   for (int axis = 0; axis < kMaxSpatialRank; ++axis) {
-    const WindowAxis& sweep = phase.axis(axis);
-    if (sweep.taps != 1 || sweep.stride != 1 || sweep.start != 0 || x.sizes[axis + 1] != out.sizes[axis + 1]) {
+    const WindowAxis& along = phase.axis(axis);
+    if (along.taps != 1 || along.stride != 1 || along.start != 0 || x.sizes[axis + 1] != out.sizes[axis + 1]) {
       return false;
     }
   }

@@ -1,150 +1,237 @@
 #include "kernels/cpu/gemm/driver.h"
 
-#include <algorithm>
-
 #include "kernels/common/strided_walk.h"
 #include "kernels/cpu/elementwise/convert.h"
-#include "kernels/cpu/gemm/float_panels.h"
+#include "kernels/cpu/gemm/partition.h"
 
 namespace preheat {
 namespace {
 
-// A block of weights stays in the level 2 cache, beside the next one, while rows stream past it.
-constexpr int64_t kWeightBlockFloats = 128 * 1024 / sizeof(float);
-// The rows that meet one block of weights after another. They should stay in some cache too, yet be enough to pay for
-// fetching the weights.
-constexpr int64_t kRowBlockFloats = 256 * 1024 / sizeof(float);
-constexpr int64_t kMinBlockRows = 256;
-// Handing a task over costs about as much as a tenth of this many multiply-adds.
-constexpr int64_t kMinTaskWork = 400'000;
-constexpr int64_t kTasksPerWorker = 4;
+enum Operand { kOut, kResidual, kBias, kPanels, kLhs };
 
-enum Operand { kOut, kResidual, kBias, kPanels, kLeft };
+// What each row of a block of the left operand needs in scratch. A part that the GEMM does without has no bytes.
+struct LhsScratch {
+  LhsScratch(const GemmMicrokernel& microkernel, const WeightFormat& format, bool has_im2col)
+      : element_bytes(microkernel.key.layout.type >= GemmType::kInt8 ? 1 : sizeof(float)),
+        is_indirect(has_im2col && element_bytes > 1 && !microkernel.packs_lhs()),
+        patch_bytes(has_im2col && !is_indirect ? Im2col::RowBytes(format.k, element_bytes) : 0),
+        packed_bytes(microkernel.packs_lhs() ? microkernel.lhs.row_bytes(microkernel.key.layout, format) : 0),
+        scale_bytes(IsDynamic(microkernel.key.layout.type) ? sizeof(RowScale) : 0) {}
 
-class Multiplication {
+  int64_t row_bytes() const { return SaturatingAdd(patch_bytes, packed_bytes) + scale_bytes; }
+
+  int64_t element_bytes;
+  bool is_indirect;      // The microkernel gets pointers to pixels, and no patch is copied.
+  int64_t patch_bytes;   // The row as im2col copies it.
+  int64_t packed_bytes;  // The row as pack_lhs leaves it.
+  int64_t scale_bytes;
+};
+
+int64_t EpilogueBytes(const Call& call, const GemmMicrokernel& microkernel) {
+  return microkernel.key.layout.type == GemmType::kInt8 ? 0 : Epilogue::ScratchBytes(call);
+}
+
+// Rows that lie in place may go in memory order, which merges the most axes, unless that would mix matrices.
+StridedWalk::Order OrderOfRows(const Gemm& gemm) {
+  const bool is_free = gemm.im2col == nullptr && !gemm.row_scales.present() && gemm.panels.ElementCount() == 1;
+  return is_free ? StridedWalk::Order::kMemory : StridedWalk::Order::kRowMajor;
+}
+
+class Driver {
  public:
-  Multiplication(const Call& call, const Microkernels& microkernels, const Product& product, const Epilogue& epilogue)
-      : microkernels_(microkernels),
-        product_(product),
-        epilogue_(epilogue),
-        walk_({&product.out, &product.residual, &product.bias, &product.panels, &product.left},
-              product.patches != nullptr ? StridedWalk::Order::kRowMajor : StridedWalk::Order::kMemory),
-        panel_floats_(PanelFloats(microkernels.PanelRows(product.depth), tile().columns)),
-        block_panels_(Epilogue::kBlockCapacity / kMaxTileRows / tile().columns),
-        own_scratch_(Epilogue::ScratchBytes(call)),
-        rows_{walk_.element_count(), tile().rows, 1},
-        columns_{product.columns, tile().columns, 1} {
-    // A single strip reads each weight once, and so needs none to stay.
-    if (rows_.count > tile().rows || widens()) {
-      block_panels_ = std::clamp<int64_t>(kWeightBlockFloats / panel_floats_, 1, block_panels_);
+  Driver(const Call& call, const Gemm& gemm)
+      : gemm_(gemm),
+        mr_(gemm.microkernel->mr()),
+        nr_(gemm.microkernel->nr()),
+        walk_({&gemm.out, &gemm.residual, &gemm.bias, &gemm.panels, &gemm.lhs}, OrderOfRows(gemm)),
+        rows_{walk_.element_count(), mr_, 1},
+        columns_{gemm.format.n, nr_, 1},
+        longest_run_(walk_.run_stride(kPanels) == 0 ? rows_.count : 1),  // Rows of a tile share their matrix.
+        lhs_(*gemm.microkernel, gemm.format, gemm.im2col != nullptr),
+        panel_bytes_(PanelBytes(gemm.microkernel->key.layout, gemm.format)),
+        stored_panel_bytes_(gemm.dequantizer != nullptr ? PanelBytes(gemm.dequantizer->key.layout, gemm.format)
+                            : converts()                ? panel_bytes_ / 2
+                                                        : panel_bytes_),
+        block_panels_(Epilogue::kBlockCapacity / std::min(rows_.count, mr_) / nr_) {
+    const Blocking& blocking = Blocking::Of(gemm.microkernel->key.layout.type);
+    // A single tile of rows reads each weight once, and so needs none to stay in a cache.
+    if (rows_.count > mr_ || converts()) {
+      block_panels_ =
+          std::clamp<int64_t>(blocking.weight_bytes / panel_bytes_, 1, gemm.dequantizer != nullptr ? 1 : block_panels_);
     }
-    if (columns_.units() > block_panels_) {
-      const int64_t block_rows = std::max(kRowBlockFloats / (product.depth + 1), kMinBlockRows);
+    const int64_t block_rows =
+        blocking.BlockRows(std::max(lhs_.row_bytes(), (gemm.format.k + 1) * lhs_.element_bytes), mr_);
+    if (lhs_.row_bytes() > 0 || columns_.units() > block_panels_)
       rows_.parts = DivideRoundingUp(rows_.count, block_rows);
-    }
-    if (call.workers > 1) Share(call.workers);
+    is_shared_ = call.workers > 1 && ShareAmongWorkers(blocking, gemm.format.k, call.workers, rows_, columns_);
+
+    const int64_t room = std::min(block_rows, RoundUp(rows_.count, gemm.microkernel->lhs.is_interleaved ? mr_ : 1));
+    packed_at_ = EpilogueBytes(call, *gemm.microkernel);
+    patches_at_ = packed_at_ + RoundUp(room * lhs_.packed_bytes, kAlignment);
+    scales_at_ = patches_at_ + room * lhs_.patch_bytes;
+    converted_at_ = RoundUp(scales_at_ + room * lhs_.scale_bytes, kAlignment);
   }
 
-  int64_t task_count() const { return rows_.parts * columns_.parts; }
+  void Run(const Call& call) const {
+    const int64_t tasks = rows_.parts * columns_.parts;
+    if (is_shared_)
+      return call.ParallelFor(tasks, [this](int64_t task, std::byte* scratch) { RunTask(task, scratch); });
+    for (int64_t task = 0; task < tasks; ++task) RunTask(task, call.worker_scratch);
+  }
+
+ private:
+  // Rows [begin, end) times columns [first_column, end_column), on one worker.
+  struct Block {
+    const GemmMicrokernel& microkernel;
+    std::byte* scratch;
+    int64_t first_column;
+    int64_t end_column;
+    int64_t begin;
+    int64_t end;
+  };
+
+  bool converts() const { return gemm_.dequantizer != nullptr || IsHalf(gemm_.panels.dtype); }
 
   void RunTask(int64_t task, std::byte* scratch) const {
-    const int64_t first_row = rows_.Start(task / columns_.parts);
-    const int64_t end_row = rows_.Start(task / columns_.parts + 1);
-    const int64_t first_column = columns_.Start(task % columns_.parts);
-    const int64_t end_column = columns_.Start(task % columns_.parts + 1);
-    const int64_t step = block_panels_ * tile().columns;
-    // Rows with different weights cannot share a strip.
-    const int64_t longest_run = walk_.run_stride(kPanels) == 0 ? rows_.count : 1;
-    for (int64_t column = first_column; column < end_column; column += step) {
-      const int64_t columns = std::min(step, end_column - column);
-      const int64_t block_floats = DivideRoundingUp(columns, tile().columns) * panel_floats_;
-      WeightPrefetcher prefetcher(tile(), end_row - first_row, widens() ? 0 : block_floats);
-      Strip strip;
-      strip.columns = columns;
+    const int64_t row_part = task / columns_.parts;
+    const int64_t column_part = task % columns_.parts;
+    Block block{gemm_.microkernel->ForThisCore(),
+                scratch,
+                columns_.Start(column_part),
+                columns_.Start(column_part + 1),
+                rows_.Start(row_part),
+                rows_.Start(row_part + 1)};
+    if (!block.microkernel.lhs.is_interleaved) return RunBlock(block);
+    // An interleaved tile cannot span two runs of rows, so each run is packed from the start of a tile.
+    walk_.ForEachRun(block.begin, block.end, longest_run_, [&](const int64_t* /*offsets*/, int64_t length) {
+      block.end = block.begin + length;
+      RunBlock(block);
+      block.begin = block.end;
+    });
+  }
+
+  void RunBlock(const Block& block) const {
+    if (lhs_.scale_bytes != 0) ReadRowScales(block);
+    if (lhs_.patch_bytes + lhs_.packed_bytes != 0) PackRows(block);
+    GemmArgs args;
+    args.k = gemm_.format.k;
+    args.panel_bytes = panel_bytes_;
+    args.format = &gemm_.format;
+    args.is_gemv = rows_.count == 1;
+    const bool prefetches = block.microkernel.key.layout.type == GemmType::kF32 && !converts();
+    for (int64_t column = block.first_column; column < block.end_column; column += args.n) {
+      args.n = std::min(block_panels_ * nr_, block.end_column - column);
+      const int64_t panels = DivideRoundingUp(args.n, nr_);
+      WeightPrefetcher prefetcher(mr_, nr_, block.end - block.begin, prefetches ? panels * panel_bytes_ : 0);
       const std::byte* loaded = nullptr;
-      int64_t row = first_row;
-      walk_.ForEachRun(first_row, end_row, longest_run, [&](const int64_t* offsets, int64_t length) {
-        const std::byte* block = product_.panels.at(offsets[kPanels] + column / tile().columns * panel_floats_);
-        if (block != loaded) strip.panels = LoadBlock(block, block_floats, scratch);
-        loaded = block;
-        MultiplyRun(offsets, row, length, column, strip, prefetcher, scratch);
+      int64_t row = 0;
+      walk_.ForEachRun(block.begin, block.end, longest_run_, [&](const int64_t* offsets, int64_t length) {
+        const std::byte* stored = gemm_.panels.at(offsets[kPanels]) + column / nr_ * stored_panel_bytes_;
+        if (stored != loaded) args.panels = converts() ? Convert(stored, panels, block.scratch) : stored;
+        loaded = stored;
+        RunTiles(block, offsets, row, length, column, args, prefetcher);
         row += length;
       });
     }
   }
 
- private:
-  const Tile& tile() const { return microkernels_.tile; }
-  bool widens() const { return product_.panels.dtype != DType::kF32; }
+  RowScale* RowScales(const Block& block) const { return reinterpret_cast<RowScale*>(block.scratch + scales_at_); }
 
-  // Halves the longer side of the tasks, so that the operand which several workers must read is the smaller one.
-  void Share(int workers) {
-    // A short strip takes about as long as a full one, since it waits for its weights.
-    const int64_t work = SaturatingMultiply(rows_.units() * rows_.unit * columns_.count, product_.depth + 1);
-    const int64_t wanted = std::min(workers * kTasksPerWorker, work / kMinTaskWork);
-    // Unless the weights are the bulk, a worker does best with the rows that it has just written itself.
-    const int64_t row_floats = product_.depth + columns_.count;
-    if (SaturatingMultiply(product_.depth, columns_.count) / 2 <= SaturatingMultiply(rows_.count, row_floats)) {
-      rows_.parts = std::max(rows_.parts, std::min({int64_t{workers}, wanted, rows_.units()}));
-    }
-    while (task_count() < wanted) {
-      const bool rows_can = 2 * rows_.parts <= rows_.units();
-      const bool columns_can = 2 * columns_.parts <= columns_.units();
-      if (!rows_can && !columns_can) return;
-      const bool rows_longer = rows_.count / rows_.parts >= columns_.count / columns_.parts;
-      (rows_can && (rows_longer || !columns_can) ? rows_ : columns_).parts *= 2;
+  void ReadRowScales(const Block& block) const {
+    const Tensor& pairs = gemm_.row_scales;
+    const int64_t rows_per_pair = rows_.count / pairs.size(0);
+    for (int64_t row = block.begin; row < block.end; ++row) {
+      const float* pair = pairs.as<float>() + row / rows_per_pair * pairs.stride(0);
+      const float zero_point = pair[1] > INT8_MIN ? std::min<float>(pair[1], INT8_MAX) : INT8_MIN;
+      RowScales(block)[row - block.begin] = {static_cast<int32_t>(zero_point), pair[0]};
     }
   }
 
-  const float* LoadBlock(const std::byte* block, int64_t count, std::byte* scratch) const {
-    if (!widens()) return reinterpret_cast<const float*>(block);
-    auto* wide = reinterpret_cast<float*>(scratch + own_scratch_);
-    ConvertToF32(product_.panels.dtype, block, count, wide);
-    return wide;
+  void PackRows(const Block& block) const {
+    int64_t row = 0;
+    walk_.ForEachRun(block.begin, block.end, longest_run_, [&](const int64_t* offsets, int64_t length) {
+      PackLhsArgs args{gemm_.format,
+                       length,
+                       gemm_.lhs.at(offsets[kLhs]),
+                       walk_.run_stride(kLhs) * lhs_.element_bytes,
+                       block.scratch + packed_at_ + row * lhs_.packed_bytes,
+                       lhs_.packed_bytes};
+      if (lhs_.patch_bytes != 0) {
+        std::byte* patches = block.scratch + patches_at_ + row * lhs_.patch_bytes;
+        gemm_.im2col->Copy(block.begin + row, length, gemm_.input_zero_point,
+                           lhs_.scale_bytes != 0 ? RowScales(block) + row : nullptr, patches, lhs_.patch_bytes);
+        args.from = patches;
+        args.from_stride = lhs_.patch_bytes;
+      }
+      if (lhs_.packed_bytes != 0) block.microkernel.functions->pack_lhs(args);
+      row += length;
+    });
   }
 
-  // For a strip whose columns and panels are set.
-  void MultiplyRun(const int64_t* offsets, int64_t first_row, int64_t length, int64_t column, Strip& strip,
-                   WeightPrefetcher& prefetcher, std::byte* scratch) const {
-    strip.depth = product_.depth;
-    strip.left_stride = walk_.run_stride(kLeft);
-    strip.panel_stride = panel_floats_;
-    strip.is_only_row = rows_.count == 1;
+  const std::byte* Convert(const std::byte* stored, int64_t panels, std::byte* scratch) const {
+    auto* floats = reinterpret_cast<float*>(scratch + converted_at_);
+    if (gemm_.dequantizer != nullptr) {
+      gemm_.dequantizer->functions->dequantize_panel(gemm_.format, stored, floats);
+    } else {
+      ConvertToF32(gemm_.panels.dtype, stored, panels * panel_bytes_ / int64_t{sizeof(float)}, floats);
+    }
+    return scratch + converted_at_;
+  }
+
+  // Multiplies a run of evenly spaced rows, which starts at this row of the block, by the columns that `args` has.
+  void RunTiles(const Block& block, const int64_t* offsets, int64_t first_row, int64_t length, int64_t column,
+                GemmArgs& args, WeightPrefetcher& prefetcher) const {
+    const int64_t copied_bytes = lhs_.packed_bytes != 0 ? lhs_.packed_bytes : lhs_.patch_bytes;
+    args.lhs_stride = copied_bytes != 0 ? copied_bytes : walk_.run_stride(kLhs) * lhs_.element_bytes;
+    args.lhs = copied_bytes != 0 ? block.scratch + packed_at_ + first_row * copied_bytes : gemm_.lhs.at(offsets[kLhs]);
+    Im2col::Cursor cursor = lhs_.is_indirect ? gemm_.im2col->Seek(block.begin + first_row) : Im2col::Cursor{};
     Epilogue::Rows rows{0,
-                        product_.out.at(offsets[kOut]),
+                        gemm_.out.at(offsets[kOut]),
                         walk_.run_stride(kOut),
-                        product_.residual.at(offsets[kResidual]),
+                        gemm_.residual.at(offsets[kResidual]),
                         walk_.run_stride(kResidual),
                         offsets[kBias]};
-    const int64_t element_bytes = ElementBytes(product_.out.dtype);
-    const Patches* patches = product_.patches;
-    Patches::Cursor cursor = patches != nullptr ? patches->Seek(first_row) : Patches::Cursor{};
-    for (int64_t done = 0; done < length; done += strip.rows) {
-      strip.rows = rows.count = StripRows(length - done, tile().rows);
-      if (patches != nullptr) {
-        patches->Gather(cursor, scratch + own_scratch_, strip);
+    const int64_t out_bytes = ElementBytes(gemm_.out.dtype);
+    const auto multiply = block.microkernel.functions->multiply;
+    for (int64_t done = 0; done < length; done += args.m) {
+      args.m = rows.count =
+          block.microkernel.lhs.is_interleaved ? std::min(length - done, mr_) : TileRows(length - done, mr_);
+      if (lhs_.is_indirect) gemm_.im2col->Point(cursor, mr_, block.scratch + packed_at_, args);
+      if (lhs_.scale_bytes != 0) args.row_scales = RowScales(block) + first_row + done;
+      if (gemm_.epilogue == nullptr) {
+        args.int8_out = {reinterpret_cast<int8_t*>(rows.out) + column, rows.out_stride, gemm_.requantization};
+        multiply(args);
       } else {
-        strip.left = product_.left.as<float>() + offsets[kLeft] + done * strip.left_stride;
+        prefetcher.Aim(args);
+        gemm_.epilogue->Block(rows, column, args.n, block.scratch, [&](const FloatOutput& to) {
+          args.out = to;
+          multiply(args);
+        });
       }
-      prefetcher.Aim(strip);
-      epilogue_.Block(rows, column, strip.columns, scratch, [&](const FloatOutput& to) {
-        strip.to = to;
-        microkernels_.multiply(strip);
-      });
-      rows.out += rows.count * rows.out_stride * element_bytes;
-      if (rows.residual != nullptr) rows.residual += rows.count * rows.residual_stride * element_bytes;
+      args.lhs += args.m * args.lhs_stride;
+      rows.out += args.m * rows.out_stride * out_bytes;
+      if (rows.residual != nullptr) rows.residual += args.m * rows.residual_stride * out_bytes;
     }
   }
 
-  const Microkernels& microkernels_;
-  const Product& product_;
-  const Epilogue& epilogue_;
+  const Gemm& gemm_;
+  int64_t mr_;
+  int64_t nr_;
   StridedWalk walk_;
-  int64_t panel_floats_;
-  int64_t block_panels_;
-  int64_t own_scratch_;
   Partition rows_;
   Partition columns_;
+  int64_t longest_run_;
+  LhsScratch lhs_;
+  int64_t panel_bytes_;         // As the microkernel reads a panel.
+  int64_t stored_panel_bytes_;  // As the Plan holds it.
+  int64_t block_panels_;
+  bool is_shared_;
+  // The worker scratch is the epilogue's, and then the parts at these offsets. If no rows are packed, the patches or
+  // the pointers to pixels begin at `packed_at_`.
+  int64_t packed_at_;
+  int64_t patches_at_;
+  int64_t scales_at_;
+  int64_t converted_at_;
 };
 
 }  // namespace
@@ -153,24 +240,29 @@ Tensor RowsOf(const Tensor& tensor) {
   return {tensor.data, tensor.dtype, tensor.rank - 1, tensor.sizes, tensor.strides};
 }
 
-WeightPrefetcher::WeightPrefetcher(const Tile& tile, int64_t rows, int64_t block_floats)
-    : step_(DivideRoundingUp(tile.columns * int64_t{sizeof(float)}, DivideRoundingUp(rows, tile.rows))),
-      share_(block_floats / tile.columns * step_),
-      offset_(block_floats * int64_t{sizeof(float)}) {
-  // With many strips the first one's wait hardly counts. With one, the hardware's prefetcher does as well.
-  if (rows > 2 * kMinBlockRows || rows <= tile.rows || block_floats == 0) step_ = share_ = offset_ = 0;
+int64_t GemmWorkerBytes(const Call& call, const GemmMicrokernel& microkernel, const WeightFormat& format, int64_t rows,
+                        const Tensor& conv_weight) {
+  const LhsScratch lhs(microkernel, format, conv_weight.present());
+  const int64_t epilogue_bytes = EpilogueBytes(call, microkernel);
+  if (lhs.is_indirect) return SaturatingAdd(epilogue_bytes, Im2col::PointerBytes(conv_weight, microkernel.mr()));
+  if (lhs.row_bytes() == 0) return epilogue_bytes;
+  // This bounds Blocking::BlockRows in a way that never grows when K shrinks.
+  const Blocking& blocking = Blocking::Of(microkernel.key.layout.type);
+  const auto bytes_of = [&](int64_t count) { return SaturatingMultiply(count, lhs.row_bytes()); };
+  const int64_t block_bytes =
+      std::min({bytes_of(RoundUp(rows, microkernel.lhs.is_interleaved ? microkernel.mr() : 1)),
+                bytes_of(RoundUp(blocking.max_rows, microkernel.mr())),
+                std::max(blocking.lhs_bytes, bytes_of(RoundUp(blocking.min_rows, microkernel.mr())))});
+  return SaturatingAdd(epilogue_bytes + 2 * kAlignment, block_bytes);
 }
 
-int64_t WidenedBlockBytes(const Tensor& packed, int64_t depth) {
-  if (packed.dtype == DType::kF32) return 0;
-  const int64_t block_floats = std::max(kWeightBlockFloats, PanelFloats(depth, kMaxTileColumns));
-  return std::min(packed.size(-1), block_floats) * int64_t{sizeof(float)};
+int64_t ConvertedPanelBytes(const WeightLayout& layout, const WeightFormat& format, bool one_at_a_time) {
+  const int64_t block_bytes = one_at_a_time ? 0 : Blocking::Of(layout.type).weight_bytes;
+  return std::min(PackedBytes(layout, format), std::max(block_bytes, PanelBytes(layout, format)));
 }
 
-void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Epilogue& epilogue) {
-  const Multiplication multiplication(call, microkernels, product, epilogue);
-  call.ParallelFor(multiplication.task_count(),
-                   [&](int64_t task, std::byte* scratch) { multiplication.RunTask(task, scratch); });
+void RunGemm(const Call& call, const Gemm& gemm) {
+  if (gemm.out.ElementCount() != 0 && gemm.format.n != 0) Driver(call, gemm).Run(call);
 }
 
 }  // namespace preheat

@@ -1,70 +1,47 @@
-// The one GEMM driver: cuts a product into tasks, blocks for the caches, and strips for the microkernel.
+// The GEMM driver for every type. It cuts a product into tasks for the workers, blocks for the caches and tiles for the
+// microkernel, and puts each block of the left operand into the form that the microkernel reads.
 #pragma once
 
 #include <algorithm>
 
 #include "kernels/cpu/gemm/epilogue.h"
 #include "kernels/cpu/gemm/im2col.h"
+#include "kernels/cpu/gemm/microkernels.h"
 
 namespace preheat {
 
-// Each tensor has an element for each row of the result, at the start of the row that it stands for. They broadcast to
-// `out`, and may be absent. `out` and `residual` are views of the Epilogue's, and `bias` gives only offsets.
-struct Product {
-  Tensor out;
-  Tensor residual;
-  Tensor bias;
-  Tensor panels;  // The matrix that a row is multiplied by.
-  Tensor left;
-  const Patches* patches;  // In place of `left`.
-  int64_t depth;
-  int64_t columns;
+struct Gemm {
+  const GemmMicrokernel* microkernel;
+  WeightFormat format;
+
+  // These tensors have an element for each row of the result, which lies at the start of the row that it stands for.
+  // They broadcast to `out`, and all but `out` and `panels` may be absent.
+  Tensor out = {};
+  Tensor panels = {};  // The matrix that a row is multiplied by. Panels of a half dtype are converted to f32.
+  Tensor lhs = {};
+  Tensor residual = {};  // A view of the epilogue's residual.
+  Tensor bias = {};      // Gives only offsets into the epilogue's bias.
+
+  const Im2col* im2col = nullptr;  // Takes the place of `lhs`.
+  int64_t input_zero_point = 0;    // What im2col pads with, for kInt8.
+
+  const Epilogue* epilogue = nullptr;  // For every type but kInt8.
+  Requantization requantization = {};  // For kInt8.
+  // For the dynamic types: f32[count, 2] with a scale and a zero point for each equal share of the rows.
+  Tensor row_scales = {};
+  // If set, `panels` are in this microkernel's layout, and are dequantized one at a time for an f32 GEMM.
+  const GemmMicrokernel* dequantizer = nullptr;
 };
 
 // The tensor without its last axis.
 Tensor RowsOf(const Tensor& tensor);
 
-// Panels of a half type are widened a block at a time, in this much scratch. They cannot go with patches.
-int64_t WidenedBlockBytes(const Tensor& packed, int64_t depth);
+// The worker scratch of a GEMM with so many rows. `conv_weight` gives the window of an im2col, and is absent if there
+// is none. Panels that are converted or dequantized need room after that, as ConvertedPanelBytes gives it.
+int64_t GemmWorkerBytes(const Call& call, const GemmMicrokernel& microkernel, const WeightFormat& format, int64_t rows,
+                        const Tensor& conv_weight = kAbsent);
+int64_t ConvertedPanelBytes(const WeightLayout& layout, const WeightFormat& format, bool one_at_a_time);
 
-// The worker scratch is the Epilogue's, followed by that of the patches or the widened block.
-void Multiply(const Call& call, const Microkernels& microkernels, const Product& product, const Epilogue& epilogue);
-
-// Cuts `count` into this many nearly equal parts, at multiples of `unit`.
-struct Partition {
-  int64_t count;
-  int64_t unit;
-  int64_t parts;
-
-  int64_t units() const { return DivideRoundingUp(count, unit); }
-  int64_t Start(int64_t part) const {
-    return std::min(count, (units() / parts * part + std::min(part, units() % parts)) * unit);
-  }
-};
-
-// How many of `rows` the next strip should take. They are shared evenly at the end, since a short strip is slow.
-constexpr int64_t StripRows(int64_t rows, int64_t most) {
-  if (rows <= most) return rows;
-  if (rows <= 2 * most) return (rows + 1) / 2;
-  return rows <= 3 * most ? (rows + 2) / 3 : most;
-}
-
-// Has each of the strips that multiply by a block of weights fetch its share of the block that follows. The Plan keeps
-// weights in their order of use, so this also runs on into the next node's.
-class WeightPrefetcher {
- public:
-  WeightPrefetcher(const Tile& tile, int64_t rows, int64_t block_floats);
-  // For a strip whose panels are set.
-  void Aim(Strip& strip) {
-    strip.prefetch = reinterpret_cast<uintptr_t>(strip.panels) + offset_;
-    strip.prefetch_step = step_;
-    offset_ += share_;
-  }
-
- private:
-  int64_t step_;
-  int64_t share_;
-  int64_t offset_;
-};
+void RunGemm(const Call& call, const Gemm& gemm);
 
 }  // namespace preheat

@@ -5,6 +5,7 @@
 #include "kernels/common/elements.h"
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/elementwise/convert.h"
+#include "kernels/cpu/gemm/operands.h"
 
 namespace preheat {
 namespace {
@@ -24,43 +25,20 @@ void AddRun(const Tensor& tensor, const void* data, int64_t offset, int64_t colu
 
 }  // namespace
 
-LocalTensor Widened(const Call& call, std::byte* scratch) {
-  const Tensor& x = call.input(0);
-  if (x.dtype == DType::kF32) return LocalTensor(x);
-  const LocalTensor wide(TensorType::Of(DType::kF32, x.shape()), scratch);
-  const StridedWalk walk({&wide, &x});
-  ForEachRange(call, walk.element_count(), 1, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
-    walk.ForEachRun(begin, end, walk.run_stride(1) == 1 ? end : 1, [&](const int64_t* offsets, int64_t length) {
-      ConvertToF32(x.dtype, x.at(offsets[1]), length, wide.as<float>() + offsets[0]);
-    });
-  });
-  return wide;
-}
-
-int64_t WidenedBytes(const Call& call) {
-  const Tensor& x = call.input(0);
-  return x.dtype == DType::kF32 ? 0 : SaturatingMultiply(x.ElementCount(), sizeof(float));
-}
-
-int LastAxisOfEach(const Call& call, size_t operand) {
-  const int rank = operand < call.inputs.size() ? call.inputs[operand].rank : call.output().rank;
-  return rank > 0 ? rank - 1 : kAnyAxis;
-}
-
 int64_t Epilogue::ScratchBytes(const Call& call) {
   return RoundUp(std::min(kBlockCapacity, call.output().ElementCount()) * int64_t{sizeof(float)}, kAlignment);
 }
 
 Epilogue::Epilogue(const Call& call, const UnaryAttributes& activation)
-    : out_(call.output()), bias_(call.input(2)), residual_(call.input(3)), activation_(activation) {
+    : out_(call.output()), bias_(call.input(kGemmBias)), residual_(call.input(kGemmResidual)), activation_(activation) {
   residual_.BroadcastTo(out_.shape());
   in_place_ = out_.dtype == DType::kF32 && !bias_.present() &&
               (!residual_.present() || residual_.stride(-1) == 1 || out_.size(-1) == 1);
 }
 
 void Epilogue::Stage(const Rows& rows, int64_t column, int64_t columns, float* block, FloatOutput& to) const {
-  to.out = block;
-  to.out_stride = to.addend_stride = columns;
+  to.data = block;
+  to.stride = to.addend_stride = columns;
   if (!bias_.present() && !residual_.present()) return;
   to.addend = block;
   std::fill_n(block, rows.count * columns, 0.0F);
@@ -74,7 +52,7 @@ void Epilogue::Finish(const Rows& rows, int64_t column, int64_t columns, const F
   activation_.Finish(to, rows.count, columns);
   if (in_place_) return;
   for (int64_t row = 0; row < rows.count; ++row) {
-    ConvertFromF32(to.out + row * columns, columns, out_.dtype,
+    ConvertFromF32(to.data + row * columns, columns, out_.dtype,
                    rows.out + (row * rows.out_stride + column) * ElementBytes(out_.dtype));
   }
 }

@@ -1,5 +1,3 @@
-// The two ends of a matmul or conv, whose operands are (x, packed weights, bias?, residual?): the input as f32, and the
-// way from sums to the result.
 #pragma once
 
 #include "kernels/common/local_tensor.h"
@@ -8,18 +6,9 @@
 
 namespace preheat {
 
-// The input itself if it is f32, and otherwise a row-major copy in `scratch`.
-LocalTensor Widened(const Call& call, std::byte* scratch);
-int64_t WidenedBytes(const Call& call);
-
-// The UnitAxisFunction of these kernels.
-int LastAxisOfEach(const Call& call, size_t operand);
-
-// The MacCountFunction of a matmul.
-inline int64_t RowLength(const Call& call) { return call.input(0).size(-1); }
-
-// Adds the bias (if it was not packed) and the residual, applies the activation and stores the result, a block at a
-// time while that is in the cache. As much as can be is left to the microkernel.
+// The way from the f32 sums of a matmul or conv to its result: it adds the bias (if that was not packed) and the
+// residual, applies the activation and stores the result, a block at a time while that is in the cache. As much as
+// possible is left to the microkernel.
 class Epilogue {
  public:
   // A block has at most this many elements.
@@ -39,16 +28,16 @@ class Epilogue {
 
   Epilogue(const Call& call, const UnaryAttributes& activation);
 
-  // Broadcast to the result's shape.
+  // The residual, broadcast to the result's shape.
   const Tensor& residual() const { return residual_; }
 
-  // Calls compute(destination) for columns [column, column + columns) of these rows.
+  // Calls compute(output) for columns [column, column + columns) of these rows.
   template <typename Compute>
   void Block(const Rows& rows, int64_t column, int64_t columns, std::byte* scratch, const Compute& compute) const {
     FloatOutput to = activation_.bounds;
     if (in_place_) {
-      to.out = reinterpret_cast<float*>(rows.out) + column;
-      to.out_stride = rows.out_stride;
+      to.data = reinterpret_cast<float*>(rows.out) + column;
+      to.stride = rows.out_stride;
       if (residual_.present()) to.addend = reinterpret_cast<const float*>(rows.residual) + column;
       to.addend_stride = rows.residual_stride;
     } else {

@@ -1,44 +1,37 @@
-// Our integer microkernels, for the layout of panel.h. An instruction set supplies:
+// The GEMM for the layout of grouped_panels.h, with 4- or 8-bit weights. A panel is two vectors wide.
 //
-//   Floats, Ints             vectors of kLanes, of which a tile's row is two
-//   kTileRows, kByteStep     the latter as in PackPanel. With 2, rows are staged in 16 bits for 8-bit weights
-//   WidenScales(from)        loads bf16
-//   LoadBytes(from)          a step of 8-bit weights
-//   AddBytes, AddNibbles     (sums, weights, word): adds to each lane the products of its weights and the word's parts
-//   FinishNibbles(sums)      the 32-bit sums, after a chunk of AddNibbles
-//
-// A staged row is a series of spans, over which sums stay integers: a chunk for 4-bit weights, a group for 8-bit ones.
-// Each ends in the 32-bit correction for the weights being stored unsigned.
+// A packed row of the lhs operand is a series of spans, over which the sums stay integers: a chunk for 4-bit weights,
+// and a group for 8-bit ones. Each span ends in the 32-bit correction for the weights being stored unsigned. Where a
+// dot product takes only two bytes, the numbers that meet 8-bit weights are packed as i16.
 #pragma once
 
 #include <cstring>
 #include <type_traits>
 #include <utility>
 
+#include "kernels/cpu/gemm/gemm_args.h"
 #include "kernels/cpu/gemm/grouped_panels.h"
 
-namespace preheat::dynamic {
+namespace preheat {
 
-template <typename Isa>
-class IntegerLoops {
+template <typename Isa, int kMr>
+class GroupedGemmLoops {
  public:
-  static constexpr IntegerMicrokernels Set(Family family) {
-    return {family, {Isa::kTileRows, kWidth}, PanelSize, Pack, StagedBytes, Stage, Multiply, Widen};
-  }
+  static constexpr GemmFunctions Functions() { return {Multiply<kMr>, PackLhs, DequantizePanel}; }
 
  private:
-  using Floats = typename Isa::Floats;
+  using Vector = typename Isa::Vector;
   using Ints = typename Isa::Ints;
   static constexpr int64_t kLanes = Isa::kLanes;
-  static constexpr int64_t kWidth = 2 * kLanes;
+  static constexpr int64_t kNr = 2 * kLanes;
   static constexpr int64_t kWord = 4;
   static constexpr int64_t kLine = 64;
-  static constexpr int64_t kHeaderBytes = 4 * sizeof(Floats);
+  static constexpr int64_t kHeaderBytes = 4 * sizeof(Vector);
   // A single row waits for memory, which serves one core a quarter faster if it reads from several places at once.
   static constexpr int kStreams = 4;
   static constexpr int64_t kStreamPrefetchBytes = 1152;
   static constexpr int64_t kPrefetchBytes = 2048;
-  using ByteOperand = std::conditional_t<Isa::kByteStep == 2, int16_t, int8_t>;
+  using ByteOperand = std::conditional_t<Isa::kBytesPerDot == 2, int16_t, int8_t>;
 
   template <typename T>
   static T Load(const void* from) {
@@ -47,38 +40,29 @@ class IntegerLoops {
     return value;
   }
   static Ints Splat(const std::byte* word) { return Ints{} + Load<int32_t>(word); }
-  static Floats Splat(float x) { return x - Floats{}; }
-  static int64_t Chunks(const WeightFormat& format) { return (format.group_size + kChunk - 1) / kChunk; }
+  static int64_t Chunks(const WeightFormat& format) { return (format.group_size + kGroupChunk - 1) / kGroupChunk; }
 
-  static constexpr int64_t StagedChunkBytes(int64_t bits) { return bits == 4 ? kChunk : kChunk * sizeof(ByteOperand); }
-
-  static int64_t PanelSize(const WeightFormat& format) { return PanelBytes(format, kWidth); }
-  static void Pack(const WeightFormat& format, const PanelSource& source, std::byte* panel) {
-    PackPanel(format, source, kWidth, Isa::kByteStep, panel);
-  }
-
-  static int64_t StagedBytes(const WeightFormat& format) {
-    const int64_t chunks = Chunks(format);
-    return format.groups() * (chunks * StagedChunkBytes(format.bits) + (format.bits == 4 ? chunks : 1) * kWord);
+  static constexpr int64_t LhsChunkBytes(int64_t bits) {
+    return bits == 4 ? kGroupChunk : kGroupChunk * sizeof(ByteOperand);
   }
 
   template <typename Operand, int kBits>
-  static void StageAs(const WeightFormat& format, const int8_t* row, std::byte* to) {
-    for (const int8_t* end = row + format.depth; row < end; row += format.group_size) {
+  static void PackRow(const WeightFormat& format, const int8_t* row, std::byte* to) {
+    for (const int8_t* end = row + format.k; row < end; row += format.group_size) {
       int32_t sum = 0;
-      for (int64_t first = 0; first < format.group_size; first += kChunk) {
-        const int64_t left = format.group_size - first;
+      for (int64_t first = 0; first < format.group_size; first += kGroupChunk) {
+        const int64_t rest = format.group_size - first;
         const int8_t* chunk = row + first;
-        int8_t padded[kChunk];
-        if (left < kChunk) {
-          std::memset(padded, 0, kChunk);
-          chunk = static_cast<const int8_t*>(std::memcpy(padded, chunk, static_cast<size_t>(left)));
+        int8_t padded[kGroupChunk];
+        if (rest < kGroupChunk) {
+          std::memset(padded, 0, kGroupChunk);
+          chunk = static_cast<const int8_t*>(std::memcpy(padded, chunk, static_cast<size_t>(rest)));
         }
-        Operand operands[kChunk];
-        for (int64_t i = 0; i < kChunk; ++i) sum += operands[i] = Operand{chunk[i]};
+        Operand operands[kGroupChunk];
+        for (int64_t i = 0; i < kGroupChunk; ++i) sum += operands[i] = Operand{chunk[i]};
         std::memcpy(to, operands, sizeof(operands));
         to += sizeof(operands);
-        if (kBits == 4 || left <= kChunk) {
+        if (kBits == 4 || rest <= kGroupChunk) {
           const int32_t correction = std::exchange(sum, 0) * -(1 << (kBits - 1));
           std::memcpy(to, &correction, kWord);
           to += kWord;
@@ -87,8 +71,12 @@ class IntegerLoops {
     }
   }
 
-  static void Stage(const WeightFormat& format, const int8_t* row, std::byte* to) {
-    (format.bits == 4 ? StageAs<int8_t, 4> : StageAs<ByteOperand, 8>)(format, row, to);
+  static void PackLhs(const PackLhsArgs& args) {
+    const auto pack_row = args.format.bits == 4 ? PackRow<int8_t, 4> : PackRow<ByteOperand, 8>;
+    for (int64_t row = 0; row < args.m; ++row) {
+      pack_row(args.format, reinterpret_cast<const int8_t*>(args.from + row * args.from_stride),
+               args.to + row * args.to_stride);
+    }
   }
 
   // Calls body(i) for each i in [0, kCount), with no loop left, so that arrays of vectors stay in registers.
@@ -104,199 +92,195 @@ class IntegerLoops {
     for (int64_t i = 0; i < kBytes; i += kLine) __builtin_prefetch(from + i);
   }
 
-  // These two add the products of a chunk to the sums.
+  // AddNibbles and AddBytes add the products of one chunk to the sums.
   template <int kRows>
-  static void AddNibbles(const std::byte* left, int64_t stride, const std::byte* weights, Ints (&sums)[kRows][2]) {
-    Prefetch<kChunk / 2 * kWidth + 1>(weights + (kRows == 1 ? kStreamPrefetchBytes : kPrefetchBytes));
+  static void AddNibbles(const std::byte* lhs, int64_t stride, const std::byte* weights, Ints (&sums)[kRows][2]) {
+    Prefetch<kGroupChunk / 2 * kNr + 1>(weights + (kRows == 1 ? kStreamPrefetchBytes : kPrefetchBytes));
 #pragma GCC unroll 8
-    for (int word = 0; word < kChunk / kWord; ++word) {
+    for (int word = 0; word < kGroupChunk / kWord; ++word) {
       Ints levels[2];
       Unrolled<2>([&](int v) {
         levels[v] = Load<Ints>(weights + (word / 2 * 2 + v) * sizeof(Ints)) >> (word % 2 * 4) & 0x0F0F0F0F;
       });
       Unrolled<kRows>([&](int r) {
-        const Ints operands = Splat(left + r * stride + word * kWord);
-        Unrolled<2>([&](int v) { sums[r][v] = Isa::AddNibbles(sums[r][v], levels[v], operands); });
+        const Ints operands = Splat(lhs + r * stride + word * kWord);
+        Unrolled<2>([&](int v) { sums[r][v] = Isa::DotNibbles(sums[r][v], levels[v], operands); });
       });
     }
     Unrolled<kRows>([&](int r) { Unrolled<2>([&](int v) { sums[r][v] = Isa::FinishNibbles(sums[r][v]); }); });
   }
 
   template <int kRows>
-  static void AddBytes(const std::byte* left, int64_t stride, const std::byte* weights, Ints (&sums)[kRows][2]) {
-    constexpr int64_t kStepBytes = Isa::kByteStep * kWidth;
-    for (const std::byte* end = weights + kChunk * kWidth; weights < end;) {
+  static void AddBytes(const std::byte* lhs, int64_t stride, const std::byte* weights, Ints (&sums)[kRows][2]) {
+    constexpr int64_t kStepBytes = Isa::kBytesPerDot * kNr;
+    for (const std::byte* end = weights + kGroupChunk * kNr; weights < end;) {
       Prefetch<4 * kStepBytes>(weights + (kRows == 1 ? kStreamPrefetchBytes : kPrefetchBytes));
 #pragma GCC unroll 4
-      for (int step = 0; step < 4; ++step, left += kWord, weights += kStepBytes) {
-        const Ints levels[2] = {Isa::LoadBytes(weights), Isa::LoadBytes(weights + kStepBytes / 2)};
+      for (int step = 0; step < 4; ++step, lhs += kWord, weights += kStepBytes) {
+        const Ints levels[2] = {Isa::LoadWeightBytes(weights), Isa::LoadWeightBytes(weights + kStepBytes / 2)};
         Unrolled<kRows>([&](int r) {
-          const Ints operands = Splat(left + r * stride);
-          Unrolled<2>([&](int v) { sums[r][v] = Isa::AddBytes(sums[r][v], levels[v], operands); });
+          const Ints operands = Splat(lhs + r * stride);
+          Unrolled<2>([&](int v) { sums[r][v] = Isa::DotBytes(sums[r][v], levels[v], operands); });
         });
       }
     }
   }
 
-  static Floats LoadScales(const std::byte* scales, bool narrow, int vector) {
-    return narrow ? Isa::WidenScales(scales + vector * sizeof(Floats) / 2)
-                  : Load<Floats>(scales + vector * sizeof(Floats));
+  static Vector LoadScales(const std::byte* scales, bool is_bf16, int vector) {
+    return is_bf16 ? Isa::LoadBf16(scales + vector * sizeof(Vector) / 2)
+                   : Load<Vector>(scales + vector * sizeof(Vector));
   }
 
   // Adds the scaled sums of a span to the totals.
   template <int kRows>
   static void EndSpan(const Ints (&sums)[kRows][2], const std::byte* corrections, int64_t stride,
-                      const std::byte* scales, bool narrow_scales, Floats (&totals)[kRows][2]) {
+                      const std::byte* scales, bool bf16_scales, Vector (&totals)[kRows][2]) {
     Unrolled<2>([&](int v) {
-      const Floats scale = LoadScales(scales, narrow_scales, v);
+      const Vector scale = LoadScales(scales, bf16_scales, v);
       Unrolled<kRows>([&](int r) {
-        const Floats sum = __builtin_convertvector(sums[r][v] + Splat(corrections + r * stride), Floats);
+        const Vector sum = __builtin_convertvector(sums[r][v] + Splat(corrections + r * stride), Vector);
         totals[r][v] = Isa::MultiplyAdd(sum, scale, totals[r][v]);
       });
     });
   }
 
-  [[gnu::noinline, gnu::flatten]] static void Finish(const IntegerStrip& strip, const std::byte* panel, int64_t column,
-                                                     const Floats (*totals)[2]) {
-    const FloatOutput to = strip.to;
-    const Floats low = Splat(to.low);
-    const Floats high = Splat(to.high);
-    const int64_t count = strip.columns - column;
-    for (int64_t r = 0, rows = strip.rows; r < rows; ++r) {
-      const Floats offset = Splat(static_cast<float>(-strip.scales[r].zero_point));
-      const Floats scale = Splat(strip.scales[r].scale);
-      float* out = to.out + r * to.out_stride + column;
+  [[gnu::noinline, gnu::flatten]] static void Finish(const GemmArgs& args, const std::byte* panel, int64_t column,
+                                                     const Vector (*totals)[2]) {
+    const FloatOutput to = args.out;
+    const Vector low = Isa::Splat(to.min);
+    const Vector high = Isa::Splat(to.max);
+    const int64_t count = args.n - column;
+    for (int64_t r = 0, rows = args.m; r < rows; ++r) {
+      const Vector offset = Isa::Splat(static_cast<float>(-args.row_scales[r].zero_point));
+      const Vector scale = Isa::Splat(args.row_scales[r].scale);
+      float* out = to.data + r * to.stride + column;
       Unrolled<2>([&](int v) {
         if (v * kLanes >= count) return;
-        Floats x = Isa::MultiplyAdd(Load<Floats>(panel + v * sizeof(Floats)), offset, totals[r][v]);
-        x = Isa::MultiplyAdd(x, scale, Load<Floats>(panel + (2 + v) * sizeof(Floats)));
-        if (to.addend != nullptr) x += Load<Floats>(to.addend + r * to.addend_stride + column + v * kLanes);
-        x = low > x ? low : x;
-        x = high < x ? high : x;
-        if (count >= (v + 1) * kLanes) {
-          std::memcpy(out + v * kLanes, &x, sizeof(x));
-        } else {
-          const Floats part = x;
-          std::memcpy(out + v * kLanes, &part, (count - v * kLanes) * sizeof(float));
-        }
+        Vector x = Isa::MultiplyAdd(Load<Vector>(panel + v * sizeof(Vector)), offset, totals[r][v]);
+        x = Isa::MultiplyAdd(x, scale, Load<Vector>(panel + (2 + v) * sizeof(Vector)));
+        if (to.addend != nullptr) x += Load<Vector>(to.addend + r * to.addend_stride + column + v * kLanes);
+        x = Isa::Clamp(x, low, high);
+        count >= (v + 1) * kLanes ? Isa::Store(out + v * kLanes, x)
+                                  : Isa::StoreFirst(out + v * kLanes, x, count - v * kLanes);
       });
     }
   }
 
   template <int kBits, int kRows>
-  [[gnu::flatten]] static void MultiplyRows(const WeightFormat& format, const IntegerStrip& strip) {
+  [[gnu::flatten]] static void MultiplyRows(const GemmArgs& args) {
+    const WeightFormat& format = *args.format;
     const int64_t chunks = Chunks(format);
-    const int64_t stride = strip.left_stride;
-    const bool narrow_scales = format.scale_dtype == DType::kBF16;
-    const std::byte* weights = strip.panels;
-    for (int64_t column = 0; column < strip.columns; column += kWidth) {
+    const int64_t stride = args.lhs_stride;
+    const bool bf16_scales = format.scale_dtype == DType::kBF16;
+    const std::byte* weights = args.panels;
+    for (int64_t column = 0; column < args.n; column += kNr) {
       const std::byte* panel = weights;
-      const std::byte* left = strip.left;
-      Floats totals[kRows][2];
-      Unrolled<kRows>([&](int r) { totals[r][0] = totals[r][1] = Floats{}; });
-      for (weights += kHeaderBytes; weights < panel + strip.panel_bytes;) {
+      const std::byte* lhs = args.lhs;
+      Vector totals[kRows][2];
+      Unrolled<kRows>([&](int r) { totals[r][0] = totals[r][1] = Vector{}; });
+      for (weights += kHeaderBytes; weights < panel + args.panel_bytes;) {
         const std::byte* scales = weights;
-        weights += narrow_scales ? sizeof(Floats) : 2 * sizeof(Floats);
-        for (int64_t span = kBits == 4 ? chunks : 1; span > 0; --span, left += kWord) {
+        weights += bf16_scales ? sizeof(Vector) : 2 * sizeof(Vector);
+        for (int64_t span = kBits == 4 ? chunks : 1; span > 0; --span, lhs += kWord) {
           Ints sums[kRows][2];
           Unrolled<kRows>([&](int r) { sums[r][0] = sums[r][1] = Ints{}; });
           for (int64_t chunk = kBits == 4 ? 1 : chunks; chunk > 0; --chunk) {
-            kBits == 4 ? AddNibbles(left, stride, weights, sums) : AddBytes(left, stride, weights, sums);
-            left += StagedChunkBytes(kBits);
-            weights += kChunk * kBits / 8 * kWidth;
+            kBits == 4 ? AddNibbles(lhs, stride, weights, sums) : AddBytes(lhs, stride, weights, sums);
+            lhs += LhsChunkBytes(kBits);
+            weights += kGroupChunk * kBits / 8 * kNr;
           }
-          EndSpan(sums, left, stride, scales, narrow_scales, totals);
+          EndSpan(sums, lhs, stride, scales, bf16_scales, totals);
         }
       }
-      Finish(strip, panel, column, totals);
+      Finish(args, panel, column, totals);
     }
   }
 
-  // The same arithmetic for one row and `count` panels at once, from `first` on and `gap` apart.
+  // Multiplies one row by `count` panels at once, from panel `first` on and `gap` apart, with the sums of MultiplyRows.
   template <int kBits>
-  [[gnu::flatten]] static void MultiplyStreams(const WeightFormat& format, const IntegerStrip& strip, int64_t first,
-                                               int64_t gap, int64_t count) {
+  [[gnu::flatten]] static void MultiplyStreams(const GemmArgs& args, int64_t first, int64_t gap, int64_t count) {
+    const WeightFormat& format = *args.format;
     const int64_t chunks = Chunks(format);
-    const bool narrow_scales = format.scale_dtype == DType::kBF16;
-    const int64_t gap_bytes = gap * strip.panel_bytes;
-    const std::byte* panel = strip.panels + first * strip.panel_bytes;
-    const std::byte* left = strip.left;
-    Floats totals[kStreams][1][2] = {};
+    const bool bf16_scales = format.scale_dtype == DType::kBF16;
+    const int64_t gap_bytes = gap * args.panel_bytes;
+    const std::byte* panel = args.panels + first * args.panel_bytes;
+    const std::byte* lhs = args.lhs;
+    Vector totals[kStreams][1][2] = {};
     Ints carried[kStreams][2] = {};
-    for (const std::byte* weights = panel + kHeaderBytes; weights < panel + strip.panel_bytes;) {
+    for (const std::byte* weights = panel + kHeaderBytes; weights < panel + args.panel_bytes;) {
       const std::byte* scales = weights;
-      weights += narrow_scales ? sizeof(Floats) : 2 * sizeof(Floats);
-      for (int64_t chunk = 0; chunk < chunks; ++chunk, weights += kChunk * kBits / 8 * kWidth) {
+      weights += bf16_scales ? sizeof(Vector) : 2 * sizeof(Vector);
+      for (int64_t chunk = 0; chunk < chunks; ++chunk, weights += kGroupChunk * kBits / 8 * kNr) {
         const bool ends_span = kBits == 4 || chunk + 1 == chunks;
-        const std::byte* next = left + StagedChunkBytes(kBits);
+        const std::byte* next = lhs + LhsChunkBytes(kBits);
 #pragma GCC unroll 4
         for (int s = 0; s < kStreams; ++s) {
           if (s == count) break;
           Ints sums[1][2] = {};
           if (kBits == 8 && chunk > 0) Unrolled<2>([&](int v) { sums[0][v] = carried[s][v]; });
-          kBits == 4 ? AddNibbles(left, 0, weights + s * gap_bytes, sums)
-                     : AddBytes(left, 0, weights + s * gap_bytes, sums);
+          kBits == 4 ? AddNibbles(lhs, 0, weights + s * gap_bytes, sums)
+                     : AddBytes(lhs, 0, weights + s * gap_bytes, sums);
           if (ends_span) {
-            EndSpan(sums, next, 0, scales + s * gap_bytes, narrow_scales, totals[s]);
+            EndSpan(sums, next, 0, scales + s * gap_bytes, bf16_scales, totals[s]);
           } else {
             Unrolled<2>([&](int v) { carried[s][v] = sums[0][v]; });
           }
         }
-        left = ends_span ? next + kWord : next;
+        lhs = ends_span ? next + kWord : next;
       }
     }
-    for (int64_t s = 0; s < count; ++s) Finish(strip, panel + s * gap_bytes, (first + s * gap) * kWidth, totals[s]);
+    for (int64_t s = 0; s < count; ++s) Finish(args, panel + s * gap_bytes, (first + s * gap) * kNr, totals[s]);
   }
 
-  template <int kRows = Isa::kTileRows>
-  static void Multiply(const WeightFormat& format, const IntegerStrip& strip) {
+  template <int kRows>
+  static void Multiply(const GemmArgs& args) {
     if constexpr (kRows > 1) {
-      if (strip.rows < kRows) return Multiply<kRows - 1>(format, strip);
-      (format.bits == 4 ? MultiplyRows<4, kRows> : MultiplyRows<8, kRows>)(format, strip);
+      if (args.m < kRows) return Multiply<kRows - 1>(args);
+      (args.format->bits == 4 ? MultiplyRows<4, kRows> : MultiplyRows<8, kRows>)(args);
     } else {
-      const int64_t panels = (strip.columns + kWidth - 1) / kWidth;
+      const int64_t panels = (args.n + kNr - 1) / kNr;
       const int64_t gap = (panels + kStreams - 1) / kStreams;
       for (int64_t panel = 0; panel < panels; panel += gap) {
-        Prefetch<kStreamPrefetchBytes + kHeaderBytes>(strip.panels + panel * strip.panel_bytes);
+        Prefetch<kStreamPrefetchBytes + kHeaderBytes>(args.panels + panel * args.panel_bytes);
       }
       for (int64_t first = 0; first < gap; ++first) {
         const int64_t count = (panels - first + gap - 1) / gap;
-        (format.bits == 4 ? MultiplyStreams<4> : MultiplyStreams<8>)(format, strip, first, gap, count);
+        (args.format->bits == 4 ? MultiplyStreams<4> : MultiplyStreams<8>)(args, first, gap, count);
       }
     }
   }
 
   template <int kBits>
-  [[gnu::flatten]] static void WidenAs(const WeightFormat& format, const std::byte* panel, float* to) {
-    constexpr int kStepDepth = kBits == 4 ? 8 : Isa::kByteStep;
-    constexpr int64_t kStepBytes = kStepDepth * kBits / 8 * kWidth;
-    const bool narrow_scales = format.scale_dtype == DType::kBF16;
-    std::memcpy(to, panel + kHeaderBytes / 2, kWidth * sizeof(float));
+  [[gnu::flatten]] static void DequantizeAs(const WeightFormat& format, const std::byte* panel, float* to) {
+    constexpr int kStepDepth = kBits == 4 ? 8 : Isa::kBytesPerDot;
+    constexpr int64_t kStepBytes = kStepDepth * kBits / 8 * kNr;
+    const bool bf16_scales = format.scale_dtype == DType::kBF16;
+    std::memcpy(to, panel + kHeaderBytes / 2, kNr * sizeof(float));
     const std::byte* weights = panel + kHeaderBytes;
-    to += kWidth;
-    for (const float* end = to + format.depth * kWidth; to < end; to += format.group_size * kWidth) {
-      const Floats scales[2] = {LoadScales(weights, narrow_scales, 0), LoadScales(weights, narrow_scales, 1)};
-      weights += narrow_scales ? sizeof(Floats) : 2 * sizeof(Floats);
-      for (int64_t k = 0, count = format.group_size; k < Chunks(format) * kChunk;
+    to += kNr;
+    for (const float* end = to + format.k * kNr; to < end; to += format.group_size * kNr) {
+      const Vector scales[2] = {LoadScales(weights, bf16_scales, 0), LoadScales(weights, bf16_scales, 1)};
+      weights += bf16_scales ? sizeof(Vector) : 2 * sizeof(Vector);
+      for (int64_t k = 0, count = format.group_size; k < Chunks(format) * kGroupChunk;
            k += kStepDepth, weights += kStepBytes) {
         Prefetch<kStepBytes>(weights + kPrefetchBytes);
         Unrolled<2>([&](int v) {
           const std::byte* from = weights + v * kStepBytes / 2;
-          const Ints levels = kBits == 4 ? Load<Ints>(from) : Isa::LoadBytes(from);
+          const Ints levels = kBits == 4 ? Load<Ints>(from) : Isa::LoadWeightBytes(from);
           Unrolled<kStepDepth>([&](int i) {
             const int shift = kBits == 4 ? i % 4 * 8 + i / 4 * 4 : i * 32 / kStepDepth;
             const Ints weight = (levels >> shift & ((1 << kBits) - 1)) - (1 << (kBits - 1));
-            const Floats real = __builtin_convertvector(weight, Floats) * scales[v];
-            if (k + i < count) std::memcpy(to + (k + i) * kWidth + v * kLanes, &real, sizeof(real));
+            const Vector real = __builtin_convertvector(weight, Vector) * scales[v];
+            if (k + i < count) std::memcpy(to + (k + i) * kNr + v * kLanes, &real, sizeof(real));
           });
         });
       }
     }
   }
 
-  static void Widen(const WeightFormat& format, const std::byte* panel, float* to) {
-    (format.bits == 4 ? WidenAs<4> : WidenAs<8>)(format, panel, to);
+  static void DequantizePanel(const WeightFormat& format, const std::byte* panel, float* to) {
+    (format.bits == 4 ? DequantizeAs<4> : DequantizeAs<8>)(format, panel, to);
   }
 };
 
-}  // namespace preheat::dynamic
+}  // namespace preheat

@@ -4,38 +4,40 @@
 #include <cstring>
 
 #include "kernels/common/half.h"
-#include "runtime/arithmetic.h"
+#include "runtime/tensor.h"
 
-namespace preheat::dynamic {
+namespace preheat {
 namespace {
 
-// Stores kChunk levels of one column, with `stride` bytes from one step to the next.
+// Stores kGroupChunk levels of one column, with `stride` bytes from one step to the next.
 template <int64_t kStepBytes>
 void ScatterBytes(const uint8_t* levels, int64_t stride, std::byte* to) {
-  for (int64_t i = 0; i < kChunk / kStepBytes; ++i) std::memcpy(to + i * stride, levels + i * kStepBytes, kStepBytes);
+  for (int64_t i = 0; i < kGroupChunk / kStepBytes; ++i)
+    std::memcpy(to + i * stride, levels + i * kStepBytes, kStepBytes);
 }
 
 void ScatterNibbles(const uint8_t* levels, int64_t stride, std::byte* to) {
-  uint32_t words[kChunk / 4];
-  std::memcpy(words, levels, kChunk);
-  for (int64_t i = 0; i < kChunk / 8; ++i) {
+  uint32_t words[kGroupChunk / 4];
+  std::memcpy(words, levels, kGroupChunk);
+  for (int64_t i = 0; i < kGroupChunk / 8; ++i) {
     const uint32_t both = words[2 * i] | words[2 * i + 1] << 4;
     std::memcpy(to + i * stride, &both, sizeof(both));
   }
 }
 
-// Gives the sum of the weights.
+// Packs one group of one column, and gives the sum of its weights.
 int32_t PackGroup(const WeightFormat& format, const uint8_t* levels, int64_t width, int64_t step, std::byte* to) {
   const int zero = 1 << (format.bits - 1);
   int32_t sum = 0;
-  for (int64_t first = 0; first < format.group_size; first += kChunk, to += kChunk * format.bits / 8 * width) {
+  for (int64_t first = 0; first < format.group_size;
+       first += kGroupChunk, to += kGroupChunk * format.bits / 8 * width) {
     const uint8_t* chunk = levels + first;
-    uint8_t padded[kChunk];
-    if (format.group_size - first < kChunk) {
-      std::fill(std::copy(chunk, levels + format.group_size, padded), padded + kChunk, zero);
+    uint8_t padded[kGroupChunk];
+    if (format.group_size - first < kGroupChunk) {
+      std::fill(std::copy(chunk, levels + format.group_size, padded), padded + kGroupChunk, zero);
       chunk = padded;
     }
-    for (int64_t i = 0; i < kChunk; ++i) sum += chunk[i] - zero;
+    for (int64_t i = 0; i < kGroupChunk; ++i) sum += chunk[i] - zero;
     if (format.bits == 4) {
       ScatterNibbles(chunk, step * width, to);
     } else {
@@ -45,19 +47,23 @@ int32_t PackGroup(const WeightFormat& format, const uint8_t* levels, int64_t wid
   return sum;
 }
 
-int64_t GroupBytes(const WeightFormat& format) {
-  return ElementBytes(format.scale_dtype) + RoundUp(format.group_size, kChunk) * format.bits / 8;
-}
-
 }  // namespace
 
-int64_t PanelBytes(const WeightFormat& format, int64_t width) {
-  return (2 * int64_t{sizeof(float)} + format.groups() * GroupBytes(format)) * width;
+int64_t GroupBytes(const WeightFormat& format) {
+  return ElementBytes(format.scale_dtype) + RoundUp(format.group_size, kGroupChunk) * format.bits / 8;
 }
 
-void PackPanel(const WeightFormat& format, const PanelSource& source, int64_t width, int64_t byte_step,
-               std::byte* panel) {
-  const int64_t step = format.bits == 4 ? 4 : byte_step;
+int64_t GroupedLhsBytes(const WeightLayout& layout, const WeightFormat& format) {
+  const int64_t chunks = DivideRoundingUp(format.group_size, kGroupChunk);
+  const int64_t number_bytes = format.bits == 8 && layout.kr == 2 ? 2 : 1;
+  const int64_t corrections = format.bits == 4 ? chunks : 1;
+  return RoundUp(format.groups() * (chunks * kGroupChunk * number_bytes + corrections * 4), kAlignment);
+}
+
+void PackGroupedPanel(const WeightLayout& layout, const WeightFormat& format, const PanelSource& source,
+                      std::byte* panel) {
+  const int64_t width = layout.nr;
+  const int64_t step = format.bits == 4 ? 4 : layout.kr;
   const int64_t scale_bytes = ElementBytes(format.scale_dtype);
   const int64_t groups = format.groups();
   const int64_t group_stride = GroupBytes(format) * width;
@@ -72,7 +78,7 @@ void PackPanel(const WeightFormat& format, const PanelSource& source, int64_t wi
       } else {
         reinterpret_cast<float*>(to)[column] = scale;
       }
-      const uint8_t* levels = source.levels + column * format.depth + group * format.group_size;
+      const uint8_t* levels = source.levels + column * format.k + group * format.group_size;
       sum += double{scale} * PackGroup(format, levels, width, step, to + scale_bytes * width + column * step);
     }
     header[column] = static_cast<float>(sum);
@@ -80,4 +86,4 @@ void PackPanel(const WeightFormat& format, const PanelSource& source, int64_t wi
   }
 }
 
-}  // namespace preheat::dynamic
+}  // namespace preheat

@@ -1,25 +1,40 @@
-// The layout that our own sets share. A panel is
+// The layout GemmType::kGrouped, which is Preheat's own. A panel is
 //
-//   f32 sums[width]    of each column's scaled weights, which a row's zero point multiplies
-//   f32 bias[width]
-//   for each group:    scales[width], and then its weights, padded with zeros to a multiple of kChunk
+//   f32 sums[nr]     of each column's scaled weights, which a row's zero point multiplies
+//   f32 biases[nr]
+//   for each group:  scales[nr], and then its weights, padded with zeros to a multiple of kGroupChunk
 //
+// It holds the formats that XNNPACK's layouts cannot: groups of 8-bit weights, groups of any size, and f32 scales.
 // Weights are stored unsigned, as their value plus half their range, since x86 multiplies unsigned bytes by signed
-// ones. They come in steps, which hold a few adjacent weights of each column in turn. A step of 4-bit weights has 4
-// bytes for each column: four weights in the low nibbles, and the next four in the high ones.
+// ones. 8-bit weights come `kr` at a time, which is 2 or 4. 4-bit weights come eight at a time, in 4 bytes: four in the
+// low nibbles, and the next four in the high ones.
 #pragma once
 
-#include "kernels/cpu/gemm/dynamic_microkernels.h"
+#include <cstddef>
 
-namespace preheat::dynamic {
+#include "kernels/cpu/gemm/weight_layout.h"
 
-// Sums of this many products with 4-bit weights fit two 16-bit lanes.
-inline constexpr int64_t kChunk = 32;
+namespace preheat {
 
-int64_t PanelBytes(const WeightFormat& format, int64_t width);
+// The sums of this many products with 4-bit weights fit in two 16-bit lanes.
+inline constexpr int64_t kGroupChunk = 32;
 
-// `byte_step` is the number of 8-bit weights that a step has for each column: 2 or 4.
-void PackPanel(const WeightFormat& format, const PanelSource& source, int64_t width, int64_t byte_step,
-               std::byte* panel);
+// The quantized weights of one panel before they are packed, column after column. Packing may overwrite them.
+struct PanelSource {
+  int64_t columns;
+  uint8_t* levels;  // Each weight plus half its range, in a byte.
+  float* scales;    // One for each group.
+  const float* bias;
+};
 
-}  // namespace preheat::dynamic
+// The size of one group of one column, with its scale.
+int64_t GroupBytes(const WeightFormat& format);
+
+// The size of a packed row of the left operand, as grouped_loops.h describes it.
+int64_t GroupedLhsBytes(const WeightLayout& layout, const WeightFormat& format);
+
+// The panel must be all zeros beforehand.
+void PackGroupedPanel(const WeightLayout& layout, const WeightFormat& format, const PanelSource& source,
+                      std::byte* panel);
+
+}  // namespace preheat

@@ -7,58 +7,27 @@ namespace preheat {
 namespace {
 
 constexpr int64_t kMaxJoinedChannels = 8;
+constexpr int64_t kChunkBytes = 16;
 
-bool MayReadLinesOfPadding(const Tensor& x, const Tensor& out, const Phase& phase) {
-  for (const int axis : {0, 1}) {
-    const WindowAxis& sweep = phase.axis(axis);
-    if (sweep.taps != 1 || sweep.start != 0 || out.sizes[axis + 1] != 1 || x.sizes[axis + 1] != 1) return true;
-  }
-  return false;
-}
-
-// The zeros are too few for a joined piece if the weight's last spatial axis is idle. See ActiveSpatialRank.
-bool CanJoin(const Tensor& x, const Tensor& out, const Phase& phase, int64_t channels, size_t zero_count) {
-  const WindowAxis& along = phase.axis(2);
-  return channels <= kMaxJoinedChannels && x.strides[3] == channels && along.dilation == 1 && along.taps > 1 &&
-         (along.taps * channels <= static_cast<int64_t>(zero_count) || !MayReadLinesOfPadding(x, out, phase));
+// Copies whole chunks, and so reads and writes past the end.
+void CopyChunks(const std::byte* from, int64_t bytes, std::byte* to) {
+  for (int64_t i = 0; i < bytes; i += kChunkBytes) std::memcpy(to + i, from + i, kChunkBytes);
 }
 
 }  // namespace
 
-int64_t Patches::ZeroBytes(const Tensor& weight) {
-  const int64_t joined = SaturatingMultiply(weight.size(-2), std::min(weight.size(-1), kMaxJoinedChannels));
-  return RoundUp(SaturatingMultiply(std::max(joined, weight.size(-1)), sizeof(float)), kAlignment);
+Im2col::Im2col(const Tensor& x, const Tensor& out, const Phase& phase, int64_t groups, const float* zeros)
+    : x_(x), out_(out), phase_(phase), zeros_(zeros), channels_(x.sizes[4] / groups) {
+  const WindowAxis& along = phase.axis(2);
+  is_joined_ = channels_ <= kMaxJoinedChannels && x.strides[3] == channels_ && along.dilation == 1 && along.taps > 1;
 }
 
-int64_t Patches::WorkerBytes(const Tensor& weight) {
-  int64_t bytes = kMaxTileRows * (sizeof(float*) + std::min(weight.size(-1), kMaxJoinedChannels) * sizeof(float));
-  for (int axis = 1; axis < weight.rank - 1; ++axis) bytes = SaturatingMultiply(bytes, weight.sizes[axis]);
-  return bytes;
-}
-
-Span<const float> Patches::MakeZeros(const Tensor& weight, std::byte* scratch) {
-  const auto bytes = static_cast<size_t>(ZeroBytes(weight));
-  return {static_cast<const float*>(std::memset(scratch, 0, bytes)), bytes / sizeof(float)};
-}
-
-Patches::Patches(const Tensor& x, const Tensor& out, const Phase& phase, int64_t groups, Span<const float> zeros,
-                 const Tile& tile)
-    : x_(x),
-      out_(out),
-      phase_(phase),
-      zeros_(zeros.data()),
-      tile_rows_(tile.rows),
-      channels_(x.sizes[4] / groups),
-      joined_(CanJoin(x, out, phase, channels_, zeros.size())),
-      pieces_(joined_ ? phase.axis(0).taps * phase.axis(1).taps : phase.tap_count()),
-      piece_depth_(joined_ ? phase.axis(2).taps * channels_ : channels_) {}
-
-Patches::Cursor Patches::Seek(int64_t row) const {
+Im2col::Cursor Im2col::Seek(int64_t row) const {
   const int64_t pixels = Pixel::CountIn(out_);
   return {row / pixels, Pixel::Numbered(row % pixels, out_)};
 }
 
-void Patches::Advance(Cursor& cursor, int64_t count) const {
+void Im2col::Advance(Cursor& cursor, int64_t count) const {
   int64_t* at = cursor.pixel.at;
   at[2] += count;
   for (int axis = 2; axis >= 0 && at[axis] == out_.sizes[axis + 1]; --axis) {
@@ -67,72 +36,109 @@ void Patches::Advance(Cursor& cursor, int64_t count) const {
   }
 }
 
-void Patches::Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const {
-  auto* const pointers = reinterpret_cast<const float**>(scratch);
-  const int64_t pointer_count = pieces_ * tile_rows_;
-  strip.pointers = pointers;
-  strip.padding = zeros_;
-  strip.pieces = pieces_;
-  strip.depth = piece_depth_;
-  if (strip.rows != tile_rows_ || cursor.clear_pixels < tile_rows_) {
-    cursor.clear_pixels = strip.rows == tile_rows_ ? ClearPixelsFrom(cursor.pixel.at[2]) - tile_rows_ : 0;
-    return GatherAnew(cursor, strip.rows, pointers, reinterpret_cast<float*>(pointers + pointer_count));
+template <typename Visit>
+void Im2col::ForEachLine(Cursor& cursor, int64_t rows, const Visit& visit) const {
+  const std::byte* group = x_.at(cursor.group * channels_);
+  const int64_t element_bytes = ElementBytes(x_.dtype);
+  for (int64_t row = 0, count = 0; row < rows; row += count, Advance(cursor, count)) {
+    count = std::min(rows - row, out_.sizes[3] - cursor.pixel.at[2]);
+    const int64_t start = phase_.axis(2).Position(cursor.pixel.at[2], 0);
+    phase_.ForEachLine(x_, cursor.pixel, [&](int64_t number, int64_t offset) {
+      visit(LineReads{row, count, number, offset != kOutside ? group + offset * element_bytes : nullptr, start});
+    });
   }
-  const int64_t shift = tile_rows_ * phase_.axis(2).stride * x_.strides[3];
-  const float* zeros = zeros_;
-  for (int64_t i = 0; i < pointer_count; ++i) pointers[i] += pointers[i] != zeros ? shift : 0;
-  cursor.clear_pixels -= tile_rows_;
-  Advance(cursor, tile_rows_);
 }
 
-int64_t Patches::ClearPixelsFrom(int64_t position) const {
+int64_t Im2col::RowBytes(int64_t k, int64_t element_bytes) {
+  return RoundUp(SaturatingMultiply(k, element_bytes), kChunkBytes) + kChunkBytes;
+}
+
+void Im2col::Copy(int64_t first_row, int64_t rows, int64_t zero_point, const RowScale* scales, std::byte* to,
+                  int64_t to_stride) const {
+  const WindowAxis along = phase_.axis(2);
+  const int64_t pixel_bytes = channels_ * ElementBytes(x_.dtype);
+  const int64_t pixel_stride = x_.strides[3] * ElementBytes(x_.dtype);
+  const bool are_adjacent = along.dilation == 1 && pixel_stride == pixel_bytes;
+  Cursor cursor = Seek(first_row);
+  ForEachLine(cursor, rows, [=, line_length = x_.sizes[3]](const LineReads reads) {
+    const int64_t length = reads.line != nullptr ? line_length : 0;
+    const auto padding = static_cast<int>(scales != nullptr ? scales[reads.row].zero_point : zero_point);
+    std::byte* patch = to + reads.row * to_stride + reads.number * along.taps * pixel_bytes;
+    for (int64_t i = 0, start = reads.start; i < reads.count; ++i, start += along.stride, patch += to_stride) {
+      if (are_adjacent && start >= 0 && start + along.taps <= length) {
+        CopyChunks(reads.line + start * pixel_bytes, along.taps * pixel_bytes, patch);
+        continue;
+      }
+      for (int64_t tap = 0; tap < along.taps; ++tap) {
+        if (const int64_t position = start + tap * along.dilation; Within(position, length)) {
+          CopyChunks(reads.line + position * pixel_stride, pixel_bytes, patch + tap * pixel_bytes);
+        } else {
+          std::memset(patch + tap * pixel_bytes, padding, pixel_bytes);
+        }
+      }
+    }
+  });
+}
+
+int64_t Im2col::ZeroBytes(const Tensor& weight) {
+  const int64_t longest_line = *std::max_element(weight.sizes + 1, weight.sizes + weight.rank - 1);
+  const int64_t joined = SaturatingMultiply(longest_line, std::min(weight.size(-1), kMaxJoinedChannels));
+  return RoundUp(SaturatingMultiply(std::max(joined, weight.size(-1)), sizeof(float)), kAlignment);
+}
+
+int64_t Im2col::PointerBytes(const Tensor& weight, int64_t mr) {
+  constexpr int64_t kPointerBytes = 8;  // Also on 32-bit CPUs, so that a Plan does not depend on who prepared it.
+  int64_t bytes = mr * (kPointerBytes + std::min(weight.size(-1), kMaxJoinedChannels) * int64_t{sizeof(float)});
+  for (int axis = 1; axis < weight.rank - 1; ++axis) bytes = SaturatingMultiply(bytes, weight.sizes[axis]);
+  return bytes;
+}
+
+void Im2col::Point(Cursor& cursor, int64_t mr, std::byte* scratch, GemmArgs& args) const {
   const WindowAxis& along = phase_.axis(2);
-  const int64_t first = along.start + position * along.stride;
-  const int64_t last = first + (along.taps - 1) * along.dilation;
+  auto* const pointers = reinterpret_cast<const float**>(scratch);
+  args.pointers = pointers;
+  args.zeros = zeros_;
+  args.segments = is_joined_ ? phase_.axis(0).taps * phase_.axis(1).taps : phase_.tap_count();
+  args.k = is_joined_ ? along.taps * channels_ : channels_;
+  const int64_t pointer_count = args.segments * mr;
+
+  // In the interior of a line, the last tile's pointers need only be moved along.
+  if (args.m == mr && cursor.interior_pixels >= mr) {
+    const int64_t shift = mr * along.stride * x_.strides[3];
+    const float* zeros = zeros_;
+    for (int64_t i = 0; i < pointer_count; ++i) pointers[i] += pointers[i] != zeros ? shift : 0;
+    cursor.interior_pixels -= mr;
+    return Advance(cursor, mr);
+  }
+  cursor.interior_pixels = args.m == mr ? InteriorPixelsFrom(cursor.pixel.at[2]) - mr : 0;
+  auto* const copies = reinterpret_cast<float*>(pointers + pointer_count);
+  ForEachLine(cursor, args.m, [&](const LineReads& reads) {
+    const int64_t index = reads.number * mr * (is_joined_ ? 1 : along.taps) + reads.row;
+    is_joined_ ? PointAtLine(reads, pointers + index, copies + index * args.k)
+               : PointAtTaps(reads, mr, pointers + index);
+  });
+  for (int64_t row = args.m; row < mr; ++row) {
+    for (int64_t first = 0; first < pointer_count; first += mr) pointers[first + row] = pointers[first];
+  }
+}
+
+int64_t Im2col::InteriorPixelsFrom(int64_t position) const {
+  const WindowAxis& along = phase_.axis(2);
+  const int64_t first = along.Position(position, 0);
+  const int64_t last = along.Position(position, along.taps - 1);
   const int64_t room = x_.sizes[3] - std::max(first, last);
   if (std::min(first, last) < 0 || room <= 0) return 0;
   return std::min(DivideRoundingUp(room, along.stride), out_.sizes[3] - position);
 }
 
-void Patches::GatherAnew(Cursor& cursor, int64_t rows, const float** pointers, float* copies) const {
-  const WindowAxis& deep = phase_.axis(0);
-  const WindowAxis& down = phase_.axis(1);
-  const WindowAxis& along = phase_.axis(2);
-  for (int64_t row = 0; row < rows;) {
-    const int64_t* at = cursor.pixel.at;
-    const int64_t count = std::min(rows - row, out_.sizes[3] - at[2]);
-    const int64_t image = cursor.pixel.batch * x_.strides[0] + cursor.group * channels_;
-    const int64_t start = along.start + at[2] * along.stride;
-    int64_t index = row;
-    for (int64_t i = 0; i < deep.taps; ++i) {
-      const int64_t z = deep.start + at[0] * deep.stride + i * deep.dilation;
-      for (int64_t j = 0; j < down.taps; ++j) {
-        const int64_t y = down.start + at[1] * down.stride + j * down.dilation;
-        const bool inside = Within(z, x_.sizes[1]) && Within(y, x_.sizes[2]);
-        const float* line = inside ? x_.as<float>() + image + z * x_.strides[1] + y * x_.strides[2] : nullptr;
-        if (joined_) {
-          GatherJoined(line, start, count, pointers + index, copies + index * piece_depth_);
-        } else {
-          GatherTaps(line, start, count, pointers + index);
-        }
-        index += joined_ ? tile_rows_ : along.taps * tile_rows_;
-      }
-    }
-    row += count;
-    Advance(cursor, count);
-  }
-  for (int64_t row = rows; row < tile_rows_; ++row) {
-    for (int64_t piece = 0; piece < pieces_; ++piece) pointers[piece * tile_rows_ + row] = pointers[piece * tile_rows_];
-  }
-}
-
-void Patches::GatherJoined(const float* line, int64_t start, int64_t count, const float** pointers,
-                           float* copies) const {
+// Gives each pixel one pointer for all its taps. Where some of those are padding, it points at a copy.
+void Im2col::PointAtLine(const LineReads& reads, const float** pointers, float* copies) const {
+  const auto* line = reinterpret_cast<const float*>(reads.line);
   const int64_t taps = phase_.axis(2).taps;
   const int64_t stride = phase_.axis(2).stride;
   const int64_t length = x_.sizes[3];
   const int64_t channels = channels_;
-  for (int64_t row = 0; row < count; ++row, start += stride) {
+  for (int64_t row = 0, start = reads.start; row < reads.count; ++row, start += stride) {
     if (line == nullptr) {
       pointers[row] = zeros_;
     } else if (start >= 0 && start + taps <= length) {
@@ -147,14 +153,15 @@ void Patches::GatherJoined(const float* line, int64_t start, int64_t count, cons
   }
 }
 
-void Patches::GatherTaps(const float* line, int64_t start, int64_t count, const float** pointers) const {
+void Im2col::PointAtTaps(const LineReads& reads, int64_t mr, const float** pointers) const {
+  const auto* line = reinterpret_cast<const float*>(reads.line);
   const WindowAxis along = phase_.axis(2);
   const int64_t length = line != nullptr ? x_.sizes[3] : 0;
   const int64_t pixel_stride = x_.strides[3];
   const float* zeros = zeros_;
-  for (int64_t tap = 0; tap < along.taps; ++tap, pointers += tile_rows_) {
-    int64_t position = start + tap * along.dilation;
-    for (int64_t row = 0; row < count; ++row, position += along.stride) {
+  for (int64_t tap = 0; tap < along.taps; ++tap, pointers += mr) {
+    int64_t position = reads.start + tap * along.dilation;
+    for (int64_t row = 0; row < reads.count; ++row, position += along.stride) {
       pointers[row] = Within(position, length) ? line + position * pixel_stride : zeros;
     }
   }

@@ -1,52 +1,62 @@
 #pragma once
 
 #include "kernels/cpu/gemm/conv_geometry.h"
+#include "kernels/cpu/gemm/gemm_args.h"
 
 namespace preheat {
 
-// The left matrix of a conv, which is never stored. It has a row for each group and output pixel, in row-major order,
-// and a row is the input pixels under the window. A strip gets pointers to them.
-class Patches {
+// The left operand of a conv, which is never stored whole. It has a row for each group and output pixel, in row-major
+// order, and a row is the input pixels under the window. A microkernel gets either pointers to those pixels or a copy.
+class Im2col {
  public:
   struct Cursor {
     int64_t group;
     Pixel pixel;
-    int64_t clear_pixels = 0;  // This many more, like the last strip's, lie in its line and reach neither end of it.
+    // This many of the next pixels lie in the line of the last tile's, and their windows reach neither end of it.
+    int64_t interior_pixels = 0;
   };
 
-  // From the weight's sizes.
+  // `x` and `out` are volumes. Where pointers are given, padding is `zeros`, which has ZeroBytes.
+  Im2col(const Tensor& x, const Tensor& out, const Phase& phase, int64_t groups, const float* zeros);
+
+  // The room for one copied row of K elements, including what Copy may write past it.
+  static int64_t RowBytes(int64_t k, int64_t element_bytes);
+  // Copies rows of one group. Each byte of padding is `zero_point`, or that of the row if `scales` is not null.
+  void Copy(int64_t first_row, int64_t rows, int64_t zero_point, const RowScale* scales, std::byte* to,
+            int64_t to_stride) const;
+
+  // For f32 with pointers: the size of the zeros, and the worker scratch that Point needs.
   static int64_t ZeroBytes(const Tensor& weight);
-  static int64_t WorkerBytes(const Tensor& weight);
-
-  // Clears ZeroBytes of the scratch.
-  static Span<const float> MakeZeros(const Tensor& weight, std::byte* scratch);
-
-  // `x` (f32) and `out` are volumes. `zeros` stands in for padding.
-  Patches(const Tensor& x, const Tensor& out, const Phase& phase, int64_t groups, Span<const float> zeros,
-          const Tile& tile);
+  static int64_t PointerBytes(const Tensor& weight, int64_t mr);
 
   Cursor Seek(int64_t row) const;
-  // Points the strip at its rows, which are of one group and begin at the cursor, and moves that past them. The
+  // Points `args` at its rows, which are of one group and begin at the cursor, and moves the cursor past them. The
   // scratch must be left as it is while the cursor is in use.
-  void Gather(Cursor& cursor, std::byte* scratch, Strip& strip) const;
+  void Point(Cursor& cursor, int64_t mr, std::byte* scratch, GemmArgs& args) const;
 
  private:
-  void GatherAnew(Cursor& cursor, int64_t rows, const float** pointers, float* copies) const;
-  int64_t ClearPixelsFrom(int64_t position) const;
-  // These fill in one piece, or one for each tap, of `count` rows whose pixels are adjacent.
-  void GatherJoined(const float* line, int64_t start, int64_t count, const float** pointers, float* copies) const;
-  void GatherTaps(const float* line, int64_t start, int64_t count, const float** pointers) const;
+  // What `count` adjacent output pixels read of one line of the input.
+  struct LineReads {
+    int64_t row;  // The first of those pixels, counted from the cursor.
+    int64_t count;
+    int64_t number;         // Which of the window's lines this is.
+    const std::byte* line;  // Null if the line is padding.
+    int64_t start;          // Where the first pixel's first tap lies in the line.
+  };
+
+  template <typename Visit>
+  void ForEachLine(Cursor& cursor, int64_t rows, const Visit& visit) const;
   void Advance(Cursor& cursor, int64_t count) const;
+  int64_t InteriorPixelsFrom(int64_t position) const;
+  void PointAtLine(const LineReads& reads, const float** pointers, float* copies) const;
+  void PointAtTaps(const LineReads& reads, int64_t mr, const float** pointers) const;
 
   const Tensor& x_;
   const Tensor& out_;
   const Phase& phase_;
   const float* zeros_;
-  int64_t tile_rows_;
-  int64_t channels_;  // Of a group.
-  bool joined_;       // The taps along a line are adjacent in memory, and too short to be worth a pointer each.
-  int64_t pieces_;
-  int64_t piece_depth_;
+  int64_t channels_;  // Those of one group.
+  bool is_joined_;    // The taps along a line are adjacent in memory, and too short to be worth a pointer each.
 };
 
 }  // namespace preheat

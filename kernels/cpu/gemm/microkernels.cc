@@ -1,68 +1,64 @@
 #include "kernels/cpu/gemm/microkernels.h"
 
-#include "kernels/cpu/features/hardware.h"
-#include "kernels/cpu/simd/sets.h"
+#include <algorithm>
 
 namespace preheat {
-namespace {
 
-bool HasTile(const Microkernels& set, const Tile& tile) {
-  return set.tile.rows == tile.rows && set.tile.columns == tile.columns;
+const GemmMicrokernel& GemmMicrokernel::ForThisCore() const {
+  const CoreKind current = CurrentCoreKind();
+  if (current == CoreKind::kAny || core != CoreKind::kAny) return *this;
+  for (const GemmMicrokernel& row : GemmMicrokernels()) {
+    if (row.core == current && row.key == key && row.needs.bits == needs.bits) return row;
+  }
+  return *this;
 }
 
-// The fastest set that passes. XNNPACK's is looked at only if need be, since choosing it means probing the CPU.
-template <typename Test>
-const Microkernels* FirstSet(const Test& passes) {
-#if defined(__x86_64__)
-  if (HasAvx512() && passes(kAvx512Microkernels)) return &kAvx512Microkernels;
-  if (HasAvx2() && passes(kAvx2Microkernels)) return &kAvx2Microkernels;
-#endif
-  if (const Microkernels* set = XnnpackMicrokernels(); set != nullptr && passes(*set)) return set;
-  return passes(kBaselineMicrokernels) ? &kBaselineMicrokernels : nullptr;
+const GemmMicrokernel* BestGemm(CpuFeatures cpu, GemmType type) {
+  return FirstGemm(cpu, [&](const GemmMicrokernel& row) { return row.key.layout.type == type; });
 }
 
-}  // namespace
-
-const Microkernels& BestMicrokernels() {
-  return *FirstSet([](const Microkernels& /*set*/) { return true; });
+const GemmMicrokernel* BestHalfGemm(CpuFeatures cpu) {
+  const GemmMicrokernel* f16 = BestGemm(cpu, GemmType::kF16);
+  return f16 != nullptr ? f16 : BestGemm(cpu, GemmType::kBf16);
 }
 
-const VectorKernels& BestVectorKernels() {
-#if defined(__x86_64__)
-  static const VectorKernels& best = HasAvx512() ? kAvx512VectorKernels
-                                     : HasAvx2() ? kAvx2VectorKernels
-                                                 : kBaselineVectorKernels;
-  return best;
-#else
-  return kBaselineVectorKernels;
-#endif
+const GemmMicrokernel& BestDynamicGemm(CpuFeatures cpu, const WeightFormat& format) {
+  return *FirstGemm(cpu, [&](const GemmMicrokernel& row) {
+    return IsDynamic(row.key.layout.type) && CanHold(row.key.layout, format);
+  });
 }
 
-const Microkernels* SecondBestMicrokernels() {
-  return FirstSet([](const Microkernels& set) { return !HasTile(set, BestMicrokernels().tile); });
+bool IsDirectGemm(const GemmMicrokernel& row) {
+  return row.key.layout.type == GemmType::kF32 && !row.packs_lhs() && row.nr() <= kMaxDirectNr;
 }
 
-const Microkernels* HalfMicrokernels() {
-#if defined(__x86_64__)
-  return HasBf16() ? &kBf16Microkernels : nullptr;
-#elif defined(__aarch64__)
-  return HasHalfArithmetic() ? &kF16Microkernels : nullptr;
-#else
-  return nullptr;
-#endif
+const GemmMicrokernel& BestDirectGemm(CpuFeatures cpu) { return *FirstGemm(cpu, IsDirectGemm); }
+
+const GemmMicrokernel* FindGemm(CpuFeatures cpu, const GemmKey& key) {
+  return FirstGemm(cpu, [&](const GemmMicrokernel& row) { return row.key == key; });
 }
 
-const Microkernels* FindMicrokernels(const Tile& tile, DType arithmetic) {
-  if (arithmetic == DType::kF32) return FirstSet([&](const Microkernels& set) { return HasTile(set, tile); });
-  const Microkernels* set = HalfMicrokernels();
-  return set != nullptr && set->arithmetic == arithmetic && HasTile(*set, tile) ? set : nullptr;
+const GemmMicrokernel* DescribeGemm(const GemmKey& key) { return FindGemm({UINT32_MAX}, key); }
+
+Status FindHostGemm(const GemmKey& key, const Tensor& panels, const GemmMicrokernel*& found) {
+  found = FindGemm(HostCpuFeatures(), key);
+  if (found == nullptr) {
+    return Failure(Code::kUnsupported, "this CPU has no microkernel for these weights, with a tile of {} by {} by {}",
+                   key.mr, key.layout.nr, key.layout.kr);
+  }
+  // Some microkernels load a row of a panel with instructions that need it aligned.
+  auto addresses = reinterpret_cast<uintptr_t>(panels.data);
+  for (int axis = 0; axis + 1 < panels.rank; ++axis) {
+    if (panels.sizes[axis] > 1) addresses |= panels.strides[axis] * ElementBytes(panels.dtype);
+  }
+  const auto alignment = std::min<uintptr_t>(key.layout.nr * sizeof(float), kAlignment);
+  const bool is_aligned = IsHalf(panels.dtype) || addresses % alignment == 0;  // Halves are converted into scratch.
+  return is_aligned ? Ok() : Failure(Code::kInvalidModel, "packed weights are not aligned");
 }
 
-Status CheckTile(const Tile& tile, DType arithmetic) {
-  PREHEAT_TRY(CheckCpu());
-  if (FindMicrokernels(tile, arithmetic) != nullptr) return Ok();
-  if (arithmetic != DType::kF32) return Failure(Code::kUnsupported, "this CPU has no arithmetic in that half type");
-  return Failure(Code::kUnsupported, "this CPU has no microkernel with a tile of {} by {}", tile.rows, tile.columns);
+Status FindHostDirectGemm(const GemmKey& key, const Tensor& panels, const GemmMicrokernel*& found) {
+  PREHEAT_TRY(FindHostGemm(key, panels, found));
+  return IsDirectGemm(*found) ? Ok() : Failure(Code::kUnsupported, "this kernel cannot use that microkernel");
 }
 
 }  // namespace preheat

@@ -1,122 +1,80 @@
-// The innermost loops of matmul, conv and attention, in one set for each register tile that this CPU can run. They
-// compute in f32, keep NaN, and may read kOverreadBytes past any row.
+// The table of GEMM microkernels. It drives selection, the tests and the benchmark. Every build has every row, so that
+// any host can prepare for any CPU. Only the code depends on the architecture.
 #pragma once
 
-#include <cstdint>
-#include <limits>
-
-#include "runtime/dtype.h"
-#include "runtime/span.h"
-#include "runtime/status.h"
+#include "kernels/cpu/features/core_kind.h"
+#include "kernels/cpu/features/cpu_features.h"
+#include "kernels/cpu/gemm/gemm_args.h"
+#include "runtime/tensor.h"
 
 namespace preheat {
 
-// The part of a product that a microkernel holds in registers. It names a set of microkernels in a Plan.
-struct Tile {
-  int64_t rows;
-  int64_t columns;  // Also the width of the panels that weights are packed in. See panels.h.
+// How a Plan names a microkernel: by the layout of its weights, and the rows that it computes at once. Several rows of
+// the table may share a key, as long as they share their LhsLayout too.
+struct GemmKey {
+  WeightLayout layout;
+  uint8_t mr;
+
+  constexpr bool operator==(const GemmKey& other) const { return layout == other.layout && mr == other.mr; }
 };
 
-#define PREHEAT_TILE_FIELDS "tile:[2]"
-
-inline constexpr int64_t kMaxTileRows = 8;
-inline constexpr int64_t kMaxTileColumns = 32;
-// The floats in the widest vector. Buffers that are written in whole vectors have rows padded to this.
-inline constexpr int64_t kMaxLanes = 16;
-
-// Where a block of sums goes: out = clamp(sum + addend). Strides count floats from row to row.
-struct FloatOutput {
-  float* out = nullptr;
-  int64_t out_stride = 0;
-  const float* addend = nullptr;  // Optional, and may be `out`.
-  int64_t addend_stride = 0;
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
+// The form in which a microkernel reads its left operand. By default it reads the rows where they lie.
+struct LhsLayout {
+  // The size of a row after GemmFunctions::pack_lhs.
+  int64_t (*row_bytes)(const WeightLayout& layout, const WeightFormat& format) = nullptr;
+  // Each `mr` rows are packed into one block, as for an outer-product engine. The last block has room for all `mr`.
+  bool is_interleaved = false;
 };
 
-// At most Tile::rows rows of the left matrix, times any number of columns of the right one.
-struct Strip {
-  int64_t rows = 0;
-  int64_t columns = 0;
-  // A row is `pieces` runs of `depth` floats. With one piece, the rows may be given as `left` and `left_stride`.
-  // Otherwise piece p of row r is at pointers[p * Tile::rows + r], and the pointers of unused rows must be readable.
-  int64_t depth = 0;
-  int64_t pieces = 1;
-  const float* left = nullptr;
-  int64_t left_stride = 0;
-  const float* const* pointers = nullptr;
-  const float* padding = nullptr;  // Zeros. A piece whose pointers are all this may be skipped.
-  const float* panels = nullptr;
-  int64_t panel_stride = 0;
-  FloatOutput to;
-  bool is_only_row = false;  // Of the whole product. Its terms may then be added in another order.
-  // A hint: memory to bring into the cache meanwhile, moving on by `prefetch_step` bytes for each row of a panel.
-  uintptr_t prefetch = 0;
-  int64_t prefetch_step = 0;
+struct GemmMicrokernel {
+  const char* name;
+  CpuFeatures needs;
+  GemmKey key;
+  int peak;                        // The multiply-adds a cycle that its instructions allow on a typical core.
+  const GemmFunctions* functions;  // Null in a build for another architecture.
+  LhsLayout lhs = {};
+  CoreKind core = CoreKind::kAny;  // Otherwise this is a variant of a row above it, and is never selected by itself.
+
+  int64_t mr() const { return key.mr; }
+  int64_t nr() const { return key.layout.nr; }
+  bool packs_lhs() const { return lhs.row_bytes != nullptr; }
+
+  // The variant of this microkernel for the core that the calling thread is on.
+  const GemmMicrokernel& ForThisCore() const;
 };
 
-// Adjacent output pixels of a depthwise conv, whose weights are in panels of kMaxLanes channels.
-struct DepthwiseRun {
-  // A row of the image that lies under the window, and the first of the weights for it.
-  struct Line {
-    const float* pixels;
-    int64_t first_tap;
-  };
-  const Line* lines;
-  int64_t line_count;
-  int64_t line_length;
-  int64_t pixel_stride;
-  int64_t taps;  // These three are along a line.
-  int64_t stride;
-  int64_t dilation;  // May be negative.
-  int64_t start;     // The position in a line of the first output's first tap. Negative in the padding.
-  int64_t outputs;
-  int64_t channels;
-  const float* panels;
-  int64_t panel_stride;
-  FloatOutput to;
-};
+// All rows. Among those that can do the same work, the preferred one comes first.
+Span<const GemmMicrokernel> GemmMicrokernels();
 
-// A depthwise microkernel computes this many outputs at once.
-inline constexpr int64_t kDepthwiseOutputs = 7;
+// The first row that this CPU can run and that `accepts`, or null.
+template <typename Accepts>
+const GemmMicrokernel* FirstGemm(CpuFeatures cpu, const Accepts& accepts) {
+  for (const GemmMicrokernel& row : GemmMicrokernels()) {
+    if (cpu.Has(row.needs) && row.core == CoreKind::kAny && accepts(row)) return &row;
+  }
+  return nullptr;
+}
 
-// Winograd's transforms, for tiles of `size` x `size` outputs and so (size + 2) x (size + 2) points.
-struct WinogradTransforms {
-  // From pixels in row-major order to to[point * point_stride + channel].
-  void (*input)(const float* const* pixels, int64_t channels, float* to, int64_t point_stride);
-  // From from[point * point_stride + channel] to to[pixel * kMaxTileColumns + channel], for a multiple of kMaxLanes
-  // channels. Tells whether all results are finite.
-  bool (*output)(const float* from, int64_t point_stride, const float* bias, int64_t channels, float* to);
-};
+// The preferred microkernel of a type that is not dynamic. Every CPU has one for kF32 and one for kInt8.
+const GemmMicrokernel* BestGemm(CpuFeatures cpu, GemmType type);
+// The preferred microkernel for a half type, or null if the CPU has no such arithmetic.
+const GemmMicrokernel* BestHalfGemm(CpuFeatures cpu);
+// The preferred microkernel for weights of a format that passes CheckDynamicFormat.
+const GemmMicrokernel& BestDynamicGemm(CpuFeatures cpu, const WeightFormat& format);
 
-struct Microkernels {
-  Tile tile;
-  void (*multiply)(const Strip& strip);
-  // Sends sums that are already in memory to their destination.
-  void (*deliver)(const float* sums, int64_t stride, int64_t rows, int64_t columns, const FloatOutput& to);
-  void (*depthwise)(const DepthwiseRun& run);
-  WinogradTransforms winograd_2;
-  WinogradTransforms winograd_4;
-  // For matrices that are used too few times to be worth packing: out = matrix vector, and sums += vector matrix,
-  // where `sums` is padded to kMaxLanes.
-  void (*dot_rows)(const float* vector, const float* matrix, int64_t stride, int64_t rows, int64_t columns, float* out);
-  void (*add_rows)(const float* vector, const float* matrix, int64_t stride, int64_t rows, int64_t columns,
-                   float* sums);
-  // Of the weights and the products. A set for a half type has only `multiply`, and takes an even depth. Its panels
-  // have the biases as f32, and then two weights in the place of each float. See half_loops.h.
-  DType arithmetic = DType::kF32;
+// Winograd, fused convs and attention call a microkernel on small blocks of their own. They need an f32 one that reads
+// its rows in place, and whose panels are no wider than this.
+inline constexpr int64_t kMaxDirectNr = 32;
+bool IsDirectGemm(const GemmMicrokernel& row);
+const GemmMicrokernel& BestDirectGemm(CpuFeatures cpu);
 
-  int64_t PanelRows(int64_t depth) const { return arithmetic == DType::kF32 ? depth : depth / 2; }
-};
-
-// The fastest set. Finding it is cheap.
-const Microkernels& BestMicrokernels();
-// The fastest that has another tile, or null.
-const Microkernels* SecondBestMicrokernels();
-// Null if this CPU has no arithmetic in a half type.
-const Microkernels* HalfMicrokernels();
-// Null if this CPU has none with that tile.
-const Microkernels* FindMicrokernels(const Tile& tile, DType arithmetic = DType::kF32);
-Status CheckTile(const Tile& tile, DType arithmetic = DType::kF32);
+// The microkernel that this CPU runs for a key, or null.
+const GemmMicrokernel* FindGemm(CpuFeatures cpu, const GemmKey& key);
+// Any row with this key, whatever CPU it needs, or null. It tells how much scratch to plan.
+const GemmMicrokernel* DescribeGemm(const GemmKey& key);
+// For a kernel that is about to run: finds the host's microkernel, and checks that each matrix is aligned for it.
+Status FindHostGemm(const GemmKey& key, const Tensor& panels, const GemmMicrokernel*& found);
+// FindHostGemm, for a kernel that needs a microkernel for which IsDirectGemm holds.
+Status FindHostDirectGemm(const GemmKey& key, const Tensor& panels, const GemmMicrokernel*& found);
 
 }  // namespace preheat

@@ -3,42 +3,36 @@
 #include <atomic>
 #include <cstring>
 
+#include "kernels/common/elements.h"
 #include "kernels/common/local_tensor.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/tasks.h"
-#include "kernels/portable/quantize.h"
+#include "kernels/cpu/xnnpack/pack.h"
 
 namespace preheat {
 namespace {
 
-using dynamic::WeightFormat;
-
-int64_t PackedBytes(const dynamic::WeightLayout& layout) {
-  return SaturatingMultiply(DivideRoundingUp(layout.format.columns, layout.tile.columns),
-                            FindSet(layout)->panel_bytes(layout.format));
-}
-
 Status Infer(const Call& call, Results& results) {
-  const auto [layout, high_first] = call.attributes<PackDynamicAttributes>();
-  const WeightFormat& format = layout.format;
+  const auto [packed, high_first] = call.attributes<PackDynamicAttributes>();
+  const WeightFormat& format = packed.format;
   const Tensor& weights = call.input(0);
   const Tensor& bias = call.input(2);
-  PREHEAT_TRY(dynamic::CheckLayout(layout));
+  PREHEAT_TRY(packed.Check());
   const bool paired = weights.dtype == DType::kU8 && format.bits == 4;
-  const int64_t sizes[] = {format.columns, paired ? DivideRoundingUp(format.depth, 2) : format.depth};
+  const int64_t sizes[] = {format.n, paired ? DivideRoundingUp(format.k, 2) : format.k};
   if ((weights.dtype != DType::kI8 && !paired) || !SameShape(weights.shape(), sizes)) {
-    return Invalid("the weights are not {} rows of {} integers of {} bits", format.columns, format.depth, format.bits);
+    return Invalid("the weights are not {} rows of {} integers of {} bits", format.n, format.k, format.bits);
   }
   const DType scale_dtype = call.input(1).dtype;
   if (!IsFloat(scale_dtype) || (format.scale_dtype == DType::kBF16 && scale_dtype != DType::kBF16)) {
     return Invalid("the scales must be floats that their packed type holds");
   }
-  const int64_t scale_sizes[] = {format.columns, format.groups()};
+  const int64_t scale_sizes[] = {format.n, format.groups()};
   PREHEAT_TRY(CheckBroadcastsTo(call, 1, scale_dtype, scale_sizes));
-  if (bias.present() && !(IsFloat(bias.dtype) && bias.rank == 1 && bias.size(0) == format.columns)) {
-    return Invalid("the bias must be {} floats", format.columns);
+  if (bias.present() && !(IsFloat(bias.dtype) && bias.rank == 1 && bias.size(0) == format.n)) {
+    return Invalid("the bias must be {} floats", format.n);
   }
-  const int64_t bytes = PackedBytes(layout);
+  const int64_t bytes = PackedBytes(packed.key().layout, format);
   results.Add(DType::kU8, {&bytes, 1});
   return Ok();
 }
@@ -47,10 +41,10 @@ int UnitAxis(const Call& call, size_t operand) {
   return operand == 0 ? 1 : operand == call.inputs.size() ? 0 : kAnyAxis;
 }
 
-// A PanelSource: its bias, scales and levels. Nibbles are spread four bytes at a time, which may write a little more.
+// Room for a PanelSource. Nibbles are spread four bytes at a time, which may write a little more.
 Scratch SourceScratch(const Call& call) {
-  const auto [format, family, tile, packing] = call.attributes<PackDynamicAttributes>().layout;
-  return {0, tile.columns * ((1 + format.groups()) * int64_t{sizeof(float)} + format.depth) + 8};
+  const auto [format, family, tile, packing] = call.attributes<PackDynamicAttributes>().weights;
+  return {0, tile.nr * ((1 + format.groups()) * int64_t{sizeof(float)} + format.k) + 8};
 }
 
 void SpreadNibbles(const uint8_t* pairs, int64_t count, bool high_first, uint8_t* levels) {
@@ -71,7 +65,7 @@ void SpreadNibbles(const uint8_t* pairs, int64_t count, bool high_first, uint8_t
   }
 }
 
-// Tells whether all fit in that many bits.
+// Adds half the range to each weight. Tells whether all fit in that many bits.
 bool ShiftToUnsigned(const int8_t* weights, int64_t count, int64_t bits, uint8_t* levels) {
   unsigned seen = 0;
   for (int64_t i = 0; i < count; ++i) seen |= levels[i] = static_cast<uint8_t>(weights[i] + (1 << (bits - 1)));
@@ -80,41 +74,43 @@ bool ShiftToUnsigned(const int8_t* weights, int64_t count, int64_t bits, uint8_t
 
 Status Run(const Call& call) {
   const auto attributes = call.attributes<PackDynamicAttributes>();
-  const WeightFormat& format = attributes.layout.format;
-  const dynamic::IntegerMicrokernels& set = *FindSet(attributes.layout);
+  const WeightFormat& format = attributes.weights.format;
+  const WeightLayout layout = attributes.weights.key().layout;
   const Tensor& weights = call.input(0);
   const Tensor& bias = call.input(2);
-  PREHEAT_TRY(CheckScales(call.input(1)));
-  PREHEAT_TRY(CheckPanelAlignment(call.output()));
+  if (reinterpret_cast<uintptr_t>(call.output().data) % alignof(float) != 0) {
+    return Failure(Code::kInvalidModel, "packed weights are not aligned");
+  }
   const int64_t groups = format.groups();
-  const int64_t scale_sizes[] = {format.columns, groups};
+  const int64_t scale_sizes[] = {format.n, groups};
   LocalTensor scales(call.input(1));
   scales.BroadcastTo(scale_sizes);
-  const int64_t width = set.tile.columns;
-  const int64_t panel_bytes = set.panel_bytes(format);
+  const int64_t width = layout.nr;
+  const int64_t panel_bytes = PanelBytes(layout, format);
   std::atomic<bool> fits{true};
 
   const auto pack = [&](int64_t panel, std::byte* scratch) {
     auto* biases = reinterpret_cast<float*>(scratch);
     float* group_scales = biases + width;
     auto* levels = reinterpret_cast<uint8_t*>(group_scales + width * groups);
-    const int64_t columns = std::min(width, format.columns - panel * width);
+    const int64_t columns = std::min(width, format.n - panel * width);
     for (int64_t i = 0; i < columns; ++i) {
       const int64_t column = panel * width + i;
       biases[i] = bias.present() ? Load<float>(bias, column * bias.stride(0)) : 0;
       LoadRun(scales, column * scales.stride(0), scales.stride(1), groups, group_scales + i * groups);
       const int64_t row = column * weights.stride(0);
       if (weights.dtype == DType::kU8) {
-        SpreadNibbles(weights.as<uint8_t>() + row, format.depth, attributes.high_first != 0, levels + i * format.depth);
-      } else if (!ShiftToUnsigned(weights.as<int8_t>() + row, format.depth, format.bits, levels + i * format.depth)) {
+        SpreadNibbles(weights.as<uint8_t>() + row, format.k, attributes.high_first != 0, levels + i * format.k);
+      } else if (!ShiftToUnsigned(weights.as<int8_t>() + row, format.k, format.bits, levels + i * format.k)) {
         fits = false;
       }
     }
     std::byte* to = call.output().at(panel * panel_bytes);
     std::memset(to, 0, static_cast<size_t>(panel_bytes));
-    set.pack(format, {columns, levels, group_scales, biases}, to);
+    const auto pack_panel = layout.type == GemmType::kGrouped ? PackGroupedPanel : xnnpack::PackDynamicPanel;
+    pack_panel(layout, format, {columns, levels, group_scales, biases}, to);
   };
-  ForEachRange(call, DivideRoundingUp(format.columns, width), width * format.depth,
+  ForEachRange(call, DivideRoundingUp(format.n, width), width * format.k,
                [&](int64_t begin, int64_t end, std::byte* scratch) {
                  for (int64_t panel = begin; panel < end; ++panel) pack(panel, scratch);
                });
@@ -123,25 +119,14 @@ Status Run(const Call& call) {
 
 }  // namespace
 
-Status CheckPackedWeights(const Tensor& packed, const dynamic::WeightLayout& layout) {
-  PREHEAT_TRY(dynamic::CheckLayout(layout));
-  const int64_t bytes = PackedBytes(layout);
-  const bool fits = packed.dtype == DType::kU8 && packed.rank == 1 && packed.size(0) == bytes;
-  return fits ? Ok() : Invalid("the packed weights must be {} bytes", bytes);
-}
-
-Status CheckPanelAlignment(const Tensor& packed) {
-  const bool aligned = reinterpret_cast<uintptr_t>(packed.data) % kAlignment == 0;
-  return aligned ? Ok() : Failure(Code::kInvalidModel, "packed weights are not aligned");
-}
-
 constexpr Kernel kPackDynamic = Kernel("pack_dynamic")
-                                    .Attributes<PackDynamicAttributes>(PREHEAT_WEIGHT_LAYOUT_FIELDS " high_first:b")
+                                    .Attributes<PackDynamicAttributes>(PREHEAT_QUANTIZED_WEIGHT_FIELDS " high_first:b")
                                     .Inputs(2, 1)
                                     .Infer(Infer)
                                     .NeedsScratch(SourceScratch)
                                     .NeedsUnitAxis(UnitAxis)
                                     .Run(Run)
+                                    .CanFail()
                                     .Packs();
 
 }  // namespace preheat

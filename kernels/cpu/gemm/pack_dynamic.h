@@ -1,21 +1,16 @@
 #pragma once
 
-#include "kernels/cpu/gemm/dynamic_microkernels.h"
+#include "kernels/cpu/gemm/layout_attributes.h"
 #include "runtime/kernel.h"
 
 namespace preheat {
 
-// pack_dynamic(weights, scales, bias[columns]?) = u8[bytes], the panels of that layout. The weights are i8[columns,
-// depth], or u8 with two to a byte as for dequantize. The scales broadcast to [columns, groups].
+// pack_dynamic(weights, scales, bias[N]?) = u8[bytes], the panels of that layout. The weights are i8[N, K], or u8 with
+// two to a byte as for dequantize. The scales broadcast to [N, groups].
 struct PackDynamicAttributes {
-  dynamic::WeightLayout layout;
+  QuantizedWeightAttributes weights;
   int64_t high_first;
 };
 extern const Kernel kPackDynamic;
-
-// For the shape rules of its consumers: checks the layout, and that `packed` has its size.
-Status CheckPackedWeights(const Tensor& packed, const dynamic::WeightLayout& layout);
-// And for their runs.
-Status CheckPanelAlignment(const Tensor& packed);
 
 }  // namespace preheat

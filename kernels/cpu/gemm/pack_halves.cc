@@ -3,40 +3,37 @@
 #include <algorithm>
 
 #include "kernels/cpu/elementwise/convert.h"
-#include "kernels/cpu/features/hardware.h"
 #include "kernels/cpu/gemm/float_panels.h"
-#include "kernels/cpu/gemm/microkernels.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 
 namespace preheat {
 namespace {
 
 Status Infer(const Call& call, Results& results) {
-  const auto [arithmetic, width, depth] = call.attributes<PackHalvesAttributes>();
+  const auto [arithmetic, nr, k] = call.attributes<PackHalvesAttributes>();
   const Tensor& panels = call.input(0);
-  PREHEAT_TRY(CheckCpu());
-  if (!IsHalf(arithmetic) || width < 1 || width > kMaxTileColumns || !IsSize(depth) || depth % 2 != 0) {
-    return Invalid("no panel of halves has a width of {} and a depth of {}", width, depth);
+  if (!IsHalf(arithmetic) || nr < 1 || nr > kMaxTileSide || !IsSize(k) || k % 2 != 0) {
+    return Invalid("no panel of halves has a width of {} and a K of {}", nr, k);
   }
-  if (panels.dtype != DType::kF32 || panels.rank != 1 || panels.sizes[0] % PanelFloats(depth, width) != 0) {
+  if (panels.dtype != DType::kF32 || panels.rank != 1 || panels.sizes[0] % PanelFloats(k, nr) != 0) {
     return Invalid("these are not whole panels");
   }
-  results.Add(DType::kF32, panels.shape()).sizes[0] =
-      panels.sizes[0] / PanelFloats(depth, width) * PanelFloats(depth / 2, width);
+  results.Add(DType::kF32, panels.shape()).sizes[0] = panels.sizes[0] / PanelFloats(k, nr) * PanelFloats(k / 2, nr);
   return Ok();
 }
 
 // The instruction for bf16 takes a column's two weights side by side.
 Status Run(const Call& call) {
-  const auto [arithmetic, width, depth] = call.attributes<PackHalvesAttributes>();
+  const auto [arithmetic, nr, k] = call.attributes<PackHalvesAttributes>();
   const float* from = call.input(0).as<float>();
   const float* end = from + call.input(0).sizes[0];
   for (auto* to = call.output().as<float>(); from != end;) {
-    to = std::copy_n(from, width, to);
-    from += width;
-    for (int64_t k = 0; k < depth; k += 2, from += 2 * width, to += width) {
-      float rows[2 * kMaxTileColumns + kMaxLanes] = {};
-      for (int64_t i = 0; i < 2 * width; ++i) rows[i] = from[arithmetic == DType::kBF16 ? i % 2 * width + i / 2 : i];
-      ConvertFromF32(rows, 2 * width, arithmetic, to);
+    to = std::copy_n(from, nr, to);
+    from += nr;
+    for (int64_t row = 0; row < k; row += 2, from += 2 * nr, to += nr) {
+      float rows[2 * kMaxTileSide + kMaxLanes] = {};
+      for (int64_t i = 0; i < 2 * nr; ++i) rows[i] = from[arithmetic == DType::kBF16 ? i % 2 * nr + i / 2 : i];
+      ConvertFromF32(rows, 2 * nr, arithmetic, to);
     }
   }
   return Ok();
@@ -45,7 +42,7 @@ Status Run(const Call& call) {
 }  // namespace
 
 constexpr Kernel kPackHalves = Kernel("pack_halves")
-                                   .Attributes<PackHalvesAttributes>("arithmetic:t width depth")
+                                   .Attributes<PackHalvesAttributes>("arithmetic:t nr k")
                                    .Inputs(1)
                                    .Infer(Infer)
                                    .NeedsUnitAxis([](const Call&, size_t) { return 0; })

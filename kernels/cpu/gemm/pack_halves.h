@@ -4,11 +4,11 @@
 
 namespace preheat {
 
-// pack_halves(f32 panels) gives them with weights of a half type, for the microkernels with that arithmetic.
+// pack_halves(kF32 panels) gives the same panels in the layout of kBf16 or kF16.
 struct PackHalvesAttributes {
   DType arithmetic;
-  int64_t width;
-  int64_t depth;  // Even.
+  int64_t nr;
+  int64_t k;  // It must be even.
 };
 extern const Kernel kPackHalves;
 

@@ -1,25 +1,40 @@
+// The matmuls with packed weights. They differ only in their operands' types, and all run on the one GEMM driver.
 #pragma once
 
-#include "kernels/cpu/gemm/microkernels.h"
+#include "kernels/cpu/gemm/operands.h"
 #include "kernels/portable/matmul.h"
 
 namespace preheat {
 
-// pack_matmul(b[..., K, N], bias[N]?) gives a row for each matrix, in panels of this width. Half types stay half.
-struct PackMatMulAttributes {
-  int64_t width;
-};
-extern const Kernel kPackMatMul;
-
-// packed_matmul(a, packed b, bias?, residual?) is matmul, with a bias that may have been packed instead.
+// packed_matmul(a, packed b, bias?, residual?) is matmul of floats, with weights from pack_matmul.
 struct PackedMatMulAttributes {
-  Tile tile;
-  int64_t columns;
+  FloatTile tile;
+  int64_t n;
   MatMulAttributes matmul;
 };
 extern const Kernel kPackedMatMul;
-// The same for f32 operands, with products in a half type. The panels are from pack_halves.
+// These two take the same attributes and f32 operands, and multiply in a half type. Their weights are from pack_halves.
 extern const Kernel kBf16MatMul;
 extern const Kernel kF16MatMul;
+
+// dynamic_matmul(i8 a, packed b, bias?, residual?, scales) is matmul of the floats that its operands stand for. Its
+// weights are from pack_dynamic.
+struct DynamicMatMulAttributes {
+  DynamicGemmAttributes gemm;
+  MatMulAttributes matmul;
+};
+extern const Kernel kDynamicMatMul;
+
+// weight_only_matmul(a, packed b, bias?, residual?) is matmul of floats and the floats that pack_dynamic's weights
+// stand for. Each panel is dequantized into scratch, and goes to the f32 microkernel with this tile.
+struct WeightOnlyMatMulAttributes {
+  QuantizedWeightAttributes weights;
+  FloatTile tile;
+  MatMulAttributes matmul;
+
+  // With the fastest layout and tile that this CPU has.
+  static WeightOnlyMatMulAttributes For(CpuFeatures cpu, const WeightFormat& format, const MatMulAttributes& matmul);
+};
+extern const Kernel kWeightOnlyMatMul;
 
 }  // namespace preheat

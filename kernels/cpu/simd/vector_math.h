@@ -24,8 +24,8 @@ class VectorMath {
   static Vector WithSign(Vector magnitude, Vector of) { return FromBits(BitsOf(magnitude) | (BitsOf(of) & kSignBit)); }
   static Mask IsNan(Vector x) { return x != x; }  // NOLINT(misc-redundant-expression)
   // NaN wins, and otherwise the first of two that are equal.
-  static Vector Minimum(Vector a, Vector b) { return IsNan(b) ? b : Isa::Least(b, a); }
-  static Vector Maximum(Vector a, Vector b) { return IsNan(b) ? b : Isa::Greatest(b, a); }
+  static Vector Minimum(Vector a, Vector b) { return IsNan(b) ? b : Isa::Min(b, a); }
+  static Vector Maximum(Vector a, Vector b) { return IsNan(b) ? b : Isa::Max(b, a); }
 
   // The first `count` lanes of x, and `filler` in the others.
   static Vector First(Vector x, int64_t count, Vector filler) {
@@ -80,7 +80,7 @@ class VectorMath {
     return Ratio(x < 0 ? e : Of(1), e + 1);
   }
   static Vector Tanh(Vector x) {
-    const Reduced reduced(Isa::Least(Of(10), Abs(x)) * 2);
+    const Reduced reduced(Isa::Min(Of(10), Abs(x)) * 2);
     const Vector scale = PowerOfTwo(reduced.power);
     const Vector e = Isa::MultiplyAdd(reduced.rest, scale, scale - 1);
     return WithSign(Ratio(e, e + 2), x);

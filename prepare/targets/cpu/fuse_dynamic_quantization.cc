@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "kernels/cpu/conv/dynamic_conv.h"
+#include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/cpu/elementwise/quantize_dynamically.h"
-#include "kernels/cpu/matmul/dynamic_matmul.h"
-#include "kernels/cpu/matmul/weight_only_matmul.h"
+#include "kernels/cpu/matmul/packed_matmul.h"
 #include "kernels/portable/views.h"
 #include "prepare/passes/match.h"
 #include "prepare/targets/cpu/quantized_weights.h"
@@ -16,7 +15,7 @@ namespace {
 
 using Views = std::vector<const Node*>;  // In the order in which they apply.
 
-// views(x), rounded to 8 bits with a scale for each block of x.
+// Stands for views(x), rounded to 8 bits with a scale for each block of x.
 struct RoundedInput {
   Value* x;
   ChooseQuantizationAttributes choose;
@@ -88,28 +87,31 @@ std::optional<RoundedInput> MatchInput(Value* real, int unit_rank) {
   return matches && KeepsBlocks(input, real->type, unit_rank) ? std::optional(input) : std::nullopt;
 }
 
-// A bias that would keep the pack from being folded stays out of it.
+// A bias stays out of the pack if it would keep that from being folded, or if it is not finite: some of XNNPACK's
+// microkernels for x86 lose a NaN.
 Values PackedOperands(Builder& b, const Node& node, Value* x, const QuantizedWeights& weights,
-                      const dynamic::WeightLayout& layout) {
+                      const QuantizedWeightAttributes& packed) {
   Value* bias = node.input(2);
-  const bool packs_bias = bias != nullptr && bias->constant;
-  return {x, weights.Pack(b, layout, packs_bias ? bias : nullptr), packs_bias ? nullptr : bias, node.input(3)};
+  const bool packs_bias = bias != nullptr && IsFiniteConstant(bias);
+  return {x, weights.Pack(b, packed, packs_bias ? bias : nullptr), packs_bias ? nullptr : bias, node.input(3)};
 }
 
-Value* AddProduct(Builder& b, const Node& node, const RoundedInput& input, const QuantizedWeights& weights) {
+Value* AddDynamicGemm(Builder& b, const Node& node, const RoundedInput& input, const QuantizedWeights& weights,
+                      CpuFeatures cpu) {
   const Values quantized = b.AddAll(kQuantizeDynamically, {Cast(b, input.x, DType::kF32)}, input.choose);
   Value* levels = quantized[0];
   for (const Node* view : input.views) levels = b.AddLike(*view, {levels})[0];
 
-  const dynamic::ProductAttributes product{dynamic::BestLayout(weights.format()), node.output()->type.dtype};
-  Values operands = PackedOperands(b, node, levels, weights, product.layout);
+  const GemmKey key = BestDynamicGemm(cpu, weights.format()).key;
+  const DynamicGemmAttributes gemm{QuantizedWeightAttributes::Of(weights.format(), key), node.output()->type.dtype};
+  Values operands = PackedOperands(b, node, levels, weights, gemm.weights);
   operands.push_back(quantized[1]);
   if (node.Is(kMatMul)) {
-    return b.Add(kDynamicMatMul, operands, DynamicMatMulAttributes{product, node.attributes<MatMulAttributes>()});
+    return b.Add(kDynamicMatMul, operands, DynamicMatMulAttributes{gemm, node.attributes<MatMulAttributes>()});
   }
   const Dynamic<ConvAttributes> conv(node);
   const TensorType& weight = node.input(1)->type;
-  DynamicConvAttributes attributes{product, {}, node.attributes<ConvAttributes>()};
+  DynamicConvAttributes attributes{gemm, {}, node.attributes<ConvAttributes>()};
   std::copy(weight.sizes + 1, weight.sizes + weight.rank - 1, attributes.taps);
   std::vector<Binding> bindings = conv.bindings();
   for (Binding& binding : bindings) binding.word += offsetof(DynamicConvAttributes, conv) / sizeof(int64_t);
@@ -125,27 +127,29 @@ std::optional<QuantizedWeights> WeightsOf(const Node& node) {
   return is_one_matrix && node.dynamic_words.empty() ? QuantizedWeights::Match(weight, rank - 1) : std::nullopt;
 }
 
-Value* FuseBothOperands(Rewriter& b, Node& node) {
+Value* FuseBothOperands(Rewriter& b, Node& node, CpuFeatures cpu) {
   if (!node.Is(kMatMul) && !node.Is(kConv)) return nullptr;
   const std::optional<RoundedInput> input =
       MatchInput(node.input(0), node.Is(kMatMul) ? 1 : node.input(0)->type.rank - 1);
   const std::optional<QuantizedWeights> weights = input ? WeightsOf(node) : std::nullopt;
-  return input && weights ? AddProduct(b, node, *input, *weights) : nullptr;
+  return input && weights ? AddDynamicGemm(b, node, *input, *weights, cpu) : nullptr;
 }
 
-Value* FuseWeights(Rewriter& b, Node& node) {
+Value* FuseWeights(Rewriter& b, Node& node, CpuFeatures cpu) {
   // Weights that were small enough to be dequantized ahead of time are better off with the float kernel.
   if (!node.Is(kMatMul) || node.input(1)->constant) return nullptr;
   const std::optional<QuantizedWeights> weights = WeightsOf(node);
   if (!weights) return nullptr;
-  const auto attributes = WeightOnlyAttributes(weights->format(), node.attributes<MatMulAttributes>());
-  return b.Add(kWeightOnlyMatMul, PackedOperands(b, node, node.input(0), *weights, attributes.layout), attributes);
+  const auto attributes = WeightOnlyMatMulAttributes::For(cpu, weights->format(), node.attributes<MatMulAttributes>());
+  return b.Add(kWeightOnlyMatMul, PackedOperands(b, node, node.input(0), *weights, attributes.weights), attributes);
 }
 
 }  // namespace
 
-Error FuseDynamicQuantization(Graph& graph, Method& method) {
-  return ApplyRules(graph, method, {}, {FuseBothOperands, FuseWeights});
+Error FuseDynamicQuantization(Graph& graph, Method& method, const PassContext& context) {
+  return ApplyRules(graph, method, {},
+                    {[&](Rewriter& b, Node& node) { return FuseBothOperands(b, node, context.cpu); },
+                     [&](Rewriter& b, Node& node) { return FuseWeights(b, node, context.cpu); }});
 }
 
 }  // namespace preheat

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "prepare/graph/graph.h"
+#include "prepare/passes/pass.h"
 
 namespace preheat {
 
 // op(dequantize(quantize(x, choose_quantization(x))), dequantize(weights)) -> dynamic_op(quantize_dynamically(x),
 // pack_dynamic(weights)), for a matmul or conv, which keeps its bias, residual and activation. See
-// kernels/portable/quantize.h for the pattern. Each product gets its own quantize_dynamically, for a later pass to
+// kernels/portable/quantize.h for the pattern. Each node gets its own quantize_dynamically, for a later pass to
 // merge.
 //
 // A matmul of any other input by such weights becomes weight_only_matmul.
-Error FuseDynamicQuantization(Graph& graph, Method& method);
+Error FuseDynamicQuantization(Graph& graph, Method& method, const PassContext& context);
 
 }  // namespace preheat

@@ -11,8 +11,8 @@ namespace preheat {
 namespace {
 
 // A smaller tensor stays in the level 2 cache anyway.
-constexpr int64_t kMinWideBytes = 384 << 10;
-// Each line meets all the weights, which must stay there too.
+constexpr int64_t kMinExpandedBytes = 384 << 10;
+// Each line meets all the weights, which must stay in the level 2 cache.
 constexpr int64_t kMaxWeightBytes = 128 << 10;
 
 bool HasFixedFilters(const Node* conv) {
@@ -21,7 +21,7 @@ bool HasFixedFilters(const Node* conv) {
          (conv->input(2) == nullptr || conv->input(2)->constant);
 }
 
-bool Narrows(const Node* conv) {
+bool Projects(const Node* conv) {
   if (!HasFixedFilters(conv)) return false;
   const TensorType& weight = conv->input(1)->type;
   const auto attributes = conv->attributes<ConvAttributes>();
@@ -30,48 +30,46 @@ bool Narrows(const Node* conv) {
          attributes.transposed == 0 && std::memcmp(&attributes.window, &pointwise, sizeof(Window)) == 0;
 }
 
-PackedConvAttributes AttributesOf(const Node& conv) {
-  PackedConvAttributes attributes{BestMicrokernels().tile, {}, conv.attributes<ConvAttributes>()};
+PackedConvAttributes AttributesOf(const Node& conv, const FloatTile& tile) {
+  PackedConvAttributes attributes{tile, {}, conv.attributes<ConvAttributes>()};
   std::copy_n(conv.input(1)->type.sizes, 4, attributes.weight_sizes);
   return attributes;
 }
 
-Value* Pack(Builder& b, const Node& conv) {
+Value* Pack(Builder& b, const Node& conv, const FloatTile& tile) {
   const auto attributes = conv.attributes<ConvAttributes>();
-  return b.Add(
-      kPackConv, {conv.input(1), conv.input(2)},
-      IsDepthwise(conv) ? DepthwisePacking(attributes) : PackConvAttributes::For(attributes, BestMicrokernels().tile));
+  return b.Add(kPackConv, {conv.input(1), conv.input(2)},
+               IsDepthwise(conv) ? DepthwisePacking(attributes) : PackConvAttributes::For(attributes, tile.nr));
 }
 
-// `last` may be null.
-Value* AddChain(Builder& b, const Node* depthwise, const Node* last) {
+// Adds the fused node if these convs and the one before them suit it. `last` may be null.
+Value* AddChain(Builder& b, const Node* depthwise, const Node* last, CpuFeatures cpu) {
   if (!HasFixedFilters(depthwise) || !IsDepthwise(*depthwise) || depthwise->input(3) != nullptr) return nullptr;
   const Node* first = ExclusiveProducer(depthwise->input(0), kConv);
-  if (!HasFixedFilters(first) || first->input(3) != nullptr || LikelyForm(*first).winograd_size != 0 ||
-      first->output()->type.ByteSize() < kMinWideBytes) {
+  if (!HasFixedFilters(first) || first->input(3) != nullptr || LikelyForm(*first, cpu).winograd_size != 0 ||
+      first->output()->type.ByteSize() < kMinExpandedBytes) {
     return nullptr;
   }
-  InvertedBottleneckAttributes attributes{AttributesOf(*first), AttributesOf(*depthwise), 0, {}};
-  Values operands = {first->input(0), Pack(b, *first), Pack(b, *depthwise)};
+  const FloatTile tile = FloatTile::Of(BestDirectGemm(cpu).key);
+  InvertedBottleneckAttributes attributes{AttributesOf(*first, tile), AttributesOf(*depthwise, tile), 0, {}};
+  Values operands = {first->input(0), Pack(b, *first, tile), Pack(b, *depthwise, tile)};
   if (last != nullptr) {
     attributes.last_filters = last->input(1)->type.sizes[0];
     attributes.last_activation = last->attributes<ConvAttributes>().activation;
-    operands.insert(operands.end(), {Pack(b, *last), last->input(3)});
+    operands.insert(operands.end(), {Pack(b, *last, tile), last->input(3)});
   }
   return b.Add(kInvertedBottleneck, operands, attributes);
 }
 
-Value* FuseThree(Rewriter& b, Node& node) {
-  return Narrows(&node) ? AddChain(b, ExclusiveProducer(node.input(0), kConv), &node) : nullptr;
-}
-
-Value* FuseTwo(Rewriter& b, Node& node) { return AddChain(b, &node, nullptr); }
-
 }  // namespace
 
-Error FuseStrips(Graph& graph, Method& method) {
-  PREHEAT_TRY(ApplyRules(graph, method, {}, {FuseThree}));
-  return ApplyRules(graph, method, {}, {FuseTwo});
+Error FuseStrips(Graph& graph, Method& method, const PassContext& context) {
+  const Rule fuse_three = [&](Rewriter& b, Node& node) {
+    return Projects(&node) ? AddChain(b, ExclusiveProducer(node.input(0), kConv), &node, context.cpu) : nullptr;
+  };
+  const Rule fuse_two = [&](Rewriter& b, Node& node) { return AddChain(b, &node, nullptr, context.cpu); };
+  PREHEAT_TRY(ApplyRules(graph, method, {}, {fuse_three}));
+  return ApplyRules(graph, method, {}, {fuse_two});
 }
 
 }  // namespace preheat

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "prepare/graph/graph.h"
+#include "prepare/passes/pass.h"
 
 namespace preheat {
 
-// A conv whose large result only a depthwise conv reads becomes one strip_conv with it, and with a 1x1 conv that
-// narrows that one's result.
-Error FuseStrips(Graph& graph, Method& method);
+// Fuses inverted bottlenecks: depthwise(conv(x)) -> strip_conv(x), where the conv's result is large and has no other
+// reader. A 1x1 conv that then projects to fewer channels is fused too.
+Error FuseStrips(Graph& graph, Method& method, const PassContext& context);
 
 }  // namespace preheat

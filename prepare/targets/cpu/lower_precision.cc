@@ -33,9 +33,9 @@ Value* Dequantized(Builder& b, Value* levels, Value* scale, Value* zero_point) {
 Value* Quantize(Rewriter& b, Node& node) {
   if (!IsWorthLowering(node)) return nullptr;
   Value* weight = node.input(1);
-  Axes depth(weight->type.rank - 1);
-  std::iota(depth.begin(), depth.end(), node.Is(kConv) ? 1 : 0);
-  Value* largest = Reduce(b, ReduceOp::kMaximum, Unary(b, UnaryOp::kAbs, weight), depth, /*keep_axes=*/true);
+  Axes k_axes(weight->type.rank - 1);
+  std::iota(k_axes.begin(), k_axes.end(), node.Is(kConv) ? 1 : 0);
+  Value* largest = Reduce(b, ReduceOp::kMaximum, Unary(b, UnaryOp::kAbs, weight), k_axes, /*keep_axes=*/true);
   Value* scale = Binary(b, BinaryOp::kDivide, largest, b.Real(kLevels, DType::kF32));
   scale = Unary(b, UnaryOp::kClamp, scale, FLT_MIN, FLT_MAX);
   Value* levels = b.Add(kQuantize, {weight, scale}, QuantizeAttributes{DType::kI8, -kLevels, kLevels, 0});
@@ -52,10 +52,12 @@ Value* Quantize(Rewriter& b, Node& node) {
 
 Error QuantizeWeights(Graph& graph, Method& method) { return ApplyRules(graph, method, {}, {Quantize}); }
 
-Error UseHalfArithmetic(Graph& graph, Method& method) {
-  if (HalfMicrokernels() == nullptr) return {};
+Error UseHalfArithmetic(Graph& graph, Method& method, const PassContext& context) {
+  const GemmMicrokernel* halves = BestHalfGemm(context.cpu);
+  if (halves == nullptr) return {};
   for (Node* node : Walk(*method.body)) {
-    if (IsWorthLowering(*node) && LikelyForm(*node).winograd_size == 0) PackWeights(graph, *node, {HalfMicrokernels()});
+    if (IsWorthLowering(*node) && LikelyForm(*node, context.cpu).winograd_size == 0)
+      PackWeights(graph, *node, {halves});
   }
   return {};
 }

@@ -21,7 +21,7 @@ bool IsProjection(const Node& node) {
          node.input(1)->type.rank == 2 && (bias == nullptr || bias->constant);
 }
 
-// In the order in which they run.
+// The nodes are given in the order in which they run.
 void Merge(Graph& graph, const std::vector<Node*>& nodes) {
   Node& first = *nodes[0];
   const Node* last_before = first.previous;
@@ -29,7 +29,7 @@ void Merge(Graph& graph, const std::vector<Node*>& nodes) {
   Values weights;
   Values biases;
   for (const Node* node : nodes) {
-    weights.push_back(Transpose(b, node->input(1), 0, 1));  // As files store them.
+    weights.push_back(Transpose(b, node->input(1), 0, 1));  // Files store them transposed.
     biases.push_back(node->input(2));
   }
   Value* whole = b.AddLike(first, {first.input(0), Transpose(b, Concat(b, weights, 0), 0, 1),

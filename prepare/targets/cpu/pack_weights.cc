@@ -4,10 +4,11 @@
 #include <cstddef>
 
 #include "kernels/cpu/conv/depthwise_conv.h"
+#include "kernels/cpu/conv/int8_depthwise.h"
 #include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/cpu/conv/winograd_conv.h"
-#include "kernels/cpu/gemm/float_panels.h"
 #include "kernels/cpu/gemm/pack_halves.h"
+#include "kernels/cpu/matmul/pack_matmul.h"
 #include "kernels/cpu/matmul/packed_matmul.h"
 #include "prepare/graph/ops.h"
 
@@ -29,24 +30,25 @@ Value* AddPacked(Builder& b, const Node& node, const Kernel& pack, const PackAtt
   return b.Add(consumer, {node.input(0), packed, packs_bias ? nullptr : bias, node.input(3)}, attributes);
 }
 
-// The same with products in a half type, for constant weights of this depth and a constant bias.
+// Adds a consumer that multiplies in a half type, for constant weights with this K and a constant bias.
 template <typename PackAttributes, typename Attributes>
-Value* AddInHalves(Builder& b, const Node& node, const Kernel& pack, const PackAttributes& packing, int64_t depth,
-                   DType arithmetic, const Kernel& consumer, const Attributes& attributes) {
+Value* AddInHalves(Builder& b, const Node& node, const Kernel& pack, const PackAttributes& packing, int64_t k,
+                   GemmType type, const Kernel& consumer, const Attributes& attributes) {
   Value* panels = b.Add(pack, {node.input(1), node.input(2)}, packing);
-  Value* halves = b.Add(kPackHalves, {panels}, PackHalvesAttributes{arithmetic, packing.width, depth});
+  Value* halves = b.Add(kPackHalves, {panels},
+                        PackHalvesAttributes{type == GemmType::kBf16 ? DType::kBF16 : DType::kF16, packing.nr, k});
   return b.Add(consumer, {node.input(0), halves, nullptr, node.input(3)}, attributes);
 }
 
-Value* AddMatMul(Builder& b, const Node& node, const Microkernels& set) {
+Value* AddMatMul(Builder& b, const Node& node, const GemmKey& key) {
   Dynamic<PackedMatMulAttributes> attributes;
-  attributes.tile = set.tile;
+  attributes.tile = FloatTile::Of(key);
   attributes.matmul = node.attributes<MatMulAttributes>();
-  attributes.Set(attributes.columns, SizeOf(b, node.input(1), -1));
-  const PackMatMulAttributes packing{set.tile.columns};
-  if (set.arithmetic == DType::kF32) return AddPacked(b, node, kPackMatMul, packing, kPackedMatMul, attributes);
-  return AddInHalves(b, node, kPackMatMul, packing, node.input(1)->type.size(-2), set.arithmetic,
-                     set.arithmetic == DType::kBF16 ? kBf16MatMul : kF16MatMul, attributes);
+  attributes.Set(attributes.n, SizeOf(b, node.input(1), -1));
+  const PackMatMulAttributes packing{key.layout.nr};
+  if (key.layout.type == GemmType::kF32) return AddPacked(b, node, kPackMatMul, packing, kPackedMatMul, attributes);
+  return AddInHalves(b, node, kPackMatMul, packing, node.input(1)->type.size(-2), key.layout.type,
+                     key.layout.type == GemmType::kBf16 ? kBf16MatMul : kF16MatMul, attributes);
 }
 
 // The size of the Winograd tile that makes a conv cheapest, or 0 if none beats the direct form.
@@ -60,12 +62,12 @@ int64_t WinogradSize(const Node& node) {
                                DivideRoundingUp(out.sizes[2], size));
   };
   int64_t best = 0;
-  double least = 9 * pairs * (tiles(1) + kWeightCost);
+  double lowest = 9 * pairs * (tiles(1) + kWeightCost);
   for (const int64_t size : {2, 4}) {
     const auto points = static_cast<double>((size + 2) * (size + 2));
     const double cost = points * (pairs * (tiles(size) + kWeightCost) + tiles(size) * channels * kTransformCost);
-    if (cost < least) {
-      least = cost;
+    if (cost < lowest) {
+      lowest = cost;
       best = size;
     }
   }
@@ -83,7 +85,7 @@ Value* AddConv(Builder& b, const Node& node, const GemmForm& form) {
   const Dynamic<ConvAttributes> conv(node);
   Value* weight = node.input(1);
   Dynamic<PackedConvAttributes> attributes;
-  attributes.tile = form.microkernels->tile;
+  attributes.tile = FloatTile::Of(form.microkernel->key);
   attributes.conv = node.attributes<ConvAttributes>();
   for (int axis = 0; axis < weight->type.rank; ++axis)
     attributes.Set(attributes.weight_sizes[axis], SizeOf(b, weight, axis));
@@ -94,14 +96,39 @@ Value* AddConv(Builder& b, const Node& node, const GemmForm& form) {
 
   if (IsDepthwise(node)) return AddPacked(b, node, kPackConv, DepthwisePacking(conv), kDepthwiseConv, attributes);
   if (const int64_t size = form.winograd_size; size != 0) {
-    return AddPacked(b, node, kPackWinograd, PackWinogradAttributes{attributes.tile.columns, size},
+    return AddPacked(b, node, kPackWinograd, PackWinogradAttributes{attributes.tile.nr, size},
                      size == 2 ? kWinogradConv2 : kWinogradConv4, attributes);
   }
-  const PackConvAttributes packing = PackConvAttributes::For(conv, attributes.tile);
-  const DType arithmetic = form.microkernels->arithmetic;
-  if (arithmetic == DType::kF32) return AddPacked(b, node, kPackConv, packing, kPackedConv, attributes);
-  return AddInHalves(b, node, kPackConv, packing, DepthOf(LocalTensor(weight->type, nullptr)), arithmetic,
-                     arithmetic == DType::kBF16 ? kBf16Conv : kF16Conv, attributes);
+  const PackConvAttributes packing = PackConvAttributes::For(conv, attributes.tile.nr);
+  const GemmType type = form.microkernel->key.layout.type;
+  if (type == GemmType::kF32) return AddPacked(b, node, kPackConv, packing, kPackedConv, attributes);
+  return AddInHalves(b, node, kPackConv, packing, ColumnLength(LocalTensor(weight->type, nullptr)), type,
+                     type == GemmType::kBf16 ? kBf16Conv : kF16Conv, attributes);
+}
+
+// Replaces a node by what `add` builds, and tells whether the kernels' shape rules accepted that.
+template <typename Add>
+bool ReplaceUnlessRefused(Graph& graph, Node& node, const Add& add) {
+  const Node* last_before = node.previous;
+  Builder b(graph, node);
+  Value* result = add(b);
+  if (!b.ok()) {
+    while (node.previous != last_before) Graph::Erase(*node.previous);
+    return false;
+  }
+  Graph::Replace(*node.output(), *result);
+  Graph::Erase(node);
+  return true;
+}
+
+template <typename Tile>
+bool PackInt8(Graph& graph, Node& node, const Tile& tile, const Kernel& pack, const Kernel& consumer) {
+  PackedInt8Attributes<Tile> attributes{tile, {}, node.attributes<QuantizedConvAttributes>()};
+  std::copy_n(node.input(1)->type.sizes, node.input(1)->type.rank, attributes.weight_sizes);
+  return ReplaceUnlessRefused(graph, node, [&](Builder& b) {
+    Value* packed = b.Add(pack, {node.input(1), node.input(2), node.input(3)}, attributes);
+    return b.Add(consumer, {node.input(0), packed}, attributes);
+  });
 }
 
 }  // namespace
@@ -110,7 +137,7 @@ bool IsPackable(const Node& node) {
   return node.Is(kMatMul) ? node.dynamic_words.empty() : node.Is(kConv) && BindsOnlyPadding(node);
 }
 
-// With as many filters in a group as fill a vector, the group is a fair matrix product.
+// With as many filters in a group as fill a vector, the group is a fair GEMM.
 bool IsDepthwise(const Node& node) {
   if (!node.Is(kConv)) return false;
   const TensorType& weight = node.input(1)->type;
@@ -124,22 +151,29 @@ bool AllowsWinograd(const Node& node) {
          weight.sizes[2] == 3 && SuitsWinograd(node.attributes<ConvAttributes>());
 }
 
-GemmForm LikelyForm(const Node& node) { return {&BestMicrokernels(), AllowsWinograd(node) ? WinogradSize(node) : 0}; }
+GemmForm LikelyForm(const Node& node, CpuFeatures cpu) {
+  const int64_t winograd_size = AllowsWinograd(node) ? WinogradSize(node) : 0;
+  return {winograd_size != 0 ? &BestDirectGemm(cpu) : BestGemm(cpu, GemmType::kF32), winograd_size};
+}
 
 Value* AddPackedGemm(Builder& b, const Node& node, const GemmForm& form) {
-  return node.Is(kMatMul) ? AddMatMul(b, node, *form.microkernels) : AddConv(b, node, form);
+  return node.Is(kMatMul) ? AddMatMul(b, node, form.microkernel->key) : AddConv(b, node, form);
 }
 
 void PackWeights(Graph& graph, Node& node, const GemmForm& form) {
-  const Node* last_before = node.previous;
-  Builder b(graph, node);
-  Value* result = AddPackedGemm(b, node, form);
-  if (b.ok()) {
-    Graph::Replace(*node.output(), *result);
-    Graph::Erase(node);
-  } else {
-    while (node.previous != last_before) Graph::Erase(*node.previous);
+  ReplaceUnlessRefused(graph, node, [&](Builder& b) { return AddPackedGemm(b, node, form); });
+}
+
+void PackInt8Weights(Graph& graph, Node& node, CpuFeatures cpu) {
+  if (!node.Is(kQuantizedConv) || !node.dynamic_words.empty() || !node.input(1)->type.is_static()) return;
+  const TensorType& weight = node.input(1)->type;
+  if (weight.size(-1) == 1 && weight.sizes[0] > 1) {
+    const int64_t taps = weight.ElementCount() / weight.sizes[0];
+    const Int8DepthwiseMicrokernel* depthwise = BestInt8Depthwise(cpu, taps);
+    if (depthwise != nullptr && PackInt8(graph, node, depthwise->TileFor(taps), kPackInt8Depthwise, kInt8Depthwise))
+      return;
   }
+  PackInt8(graph, node, Int8Tile::Of(BestGemm(cpu, GemmType::kInt8)->key), kPackInt8Conv, kInt8Conv);
 }
 
 }  // namespace preheat

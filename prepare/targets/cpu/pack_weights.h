@@ -1,4 +1,4 @@
-// Gives matmuls and convs their fast kernels, each with a pack node on its weights.
+// Gives matmuls and convs their optimized kernels, each with a pack node on its weights.
 #pragma once
 
 #include "kernels/cpu/gemm/microkernels.h"
@@ -6,9 +6,9 @@
 
 namespace preheat {
 
-// One way to compute a product.
+// One way to compute a matmul or conv of floats.
 struct GemmForm {
-  const Microkernels* microkernels;
+  const GemmMicrokernel* microkernel;
   int64_t winograd_size = 0;
 };
 
@@ -17,12 +17,16 @@ bool IsDepthwise(const Node& node);
 bool AllowsWinograd(const Node& node);
 
 // The f32 form that is estimated to be the fastest.
-GemmForm LikelyForm(const Node& node);
+GemmForm LikelyForm(const Node& node, CpuFeatures cpu);
 
 // Adds the nodes that equal a packable one, and gives their result.
 Value* AddPackedGemm(Builder& b, const Node& node, const GemmForm& form);
 
 // Replaces a packable node, unless the kernels refuse it.
 void PackWeights(Graph& graph, Node& node, const GemmForm& form);
+
+// quantized_conv(x, weight, bias, multipliers) -> int8 kernel(x, pack(weight, bias, multipliers)). Any other node
+// stays.
+void PackInt8Weights(Graph& graph, Node& node, CpuFeatures cpu);
 
 }  // namespace preheat

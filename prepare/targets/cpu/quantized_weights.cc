@@ -9,6 +9,7 @@
 #include "kernels/portable/views.h"
 #include "prepare/graph/evaluate.h"
 #include "prepare/graph/ops.h"
+#include "prepare/passes/match.h"
 
 namespace preheat {
 namespace {
@@ -80,35 +81,35 @@ std::optional<QuantizedWeights> QuantizedWeights::Match(const Value& weight, int
   const Value* integers = found.dequantize_->input(0);
   const Value* scales = found.dequantize_->input(1);
   const Value* zero_points = found.dequantize_->input(2);
-  if (!integers->constant || !scales->constant) return std::nullopt;
+  if (!integers->constant || !scales->constant || !IsFiniteConstant(scales)) return std::nullopt;
   if (zero_points != nullptr && !(zero_points->constant && AllWithin(*zero_points, 0, 0))) return std::nullopt;
 
   const auto stored = found.dequantize_->attributes<DequantizeAttributes>();
   const bool paired = stored.packed_bits == 4;
   if (!paired && (stored.packed_bits != 0 || integers->type.dtype != DType::kI8)) return std::nullopt;
   const int rank = real->type.rank;
-  const int64_t columns = weight.type.sizes[channel_axis];
-  const int64_t depth = weight.type.ElementCount() / columns;
+  const int64_t n = weight.type.sizes[channel_axis];
+  const int64_t k = weight.type.ElementCount() / n;
   const int64_t groups = scales->type.ElementCount() / SizeAlong(scales->type, axis, rank);
   found.in_rows_ = paired || stored.group_size != 0;
   if (found.in_rows_ ? rank != 2 || axis != 0 || !stays_a_matrix : groups != 1) return std::nullopt;
-  if (groups > 1 && depth / groups < kMinGroupSize) return std::nullopt;
+  if (groups > 1 && k / groups < kMinGroupSize) return std::nullopt;
   const bool narrow_scales = groups > 1 && scales->type.dtype == DType::kBF16;
-  found.format_ = {columns, depth, paired || AllWithin(*integers, -8, 7) ? 4 : 8, depth / groups,
+  found.format_ = {n, k, paired || AllWithin(*integers, -8, 7) ? 4 : 8, k / groups,
                    narrow_scales ? DType::kBF16 : DType::kF32};
   return found;
 }
 
-Value* QuantizedWeights::Pack(Builder& b, const dynamic::WeightLayout& layout, Value* bias) const {
+Value* QuantizedWeights::Pack(Builder& b, const QuantizedWeightAttributes& packed, Value* bias) const {
   Value* integers = dequantize_->input(0);
   Value* scales = dequantize_->input(1);
   if (!in_rows_) {
     for (const Node* view : views_) integers = b.AddLike(*view, {integers})[0];
     integers = MoveAxis(b, integers, channel_axis_, 0);
-    integers = Reshape(b, integers, {format_.columns, format_.depth});
+    integers = Reshape(b, integers, {format_.n, format_.k});
     scales = Reshape(b, scales, {scales->type.ElementCount(), 1});
   }
-  const PackDynamicAttributes pack{layout, dequantize_->attributes<DequantizeAttributes>().high_first};
+  const PackDynamicAttributes pack{packed, dequantize_->attributes<DequantizeAttributes>().high_first};
   return b.Add(kPackDynamic, {integers, scales, bias}, pack);
 }
 

@@ -10,7 +10,7 @@
 namespace preheat {
 namespace {
 
-// The two parts, if `value` joins two along its last axis.
+// Gives the two parts, if `value` joins two along its last axis.
 Pair JoinedParts(const Value* value) {
   const Node* concat = value != nullptr ? Producer(value, kConcat) : nullptr;
   if (concat == nullptr || concat->inputs.size() != 2 ||
@@ -20,7 +20,7 @@ Pair JoinedParts(const Value* value) {
   return {concat->input(0), concat->input(1)};
 }
 
-// x, if value = x[..., start:stop] and x has `size` elements on that axis, or at most that many.
+// Gives x, if value = x[..., start:stop] and x has `size` elements on that axis, or at most that many.
 Value* Sliced(const Value* value, int64_t start, int64_t stop, int64_t size) {
   const Node* node = value != nullptr ? Producer(value, kSlice) : nullptr;
   if (node == nullptr || !node->dynamic_words.empty()) return nullptr;
@@ -31,7 +31,7 @@ Value* Sliced(const Value* value, int64_t start, int64_t stop, int64_t size) {
   return fits ? x : nullptr;
 }
 
-// The other factor, if value = factor * other.
+// Gives the other factor, if value = factor * other.
 Value* Cofactor(const Value* value, const Value* factor) {
   for (const auto& [first, second] : EitherOrder(value, BinaryOp::kMultiply)) {
     if (first == factor) return second;
@@ -68,7 +68,7 @@ Value* FromHalves(Rewriter& b, Node& node) {
   return nullptr;
 }
 
-// x, if `value` is x with a last axis of size 1 added (1) or dropped (-1).
+// Gives x, if `value` is x with a last axis of size 1 added (1) or dropped (-1).
 Value* BeforeUnitAxis(Rewriter& b, Value* value, int added) {
   const Node* view = value != nullptr && !value->constant ? value->producer : nullptr;
   if (view == nullptr || !(view->Is(kReshape) || OnlyReshapes(b.sizes, *view))) return nullptr;
@@ -82,7 +82,7 @@ Value* BeforeUnitAxis(Rewriter& b, Value* value, int added) {
   return unproven <= 1 ? x : nullptr;
 }
 
-// x[..., 2], if value = x[..., index].
+// Gives x[..., 2], if value = x[..., index].
 Value* PairsOf(Rewriter& b, Value* value, int64_t index) {
   const Node* node = value != nullptr ? Producer(value, kSelect) : nullptr;
   if (Value* x = Sliced(BeforeUnitAxis(b, value, -1), index, index + 1, 2); x != nullptr || node == nullptr) return x;

@@ -1,14 +1,13 @@
 #include "prepare/targets/cpu/select_kernels.h"
 
-#include "kernels/cpu/list.h"
+#include "kernels/list.h"
 #include "prepare/graph/infer.h"
-#include "prepare/passes/int8_gemm.h"
 #include "prepare/targets/cpu/pack_weights.h"
 
 namespace preheat {
 namespace {
 
-void SelectStandIn(Node& node) {
+void SelectOptimizedKernel(Node& node) {
   for (const Kernel* kernel : FastKernels()) {
     if (kernel->replaces == node.kernel && Accepts(*kernel, node)) {
       node.kernel = kernel;
@@ -19,11 +18,11 @@ void SelectStandIn(Node& node) {
 
 }  // namespace
 
-Error SelectKernels(Graph& graph, Method& method) {
+Error SelectKernels(Graph& graph, Method& method, const PassContext& context) {
   for (Node* node : Walk(*method.body)) {
-    SelectStandIn(*node);
-    PackInt8Weights(graph, *node);
-    if (IsPackable(*node)) PackWeights(graph, *node, LikelyForm(*node));
+    SelectOptimizedKernel(*node);
+    PackInt8Weights(graph, *node, context.cpu);
+    if (IsPackable(*node)) PackWeights(graph, *node, LikelyForm(*node, context.cpu));
   }
   return {};
 }

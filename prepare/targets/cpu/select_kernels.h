@@ -1,11 +1,11 @@
 #pragma once
 
-#include "prepare/graph/graph.h"
+#include "prepare/passes/pass.h"
 
 namespace preheat {
 
-// Gives each node the fastest kernel that this CPU has for it. One that wants its weights rearranged gets them from a
+// Gives each node the fastest kernel that the target has for it. One that wants its weights rearranged gets them from a
 // new pack node.
-Error SelectKernels(Graph& graph, Method& method);
+Error SelectKernels(Graph& graph, Method& method, const PassContext& context);
 
 }  // namespace preheat

@@ -17,13 +17,13 @@ using Seconds = std::chrono::duration<double>;
 constexpr int kTurns = 5;
 // A form must win by more than timing's noise.
 constexpr double kMinGain = 1.04;
-// Past these the estimates decide, so that no file can ask for unbounded time or memory.
+// Past these limits the estimates decide, so that no file can ask for unbounded time or memory.
 constexpr Seconds kLongestTuning(30);
 constexpr int64_t kMaxWork = int64_t{1} << 33;
 constexpr int64_t kMaxOperandBytes = int64_t{256} << 20;
 
-// Zeros, for a node's operands. Each run finds its weights in another part, as it would find them outside the nearer
-// caches.
+// Times a node on operands of zeros. Each run finds its weights in another part, as it would find them outside the
+// nearer caches.
 class Bench {
  public:
   double Time(const Node& node) {
@@ -65,14 +65,16 @@ class Bench {
   int64_t weight_offset_ = 0;
 };
 
-// The likely one comes first.
-std::vector<GemmForm> FormsOf(const Node& node) {
-  const GemmForm likely = LikelyForm(node);
+// The forms to time, with the likely one first.
+std::vector<GemmForm> FormsOf(const Node& node, CpuFeatures cpu) {
+  const GemmForm likely = LikelyForm(node, cpu);
   std::vector<GemmForm> forms = {likely};
   for (const int64_t size : {0, 2, 4}) {
-    if (size != likely.winograd_size && AllowsWinograd(node)) forms.push_back({likely.microkernels, size});
+    if (size != likely.winograd_size && AllowsWinograd(node)) forms.push_back({&BestDirectGemm(cpu), size});
   }
-  if (SecondBestMicrokernels() != nullptr) forms.push_back({SecondBestMicrokernels(), likely.winograd_size});
+  const GemmMicrokernel* second = FirstGemm(
+      cpu, [&](const GemmMicrokernel& row) { return IsDirectGemm(row) && !(row.key == likely.microkernel->key); });
+  if (second != nullptr) forms.push_back({second, likely.winograd_size});
   return forms;
 }
 
@@ -90,7 +92,7 @@ size_t Fastest(Graph& graph, Node& node, const std::vector<GemmForm>& forms, Ben
   return std::min_element(seconds.begin(), seconds.end()) - seconds.begin();
 }
 
-// Equal for nodes that take the same time.
+// Gives a text that is equal for nodes that take the same time.
 std::string KindOf(const Node& node) {
   std::string kind = Format("{} {}", node.kernel->name, Span<const int64_t>(node.attribute_words));
   for (const Value* input : node.inputs) kind += input != nullptr ? ToString(input->type) : "_";
@@ -110,7 +112,7 @@ Error TuneKernels(Graph& graph, Method& method, const PassContext& context) {
       continue;
     }
     PREHEAT_TRY(context.progress.Check());
-    const std::vector<GemmForm> forms = FormsOf(*node);
+    const std::vector<GemmForm> forms = FormsOf(*node, context.cpu);
     const std::string kind = KindOf(*node);
     if (winners.count(kind) == 0 && Clock::now() - start < kLongestTuning)
       winners.emplace(kind, Fastest(graph, *node, forms, bench));

@@ -1,18 +1,14 @@
 #include <gmock/gmock.h>
 
-#include "kernels/cpu/conv/dynamic_conv.h"
+#include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/cpu/elementwise/quantize_dynamically.h"
 #include "kernels/cpu/gemm/pack_dynamic.h"
-#include "kernels/cpu/matmul/dynamic_matmul.h"
-#include "kernels/cpu/matmul/weight_only_matmul.h"
+#include "kernels/cpu/matmul/packed_matmul.h"
 #include "tests/kernels/cpu/random_gemms.h"
 
 namespace preheat::testing {
 namespace {
 
-using dynamic::Family;
-using dynamic::WeightFormat;
-using dynamic::WeightLayout;
 using ::testing::HasSubstr;
 
 ChooseQuantizationAttributes Int8From(int64_t first_axis) { return {first_axis, -128, 127, 1e-7, 1}; }
@@ -28,13 +24,13 @@ struct Weights {
   Weights(Dice& dice, const WeightFormat& format) : high_first(dice.Between(0, 1)) {
     const bool paired = format.bits == 4 && !dice.OneIn(3);
     const int64_t half = 1 << (format.bits - 1);
-    integers = paired ? Integers(dice, DType::kU8, {format.columns, (format.depth + 1) / 2}, 0, 255)
-                      : Integers(dice, DType::kI8, {format.columns, format.depth}, -half, half - 1);
+    integers = paired ? Integers(dice, DType::kU8, {format.n, (format.k + 1) / 2}, 0, 255)
+                      : Integers(dice, DType::kI8, {format.n, format.k}, -half, half - 1);
     const double unit = 1.0 / static_cast<double>(half);
-    scales = HostTensor::Random(format.scale_dtype, {dice.OneIn(5) ? 1 : format.columns, format.groups()}, dice.engine,
-                                unit / 16, unit / 2);
+    scales = HostTensor::Random(format.scale_dtype, {dice.OneIn(5) ? 1 : format.n, format.groups()}, dice.engine,
+                                dice.OneIn(4) ? -unit / 2 : unit / 16, unit / 2);
     reals = RunOne(kDequantize, {integers, scales},
-                   DequantizeAttributes{DType::kF32, format.group_size, paired ? 4 : 0, format.depth, high_first});
+                   DequantizeAttributes{DType::kF32, format.group_size, paired ? 4 : 0, format.k, high_first});
   }
 
   HostTensor Transposed() const {
@@ -83,28 +79,36 @@ TEST(QuantizeDynamicallyTest, GivesThePortableKernelsLevels) {
   }
 }
 
-TEST(QuantizeDynamicallyTest, RefusesWhatIsNotFinite) {
+TEST(QuantizeDynamicallyTest, GivesARowThatIsNotFiniteAScaleOfNaN) {
   for (const double bad : {std::nan(""), HUGE_VAL, -HUGE_VAL}) {
     for (size_t position = 0; position < 22; ++position) {
       std::vector<double> values(22, 1);
       values[position] = bad;
-      EXPECT_THAT(
-          TryRun(kQuantizeDynamically, {HostTensor(DType::kF32, {2, 11}, values)}, Int8From(1)).error().message(),
-          HasSubstr("not finite"));
+      const std::vector<double> pairs =
+          TryRun(kQuantizeDynamically, {HostTensor(DType::kF32, {2, 11}, values)}, Int8From(1))->back().Values();
+      EXPECT_EQ(std::isnan(pairs[0]), position < 11);
+      EXPECT_EQ(std::isnan(pairs[2]), position >= 11);
     }
   }
 }
 
-class DynamicProductTest : public ::testing::TestWithParam<Family> {
- protected:
-  void SetUp() override {
-    if (FindSet({1, 32, 8, 32, DType::kF32}, GetParam()) == nullptr) GTEST_SKIP() << "this CPU lacks the family";
+// The keys of the dynamic microkernels that this CPU has.
+std::vector<const GemmMicrokernel*> DynamicGemms() {
+  EXPECT_TRUE(SettleCpuFeatures().ok());
+  std::vector<const GemmMicrokernel*> rows;
+  for (const GemmMicrokernel& row : GemmMicrokernels()) {
+    if (IsDynamic(row.key.layout.type) && FindGemm(HostCpuFeatures(), row.key) == &row) rows.push_back(&row);
   }
+  return rows;
+}
 
-  // The portable family takes what another cannot.
-  static WeightLayout LayoutOf(const WeightFormat& format) {
-    const Family family = FindSet(format, GetParam()) != nullptr ? GetParam() : Family::kPortable;
-    return {format, family, FindSet(format, family)->tile, FindSet(format, family)->packing};
+class DynamicGemmTest : public ::testing::TestWithParam<const GemmMicrokernel*> {
+ protected:
+  // The preferred microkernel takes a format that the one under test cannot.
+  static QuantizedWeightAttributes LayoutOf(const WeightFormat& format) {
+    const GemmKey& key = GetParam()->key;
+    return QuantizedWeightAttributes::Of(
+        format, CanHold(key.layout, format) ? key : BestDynamicGemm(HostCpuFeatures(), format).key);
   }
 
   static WeightFormat RandomFormat(Dice& dice, int64_t columns) {
@@ -119,9 +123,9 @@ class DynamicProductTest : public ::testing::TestWithParam<Family> {
   static void ExpectAsPortable(Dice& dice, const Kernel& kernel, const Attributes& attributes, const Kernel& primitive,
                                const RealAttributes& real_attributes, const HostTensor& x, int64_t first_axis,
                                const Weights& weights, const HostTensor& real_weight) {
-    const auto [layout, dtype] = attributes.product;
+    const auto [layout, dtype] = attributes.gemm;
     const HostTensor rounded = Rounded(x, Int8From(first_axis));
-    const HostTensor bias = dice.OneIn(3) ? HostTensor() : dice.Tensor(dtype, {layout.format.columns});
+    const HostTensor bias = dice.OneIn(3) ? HostTensor() : dice.Tensor(dtype, {layout.format.n});
     const HostTensor residual =
         dice.Addend(dtype, RunOne(primitive, {rounded, real_weight}, real_attributes).sizes_vector());
     const HostTensor expected =
@@ -148,14 +152,14 @@ class DynamicProductTest : public ::testing::TestWithParam<Family> {
   static void ExpectMatMulAsPortable(Dice& dice, const WeightFormat& format, Shape rows) {
     const Weights weights(dice, format);
     const DynamicMatMulAttributes attributes{{LayoutOf(format), dice.Float()}, {dice.Activation()}};
-    rows.push_back(format.depth);
+    rows.push_back(format.k);
     const HostTensor x = HostTensor::Random(DType::kF32, rows, dice.engine, -0.5, 1);
-    ExpectAsPortable(dice, kDynamicMatMul, attributes, kMatMul, attributes.matmul, x, dice.Between(0, x.rank - 1),
-                     weights, weights.Transposed());
+    ExpectAsPortable(dice, kDynamicMatMul, attributes, kMatMul, attributes.matmul, dice.OneIn(8) ? dice.Spoiled(x) : x,
+                     dice.Between(0, x.rank - 1), weights, weights.Transposed());
   }
 };
 
-TEST_P(DynamicProductTest, MatMulMatchesPortableOnRandomShapes) {
+TEST_P(DynamicGemmTest, MatMulMatchesPortableOnRandomShapes) {
   for (int seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
@@ -165,14 +169,14 @@ TEST_P(DynamicProductTest, MatMulMatchesPortableOnRandomShapes) {
   }
 }
 
-TEST_P(DynamicProductTest, MatMulMatchesPortableAcrossCacheBlocksAndTasks) {
+TEST_P(DynamicGemmTest, MatMulMatchesPortableAcrossCacheBlocksAndTasks) {
   Dice dice(1);
   ExpectMatMulAsPortable(dice, {99, 400, 8, 400, DType::kF32}, {301});
   ExpectMatMulAsPortable(dice, {1100, 64, 4, 32, DType::kBF16}, {13});
   ExpectMatMulAsPortable(dice, {700, 576, 4, 32, DType::kBF16}, {1});
 }
 
-TEST_P(DynamicProductTest, ConvMatchesPortableOnRandomShapes) {
+TEST_P(DynamicGemmTest, ConvMatchesPortableOnRandomShapes) {
   for (int seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
@@ -192,7 +196,7 @@ TEST_P(DynamicProductTest, ConvMatchesPortableOnRandomShapes) {
     weight.push_back(x.back());
     const int64_t depth = TensorType::Of(DType::kF32, weight).ElementCount() / weight[0];
     const WeightFormat format{weight[0], depth, dice.OneIn(3) ? 4 : 8, depth, DType::kF32};
-    attributes.product = {LayoutOf(format), dice.Float()};
+    attributes.gemm = {LayoutOf(format), dice.Float()};
     const Weights weights(dice, format);
     ExpectAsPortable(dice, kDynamicConv, attributes, kConv, attributes.conv,
                      HostTensor::Random(DType::kF32, x, dice.engine, -0.5, 1), dice.Between(0, 1), weights,
@@ -200,28 +204,30 @@ TEST_P(DynamicProductTest, ConvMatchesPortableOnRandomShapes) {
   }
 }
 
-TEST_P(DynamicProductTest, WeightOnlyMatMulMatchesPortableOnRandomShapes) {
+TEST_P(DynamicGemmTest, WeightOnlyMatMulMatchesPortableOnRandomShapes) {
   for (int seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     const WeightFormat format = RandomFormat(dice, dice.Between(1, seed < 5 ? 600 : 70));
-    WeightOnlyMatMulAttributes attributes = WeightOnlyAttributes(format, {dice.Activation()});
-    if (GetParam() != Family::kXnnpack) attributes.layout = LayoutOf(format);
-    for (const Tile& tile : Tiles()) {
-      if (tile.columns == attributes.layout.tile.columns) attributes.tile = tile;
+    WeightOnlyMatMulAttributes attributes =
+        WeightOnlyMatMulAttributes::For(HostCpuFeatures(), format, {dice.Activation()});
+    for (const FloatTile& tile : Tiles()) {
+      if (GetParam()->key.layout.type != GemmType::kGrouped || tile.nr != GetParam()->nr()) continue;
+      attributes.weights = LayoutOf(format);
+      attributes.tile = tile;
     }
     const Weights weights(dice, format);
     const DType dtype = dice.Float();
     const int64_t rows = dice.OneIn(4) ? 1 : dice.Between(0, seed < 5 ? 150 : 19);
-    HostTensor x = dice.Tensor(dtype, {dice.Between(1, 2), rows, format.depth});
+    HostTensor x = dice.Tensor(dtype, {dice.Between(1, 2), rows, format.k});
     if (dice.OneIn(4)) x = dice.Spoiled(x);
-    const HostTensor bias = dice.Tensor(dtype, {format.columns});
-    const HostTensor residual = dice.Addend(dtype, {x.size(0), rows, format.columns});
+    const HostTensor bias = dice.Tensor(dtype, {format.n});
+    const HostTensor residual = dice.Addend(dtype, {x.size(0), rows, format.n});
     const HostTensor expected =
         RunOne(kMatMul, {As(DType::kF32, x), weights.Transposed(), As(DType::kF32, bias), As(DType::kF32, residual)},
                attributes.matmul);
     const HostTensor packed = RunOne(kPackDynamic, {weights.integers, weights.scales, bias},
-                                     PackDynamicAttributes{attributes.layout, weights.high_first});
+                                     PackDynamicAttributes{attributes.weights, weights.high_first});
     const HostTensor alone = RunOne(kWeightOnlyMatMul, {x, packed, {}, residual}, attributes);
     EXPECT_TRUE(Near(alone, As(dtype, expected), ToleranceOf(dtype)));
     EXPECT_TRUE(
@@ -229,11 +235,11 @@ TEST_P(DynamicProductTest, WeightOnlyMatMulMatchesPortableOnRandomShapes) {
   }
 }
 
-TEST_P(DynamicProductTest, SumsOfExtremeIntegersAreExact) {
+TEST_P(DynamicGemmTest, SumsOfExtremeIntegersAreExact) {
   constexpr int64_t kDepth = 128;
   for (const int64_t bits : {4, 8}) {
     const auto half = static_cast<double>(1 << (bits - 1));
-    const WeightLayout layout = LayoutOf({2, kDepth, bits, kDepth, DType::kF32});
+    const QuantizedWeightAttributes layout = LayoutOf({2, kDepth, bits, kDepth, DType::kF32});
     const auto two_rows = [&](double first, double second) {
       std::vector<double> values(kDepth, first);
       values.resize(2 * kDepth, second);
@@ -249,23 +255,20 @@ TEST_P(DynamicProductTest, SumsOfExtremeIntegersAreExact) {
   }
 }
 
-TEST_P(DynamicProductTest, RefusesBadScalesGroupsAndLayouts) {
+TEST_P(DynamicGemmTest, RefusesBadWeightsGroupsAndLayouts) {
   Dice dice(1);
-  const WeightLayout good = LayoutOf({3, 64, 4, 32, DType::kBF16});
-  const auto pack = [&](const WeightLayout& layout, double scale, int64_t weight = 7) {
+  const QuantizedWeightAttributes good = LayoutOf({3, 64, 4, 32, DType::kBF16});
+  const auto pack = [&](const QuantizedWeightAttributes& layout, double scale, int64_t weight = 7) {
     return TryRun(kPackDynamic,
                   {Integers(dice, DType::kI8, {3, 64}, weight, weight), HostTensor(DType::kBF16, {1, 2}, {1, scale})},
                   PackDynamicAttributes{layout, 0});
   };
-  for (const double scale : {0.0, -1.0, HUGE_VAL, std::nan("")}) {
-    EXPECT_THAT(pack(good, scale).error().message(), HasSubstr("zero, negative or not finite"));
-  }
   EXPECT_THAT(pack(good, 1, 8).error().message(), HasSubstr("does not fit in 4 bits"));
-  WeightLayout bad = good;
+  QuantizedWeightAttributes bad = good;
   bad.format.group_size = 48;
   EXPECT_THAT(pack(bad, 1).error().message(), HasSubstr("group size 48 does not divide 64"));
 
-  const auto multiply = [&](const WeightLayout& layout, int64_t depth, int64_t scales) {
+  const auto multiply = [&](const QuantizedWeightAttributes& layout, int64_t depth, int64_t scales) {
     return TryRun(kDynamicMatMul,
                   {Integers(dice, DType::kI8, {4, depth}, 0, 1),
                    FirstResult(pack(good, 1)),
@@ -281,18 +284,15 @@ TEST_P(DynamicProductTest, RefusesBadScalesGroupsAndLayouts) {
   EXPECT_EQ(multiply(good, 64, 3), Code::kInvalidArgument);
   EXPECT_EQ(multiply(good, 64, 0), Code::kInvalidArgument);
   bad = good;
-  bad.format.columns = 300;
+  bad.format.n = 300;
   EXPECT_EQ(multiply(bad, 64, 2), Code::kInvalidArgument);
   bad = good;
-  bad.tile.columns += 1;
-  EXPECT_EQ(multiply(bad, 64, 2), Code::kUnsupported);
-  bad = good;
-  bad.packing += 1;
+  bad.tile.mr += 20;
   EXPECT_EQ(multiply(bad, 64, 2), Code::kUnsupported);
 }
 
-INSTANTIATE_TEST_SUITE_P(EachFamily, DynamicProductTest,
-                         ::testing::Values(Family::kPortable, Family::kAvx2, Family::kAvx512, Family::kXnnpack));
+INSTANTIATE_TEST_SUITE_P(EachRow, DynamicGemmTest, ::testing::ValuesIn(DynamicGemms()),
+                         [](const auto& row) { return row.param->name; });
 
 }  // namespace
 }  // namespace preheat::testing

@@ -1,11 +1,13 @@
 // Each fast int8 kernel against its portable one, and those against the float kernels in f64.
 #include <gmock/gmock.h>
 
-#include "kernels/cpu/conv/int8_conv.h"
+#include "kernels/cpu/conv/int8_depthwise.h"
+#include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/cpu/elementwise/int8_elementwise.h"
 #include "kernels/portable/quantize.h"
 #include "kernels/portable/quantized_elementwise.h"
 #include "kernels/portable/quantized_pool.h"
+#include "tests/kernels/cpu/gemm_problem.h"
 #include "tests/kernels/cpu/random_convs.h"
 
 namespace preheat::testing {
@@ -67,11 +69,24 @@ struct Problem {
   }
 
   void ExpectGemms(Dice& dice) const {
-    ASSERT_FALSE(Int8GemmsOfXnnpack().empty());
-    for (const Int8Gemm& gemm : Int8GemmsOfXnnpack()) ExpectAsPortable(dice, gemm.tile, kPackInt8Conv, kInt8Conv);
-    if (BestInt8Gemm() != Int8GemmsOfXnnpack().data()) {
-      ExpectAsPortable(dice, BestInt8Gemm()->tile, kPackInt8Conv, kInt8Conv);
+    for (const GemmMicrokernel* row : RunnableGemms()) {
+      if (row->key.layout.type != GemmType::kInt8 || row->core != CoreKind::kAny) continue;
+      SCOPED_TRACE(row->name);
+      ExpectAsPortable(dice, Int8Tile::Of(row->key), kPackInt8Conv, kInt8Conv);
     }
+  }
+
+  // Returns how many microkernels ran.
+  int ExpectDepthwise(Dice& dice) const {
+    const int64_t taps = operands[1].ElementCount() / conv.weight[0];
+    int runs = 0;
+    for (const Int8DepthwiseMicrokernel& row : Int8DepthwiseMicrokernels()) {
+      if (!HostCpuFeatures().Has(row.needs) || taps > row.max_taps) continue;
+      SCOPED_TRACE(row.name);
+      ExpectAsPortable(dice, row.TileFor(taps), kPackInt8Depthwise, kInt8Depthwise);
+      ++runs;
+    }
+    return runs;
   }
 
   Conv conv;
@@ -117,39 +132,30 @@ TEST(Int8Test, ConvMatchesPortableWhenPointwiseOrLarge) {
 }
 
 TEST(Int8Test, DepthwiseMatchesPortable) {
-  int runs = 0;
   for (int seed = 0; seed < 120; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     const int64_t channels = dice.Between(1, 70);
     const Problem problem(dice, seed % 4 == 0 ? SquareConv({2, 19, 17, channels}, channels, 3, 1, channels)
                                               : RandomConv(dice, channels, 1, 1, false));
-    const int64_t taps = problem.operands[1].ElementCount() / channels;
-    for (const Int8DepthwiseTile& tile : {BestInt8DepthwiseTile(taps), XnnpackInt8DepthwiseTile(taps)}) {
-      if (tile.taps == 0) continue;
-      problem.ExpectAsPortable(dice, tile, kPackInt8Depthwise, kInt8Depthwise);
-      ++runs;
-    }
+    EXPECT_GT(problem.ExpectDepthwise(dice), 0);
   }
-  EXPECT_GT(runs, 200);
 }
 
 TEST(Int8Test, DepthwiseWithLargeWindowsMatchesPortable) {
   for (const int64_t side : {6, 7, 11}) {
     SCOPED_TRACE(side);
-    const Int8DepthwiseTile tile = BestInt8DepthwiseTile(side * side);
-    if (tile.taps == 0 && !PREHEAT_ARM) GTEST_SKIP() << "this CPU has no microkernel for them";
     Dice dice(static_cast<int>(side));
     const int64_t channels = 4 * side - 3;
     const Problem problem(dice, SquareConv({1, 13, 15, channels}, channels, side, 1, channels));
-    problem.ExpectAsPortable(dice, tile, kPackInt8Depthwise, kInt8Depthwise);
+    EXPECT_GT(problem.ExpectDepthwise(dice), 0);
   }
 }
 
 TEST(Int8Test, RefusesAForeignTileAWrongSizeAndBadNumbers) {
   Dice dice(1);
   Problem problem(dice, SquareConv({1, 4, 4, 8}, 8, 3, 1));
-  const Int8ConvAttributes good = problem.For(BestInt8Gemm()->tile);
+  const Int8ConvAttributes good = problem.For(Int8Tile::Of(BestGemm(HostCpuFeatures(), GemmType::kInt8)->key));
   std::vector<HostTensor> filters(problem.operands.begin() + 1, problem.operands.end());
   const HostTensor packed = RunOne(kPackInt8Conv, filters, good);
   const auto error_after = [&](const auto& edit) {
@@ -158,9 +164,9 @@ TEST(Int8Test, RefusesAForeignTileAWrongSizeAndBadNumbers) {
     const auto results = TryRun(kInt8Conv, {problem.operands[0], packed}, attributes);
     return results.ok() ? std::string() : results.error().message();
   };
-  EXPECT_THAT(error_after([](auto& a) { a.tile.columns = 3; }), HasSubstr("no int8 microkernel"));
-  EXPECT_THAT(error_after([](auto& a) { a.tile.unsigned_input ^= 1; }), HasSubstr("no int8 microkernel"));
-  EXPECT_THAT(error_after([](auto& a) { a.weight_sizes[0] = 800; }), HasSubstr("packed filters"));
+  EXPECT_THAT(error_after([](auto& a) { a.tile.mr = 31; }), HasSubstr("no microkernel"));
+  EXPECT_THAT(error_after([](auto& a) { a.tile.is_unsigned ^= 1; }), HasSubstr("no microkernel"));
+  EXPECT_THAT(error_after([](auto& a) { a.weight_sizes[0] = 800; }), HasSubstr("do not fit the input"));
   EXPECT_THAT(error_after([](auto& a) { a.quantized.input_zero_point = 128; }), HasSubstr("not an int8"));
   EXPECT_THAT(error_after([](auto& a) { a.quantized.result.min = 200; }), HasSubstr("not a range"));
   for (const double scale : {0.0, -1.0, HUGE_VAL, std::nan("")}) {

@@ -7,7 +7,7 @@
 namespace preheat::testing {
 namespace {
 
-class PackedConvTest : public ::testing::TestWithParam<Tile> {
+class PackedConvTest : public ::testing::TestWithParam<FloatTile> {
  protected:
   template <typename PackAttributes>
   static void ExpectAsPortable(Dice& dice, Conv conv, const Kernel& pack, const PackAttributes& packing,
@@ -33,7 +33,7 @@ class PackedConvTest : public ::testing::TestWithParam<Tile> {
   }
 
   static void ExpectGeneral(Dice& dice, const Conv& conv) {
-    ExpectAsPortable(dice, conv, kPackConv, PackConvAttributes::For(conv.attributes, GetParam()), kPackedConv);
+    ExpectAsPortable(dice, conv, kPackConv, PackConvAttributes::For(conv.attributes, GetParam().nr), kPackedConv);
   }
   static void ExpectDepthwise(Dice& dice, const Conv& conv) {
     ExpectAsPortable(dice, conv, kPackConv, DepthwisePacking(conv.attributes), kDepthwiseConv);
@@ -89,7 +89,7 @@ TEST_P(PackedConvTest, WinogradMatchesPortable) {
       conv.attributes.window.pad_before[axis] = dice.Between(0, 3);
       conv.attributes.window.pad_after[axis] = dice.Between(0, 3);
     }
-    ExpectAsPortable(dice, conv, kPackWinograd, PackWinogradAttributes{GetParam().columns, size}, Winograd(size));
+    ExpectAsPortable(dice, conv, kPackWinograd, PackWinogradAttributes{GetParam().nr, size}, Winograd(size));
   }
 }
 
@@ -102,9 +102,9 @@ TEST_P(PackedConvTest, WinogradErrorIsSmallBesideTheLargestOutput) {
       RunOne(kConv, {{DType::kF64, conv.x, x.Values()}, {DType::kF64, conv.weight, weight.Values()}}, conv.attributes)
           .Values();
   const double largest = *std::max_element(exact.begin(), exact.end());
-  const std::vector<double> actual = Run(dice, conv, {x, weight, {}, {}}, kPackWinograd,
-                                         PackWinogradAttributes{GetParam().columns, 4}, kWinogradConv4, 1)
-                                         .Values();
+  const std::vector<double> actual =
+      Run(dice, conv, {x, weight, {}, {}}, kPackWinograd, PackWinogradAttributes{GetParam().nr, 4}, kWinogradConv4, 1)
+          .Values();
   ASSERT_EQ(actual.size(), exact.size());
   for (size_t i = 0; i < exact.size(); ++i) ASSERT_NEAR(actual[i], exact[i], 1e-5 * largest);
 }
@@ -116,9 +116,9 @@ TEST_P(PackedConvTest, WinogradConfinesAnInfinityToItsWindow) {
   const std::vector<HostTensor> operands = {
       {DType::kF32, conv.x, pixels}, {DType::kF32, conv.weight, {0.1, 0.7, 0.2, -0.3, 0, 0.9, 0.3, 0.6, 0.5}}, {}, {}};
   for (const int64_t size : {2, 4}) {
-    EXPECT_TRUE(Near(Run(Dice(1), conv, operands, kPackWinograd, PackWinogradAttributes{GetParam().columns, size},
-                         Winograd(size), 1),
-                     HostTensor(DType::kF32, {1, 1, 4, 1}, {HUGE_VAL, NAN, -HUGE_VAL, 3}), 1e-6));
+    EXPECT_TRUE(Near(
+        Run(Dice(1), conv, operands, kPackWinograd, PackWinogradAttributes{GetParam().nr, size}, Winograd(size), 1),
+        HostTensor(DType::kF32, {1, 1, 4, 1}, {HUGE_VAL, NAN, -HUGE_VAL, 3}), 1e-6));
   }
 }
 
@@ -127,8 +127,8 @@ TEST_P(PackedConvTest, EachKernelRefusesWhatItCannotRun) {
   const Conv conv = SquareConv({1, 6, 6, 4}, 4, 3, 1);
   const HostTensor x = dice.Tensor(DType::kF32, conv.x);
   const HostTensor weight = dice.Tensor(DType::kF32, conv.weight);
-  const HostTensor plain = RunOne(kPackConv, {weight}, PackConvAttributes::For(conv.attributes, GetParam()));
-  const HostTensor transformed = RunOne(kPackWinograd, {weight}, PackWinogradAttributes{GetParam().columns, 2});
+  const HostTensor plain = RunOne(kPackConv, {weight}, PackConvAttributes::For(conv.attributes, GetParam().nr));
+  const HostTensor transformed = RunOne(kPackWinograd, {weight}, PackWinogradAttributes{GetParam().nr, 2});
   PackedConvAttributes attributes{GetParam(), {4, 3, 3, 4}, conv.attributes};
   EXPECT_TRUE(TryRun(kPackedConv, {x, plain}, attributes).ok());
   EXPECT_TRUE(TryRun(kWinogradConv2, {x, transformed}, attributes).ok());

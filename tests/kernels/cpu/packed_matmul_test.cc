@@ -1,11 +1,12 @@
 #include "kernels/cpu/matmul/packed_matmul.h"
 
+#include "kernels/cpu/matmul/pack_matmul.h"
 #include "tests/kernels/cpu/random_gemms.h"
 
 namespace preheat::testing {
 namespace {
 
-class PackedMatMulTest : public ::testing::TestWithParam<Tile> {
+class PackedMatMulTest : public ::testing::TestWithParam<FloatTile> {
  protected:
   static void ExpectAsPortable(Dice& dice, const HostTensor& a, const HostTensor& b) {
     const MatMulAttributes matmul{dice.Activation()};
@@ -13,7 +14,7 @@ class PackedMatMulTest : public ::testing::TestWithParam<Tile> {
     const std::vector<HostTensor> operands = {a, b, dice.OneIn(3) ? HostTensor() : dice.Tensor(a.dtype, {b.size(-1)}),
                                               dice.Addend(a.dtype, result)};
     const auto run = [&](int workers) {
-      return RunPacked(kPackMatMul, PackMatMulAttributes{GetParam().columns}, kPackedMatMul,
+      return RunPacked(kPackMatMul, PackMatMulAttributes{GetParam().nr}, kPackedMatMul,
                        PackedMatMulAttributes{GetParam(), b.size(-1), matmul}, operands, dice, workers);
     };
     const HostTensor alone = run(1);
@@ -52,7 +53,7 @@ TEST_P(PackedMatMulTest, MatchesPortableAcrossCacheBlocksAndTasks) {
 TEST_P(PackedMatMulTest, KeepsNaNAndInfinityThroughAClamp) {
   const HostTensor a(DType::kF32, {4, 1}, {std::nan(""), HUGE_VAL, -HUGE_VAL, 2});
   const HostTensor packed =
-      RunOne(kPackMatMul, {HostTensor(DType::kF32, {1, 2}, {1, 0})}, PackMatMulAttributes{GetParam().columns});
+      RunOne(kPackMatMul, {HostTensor(DType::kF32, {1, 2}, {1, 0})}, PackMatMulAttributes{GetParam().nr});
   const PackedMatMulAttributes relu{GetParam(), 2, {{UnaryOp::kClamp, 0, HUGE_VAL}}};
   EXPECT_TRUE(Near(RunOne(kPackedMatMul, {a, packed}, relu),
                    HostTensor(DType::kF32, {4, 2}, {NAN, NAN, HUGE_VAL, NAN, 0, NAN, 2, 0})));
@@ -62,8 +63,8 @@ TEST_P(PackedMatMulTest, RefusesWeightsPackedForAnotherShapeOrCpu) {
   Dice dice(1);
   const HostTensor a = dice.Tensor(DType::kF32, {2, 3});
   const HostTensor packed =
-      RunOne(kPackMatMul, {dice.Tensor(DType::kF32, {3, 4})}, PackMatMulAttributes{GetParam().columns});
-  const auto code = [&](const HostTensor& left, const Tile& tile, int64_t columns) {
+      RunOne(kPackMatMul, {dice.Tensor(DType::kF32, {3, 4})}, PackMatMulAttributes{GetParam().nr});
+  const auto code = [&](const HostTensor& left, const FloatTile& tile, int64_t columns) {
     return TryRun(kPackedMatMul, {left, packed}, PackedMatMulAttributes{tile, columns, {}}).error().code();
   };
   EXPECT_EQ(code(a, GetParam(), 4), Code::kOk);

@@ -8,25 +8,25 @@
 #include <string>
 #include <vector>
 
-#include "kernels/cpu/gemm/microkernels.h"
+#include "api/cpu_features.h"
+#include "kernels/cpu/gemm/layout_attributes.h"
 #include "kernels/portable/unary.h"
 #include "tests/support/host_tensor.h"
 
 namespace preheat::testing {
 
-// Every tile that this CPU has microkernels for.
-inline std::vector<Tile> Tiles() {
-  std::vector<Tile> tiles;
-  for (int64_t rows = 1; rows <= kMaxTileRows; ++rows) {
-    for (int64_t columns = 1; columns <= kMaxTileColumns; ++columns) {
-      if (FindMicrokernels({rows, columns}) != nullptr) tiles.push_back({rows, columns});
-    }
+// The tile of every f32 microkernel that this CPU has.
+inline std::vector<FloatTile> Tiles() {
+  EXPECT_TRUE(SettleCpuFeatures().ok());
+  std::vector<FloatTile> tiles;
+  for (const GemmMicrokernel& row : GemmMicrokernels()) {
+    if (IsDirectGemm(row) && FindGemm(HostCpuFeatures(), row.key) == &row) tiles.push_back(FloatTile::Of(row.key));
   }
   return tiles;
 }
 
-inline std::string TileName(const ::testing::TestParamInfo<Tile>& info) {
-  return std::to_string(info.param.rows) + "x" + std::to_string(info.param.columns);
+inline std::string TileName(const ::testing::TestParamInfo<FloatTile>& info) {
+  return std::to_string(info.param.mr) + "x" + std::to_string(info.param.nr);
 }
 
 // For sums of a few hundred products of numbers below 1. The half types may round to either neighbour.

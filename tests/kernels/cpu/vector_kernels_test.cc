@@ -1,5 +1,5 @@
 // Each set of microkernels that this CPU can run, against the C library in doubles.
-#include "kernels/cpu/elementwise/vector_kernels.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 
 #include <gtest/gtest.h>
 
@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "kernels/common/half.h"
-#include "kernels/cpu/features/hardware.h"
-#include "kernels/cpu/simd/sets.h"
+#include "kernels/cpu/features/cpu_features.h"
+#include "kernels/cpu/isa/own_microkernels.h"
 
 namespace preheat::testing {
 namespace {
@@ -22,8 +22,8 @@ constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 std::vector<const VectorKernels*> Sets() {
   std::vector<const VectorKernels*> sets = {&kBaselineVectorKernels};
 #if defined(__x86_64__)
-  if (HasAvx2()) sets.push_back(&kAvx2VectorKernels);
-  if (HasAvx512()) sets.push_back(&kAvx512VectorKernels);
+  if (HostCpuFeatures().Has(isa::kAvx2)) sets.push_back(&kAvx2VectorKernels);
+  if (HostCpuFeatures().Has(isa::kAvx512)) sets.push_back(&kAvx512VectorKernels);
 #endif
   return sets;
 }

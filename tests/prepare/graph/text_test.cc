@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "kernels/cpu/list.h"
+#include "kernels/list.h"
 #include "kernels/portable/list.h"
 #include "prepare/graph/fields.h"
 #include "tests/support/graph_testing.h"

@@ -45,7 +45,7 @@ TEST(SelectCortexKernelsTest, PacksForTheCoreAndSaysSo) {
   EXPECT_THAT(Selected(kInt8Network, "cortex-m55"), ElementsAre("cortex_quantize", "cortex_int8_conv_helium",
                                                                 "cortex_int8_depthwise_helium", "cortex_dequantize"));
   EXPECT_EQ(PreparedGraph(kInt8Network, For("cortex-m7")).plan().tables().target()->str(), "cortex-m7");
-  EXPECT_THAT(FindFirmwareTarget("cortex-m0").error().message(), HasSubstr("host, cortex-m3, cortex-m4"));
+  EXPECT_THAT(FindFirmwareTarget("cortex-m0").error().message(), HasSubstr("cortex-m3, cortex-m4"));
 }
 
 TEST(SelectCortexKernelsTest, TheInputsRoomCanBeLeftOff) {

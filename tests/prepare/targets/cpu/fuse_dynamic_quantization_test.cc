@@ -165,11 +165,13 @@ TEST(FuseDynamicQuantizationTest, KeepsLargeWeightsAsIntegersForAFloatInput) {
   EXPECT_THAT(Kernels(text, {{{1, 64}}}), ElementsAre("weight_only_matmul"));
 }
 
-TEST(FuseDynamicQuantizationTest, AnInputThatIsNotFiniteIsAnError) {
-  PreparedGraph prepared(Linear("1,64", Rounding(1)));
-  std::vector<double> values(64, 1);
+TEST(FuseDynamicQuantizationTest, OnlyARowThatIsNotFiniteGivesNaN) {
+  PreparedGraph prepared(Linear("2,64", Rounding(1)));
+  std::vector<double> values(128, 1);
   values[40] = HUGE_VAL;
-  EXPECT_THAT(prepared.Run({HostTensor(DType::kF32, {1, 64}, values)}).error().message(), HasSubstr("not finite"));
+  const std::vector<double> results = FirstResult(prepared.Run({HostTensor(DType::kF32, {2, 64}, values)})).Values();
+  ASSERT_FALSE(results.empty());
+  for (size_t i = 0; i < results.size(); ++i) EXPECT_EQ(std::isnan(results[i]), i < results.size() / 2);
 }
 
 }  // namespace

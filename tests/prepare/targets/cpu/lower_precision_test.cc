@@ -49,7 +49,7 @@ TEST(LowerPrecision, AFilterOfZerosHasAScaleToo) {
 
 TEST(LowerPrecision, HalvesAreUsedWhereTheCpuHasThem) {
   const Names kernels = PreparedGraph(kNetwork, With(Request::kHalfPrecision)).Kernels();
-  const bool has_halves = HalfMicrokernels() != nullptr;
+  const bool has_halves = BestHalfGemm(HostCpuFeatures()) != nullptr;
   EXPECT_THAT(kernels, Contains(EndsWith(has_halves ? "f16_matmul" : "packed_matmul")).Times(2));
   EXPECT_THAT(kernels, Contains(EndsWith(has_halves ? "f16_conv" : "packed_conv")));
   EXPECT_TRUE(KeepsResults(kNetwork, With(Request::kHalfPrecision), Within(has_halves ? 0.015 : 1e-5)));
@@ -97,7 +97,7 @@ TEST(TuneKernels, CanBeCancelled) {
   const std::unique_ptr<Graph> graph = Parsed(kConvs);
   TunedForms tuned;
   const Progress progress{nullptr, [&] { return !tuned.empty(); }};
-  EXPECT_EQ(TuneKernels(*graph, graph->methods.front(), {progress, tuned}).code(), Code::kCancelled);
+  EXPECT_EQ(TuneKernels(*graph, graph->methods.front(), {HostCpuFeatures(), progress, tuned}).code(), Code::kCancelled);
   EXPECT_EQ(tuned.size(), 1);
 }
 

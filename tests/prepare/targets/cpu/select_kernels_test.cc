@@ -32,7 +32,8 @@ std::string ConvKernel(const std::string& x, const std::string& weight, const st
       Format("$w: f32[{}] = random\nmethod(%x: f32[{}]) {\n%y = conv(%x, $w) {}\nyield(%y)\n}", weight, x, attributes);
   const std::unique_ptr<Graph> graph = Parsed(text);
   if (graph->methods.empty()) return "";
-  EXPECT_TRUE(SelectKernels(*graph, graph->methods[0]).ok());
+  TunedForms tuned;
+  EXPECT_TRUE(SelectKernels(*graph, graph->methods[0], {HostCpuFeatures(), {}, tuned}).ok());
   return graph->methods[0].body->results()[0]->producer->kernel->name;
 }
 

@@ -1,0 +1,51 @@
+// The table of int8 depthwise microkernels. As with the GEMMs, every build has every row.
+#pragma once
+
+#include "kernels/cpu/features/cpu_features.h"
+#include "kernels/cpu/gemm/gemm_args.h"
+#include "runtime/span.h"
+
+namespace preheat {
+
+inline constexpr int64_t kMaxInt8DepthwiseTaps = 128;
+
+// How a Plan names a depthwise microkernel. A panel is that of an int8 GEMM with `channels` for nr, 1 for kr and `taps`
+// for K, which is also XNNPACK's depthwise layout.
+struct Int8DepthwiseTile {
+  int64_t channels;
+  int64_t taps;  // The window's taps, and then as many with a weight of zero as the microkernel needs.
+  // If set, kr is 2, the weights are i16, and the first four of each eight channels come before all the others.
+  int64_t paired;
+};
+
+// Output pixels whose inputs lie `step` bytes further on for each.
+struct Int8DepthwiseArgs {
+  const int8_t* const* taps;  // The first output's input pixels, one for each tap of the tile.
+  int64_t tap_count;
+  int64_t step;
+  int64_t outputs;
+  int64_t channels;
+  const std::byte* panels;
+  Int8Output out;
+};
+
+struct Int8DepthwiseMicrokernel {
+  const char* name;
+  CpuFeatures needs;
+  Int8DepthwiseTile min_tile;
+  int64_t max_taps;
+  int peak;                                    // As for a GemmMicrokernel.
+  void (*convolve)(const Int8DepthwiseArgs&);  // Null in a build for another architecture.
+
+  // Its tile for a window of at most `max_taps`.
+  Int8DepthwiseTile TileFor(int64_t taps) const;
+};
+
+Span<const Int8DepthwiseMicrokernel> Int8DepthwiseMicrokernels();
+
+// The preferred microkernel for a window. Every CPU has one for up to kMaxInt8DepthwiseTaps, and none has for more.
+const Int8DepthwiseMicrokernel* BestInt8Depthwise(CpuFeatures cpu, int64_t taps);
+// The microkernel that this CPU runs for a tile, or null.
+const Int8DepthwiseMicrokernel* FindInt8Depthwise(CpuFeatures cpu, const Int8DepthwiseTile& tile);
+
+}  // namespace preheat

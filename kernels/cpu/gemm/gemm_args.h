@@ -1,0 +1,82 @@
+// What a GEMM microkernel is called with. Every microkernel keeps NaN, and may read kOverreadBytes past any row.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "kernels/common/requantize.h"
+#include "kernels/cpu/gemm/weight_layout.h"
+
+namespace preheat {
+
+// Where a block of f32 sums goes: data = clamp(sum + addend, min, max). Strides count floats from row to row.
+struct FloatOutput {
+  float* data = nullptr;
+  int64_t stride = 0;
+  const float* addend = nullptr;  // It is optional, and may be `data` itself.
+  int64_t addend_stride = 0;
+  float min = -std::numeric_limits<float>::infinity();
+  float max = std::numeric_limits<float>::infinity();
+};
+
+// Where a block of i32 sums goes. They are scaled in f32, and rounded half to even.
+struct Int8Output {
+  int8_t* data = nullptr;
+  int64_t stride = 0;
+  Requantization requantization = {};
+};
+
+// A dynamically quantized row stands for (integers - zero_point) * scale.
+struct RowScale {
+  int32_t zero_point;
+  float scale;
+};
+
+// The product of m rows, at most the microkernel's mr, and any number n of columns.
+struct GemmArgs {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  const std::byte* lhs = nullptr;
+  int64_t lhs_stride = 0;  // In bytes.
+  const std::byte* panels = nullptr;
+  int64_t panel_bytes = 0;  // For f32 this may exceed what `k` needs.
+  FloatOutput out = {};     // For every type but kInt8.
+  Int8Output int8_out = {};
+
+  // An indirect GEMM has pointers in place of `lhs`: each row is `segments` runs of k floats, and run s of row r is at
+  // pointers[s * mr + r]. The pointers of unused rows are readable. Only float rows that are not packed come this way.
+  const float* const* pointers = nullptr;
+  int64_t segments = 1;
+  const float* zeros = nullptr;  // A segment whose pointers all equal this may be skipped.
+
+  const WeightFormat* format = nullptr;  // For the dynamic types.
+  const RowScale* row_scales = nullptr;  // For the dynamic types.
+
+  // The whole product has one row, so its terms may be added in another order without depending on the partition.
+  bool is_gemv = false;
+  // A hint: memory to bring into the cache meanwhile, moving on by `prefetch_step` bytes for each row of a panel.
+  uintptr_t prefetch = 0;
+  int64_t prefetch_step = 0;
+};
+
+// Rows of the left operand, to be put in the form that a microkernel reads. Strides count bytes.
+struct PackLhsArgs {
+  const WeightFormat& format;
+  int64_t m;
+  const std::byte* from;
+  int64_t from_stride;
+  std::byte* to;
+  int64_t to_stride;  // Equals LhsLayout::row_bytes.
+};
+
+// The code of a microkernel, which exists only in builds for its architecture.
+struct GemmFunctions {
+  void (*multiply)(const GemmArgs& args);
+  void (*pack_lhs)(const PackLhsArgs& args) = nullptr;
+  // Optional. Turns one panel into a kF32 panel of the same width, for matmuls whose left operand stays in floats.
+  void (*dequantize_panel)(const WeightFormat& format, const std::byte* panel, float* to) = nullptr;
+};
+
+}  // namespace preheat

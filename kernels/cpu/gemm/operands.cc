@@ -1,0 +1,72 @@
+#include "kernels/cpu/gemm/operands.h"
+
+namespace preheat {
+
+int64_t ColumnLength(const Tensor& weights) {
+  int64_t k = 1;
+  for (int axis = 1; axis < weights.rank; ++axis) k = SaturatingMultiply(k, weights.sizes[axis]);
+  return k;
+}
+
+Status CheckPackedSize(const Call& call, DType dtype, int64_t count) {
+  const Tensor& packed = call.input(kGemmWeights);
+  if (packed.dtype != dtype || packed.rank == 0) return Invalid("the packed weights have the wrong dtype or rank");
+  if (call.Agree(packed.size(-1), count)) return Ok();
+  return Invalid("the weights do not fit the input: packed, they are {} numbers rather than {}", packed.size(-1),
+                 count);
+}
+
+Status CheckQuantizedWeights(const Call& call, const QuantizedWeightAttributes& weights) {
+  PREHEAT_TRY(weights.Check());
+  if (call.input(kGemmWeights).rank != 1) return Invalid("quantized weights are packed into a vector");
+  return CheckPackedSize(call, DType::kU8, PackedBytes(weights.key().layout, weights.format));
+}
+
+Status CheckFloatGemm(const Call& call, const GemmKey& key, int64_t run_length) {
+  PREHEAT_TRY(CheckKey(key));
+  const DType dtype = call.input(kGemmInput).dtype;
+  if (key.layout.type == GemmType::kF32) return ComputesInF32(dtype) ? Ok() : Invalid("takes only f32, f16 and bf16");
+  return dtype == DType::kF32 && run_length % 2 == 0 ? Ok() : Invalid("takes only f32 with an even number of channels");
+}
+
+Status InferUnpacked(const Call& call, const Kernel& primitive, const Tensor& weights, Span<const int64_t> words,
+                     Results& results) {
+  Tensor inputs[] = {call.input(kGemmInput), weights, call.input(kGemmBias), call.input(kGemmResidual)};
+  inputs[kGemmInput].dtype = weights.dtype;
+  Call unpacked = call;
+  unpacked.kernel = &primitive;
+  unpacked.inputs = inputs;
+  unpacked.attribute_words = words;
+  return primitive.infer(unpacked, results);
+}
+
+Status InferDynamicGemm(const Call& call, const Kernel& primitive, Span<const int64_t> weight_sizes,
+                        Span<const int64_t> primitive_words, Results& results) {
+  const auto [weights, dtype] = call.attributes<DynamicGemmAttributes>();
+  const Tensor& scales = call.input(kGemmRowScales);
+  PREHEAT_TRY(CheckQuantizedWeights(call, weights));
+  if (call.input(kGemmInput).dtype != DType::kI8 || !ComputesInF32(dtype))
+    return Invalid("this takes i8, and gives floats");
+  if (scales.dtype != DType::kF32 || scales.rank != 2 || !call.Agree(scales.size(1), 2)) {
+    return Invalid("the scales and zero points must be pairs of f32");
+  }
+  const Tensor unpacked{nullptr, dtype, static_cast<int>(weight_sizes.size()), weight_sizes.data()};
+  PREHEAT_TRY(InferUnpacked(call, primitive, unpacked, primitive_words, results));
+  if (!results[0].IsValid()) return Invalid("the result would be far too large");
+  const int64_t rows = results[0].ElementCount() / weights.format.n;
+  if (rows != 0 && !call.Agree(scales.size(0) == 0 ? 1 : rows % scales.size(0), 0)) {
+    return Invalid("{} rows cannot share {} scales", rows, scales.size(0));
+  }
+  return Ok();
+}
+
+int LastAxisOfEach(const Call& call, size_t operand) {
+  const int rank = operand < call.inputs.size() ? call.inputs[operand].rank : call.output().rank;
+  return rank > 0 ? rank - 1 : kAnyAxis;
+}
+
+int LastAxisOfResult(const Call& call, size_t operand) {
+  return operand < call.inputs.size() ? kAnyAxis : call.output().rank - 1;
+}
+
+}  // namespace preheat

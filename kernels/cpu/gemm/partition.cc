@@ -1,0 +1,52 @@
+#include "kernels/cpu/gemm/partition.h"
+
+namespace preheat {
+
+const Blocking& Blocking::Of(GemmType type) {
+  // Float weights stay in the level 2 cache, beside the next block. Integer microkernels go through their weights
+  // several times as fast, so theirs stay in level 1.
+  static constexpr Blocking kFloats = {128 << 10, 256 << 10, 256, int64_t{1} << 32, 400'000, 400'000};
+  static constexpr Blocking kInt8 = {16 << 10, 96 << 10, 32, 96, 800'000, 800'000};
+  static constexpr Blocking kDynamic = {24 << 10, 192 << 10, 1, 128, 240'000, 6'000'000};
+  return IsDynamic(type) ? kDynamic : type == GemmType::kInt8 ? kInt8 : kFloats;
+}
+
+int64_t Blocking::BlockRows(int64_t row_bytes, int64_t mr) const {
+  return std::clamp(lhs_bytes / row_bytes / mr * mr, RoundUp(min_rows, mr), RoundUp(max_rows, mr));
+}
+
+bool ShareAmongWorkers(const Blocking& blocking, int64_t k, int workers, Partition& rows, Partition& columns) {
+  constexpr int64_t kMaxTasksPerWorker = 4;
+  // A short tile takes about as long as a full one, since it waits for its weights.
+  const int64_t macs = SaturatingMultiply(rows.units() * rows.unit * columns.count, k + 1);
+  const int64_t each = std::clamp<int64_t>(macs / blocking.ample_task_macs / workers, 1, kMaxTasksPerWorker);
+  const int64_t wanted = std::min(workers * each, macs / blocking.min_task_macs);
+  if (wanted <= 1) return false;
+
+  // Unless the weights are the bulk, a worker does best with the rows that it has just written itself.
+  if (SaturatingMultiply(k, columns.count) / 2 <= SaturatingMultiply(rows.count, k + columns.count)) {
+    rows.parts = std::max(rows.parts, std::min({int64_t{workers}, wanted, rows.units()}));
+  }
+  // The longer side is cut, so that the operand which several workers must read is the smaller one.
+  while (rows.parts * columns.parts < wanted) {
+    const bool rows_can = rows.parts < rows.units();
+    const bool columns_can = columns.parts < columns.units();
+    if (!rows_can && !columns_can) break;
+    const bool cuts_rows = rows_can && (!columns_can || rows.count / rows.parts >= columns.count / columns.parts);
+    Partition& side = cuts_rows ? rows : columns;
+    side.parts = std::min({2 * side.parts, side.units(), DivideRoundingUp(wanted, (cuts_rows ? columns : rows).parts)});
+  }
+  return true;
+}
+
+WeightPrefetcher::WeightPrefetcher(int64_t mr, int64_t nr, int64_t rows, int64_t block_bytes) {
+  // With many tiles, the first one's wait hardly counts. With a single one, the hardware's prefetcher does as well.
+  constexpr int64_t kMaxRows = 512;
+  if (block_bytes == 0 || rows <= mr || rows > kMaxRows) return;
+  const int64_t panel_row_bytes = nr * int64_t{sizeof(float)};
+  step_ = DivideRoundingUp(panel_row_bytes, DivideRoundingUp(rows, mr));
+  share_ = block_bytes / panel_row_bytes * step_;
+  offset_ = block_bytes;
+}
+
+}  // namespace preheat

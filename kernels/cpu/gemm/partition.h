@@ -1,0 +1,68 @@
+// How a GEMM is cut up: into tasks, into blocks that stay in the caches, and into tiles.
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/cpu/gemm/gemm_args.h"
+#include "runtime/arithmetic.h"
+
+namespace preheat {
+
+// Cuts `count` into this many nearly equal parts, at multiples of `unit`.
+struct Partition {
+  int64_t count;
+  int64_t unit;
+  int64_t parts;
+
+  int64_t units() const { return DivideRoundingUp(count, unit); }
+  int64_t Start(int64_t part) const {
+    return std::min(count, (units() / parts * part + std::min(part, units() % parts)) * unit);
+  }
+};
+
+// How many of `rows` the next tile should take. The last few tiles share them evenly, since a short tile is slow.
+constexpr int64_t TileRows(int64_t rows, int64_t mr) {
+  if (rows <= mr) return rows;
+  if (rows <= 2 * mr) return (rows + 1) / 2;
+  return rows <= 3 * mr ? (rows + 2) / 3 : mr;
+}
+
+struct Blocking {
+  int64_t weight_bytes;  // A block of weights of this size stays in a cache while the rows of a block pass it.
+  int64_t lhs_bytes;     // A block of rows of this size stays in a cache while all the weights pass it.
+  int64_t min_rows;      // A block has enough rows to pay for fetching the weights.
+  int64_t max_rows;
+  int64_t min_task_macs;  // Handing a task to another worker costs about a tenth of this many multiply-adds.
+  int64_t
+      ample_task_macs;  // A worker gets several tasks only if each has this many, since each starts with cold caches.
+
+  static const Blocking& Of(GemmType type);
+
+  // The most rows of this size that a block may have. It is a multiple of `mr`.
+  int64_t BlockRows(int64_t row_bytes, int64_t mr) const;
+};
+
+// Cuts the rows and columns of a product further until there are enough tasks for the workers. Returns false if the
+// product is too small to be worth sharing.
+bool ShareAmongWorkers(const Blocking& blocking, int64_t k, int workers, Partition& rows, Partition& columns);
+
+// Has each of the tiles that multiply by a block of f32 weights fetch its share of the block that follows. A Plan keeps
+// weights in their order of use, so this also runs on into those of the next node.
+class WeightPrefetcher {
+ public:
+  WeightPrefetcher(int64_t mr, int64_t nr, int64_t rows, int64_t block_bytes);
+
+  // Sets the hint in arguments whose panels are set.
+  void Aim(GemmArgs& args) {
+    args.prefetch = reinterpret_cast<uintptr_t>(args.panels) + offset_;
+    args.prefetch_step = step_;
+    offset_ += share_;
+  }
+
+ private:
+  int64_t step_ = 0;
+  int64_t share_ = 0;
+  int64_t offset_ = 0;
+};
+
+}  // namespace preheat

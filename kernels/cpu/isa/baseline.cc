@@ -1,0 +1,42 @@
+#include "kernels/cpu/simd/baseline.h"
+
+#include "kernels/cpu/gemm/float_loops.h"
+#include "kernels/cpu/gemm/grouped_loops.h"
+#include "kernels/cpu/isa/make_vector_kernels.h"
+#include "kernels/cpu/isa/own_microkernels.h"
+
+namespace preheat {
+
+constexpr VectorKernels kBaselineVectorKernels = MakeVectorKernels<Baseline>();
+// Without a fused multiply-add, the products need a register too, which leaves room for five rows.
+constexpr GemmFunctions kBaselineF32Gemm = {FloatGemmLoops<Baseline, 5>::Multiply};
+constexpr GemmFunctions kBaselineGroupedGemm = GroupedGemmLoops<Baseline, 2>::Functions();
+
+// It takes any number of taps, where XNNPACK's end at 25. Compilers turn the loops of fixed length into vectors.
+void BaselineInt8Depthwise(const Int8DepthwiseArgs& args) {
+  constexpr int kChannels = 16;
+  const Requantizer requantize(args.out.requantization);
+  for (int64_t output = 0; output < args.outputs; ++output) {
+    const auto* panel = reinterpret_cast<const int8_t*>(args.panels);
+    for (int64_t channel = 0; channel < args.channels; channel += kChannels) {
+      uint32_t sums[kChannels];
+      std::memcpy(sums, panel, sizeof(sums));
+      panel += sizeof(sums);
+      for (int64_t tap = 0; tap < args.tap_count; ++tap, panel += kChannels) {
+        const int8_t* x = args.taps[tap] + output * args.step + channel;
+        for (int i = 0; i < kChannels; ++i) sums[i] += static_cast<int16_t>(x[i] * panel[i]);
+      }
+      const auto* multipliers = reinterpret_cast<const float*>(panel);
+      panel += kChannels * sizeof(float);
+      int8_t results[kChannels];
+      for (int i = 0; i < kChannels; ++i) {
+        results[i] = requantize(static_cast<float>(static_cast<int32_t>(sums[i])) * multipliers[i]);
+      }
+      int8_t* to = args.out.data + output * args.out.stride + channel;
+      const int64_t left = args.channels - channel;
+      left >= kChannels ? std::memcpy(to, results, kChannels) : std::memcpy(to, results, static_cast<size_t>(left));
+    }
+  }
+}
+
+}  // namespace preheat

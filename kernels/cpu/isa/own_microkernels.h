@@ -1,0 +1,55 @@
+// The microkernels that Preheat has of its own. Each file in this folder compiles the shared loops for one instruction
+// set, with that set's compiler flags, and must call no inline library function: the linker could otherwise give one
+// file's instructions to another.
+#pragma once
+
+#include "kernels/cpu/conv/int8_depthwise_microkernels.h"
+#include "kernels/cpu/gemm/gemm_args.h"
+#include "kernels/cpu/isa/vector_kernels.h"
+
+// For the tables: the address of an object in a build for that architecture, and otherwise null.
+#if defined(__x86_64__)
+#define ON_X86(...) &__VA_ARGS__
+#else
+#define ON_X86(...) nullptr
+#endif
+#if defined(__aarch64__)
+#define ON_ARM64(...) &__VA_ARGS__
+#else
+#define ON_ARM64(...) nullptr
+#endif
+#if defined(__arm__)
+#define ON_ARM32(...) &__VA_ARGS__
+#else
+#define ON_ARM32(...) nullptr
+#endif
+#if defined(__aarch64__) || defined(__arm__)
+#define ON_ARM(...) &__VA_ARGS__
+#else
+#define ON_ARM(...) nullptr
+#endif
+
+namespace preheat {
+
+extern const VectorKernels kBaselineVectorKernels;
+extern const GemmFunctions kBaselineF32Gemm;
+extern const GemmFunctions kBaselineGroupedGemm;
+void BaselineInt8Depthwise(const Int8DepthwiseArgs& args);
+
+extern const VectorKernels kAvx2VectorKernels;
+extern const GemmFunctions kAvx2F32Gemm;
+extern const GemmFunctions kAvx2Int8Gemm;
+extern const GemmFunctions kAvx2GroupedGemm;
+void Avx2Int8Depthwise(const Int8DepthwiseArgs& args);
+
+extern const VectorKernels kAvx512VectorKernels;
+extern const GemmFunctions kAvx512F32Gemm;
+extern const GemmFunctions kAvx512Bf16Gemm;
+extern const GemmFunctions kAvx512VnniInt8Gemm;
+extern const GemmFunctions kAvx512VnniGroupedGemm;
+void Avx512VnniInt8Depthwise(const Int8DepthwiseArgs& args);
+
+extern const GemmFunctions kDotProductGroupedGemm;
+extern const GemmFunctions kNeonF16Gemm;
+
+}  // namespace preheat

@@ -1,0 +1,19 @@
+#include "kernels/cpu/isa/vector_kernels.h"
+
+#include "kernels/cpu/features/cpu_features.h"
+#include "kernels/cpu/isa/own_microkernels.h"
+
+namespace preheat {
+
+const VectorKernels& HostVectorKernels() {
+#if defined(__x86_64__)
+  static const VectorKernels& best = HostCpuFeatures().Has(isa::kAvx512) ? kAvx512VectorKernels
+                                     : HostCpuFeatures().Has(isa::kAvx2) ? kAvx2VectorKernels
+                                                                         : kBaselineVectorKernels;
+  return best;
+#else
+  return kBaselineVectorKernels;
+#endif
+}
+
+}  // namespace preheat

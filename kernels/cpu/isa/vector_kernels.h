@@ -1,0 +1,146 @@
+// The f32 inner loops other than GEMMs, in one set for each vector width. No Plan depends on which set runs. They keep
+// NaN, and may read kOverreadBytes past any run. Strides count floats.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/cpu/gemm/gemm_args.h"
+#include "kernels/portable/binary.h"
+#include "kernels/portable/unary.h"
+
+namespace preheat {
+
+// The floats in the widest vector. Buffers that are written in whole vectors have rows padded to this.
+inline constexpr int64_t kMaxLanes = 16;
+
+struct FloatRows {
+  const float* data;
+  int64_t stride;
+  bool repeats;  // Each row is one value, which stands for all its columns.
+};
+
+enum class FoldOp : uint8_t { kSum, kSumOfSquares, kMinimum, kMaximum };
+
+// Runs of adjacent floats, laid out on up to three axes, that are folded column by column.
+struct FoldRegion {
+  const float* first;
+  int64_t counts[3];
+  int64_t strides[3];
+  const float* centers = nullptr;  // Sums are of the deviations from these, one for each column.
+  float divisor = 1;               // Sums are divided by this.
+};
+
+// Sums of the deviations from a center near the mean, which lose nothing to the size of the mean.
+struct Deviations {
+  float center;
+  float sum;
+  float sum_of_squares;
+};
+
+// (x - center - remainder) * factor * scale + bias, where the mean is center + remainder.
+struct Standardization {
+  float center;
+  float remainder;
+  float factor;
+};
+
+// What one position of a resized axis is blended from.
+struct BlendTaps {
+  static constexpr int kCapacity = 4;
+  int64_t offset;  // Where the first tap lies.
+  int64_t count;
+  float weights[kCapacity];
+};
+
+// One row of a resized image.
+struct BlendRow {
+  const float* image;
+  int64_t row_stride;
+  int64_t pixel_stride;
+  int64_t channels;
+  BlendTaps down;
+  const BlendTaps* across;  // One for each pixel of the row.
+  int64_t pixels;
+  float* out;
+  int64_t out_stride;
+};
+
+// Adjacent output pixels of a depthwise conv, whose weights are in f32 panels of kMaxLanes channels.
+struct DepthwiseArgs {
+  // A row of the image that lies under the window, and the number of the first tap that reads it.
+  struct Line {
+    const float* pixels;
+    int64_t first_tap;
+  };
+  const Line* lines;
+  int64_t line_count;
+  int64_t line_length;
+  int64_t pixel_stride;
+  int64_t taps;  // The taps, the stride and the dilation are those along a line.
+  int64_t stride;
+  int64_t dilation;  // It may be negative.
+  int64_t start;     // The position in a line of the first output's first tap, which is negative in the padding.
+  int64_t outputs;
+  int64_t channels;
+  const float* panels;
+  int64_t panel_stride;
+  FloatOutput to;
+};
+
+// The depthwise loop computes this many outputs at once.
+inline constexpr int64_t kDepthwiseOutputs = 7;
+
+// Winograd's output transform takes at most this many filters at once.
+inline constexpr int64_t kWinogradFilters = 32;
+
+// Winograd's transforms, for tiles of `size` x `size` outputs and so (size + 2) x (size + 2) points.
+struct WinogradTransforms {
+  // Transforms pixels, given in row-major order, into to[point * point_stride + channel].
+  void (*input)(const float* const* pixels, int64_t channels, float* to, int64_t point_stride);
+  // Transforms from[point * point_stride + filter] into to[pixel * kWinogradFilters + filter], for a multiple of
+  // kMaxLanes filters. Tells whether all results are finite.
+  bool (*output)(const float* from, int64_t point_stride, const float* bias, int64_t filters, float* to);
+};
+
+// Where a function has a `to`, that may be one of its inputs.
+struct VectorKernels {
+  // Gives false, and does nothing, for an operation that has no vector form.
+  bool (*map)(const UnaryAttributes& unary, const float* from, int64_t count, float* to);
+  // Applies a binary operation for which HasVectorForm holds.
+  void (*combine)(BinaryOp op, const FloatRows& a, const FloatRows& b, int64_t rows, int64_t columns, float* to,
+                  int64_t to_stride);
+  void (*fold_columns)(FoldOp op, const FoldRegion& region, int64_t columns, float* to);
+  // fold_run and deviations add in f32, and so are meant for runs of about a thousand values at most.
+  float (*fold_run)(FoldOp op, const float* from, int64_t count);
+  Deviations (*deviations)(const float* from, int64_t count);
+  // Standardizes one row, so the strides of `scale` and `bias` are unused.
+  void (*standardize)(const Standardization& how, const float* from, const FloatRows& scale, const FloatRows& bias,
+                      int64_t count, float* to);
+  void (*softmax)(bool logarithm, bool zero_if_masked, const float* from, int64_t count, float* to);
+  void (*blend)(const BlendRow& row);
+
+  // Extends [low, high] to hold the values. Tells whether all are finite.
+  bool (*extend_range)(const float* from, int64_t count, float& low, float& high);
+  // Computes to = clamp(round_half_even(from * factor) + zero_point, min, max).
+  void (*quantize)(const float* from, int64_t count, float factor, int zero_point, int min, int max, int8_t* to);
+
+  // Sends sums that are already in memory to their output.
+  void (*store_sums)(const float* sums, int64_t stride, int64_t rows, int64_t columns, const FloatOutput& to);
+  void (*depthwise)(const DepthwiseArgs& args);
+  WinogradTransforms winograd_2;
+  WinogradTransforms winograd_4;
+  // Computes out = matrix vector.
+  void (*dot_rows)(const float* vector, const float* matrix, int64_t stride, int64_t rows, int64_t columns, float* out);
+  // Computes sums += vector matrix, where `sums` is padded to kMaxLanes.
+  void (*add_rows)(const float* vector, const float* matrix, int64_t stride, int64_t rows, int64_t columns,
+                   float* sums);
+};
+
+constexpr bool HasVectorForm(BinaryOp op) {
+  return (op >= BinaryOp::kAdd && op <= BinaryOp::kMaximum) || op == BinaryOp::kPrelu;
+}
+
+// The fastest set that this CPU can run. Finding it is cheap.
+const VectorKernels& HostVectorKernels();
+
+}  // namespace preheat

@@ -1,0 +1,72 @@
+#include "kernels/cpu/conv/int8_depthwise_loops.h"
+#include "kernels/cpu/gemm/float_loops.h"
+#include "kernels/cpu/gemm/grouped_loops.h"
+#include "kernels/cpu/gemm/int8_loops.h"
+#include "kernels/cpu/isa/make_vector_kernels.h"
+#include "kernels/cpu/isa/own_microkernels.h"
+#include "kernels/cpu/simd/avx2.h"
+
+namespace preheat {
+namespace {
+
+// clang-format off
+#define PREHEAT_ROW(row, address)                          \
+  ".if %c[rows] > " #row "\n"                              \
+  "vpbroadcastd " address ", %%ymm14\n"                    \
+  "vpmaddwd %%ymm12, %%ymm14, %%ymm15\n"                   \
+  "vpmaddwd %%ymm13, %%ymm14, %%ymm14\n"                   \
+  "vpaddd %%ymm15, %[first" #row "], %[first" #row "]\n"   \
+  "vpaddd %%ymm14, %[second" #row "], %[second" #row "]\n" \
+  ".endif\n"
+#define PREHEAT_BIASES(row) "vmovdqu -64(%[weights]), %[first" #row "]\n vmovdqu -32(%[weights]), %[second" #row "]\n"
+#define PREHEAT_SUMS(row) [first##row] "=&x"(sums[row][0]), [second##row] "=&x"(sums[row][1])
+// clang-format on
+
+// Without VNNI, the best exact instruction multiplies pairs of i16, so the left operand is converted to those.
+struct Int8Tile {
+  static constexpr int kMr = 6;
+  static constexpr int kLhsBytes = 2;
+  static constexpr int kMinVectors = 2;
+
+  static void Convert16(const std::byte* from, std::byte* to) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), Avx2::Raw(Avx2::LoadInt8AsInt16(from)));
+  }
+
+  // The loop takes all 16 registers, and is in assembly since compilers keep some of the sums in memory.
+  template <int kRows, int kVectors>
+  [[gnu::always_inline]] static void Accumulate(const std::byte* lhs, int64_t stride, const std::byte* weights,
+                                                const std::byte* end, Avx2::Ints (&sums)[kMr][2]) {
+    // clang-format off
+    asm(PREHEAT_BIASES(0) PREHEAT_BIASES(1) PREHEAT_BIASES(2) PREHEAT_BIASES(3) PREHEAT_BIASES(4) PREHEAT_BIASES(5)
+        ".p2align 5\n"
+        "1:\n"
+        "vpmovsxbw (%[weights]), %%ymm12\n"
+        "vpmovsxbw 16(%[weights]), %%ymm13\n"
+        "prefetcht0 1024(%[weights])\n"
+        PREHEAT_ROW(0, "(%[lhs])")
+        PREHEAT_ROW(1, "(%[lhs], %[stride])")
+        PREHEAT_ROW(2, "(%[lhs], %[stride], 2)")
+        PREHEAT_ROW(3, "(%[lhs], %[stride3])")
+        PREHEAT_ROW(4, "(%[lhs], %[stride], 4)")
+        PREHEAT_ROW(5, "(%[lhs], %[stride5])")
+        "add $4, %[lhs]\n"
+        "add $32, %[weights]\n"
+        "cmp %[weights], %[end]\n"
+        "jne 1b"
+        : PREHEAT_SUMS(0), PREHEAT_SUMS(1), PREHEAT_SUMS(2), PREHEAT_SUMS(3), PREHEAT_SUMS(4), PREHEAT_SUMS(5),
+          [lhs] "+&r"(lhs), [weights] "+&r"(weights)
+        : [stride] "r"(stride), [stride3] "r"(3 * stride), [stride5] "r"(5 * stride), [end] "r"(end), [rows] "n"(kRows)
+        : "xmm12", "xmm13", "xmm14", "xmm15", "cc", "memory");
+    // clang-format on
+  }
+};
+
+}  // namespace
+
+constexpr VectorKernels kAvx2VectorKernels = MakeVectorKernels<Avx2>();
+constexpr GemmFunctions kAvx2F32Gemm = {FloatGemmLoops<Avx2, 6>::Multiply};
+constexpr GemmFunctions kAvx2Int8Gemm = Int8GemmLoops<Avx2, Int8Tile>::Functions();
+constexpr GemmFunctions kAvx2GroupedGemm = GroupedGemmLoops<Avx2, 5>::Functions();
+void Avx2Int8Depthwise(const Int8DepthwiseArgs& args) { Int8DepthwiseLoops<Avx2>::Convolve(args); }
+
+}  // namespace preheat

@@ -1,0 +1,119 @@
+// The SIMD wrapper for vectors of four lanes, which the compiler maps to SSE2, NEON or plain arithmetic. It also
+// documents what the wrappers for wider vectors provide. Loops are written once, as templates over a wrapper.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#if defined(__ARM_NEON)
+#include <arm_neon.h>
+#endif
+
+namespace preheat {
+namespace {  // Each file that includes this has other compiler flags, and so needs its own copy of every loop.
+
+struct Baseline {
+  // Both have the arithmetic and comparison operators of the compiler's vectors.
+  using Vector [[gnu::vector_size(16)]] = float;
+  using Ints [[gnu::vector_size(16)]] = int32_t;
+  static constexpr int kLanes = 4;
+
+  static Vector Splat(float x) { return Vector{x, x, x, x}; }
+  static Vector Load(const float* from) {
+    Vector x;
+    std::memcpy(&x, from, sizeof(x));
+    return x;
+  }
+  static Vector LoadBf16(const std::byte* from) {
+    using Halves [[gnu::vector_size(8)]] = uint16_t;
+    Halves halves;
+    std::memcpy(&halves, from, sizeof(halves));
+    return reinterpret_cast<Vector>(__builtin_convertvector(halves, Ints) << 16);
+  }
+  static void Store(float* to, Vector x) { std::memcpy(to, &x, sizeof(x)); }
+  // Stores the first `count` lanes, which are at least one and not all.
+  static void StoreFirst(float* to, Vector x, int64_t count) {
+    to[0] = x[0];
+    if (count > 1) to[1] = x[1];
+    if (count > 2) to[2] = x[2];
+  }
+#if defined(__aarch64__)
+  static Vector MultiplyAdd(Vector a, Vector b, Vector c) { return vfmaq_f32(c, a, b); }
+  static Vector Sqrt(Vector x) { return vsqrtq_f32(x); }
+#else
+  static Vector MultiplyAdd(Vector a, Vector b, Vector c) { return a * b + c; }
+  static Vector Sqrt(Vector x) {
+    return Vector{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]), __builtin_sqrtf(x[3])};
+  }
+#endif
+  // A NaN in `x` stays NaN.
+  static Vector Clamp(Vector x, Vector min, Vector max) {
+    x = x < min ? min : x;
+    return x > max ? max : x;
+  }
+  // Min and Max give `b` if the two are equal or either is NaN.
+  static Vector Min(Vector a, Vector b) { return a < b ? a : b; }
+  static Vector Max(Vector a, Vector b) { return a > b ? a : b; }
+  static float Sum(Vector x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+
+  // In the integer dot products, each lane of `weights` holds kBytesPerDot unsigned weights, and every lane of `inputs`
+  // holds the same signed numbers. DotBytes adds their products to the lane's sum.
+  static constexpr int kBytesPerDot = 4;
+  static Ints LoadWeightBytes(const std::byte* from) {
+    Ints weights;
+    std::memcpy(&weights, from, sizeof(weights));
+    return weights;
+  }
+#if defined(__ARM_FEATURE_DOTPROD)
+  // An unsigned weight is its signed twin less -128.
+  static Ints DotBytes(Ints sums, Ints weights, Ints inputs) {
+    const auto sign_bits = reinterpret_cast<Ints>(vdupq_n_s8(INT8_MIN));
+    return DotNibbles(sums, weights ^ sign_bits, inputs) - DotNibbles(Ints{}, sign_bits, inputs);
+  }
+#else
+  static Ints DotBytes(Ints sums, Ints weights, Ints inputs) {
+    for (int shift = 0; shift < 32; shift += 8) {
+      sums += (weights >> shift & 0xFF) * int32_t{static_cast<int8_t>(inputs[0] >> shift)};
+    }
+    return sums;
+  }
+#endif
+  // DotNibbles takes four weights below 16 in each lane. Its sums may be in a form of its own, for at most eight steps,
+  // which FinishNibbles turns into i32.
+  static Ints DotNibbles(Ints sums, Ints weights, Ints inputs) {
+#if defined(__ARM_FEATURE_DOTPROD)
+    return reinterpret_cast<Ints>(vdotq_s32(reinterpret_cast<int32x4_t>(sums), reinterpret_cast<int8x16_t>(weights),
+                                            reinterpret_cast<int8x16_t>(inputs)));
+#elif defined(__ARM_NEON)
+    const auto bytes = reinterpret_cast<int8x16_t>(weights);
+    const int8x8_t words = vget_low_s8(reinterpret_cast<int8x16_t>(inputs));
+    const int16x8_t low = vmull_s8(vget_low_s8(bytes), words);
+    const int16x8_t high = vmull_s8(vget_high_s8(bytes), words);
+#if defined(__aarch64__)
+    const int16x8_t pairs = vpaddq_s16(low, high);
+#else
+    const int16x8_t pairs = vcombine_s16(vpadd_s16(vget_low_s16(low), vget_high_s16(low)),
+                                         vpadd_s16(vget_low_s16(high), vget_high_s16(high)));
+#endif
+    return reinterpret_cast<Ints>(vpadalq_s16(reinterpret_cast<int32x4_t>(sums), pairs));
+#else
+    return DotBytes(sums, weights, inputs);
+#endif
+  }
+  static Ints FinishNibbles(Ints sums) { return sums; }
+
+  // The lanes as adjacent bytes. Each must be an int8.
+  static auto ToBytes(Ints x) {
+#if defined(__ARM_NEON)
+    const int16x4_t halves = vmovn_s32(reinterpret_cast<int32x4_t>(x));
+    return vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(halves, halves))), 0);
+#else
+    using Bytes [[gnu::vector_size(4)]] = int8_t;
+    return __builtin_convertvector(x, Bytes);
+#endif
+  }
+};
+
+}  // namespace
+}  // namespace preheat

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "kernels/cpu/features/cpu_features.h"
+#include "prepare/graph/graph.h"
+#include "support/progress.h"
+
+namespace preheat {
+
+// For each kind of node that has been timed, the number of its fastest form.
+using TunedForms = std::map<std::string, size_t>;
+
+struct PassContext {
+  CpuFeatures cpu;  // That of the target. A pass never asks the CPU that it is running on.
+  const Progress& progress;
+  TunedForms& tuned_forms;
+};
+
+// The work that is done only if the user asks for it.
+enum class Request : uint8_t { kHalfPrecision, kInt8Weights, kTuning };
+
+// A rewrite that keeps a method's results. Any pass may be left out.
+struct Pass {
+  const char* name;
+  Error (*run)(Graph& graph, Method& method, const PassContext& context);
+  std::optional<Request> only_on = std::nullopt;
+};
+
+// Adapts a rewrite that needs no context to Pass::run.
+template <Error (*kRewrite)(Graph&, Method&)>
+Error WithoutContext(Graph& graph, Method& method, const PassContext& /*context*/) {
+  return kRewrite(graph, method);
+}
+
+// The passes with which a target brings in its own kernels, for each of three places among the common passes.
+struct TargetPasses {
+  Span<const Pass> recognize;  // These run while the file's axes are still in place.
+  Span<const Pass> quantize;   // These run after epilogues are fused, and before constants are folded again.
+  Span<const Pass> select;     // These run on the final graph, and end with select_kernels.
+};
+
+}  // namespace preheat

@@ -1,0 +1,54 @@
+#include "kernels/list.h"
+#include "prepare/targets/cpu/fuse_dynamic_quantization.h"
+#include "prepare/targets/cpu/fuse_strips.h"
+#include "prepare/targets/cpu/lower_precision.h"
+#include "prepare/targets/cpu/merge_projections.h"
+#include "prepare/targets/cpu/recognize_rotations.h"
+#include "prepare/targets/cpu/select_kernels.h"
+#include "prepare/targets/cpu/tune_kernels.h"
+#include "prepare/targets/target.h"
+
+namespace preheat {
+namespace {
+
+constexpr Pass kRecognizePasses[] = {
+    {"recognize_rotations", WithoutContext<RecognizeRotations>},
+};
+constexpr Pass kQuantizePasses[] = {
+    {"quantize_weights", WithoutContext<QuantizeWeights>, Request::kInt8Weights},
+    {"fuse_dynamic_quantization", FuseDynamicQuantization},
+};
+constexpr Pass kSelectPasses[] = {
+    {"merge_projections", WithoutContext<MergeProjections>},
+    {"fuse_strips", FuseStrips},
+    {"use_half_arithmetic", UseHalfArithmetic, Request::kHalfPrecision},
+    {"tune_kernels", TuneKernels, Request::kTuning},
+    {"select_kernels", SelectKernels},
+};
+
+constexpr Target CpuTarget(const char* name, CpuFeatures cpu) {
+  return {name,
+          cpu,
+          /*is_firmware=*/false,
+          FastKernels,
+          /*only_copy=*/nullptr,
+          {kRecognizePasses, kQuantizePasses, kSelectPasses}};
+}
+
+// Every core that has the dot product also has f16 arithmetic.
+constexpr Target kArmTargets[] = {
+    CpuTarget("armv8", isa::kArm64),
+    CpuTarget("armv8-dotprod", isa::kArm64 | isa::kFp16 | isa::kDotProduct),
+    CpuTarget("armv8-i8mm", isa::kArm64 | isa::kFp16 | isa::kI8mm),
+};
+
+}  // namespace
+
+const Target& HostTarget() {
+  static const Target host = CpuTarget("", HostCpuFeatures());
+  return host;
+}
+
+Span<const Target> ArmTargets() { return kArmTargets; }
+
+}  // namespace preheat
