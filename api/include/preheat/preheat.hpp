@@ -209,7 +209,10 @@ class ListOption {
     for (const Argument& item : items) push_back(item);
     return *this;
   }
-  ListOption& operator=(std::initializer_list<Argument> items) { return *this = std::vector<Argument>(items); }
+  ListOption& operator=(std::initializer_list<Argument> items) {
+    *this = std::vector<Argument>(items);
+    return *this;
+  }
   // Points to the caller's array as the C struct does. The array is not copied, since its count is set separately.
   ListOption& operator=(const Item* array) {
     field_ = array;
