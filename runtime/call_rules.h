@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstring>
 #include <string_view>
 
 #include "runtime/plan.h"
@@ -47,6 +48,21 @@ inline bool CanReadInPlace(Bytes elements, size_t buffer_bytes, DType dtype) {
          IsAligned(elements.data(), ElementBytes(dtype));
 }
 
+// Whether `given` is `fixed`, or is `fixed` rounded to a float. It looks at the doubles' bits, because comparing them
+// as numbers would link over a kilobyte of software floating point into every firmware.
+inline bool SameReal(double given, double fixed) {
+  uint64_t given_bits = 0;
+  uint64_t fixed_bits = 0;
+  std::memcpy(&given_bits, &given, sizeof(given));
+  std::memcpy(&fixed_bits, &fixed, sizeof(fixed));
+  const auto narrow = static_cast<float>(given);
+  const auto fixed_narrow = static_cast<float>(fixed);
+  constexpr uint64_t kBitsThatFloatLacks = (uint64_t{1} << 29) - 1;
+  const bool is_float = given_bits << 1 == 0 || (std::isnormal(narrow) && (given_bits & kBitsThatFloatLacks) == 0);
+  return given_bits == fixed_bits || (is_float && narrow == fixed_narrow) ||
+         (std::isnan(narrow) && std::isnan(fixed_narrow));
+}
+
 // An input that is no tensor. Only the field that belongs to its kind is read.
 struct LiteralValue {
   plan::Kind kind = plan::Kind::None;
@@ -62,9 +78,8 @@ inline bool MatchesLiteral(const LiteralValue& fixed, const LiteralValue& given)
       return given.integer == fixed.integer;
     case plan::Kind::Boolean:
       return (given.integer != 0) == (fixed.integer != 0);
-    case plan::Kind::Real:  // The caller may have kept the number in a float.
-      return given.real == fixed.real || given.real == static_cast<float>(fixed.real) ||
-             (std::isnan(given.real) && std::isnan(fixed.real));
+    case plan::Kind::Real:
+      return SameReal(given.real, fixed.real);
     case plan::Kind::String:
       return given.text == fixed.text;
     default:

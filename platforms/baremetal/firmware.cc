@@ -12,7 +12,7 @@ preheat_status preheat_fw_open(preheat_fw* fw, const void* plan, size_t bytes, c
 
 size_t preheat_fw_arena_bytes(const preheat_fw* fw) { return Session::Of(fw).arena_bytes(); }
 
-size_t preheat_fw_state_bytes(const preheat_fw* fw) { return Session::Of(fw).state_bytes(); }
+size_t preheat_fw_state_bytes(const preheat_fw* fw) { return Session::Of(fw).StateBytes(); }
 
 preheat_status preheat_fw_set_arena(preheat_fw* fw, void* arena, size_t bytes) {
   return Session::Of(fw).SetArena({static_cast<std::byte*>(arena), bytes});

@@ -65,17 +65,11 @@ preheat_fw_tensor DescribeLiteral(const plan::Port& port) {
   return literal;
 }
 
-// Reads a number that the caller holds in a `Wide`, or in the 32-bit `Narrow`. Returns false if there are too few
-// bytes.
-template <typename Narrow, typename Wide>
-bool ReadNumber(const preheat_fw_input& input, size_t unpadded_bytes, Wide& number) {
-  if (Narrow narrow{}; unpadded_bytes == sizeof(Narrow)) {
-    std::memcpy(&narrow, input.data, sizeof(Narrow));
-    number = narrow;
-    return true;
-  }
-  if (input.bytes >= sizeof(Wide)) std::memcpy(&number, input.data, sizeof(Wide));
-  return input.bytes >= sizeof(Wide);
+template <typename T>
+T Read(const void* data) {
+  T value;
+  std::memcpy(&value, data, sizeof(value));
+  return value;
 }
 
 // Whether an input has the value that the export fixed. An input without data stands for that value, and so does the
@@ -86,12 +80,17 @@ bool HasFixedValue(const plan::Port& port, const preheat_fw_input& input) {
   const size_t unpadded = input.bytes >= kOverreadBytes ? input.bytes - kOverreadBytes : input.bytes;
   const auto* data = static_cast<const char*>(input.data);
   LiteralValue given;
-  const bool is_integer = ReadNumber<int32_t>(input, unpadded, given.integer);
-  if (fixed.kind == plan::Kind::Integer && !is_integer) return false;
-  if (fixed.kind == plan::Kind::Real && !ReadNumber<float>(input, unpadded, given.real)) return false;
+  const bool is_narrow = unpadded == sizeof(int32_t);  // A number may also be an int32_t or a float.
+  const bool is_number = is_narrow || input.bytes >= sizeof(int64_t);
+  if (!is_number && (fixed.kind == plan::Kind::Integer || fixed.kind == plan::Kind::Real)) return false;
+  if (is_number) given.integer = is_narrow ? Read<int32_t>(data) : Read<int64_t>(data);
+  if (fixed.kind == plan::Kind::Real) {
+    if (is_narrow) return Read<float>(data) == static_cast<float>(fixed.real);
+    given.real = Read<double>(data);
+  }
   if (fixed.kind == plan::Kind::Boolean) given.integer = static_cast<uint8_t>(data[0]);
   if (fixed.kind == plan::Kind::None || fixed.kind == plan::Kind::String) {
-    if (is_integer && unpadded <= sizeof(int64_t) && given.integer == 0) return true;
+    if (is_number && unpadded <= sizeof(int64_t) && given.integer == 0) return true;
     if (fixed.kind == plan::Kind::None) return unpadded == 0;
     const size_t length = fixed.text.size();
     const bool ends_there = unpadded == length || (input.bytes > length && data[length] == 0);
@@ -183,14 +182,18 @@ Status Session::MeasureMemory() {
     arena_bytes = std::max<uint64_t>(arena_bytes, ArenaBytesWithoutInputs(MethodCode(*method->code())));
     with_inputs = std::max(with_inputs, method->code()->arena_bytes());
   }
-  const uint64_t state_bytes = plan_.tables().state_bytes() + UndoLogBytes(plan_);
+  const uint64_t state_bytes = plan_.tables().state_bytes();
   if (std::max(with_inputs, state_bytes) > PTRDIFF_MAX) {
     return Failure(Code::kOutOfMemory, "an arena of {} bytes and a state of {} are beyond this core", with_inputs,
                    state_bytes);
   }
   arena_bytes_ = static_cast<size_t>(std::min(arena_bytes, with_inputs));
-  state_bytes_ = static_cast<size_t>(state_bytes);
   return Ok();
+}
+
+size_t Session::StateBytes() const {
+  const uint64_t bytes = is_open_ ? plan_.tables().state_bytes() + UndoLogBytes(plan_) : 0;
+  return static_cast<size_t>(std::min<uint64_t>(bytes, SIZE_MAX));
 }
 
 Status Session::CheckOpen() const { return is_open_ ? Ok() : Invalid("no Plan is open"); }
@@ -216,8 +219,10 @@ preheat_status Session::SetArena(Span<std::byte> arena) {
 }
 
 preheat_status Session::ResetState(Span<std::byte> state) {
-  PREHEAT_FW_TRY(Report(CheckBlock("the state has {} bytes, but needs {}", state, state_bytes_)));
-  state_ = state.subspan(0, state_bytes_);
+  const size_t needed = StateBytes();
+  PREHEAT_FW_TRY(Report(CheckBlock("the state has {} bytes, but needs {}", state, needed)));
+  state_ = state.subspan(0, needed);
+  undo_needs_of_ = UndoNeedsOf;
   std::fill(state_.begin(), state_.end(), std::byte{0});
   plan_.InitializeState(state_.data());
   is_state_partly_updated_ = false;
@@ -289,7 +294,8 @@ preheat_status Session::Run(const char* name, Span<const preheat_fw_input> input
   const size_t count = inputs.data() != nullptr ? inputs.size() : 0;
   if (count != ports.size()) return Report(Invalid("the method takes {} inputs, not {}", ports.size(), count));
   if (arena_.empty()) return Report(Invalid("no arena has been set: it needs {} bytes", arena_bytes_));
-  if (state_.size() < state_bytes_) return Report(Invalid("no state has been set: it needs {} bytes", state_bytes_));
+  if (state_.size() < plan_.tables().state_bytes())
+    return Report(Invalid("no state has been set: call preheat_fw_reset_state"));
   if (is_state_partly_updated_) return Report(Invalid(kPartlyUpdatedStateMessage));
   if (Overlap(arena_, state_)) return Report(Invalid("the arena and the state overlap"));
 
@@ -313,8 +319,8 @@ preheat_status Session::Run(const char* name, Span<const preheat_fw_input> input
 // contents depend on the state alone.
 Status Session::RunOrRollBack(Executor& executor) {
   const auto own_bytes = static_cast<size_t>(plan_.tables().state_bytes());
-  const UndoNeeds needs = state_bytes_ > own_bytes ? UndoNeedsOf(plan_, executor.code()) : UndoNeeds();
-  UndoLog undo_log(needs, state_.subspan(0, own_bytes), state_.subspan(own_bytes, state_bytes_ - own_bytes));
+  const UndoNeeds needs = state_.size() > own_bytes ? undo_needs_of_(plan_, executor.code()) : UndoNeeds();
+  UndoLog undo_log(needs, state_.subspan(0, own_bytes), state_.subspan(own_bytes, state_.size() - own_bytes));
   Environment environment;
   environment.random_state = random_state_;
   environment.undo_log = &undo_log;

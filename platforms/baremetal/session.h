@@ -17,7 +17,7 @@ class Session {
 
   const char* error() const { return message_.text(); }
   size_t arena_bytes() const { return arena_bytes_; }
-  size_t state_bytes() const { return state_bytes_; }
+  size_t StateBytes() const;  // Includes the undo log.
   void set_seed(uint64_t seed) { random_state_ = seed; }
 
   void Close();
@@ -50,9 +50,10 @@ class Session {
   bool is_open_;
   bool is_state_partly_updated_;  // A failed call could not be undone.
   size_t arena_bytes_;
-  size_t state_bytes_;  // Includes the undo log.
   Span<std::byte> arena_;
   Span<std::byte> state_;
+  // ResetState sets this, so that the linker drops that analysis from a firmware which has no state.
+  decltype(&UndoNeedsOf) undo_needs_of_;
   const plan::Method* last_method_;   // The last call's method, while its outputs can be read.
   std::optional<Executor> executor_;  // The last call's executor, which locates its outputs.
   const Kernel* kernels_[kMaxKernels];

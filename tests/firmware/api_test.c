@@ -100,7 +100,7 @@ static void state_outlives_another_models_use_of_the_arena(void) {
   CHECK_OK(&stream, preheat_fw_open(&stream, stream_plan, STREAM_PLAN_BYTES, &stream_kernels));
   CHECK_OK(&stream, preheat_fw_set_arena(&stream, arena, sizeof(arena)));
   CHECK_ERROR(&stream, preheat_fw_run(&stream, NULL, &kSound, 1), PREHEAT_INVALID_ARGUMENT,
-              "no state has been set: it needs {} bytes", STREAM_STATE_BYTES);
+              "no state has been set: call preheat_fw_reset_state", );
   CHECK_ERROR(&stream, preheat_fw_reset_state(&stream, state, 8), PREHEAT_OUT_OF_MEMORY,
               "the state has 8 bytes, but needs {}", STREAM_STATE_BYTES);
 
