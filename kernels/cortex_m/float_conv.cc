@@ -52,7 +52,7 @@ Status RunDepthwise(const Call& call) {
   const auto conv = call.attributes<CortexConvAttributes>();
   const Activation activation(conv.activation);
   return ForEachDepthwisePixel<float>(call, conv.shape, [&](const DepthwisePixel<float>& pixel) {
-    ComputeDepthwise(pixel);
+    pixel.k > kMaxPlainSumTerms ? ComputeDepthwiseWithLongSums(pixel) : ComputeDepthwise(pixel);
     activation.Apply(pixel.results, pixel.channels);
   });
 }

@@ -43,16 +43,19 @@ void MultiplyWithLongSums(const RowTile<float>& tile) {
   }
 }
 
+void ComputeDepthwiseWithLongSums(const DepthwisePixel<float>& pixel) {
+  const auto* panel = reinterpret_cast<const float*>(pixel.panels);
+  for (Index first = 0; first < pixel.channels; first += kLanes, panel += (1 + pixel.k) * kLanes) {
+    const auto product = [&](Index i, Index lane) {
+      return pixel.x[first + pixel.taps[i].x + lane] * panel[kLanes + pixel.taps[i].weight + lane];
+    };
+    StoreLongSums(panel, pixel.taps_end - pixel.taps, product, pixel.channels - first, pixel.results + first);
+  }
+}
+
 void ComputeDepthwise(const DepthwisePixel<float>& pixel) {
   const auto* panel = reinterpret_cast<const float*>(pixel.panels);
   for (Index first = 0; first < pixel.channels; first += kLanes, panel += (1 + pixel.k) * kLanes) {
-    if (pixel.k > kMaxPlainSumTerms) {
-      const auto product = [&](Index i, Index lane) {
-        return pixel.x[first + pixel.taps[i].x + lane] * panel[kLanes + pixel.taps[i].weight + lane];
-      };
-      StoreLongSums(panel, pixel.taps_end - pixel.taps, product, pixel.channels - first, pixel.results + first);
-      continue;
-    }
     float sums[kLanes] = {panel[0], panel[1], panel[2], panel[3]};
     for (const Tap* tap = pixel.taps; tap != pixel.taps_end; ++tap) {
       const float* x = pixel.x + first + tap->x;
