@@ -78,8 +78,8 @@ class Printer {
       return i < input_count ? Define(parameter) : Name(parameter) + Format(": @{}", method.states[i - input_count]);
     });
     Line(Format("method {}({}){} {", Quote(method.name), list, ShowOutputs(method)));
-    PrintRegion(*method.body);
-    Line("}");
+    ++depth_;
+    for (const Node* node : Walk(*method.body)) PrintNode(*node);
     return std::move(text_);
   }
 
@@ -169,18 +169,20 @@ class Printer {
     }
     if (const Values captures = Captures(node); !captures.empty()) line += Format(" captures({})", Names(captures));
     if (!node.outputs.empty()) line = Definitions(node.outputs) + " = " + line;
-    for (const Region* region : node.regions) {
-      Line(line + (region->parameters.empty() ? " {" : Format(" ({}) {", Definitions(region->parameters))));
-      PrintRegion(*region);
-      line = "}";
-    }
-    Line(line);
+    node.regions.empty() ? Line(line) : OpenRegion(line, *node.regions[0]);
+    if (node.Is(kYield)) CloseRegion(*node.parent);
   }
 
-  void PrintRegion(const Region& region) {
+  void OpenRegion(const std::string& line, const Region& region) {
+    Line(line + (region.parameters.empty() ? " {" : Format(" ({}) {", Definitions(region.parameters))));
     ++depth_;
-    for (const Node* node = region.first; node != nullptr; node = node->next) PrintNode(*node);
+  }
+
+  // The line that closes a cond's first branch also opens the second.
+  void CloseRegion(const Region& region) {
     --depth_;
+    const Region* last = region.owner != nullptr ? region.owner->regions.back() : &region;
+    last == &region ? Line("}") : OpenRegion("}", *last);
   }
 
   const Graph& graph_;

@@ -1,6 +1,7 @@
 #include "prepare/memory/flatten.h"
 
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -91,7 +92,7 @@ class Flattener {
       const Value* parameter = body.parameters[inputs.size() + states.size()];
       states.push_back(placements_[parameter->id] = list_.AddTensor(graph_.states[state].type, Home::kState, state));
     }
-    AddRegion(body);
+    AddBody(body);
 
     std::vector<int> outputs;
     for (const Port& port : method_.outputs) {
@@ -110,6 +111,11 @@ class Flattener {
   }
 
  private:
+  struct OpenRegion {
+    const Node* next;
+    std::function<void()> finish;
+  };
+
   // Records a value's placement. States and loop carries skip this, since one tensor holds several of their values.
   int Define(const Value* value, int placement) {
     list_[placement].source = value->source;
@@ -140,18 +146,30 @@ class Flattener {
     return step;
   }
 
-  void AddRegion(const Region& region) {
-    for (const Node* node = region.first; node != region.yield; node = node->next) {
-      if (node->Is(kCond)) {
-        AddCond(*node);
-      } else if (node->Is(kLoop)) {
-        AddLoop(*node);
-      } else if (node->kernel->view != nullptr) {
-        AddView(*node);
-      } else if (concat_results_.count(node) != 0) {
-        FinishConcat(*node);
+  // Has the region's nodes added next, and `finish` called after them.
+  void EnterRegion(const Region& region, std::function<void()> finish) {
+    open_regions_.push_back({region.first, std::move(finish)});
+  }
+
+  // Keeps its own stack, since regions may be nested more deeply than a thread with a small stack could recurse.
+  void AddBody(const Region& body) {
+    for (EnterRegion(body, [] {}); !open_regions_.empty();) {
+      const Node& node = *open_regions_.back().next;
+      open_regions_.back().next = node.next;
+      if (node.Is(kYield)) {
+        const std::function<void()> finish = std::move(open_regions_.back().finish);
+        open_regions_.pop_back();
+        finish();
+      } else if (node.Is(kCond)) {
+        BeginCond(node);
+      } else if (node.Is(kLoop)) {
+        BeginLoop(node);
+      } else if (node.kernel->view != nullptr) {
+        AddView(node);
+      } else if (concat_results_.count(&node) != 0) {
+        FinishConcat(node);
       } else {
-        AddCall(*node);
+        AddCall(node);
       }
     }
   }
@@ -265,9 +283,12 @@ class Flattener {
     return list_.Append(std::move(step));
   }
 
-  void AddCond(const Node& node) {
+  void BeginCond(const Node& node) {
     const int test = AddJump(Step::Kind::kJumpIfFalse, node, {Find(node.input(0))});
-    AddRegion(*node.regions[0]);
+    EnterRegion(*node.regions[0], [this, &node, test] { BeginElse(node, test); });
+  }
+
+  void BeginElse(const Node& node, int test) {
     std::vector<int> results;
     for (const Value* result : node.regions[0]->results()) {
       const int from = Find(result);
@@ -278,7 +299,10 @@ class Flattener {
     for (const int result : results) list_.KeepAliveUntil(result, skip);
 
     list_.step(test).target = list_.next_step();
-    AddRegion(*node.regions[1]);
+    EnterRegion(*node.regions[1], [this, &node, results, skip] { FinishCond(node, results, skip); });
+  }
+
+  void FinishCond(const Node& node, const std::vector<int>& results, int skip) {
     for (size_t i = 0; i < results.size(); ++i) {
       const int from = Find(node.regions[1]->results()[i]);
       Define(node.output(i), list_.Copy(from, list_.AddSuccessor(results[i]), node.origin, true));
@@ -286,7 +310,7 @@ class Flattener {
     list_.step(skip).target = list_.next_step();
   }
 
-  void AddLoop(const Node& node) {
+  void BeginLoop(const Node& node) {
     const Region& body = *node.regions[0];
     std::vector<int> carries;
     for (size_t i = 1; i < node.inputs.size(); ++i) {
@@ -300,8 +324,11 @@ class Flattener {
     for (const int carry : carries) list_.KeepAliveUntil(carry, begin);
 
     list_.EnterLoop(carries);
-    AddRegion(body);
-    carries = Store(body, 0, carries, node.origin);
+    EnterRegion(body, [this, &node, carries, index, begin] { FinishLoop(node, carries, index, begin); });
+  }
+
+  void FinishLoop(const Node& node, std::vector<int> carries, int index, int begin) {
+    carries = Store(*node.regions[0], 0, carries, node.origin);
     const int end = AddJump(Step::Kind::kLoopEnd, node);
     list_.KeepAliveUntil(index, end);
     list_.LeaveLoop(carries);
@@ -334,6 +361,7 @@ class Flattener {
   const ScheduleOptions& options_;
   const OutputPorts output_ports_;
   StepList list_;
+  std::vector<OpenRegion> open_regions_;
   std::unordered_map<int, int> placements_;  // Maps a value's id to its placement.
   // Maps each concat that has a part written in place to the placement of its result.
   std::unordered_map<const Node*, int> concat_results_;
