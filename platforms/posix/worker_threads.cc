@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include "platforms/posix/fork_count.h"
 #include "platforms/posix/performance_cores.h"
 
 namespace preheat {
@@ -22,20 +23,31 @@ void Relax(int& spins) {
 
 }  // namespace
 
+// Returns true if the workers belong to an ancestor process. Their bookkeeping is then leaked on purpose.
+bool WorkerThreads::AbandonIfForked() {
+  if (fork_count_ == ForkCount()) return false;
+  static_cast<void>(threads_.release());  // NOLINT(bugprone-unused-return-value)
+  return true;
+}
+
 WorkerThreads::~WorkerThreads() {
+  if (threads_ == nullptr || AbandonIfForked()) return;
   {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    stopping_ = true;
+    const std::lock_guard<std::mutex> lock(threads_->mutex);
+    threads_->stopping = true;
   }
-  wake_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  threads_->wake.notify_all();
+  for (std::thread& thread : threads_->handles) thread.join();
 }
 
 bool WorkerThreads::Start(int worker_count) {
   parts_ = std::vector<Part>(worker_count);
+  threads_ = std::make_unique<Threads>();
+  fork_count_ = ForkCount();
+  sleepers_ = 0;
   try {
     for (int worker = 1; worker < worker_count; ++worker) {
-      threads_.emplace_back([this, worker, worker_count] {
+      threads_->handles.emplace_back([this, worker, worker_count] {
         KeepOnPerformanceCores(worker_count);
         Work(worker);
       });
@@ -72,19 +84,22 @@ void WorkerThreads::Work(int worker) {
       Relax(spins);
       continue;
     }
-    std::unique_lock<std::mutex> lock(mutex_);
+    std::unique_lock<std::mutex> lock(threads_->mutex);
     ++sleepers_;
     // A worker that wakes after others have taken its tasks stays awake for the call's next job.
-    wake_.wait(lock, [&] {
-      return stopping_ || in_call_.load(std::memory_order_relaxed) || HasTaskFor(parts_[worker].offer.load(), worker);
+    threads_->wake.wait(lock, [&] {
+      return threads_->stopping || in_call_.load(std::memory_order_relaxed) ||
+             HasTaskFor(parts_[worker].offer.load(), worker);
     });
     --sleepers_;
-    if (stopping_) return;
+    if (threads_->stopping) return;
     callers_quality_.GiveToThisThread();
   }
 }
 
 void WorkerThreads::Run(int64_t count, int max_workers, Task task, const void* context) {
+  // If the system has no threads to give, the caller runs the tasks of those that are missing.
+  if (AbandonIfForked()) Start(worker_count());
   finished_.store(0, std::memory_order_relaxed);
   const int64_t workers = std::min<int64_t>({max_workers, worker_count(), count});
   for (int64_t worker = workers; worker-- > 0;) {
@@ -98,10 +113,10 @@ void WorkerThreads::Run(int64_t count, int max_workers, Task task, const void* c
   if (sleepers_.load() > 0) {
     // Taking the lock waits for a worker that has seen no offer, but is not yet waiting.
     {
-      const std::lock_guard<std::mutex> lock(mutex_);
+      const std::lock_guard<std::mutex> lock(threads_->mutex);
       callers_quality_.TakeFromThisThread();
     }
-    wake_.notify_all();
+    threads_->wake.notify_all();
   }
   RunTasks(0);
   for (int spins = 0; finished_.load(std::memory_order_acquire) != count;) Relax(spins);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -14,6 +15,8 @@ namespace preheat {
 // A thread pool in which workers claim tasks one by one and the caller waits only for claimed tasks, so a worker that
 // is asleep or has no core slows nothing down. Each worker starts with its own share of the tasks, whose operands are
 // usually still in its cache.
+//
+// The child of a fork has none of the workers. It may destroy the pool, or use it, which starts new ones.
 class WorkerThreads final : public ThreadPool {
  public:
   WorkerThreads() = default;
@@ -26,7 +29,7 @@ class WorkerThreads final : public ThreadPool {
   bool Start(int worker_count);
 
   void Run(int64_t count, int max_workers, Task task, const void* context) override;
-  int worker_count() const override { return static_cast<int>(threads_.size()) + 1; }
+  int worker_count() const override { return static_cast<int>(parts_.size()); }
   void SetCallInProgress(bool in_progress) override { in_call_.store(in_progress, std::memory_order_relaxed); }
 
  private:
@@ -44,9 +47,19 @@ class WorkerThreads final : public ThreadPool {
     const void* context = nullptr;
   };
 
+  // What only the process that started the workers may touch. After a fork, the mutex may be held by a thread that is
+  // gone, and joining the threads or destroying the condition variable would wait for ever.
+  struct Threads {
+    std::mutex mutex;
+    std::condition_variable wake;
+    bool stopping = false;
+    std::vector<std::thread> handles;
+  };
+
   static bool HasTaskFor(uint64_t offer, int worker) {
     return offer >= kOneTask && static_cast<uint64_t>(worker) < offer % kOneTask;
   }
+  bool AbandonIfForked();
   bool RunTasks(int worker);
   void Work(int worker);
 
@@ -55,11 +68,9 @@ class WorkerThreads final : public ThreadPool {
 
   alignas(kCacheLine) std::atomic<bool> in_call_{false};
   std::atomic<int> sleepers_{0};
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  bool stopping_ = false;
   darwin::QualityOfService callers_quality_;
-  std::vector<std::thread> threads_;
+  std::unique_ptr<Threads> threads_;
+  uint32_t fork_count_ = 0;  // The value of ForkCount() when the workers were started.
 };
 
 }  // namespace preheat

@@ -1,7 +1,6 @@
 // The module preheat._native wraps the C API nearly call for call. The Python modules beside it check arguments and
 // take the locks.
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
 #include <new>
 #include <preheat/preheat.hpp>
@@ -91,47 +90,13 @@ nb::tuple Prepare(const NativeModel& native, const nb::bytes& method, nb::handle
                         static_cast<int>(info->cache), Text(info->cache_note));
 }
 
-// The child of a fork lacks the execution's threads. It abandons that execution, and moves the state to a new one.
-class NativeExecution {
- public:
-  explicit NativeExecution(const NativeModel& model) : model_(model.model), execution_(model_) {}
-  NativeExecution(const NativeExecution&) = delete;
-  NativeExecution& operator=(const NativeExecution&) = delete;
-  ~NativeExecution() {
-    if (process_ != getpid()) Abandon();
-  }
-
-  Execution& get() {
-    if (process_ == getpid()) return execution_;
-    Execution successor(model_);
-    successor.RestoreState(execution_.SnapshotState());
-    successor.SetSeed(seed_);
-    Abandon();
-    process_ = getpid();
-    return execution_ = std::move(successor);
-  }
-
-  void SetSeed(uint64_t seed) { get().SetSeed(seed_ = seed); }
-
- private:
-  void Abandon() {
-    alignas(Execution) std::byte never_destroyed[sizeof(Execution)];
-    new (never_destroyed) Execution(std::move(execution_));
-  }
-
-  const Model& model_;
-  Execution execution_;
-  pid_t process_ = getpid();
-  uint64_t seed_ = 0;
-};
-
-void Run(NativeExecution& native, const nb::bytes& method, const nb::tuple& items) {
+void Run(Execution& execution, const nb::bytes& method, const nb::tuple& items) {
   const Inputs inputs(items);
   const char* name = method.c_str();
-  WithoutGil([&] { native.get().Run(inputs.values(), name); });
+  WithoutGil([&] { execution.Run(inputs.values(), name); });
 }
 
-nb::list Profile(NativeExecution& native, const nb::bytes& method, const nb::tuple& items) {
+nb::list Profile(Execution& execution, const nb::bytes& method, const nb::tuple& items) {
   struct Node {
     size_t index;
     std::string kernel, origin;
@@ -142,7 +107,7 @@ nb::list Profile(NativeExecution& native, const nb::bytes& method, const nb::tup
     std::vector<Node> nodes;
     bool out_of_memory;
     ~Log() { preheat_set_observer(execution, nullptr, nullptr); }
-  } log = {native.get().get(), {}, false};
+  } log = {execution.get(), {}, false};
   const auto observe = [](void* user, const preheat_node* node) {
     try {
       static_cast<Log*>(user)->nodes.push_back({node->index, node->kernel, node->origin, node->nanoseconds});
@@ -151,7 +116,7 @@ nb::list Profile(NativeExecution& native, const nb::bytes& method, const nb::tup
     }
   };
   Check(preheat_set_observer(log.execution, observe, &log));
-  Run(native, method, items);
+  Run(execution, method, items);
   if (log.out_of_memory) throw Error(PREHEAT_OUT_OF_MEMORY, "no memory for the profile");
   nb::list nodes;
   for (const Node& node : log.nodes) {
@@ -209,31 +174,33 @@ void DefineModel(nb::module_& module) {
 }
 
 void DefineExecution(nb::module_& module) {
-  nb::class_<NativeExecution>(module, "Execution")
-      .def(nb::init<const NativeModel&>(), nb::keep_alive<1, 2>())
+  nb::class_<Execution>(module, "Execution")
+      .def(
+          "__init__", [](Execution* self, const NativeModel& native) { new (self) Execution(native.model); },
+          nb::keep_alive<1, 2>())
       .def("run", Run)
       .def("profile", Profile)
-      .def("set_cancelled", [](NativeExecution& native, bool cancelled) { native.get().SetCancelled(cancelled); })
+      .def("set_cancelled", [](Execution& execution, bool cancelled) { execution.SetCancelled(cancelled); })
       .def("output_names",
-           [](NativeExecution& native) {
+           [](Execution& execution) {
              nb::list names;
-             while (const char* name = native.get().OutputName(names.size())) names.append(Text(name));
+             while (const char* name = execution.OutputName(names.size())) names.append(Text(name));
              return names;
            })
-      .def("output", [](NativeExecution& native, size_t index) { return Describe(native.get().Output(index)); })
+      .def("output", [](Execution& execution, size_t index) { return Describe(execution.Output(index)); })
       .def("copy_output",
-           [](NativeExecution& native, size_t index, const nb::ndarray<nb::c_contig>& array) {
-             Check(preheat_copy_output(native.get().get(), index, array.data(), array.nbytes()));
+           [](Execution& execution, size_t index, const nb::ndarray<nb::c_contig>& array) {
+             Check(preheat_copy_output(execution.get(), index, array.data(), array.nbytes()));
            })
-      .def("set_seed", &NativeExecution::SetSeed)
-      .def("reset_state", [](NativeExecution& native) { native.get().ResetState(); })
+      .def("set_seed", [](Execution& execution, uint64_t seed) { execution.SetSeed(seed); })
+      .def("reset_state", [](Execution& execution) { execution.ResetState(); })
       .def("snapshot_state",
-           [](NativeExecution& native) {
-             const std::vector<std::byte> snapshot = WithoutGil([&] { return native.get().SnapshotState(); });
+           [](Execution& execution) {
+             const std::vector<std::byte> snapshot = WithoutGil([&] { return execution.SnapshotState(); });
              return nb::bytes(snapshot.data(), snapshot.size());
            })
-      .def("restore_state", [](NativeExecution& native, const nb::bytes& snapshot) {
-        Check(preheat_restore_state(native.get().get(), snapshot.c_str(), snapshot.size()));
+      .def("restore_state", [](Execution& execution, const nb::bytes& snapshot) {
+        Check(preheat_restore_state(execution.get(), snapshot.c_str(), snapshot.size()));
       });
 }
 

@@ -1,8 +1,11 @@
 #include "platforms/posix/worker_threads.h"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 namespace preheat {
@@ -46,6 +49,47 @@ TEST(WorkerThreads, WakesASleepingWorker) {
     });
     EXPECT_NE(workers[0], workers[1]);
   }
+}
+
+// Runs `work` in a forked child, and returns whether it ended in time and returned true.
+template <typename Work>
+bool SucceedsInChild(const Work& work) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    _exit(work() ? 0 : 1);
+  }
+  int status = -1;
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
+// Each of two tasks waits for the other, so this returns only if the pool has a live worker.
+bool RunsInParallel(WorkerThreads& pool) {
+  std::atomic<int> arrived{0};
+  RunTasks(pool, 2, 2, [&](int64_t, int) {
+    for (++arrived; arrived < 2;) std::this_thread::yield();
+  });
+  return arrived == 2;
+}
+
+TEST(WorkerThreads, AForkedChildCanDestroyThePool) {
+  auto pool = std::make_unique<WorkerThreads>();
+  ASSERT_TRUE(pool->Start(3));
+  ASSERT_TRUE(RunsInParallel(*pool));
+  EXPECT_TRUE(SucceedsInChild([&] { return pool.reset(), true; }));
+  EXPECT_TRUE(RunsInParallel(*pool));
+}
+
+TEST(WorkerThreads, AForkedChildAndGrandchildGetWorkersOfTheirOwn) {
+#if defined(__SANITIZE_THREAD__) || !defined(__x86_64__)
+  GTEST_SKIP() << "ThreadSanitizer and QEMU cannot start threads in the child of a multithreaded process";
+#endif
+  auto pool = std::make_unique<WorkerThreads>();
+  ASSERT_TRUE(pool->Start(2));
+  ASSERT_TRUE(RunsInParallel(*pool));
+  const auto use_and_destroy = [&] { return RunsInParallel(*pool) && (pool.reset(), true); };
+  EXPECT_TRUE(
+      SucceedsInChild([&] { return RunsInParallel(*pool) && SucceedsInChild(use_and_destroy) && use_and_destroy(); }));
 }
 
 }  // namespace

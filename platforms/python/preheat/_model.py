@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal
@@ -17,6 +18,32 @@ from preheat._metadata import DTYPES, KINDS, Bound, Method, NodeTime, PlanInfo, 
 _CACHE_RESULTS: tuple[Literal["off", "hit", "miss"], ...] = ("off", "hit", "miss")
 
 
+class _CallLock:
+    """Makes calls take turns. In a forked child, it refuses to wait for a call that only the parent can finish."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._is_orphaned = False
+        _CALL_LOCKS.add(self)
+
+    def __enter__(self) -> None:
+        if self._is_orphaned:
+            raise InvalidArgumentError("the model was in a call when the process forked: use new_state() in the child")
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    @staticmethod
+    def orphan_those_held() -> None:
+        for lock in _CALL_LOCKS:
+            lock._is_orphaned = lock._lock.locked()
+
+
+_CALL_LOCKS: weakref.WeakSet[_CallLock] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_CallLock.orphan_those_held)
+
+
 class Model:
     """A loaded model with one state. Made by `load`.
 
@@ -27,7 +54,7 @@ class Model:
     def __init__(self, native: _native.Model) -> None:
         self._native = native
         self._execution = _native.Execution(native)
-        self._lock = threading.Lock()  # Guards the execution, from a call until its outputs are copied.
+        self._lock = _CallLock()  # Guards the execution, from a call until its outputs are copied.
         self._methods = {described[0]: method_of(*described) for described in native.methods()}
 
     def __repr__(self) -> str:
@@ -67,7 +94,10 @@ class Model:
             return [self._copy_output(i) for i in range(len(self._execution.output_names()))]
 
     def cancel(self) -> None:
-        """Makes the call that another thread is running raise CancelledError. The state may then be partly updated."""
+        """Makes the call that another thread is running raise CancelledError.
+
+        If that leaves the state partly updated, later calls are refused until `reset_state` or `restore_state`.
+        """
         self._execution.set_cancelled(True)
 
     def profile(self, *inputs: object, method: str | None = None) -> list[NodeTime]:
