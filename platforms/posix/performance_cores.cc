@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "platforms/posix/cpu_quota.h"
 #include "platforms/posix/darwin.h"
 #include "platforms/posix/system_file.h"
 
@@ -72,6 +73,14 @@ CoreSet AllowedCores() {
   return cores;
 }
 
+int WithinQuota(int cores) {
+#if !defined(__ANDROID__)  // Android limits an app by its set of cores, and denies it access to the cgroup files.
+  if (cores > 1)
+    cores = std::min(cores, CpuQuota(ReadSystemFile("/proc/self/cgroup"), "/sys/fs/cgroup").value_or(cores));
+#endif
+  return cores;
+}
+
 const CoreSet& EfficiencyCores() {
 #if defined(__x86_64__) || defined(__i386__)
   static const CoreSet cores = ReadAtomCores("/sys/devices");
@@ -106,10 +115,10 @@ CoreSet PerformanceCores(const CoreSet& allowed, const CoreSet& efficiency) {
   return fast.any() ? fast : allowed;
 }
 
-int PerformanceCoreCount() {
+int UsableCoreCount() {
 #if defined(__linux__)
   if (const CoreSet allowed = AllowedCores(); allowed.any()) {
-    return static_cast<int>(PerformanceCores(allowed, EfficiencyCores()).count());
+    return WithinQuota(static_cast<int>(PerformanceCores(allowed, EfficiencyCores()).count()));
   }
 #elif defined(__APPLE__)
   if (const int count = darwin::PerformanceCoreCount(); count > 0) return count;

@@ -16,8 +16,9 @@ CoreSet ReadEfficiencyCores(const std::string& devices);
 // Returns the allowed cores that are not efficiency cores, or all allowed cores if that would leave none.
 CoreSet PerformanceCores(const CoreSet& allowed, const CoreSet& efficiency);
 
-// Returns how many performance cores the calling thread may run on, and at least 1.
-int PerformanceCoreCount();
+// Returns how many threads can run at full speed: the performance cores that the calling thread may use, or fewer if
+// a cgroup's CPU quota allows less. It is at least 1.
+int UsableCoreCount();
 
 // Confines the calling thread to its performance cores, if there are enough for this many threads. The system still
 // chooses among them.

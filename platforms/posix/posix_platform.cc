@@ -200,7 +200,7 @@ class PosixPlatform final : public Platform {
   // Past a few threads, the networks that run on such devices gain little and cost the rest of the app much.
   int DefaultThreadCount() override {
     constexpr int kMaxDefaultThreads = 4;
-    return std::clamp(PerformanceCoreCount(), 1, kMaxDefaultThreads);
+    return std::clamp(UsableCoreCount(), 1, kMaxDefaultThreads);
   }
 
   Status StartThreads(int worker_count, ThreadPool*& pool) override {
