@@ -29,14 +29,15 @@ struct Replacement {
 };
 
 struct ImportSources {
-  // The format is detected from the bytes. They must be 16-byte aligned, as must those of the data files.
-  Bytes model;
+  Bytes model;  // The format is detected from the bytes. They may lie at any address, as may those of the data files.
   std::vector<DataFile> data_files;
   OperatorTable custom_operators;  // These take precedence over the built-in operators.
   // Each example becomes one more method of the graph, after the file's own, with one input for each of the example's.
   // A number input stays a run-time value unless preparing the method needed its value.
   std::vector<Example> examples = {};
   std::map<std::string, Replacement, std::less<>> replacements = {};
+  // Checking a .ptl's CRCs reads the whole file. A caller that has imported the same bytes before may skip that.
+  bool check_crcs = true;
 };
 
 // Imports every method of a file into one graph, whose constants point into `sources`. A method that cannot be imported

@@ -6,9 +6,6 @@
 
 namespace preheat {
 
-// Fails the builder if the scales are a slot and one of them is not positive and finite. Gives them back.
-Value* CheckedScales(Builder& b, Value* scales);
-
 // The affine map from integers to reals: (integer - zero_point) * scale.
 struct Affine {
   Value* scale;
@@ -16,9 +13,8 @@ struct Affine {
 };
 Affine AffineOf(Builder& b, double scale, int64_t zero_point);
 
-inline Value* Quantize(Builder& b, Value* x, const Affine& affine, const QuantizeAttributes& attributes) {
-  return b.Add(kQuantize, {x, affine.scale, affine.zero_point}, attributes);
-}
+// Fails the builder if the scale is a constant number that is not positive and finite. Dequantizing takes any scale.
+Value* Quantize(Builder& b, Value* x, const Affine& affine, const QuantizeAttributes& attributes);
 inline Value* Dequantize(Builder& b, Value* q, const Affine& affine, DType dtype) {
   return b.Add(kDequantize, {q, affine.scale, affine.zero_point}, DequantizeAttributes{dtype, 0, 0, 0, 0});
 }

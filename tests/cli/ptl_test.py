@@ -1,12 +1,13 @@
 """What is particular to PyTorch Mobile files. tests/cases_test.py has their answers."""
 
 import random
+import struct
 import subprocess
 import zipfile
 
 import pytest
 
-from tests.cli.command import PREHEAT, preheat, replaced, report, saved
+from tests.cli.command import PREHEAT, preheat, report, saved
 from tools.cases.case import FIXTURES, check_case, read_case
 from tools.cases.runners import run_calls
 
@@ -73,7 +74,10 @@ def test_extra_files_are_listed():
 
 
 def test_a_pickle_may_name_nothing_outside_the_list(tmp_path):
-    hostile = replaced(NESTED / "model.ptl", tmp_path, (b"ccollections\nOrderedDict", b"csubprocess\ncheck_output"))
+    def edit(_, contents):
+        return contents.replace(b"ccollections\nOrderedDict", b"csubprocess\ncheck_output")
+
+    hostile = zipped_again(NESTED / "model.ptl", tmp_path / "hostile.ptl", edit=edit)
     assert "'subprocess.check_output', which no model needs" in preheat("inspect", hostile, status=1)
 
 
@@ -90,6 +94,20 @@ def test_a_pickle_may_name_nothing_outside_the_list(tmp_path):
 def test_a_damaged_entry_is_named(tmp_path, edit, cause):
     damaged = zipped_again(NESTED / "model.ptl", tmp_path / "damaged.ptl", zipfile.ZIP_DEFLATED, edit)
     assert cause in preheat("run", damaged, "-i", first_input(NESTED, tmp_path), status=1)
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_a_changed_byte_in_any_entry_is_refused(tmp_path, compression):
+    sound = zipped_again(PTL / "mobile/traced_optimized/model.ptl", tmp_path / "sound.ptl", compression)
+    entries = [entry for entry in zipfile.ZipFile(sound).infolist() if entry.file_size]
+    assert {"code", "constants", "extra"} <= {entry.filename.split("/")[1] for entry in entries}
+    for entry in entries:
+        contents = bytearray(sound.read_bytes())
+        start = entry.header_offset + 30 + sum(struct.unpack_from("<HH", contents, entry.header_offset + 26))
+        contents[start + entry.compress_size // 3] ^= 0x5A
+        (tmp_path / "damaged.ptl").write_bytes(contents)
+        complaint = preheat("inspect", tmp_path / "damaged.ptl", "--no-cache", status=1)
+        assert entry.filename.split("/", 1)[1][:20] in complaint and "damaged" in complaint.split("entry")[-1]
 
 
 def test_a_file_that_is_cut_short_says_so(tmp_path):

@@ -159,7 +159,7 @@ void MutatePickle(std::string& pickle, const std::string& donor, Dice& dice) {
 bool MutatePtl(Mutation& mutation) {
   Graph owner;
   const auto read = [&](const Block& file) {
-    const Expected<std::optional<ptl::Archive>> archive = ptl::ReadArchive(file.bytes(), owner);
+    const Expected<std::optional<ptl::Archive>> archive = ptl::ReadArchive(file.bytes(), owner, /*check_crcs=*/false);
     return archive.ok() ? archive->value_or(ptl::Archive()) : ptl::Archive();
   };
   const Block file(mutation.input);

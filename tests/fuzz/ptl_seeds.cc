@@ -49,8 +49,9 @@ std::string Zipped(const ptl::Archive& archive) {
   for (const auto& [name, contents] : archive) {
     const std::string path = "m/" + name;
     const auto size = static_cast<uint32_t>(contents.size());
+    const auto crc = static_cast<uint32_t>(crc32(0, reinterpret_cast<const Bytef*>(contents.data()), size));
     const std::string common =
-        Packed(uint16_t{20}, uint32_t{0}, uint64_t{0}, size, size, static_cast<uint16_t>(path.size()));
+        Packed(uint16_t{20}, uint32_t{0}, uint32_t{0}, crc, size, size, static_cast<uint16_t>(path.size()));
     directory += "PK\1\2" + Packed(uint16_t{20}) + common;
     directory += Packed(uint64_t{0}, uint32_t{0}, static_cast<uint32_t>(body.size())) + path;
     const auto end = static_cast<int64_t>(body.size() + path.size()) + kHeaderBytes;
@@ -71,7 +72,7 @@ Inputs PtlSeeds(const std::string& folder) {
     const std::string case_json = Contents(path.parent_path() / "case.json");
     const Block file(Contents(path));
     Graph owner;
-    const Expected<std::optional<ptl::Archive>> archive = ptl::ReadArchive(file.bytes(), owner);
+    const Expected<std::optional<ptl::Archive>> archive = ptl::ReadArchive(file.bytes(), owner, /*check_crcs=*/false);
     if (case_json.empty() || !archive.ok() || !archive->has_value()) continue;
     const nlohmann::json calls = nlohmann::json::parse(case_json)["calls"];
     for (const nlohmann::json& call : calls) {

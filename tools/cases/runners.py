@@ -92,8 +92,7 @@ def executorch_bindings() -> Any:
 
 
 def executorch_runner() -> Runner:
-    """Runs ExecuTorch in a child process, since it may abort. It gets inputs in the dim order that the file declares.
-    """
+    """Runs ExecuTorch in a child process, since it may abort. Inputs get the dim order that the file declares."""
     import torch
     from executorch.exir._serialize._program import deserialize_pte_binary
 

@@ -1,5 +1,7 @@
 // Lowers elementwise binary operators. Either operand may be a tensor or a Python number, so one lowering serves every
 // overload.
+#include <cmath>
+
 #include "prepare/import/operators/complex.h"
 #include "prepare/import/operators/list.h"
 #include "prepare/import/operators/promotion.h"
@@ -70,7 +72,7 @@ void LowerDivide(OpCall& call) {
 }
 
 // Lowers pow with a constant exponent. The shortcuts differ from pow at -0 and -infinity, but PyTorch takes the same
-// ones.
+// ones, except for the roots of f16.
 void LowerPowerOfNumber(OpCall& call) {
   constexpr std::pair<double, UnaryOp> kShortcuts[] = {
       {2, UnaryOp::kSquare}, {0.5, UnaryOp::kSqrt}, {-0.5, UnaryOp::kRsqrt}, {-1, UnaryOp::kReciprocal}};
@@ -78,7 +80,8 @@ void LowerPowerOfNumber(OpCall& call) {
   const DType dtype = ResultType(call);
   if (exponent.Is(1)) return call.Return(Convert(call.b, call.Tensor(0), dtype));
   for (const auto& [number, op] : kShortcuts) {
-    if (exponent.Is(number) && IsFloat(PartType(dtype))) {
+    const bool is_f16_root = dtype == DType::kF16 && std::fabs(number) == 0.5;
+    if (exponent.Is(number) && !is_f16_root && IsFloat(PartType(dtype))) {
       return call.Return(ComplexUnary(call.b, op, Convert(call.b, call.Tensor(0), dtype)));
     }
   }

@@ -174,7 +174,6 @@ void LowerQuantizedSdpa(OpCall& call) {
     const auto read = [&](size_t argument) {
       return Cast(b, i == 0 ? call.Tensor(argument) : attention.Filled(call.Tensor(argument)), DType::kF32);
     };
-    // Plain arithmetic dequantizes these, because a row of the cache that has not been written yet has a scale of 0.
     Value* levels = read(i);
     levels = Binary(b, BinaryOp::kSubtract, levels, read(8 + 2 * i));
     operands.push_back(Binary(b, BinaryOp::kMultiply, levels, read(9 + 2 * i)));

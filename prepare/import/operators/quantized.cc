@@ -49,7 +49,7 @@ Parameters FromNumbers(OpCall& op) { return {AffineOf(op.b, op.Double(1), op.Int
 template <typename Shape>
 Affine FromTensors(OpCall& op, const Shape& shape) {
   Value* x = op.Tensor(0);
-  Affine affine{CheckedScales(op.b, op.Tensor(1)), ZeroPoints(op, 2)};
+  Affine affine{op.Tensor(1), ZeroPoints(op, 2)};
   for (Value** parameter : {&affine.scale, &affine.zero_point}) {
     *parameter = AsChosen(*parameter, x);
     if (*parameter != nullptr && (*parameter)->type.rank != x->type.rank) *parameter = shape(*parameter);
@@ -120,7 +120,7 @@ void LowerAdd(OpCall& op) {
 // each row, or for each group within a row.
 struct GroupedRows {
   GroupedRows(OpCall& op, size_t first, int64_t packed_bits)
-      : weights(op.Tensor(first)), affine{CheckedScales(op.b, op.Tensor(first + 1)), ZeroPoints(op, first + 2)} {
+      : weights(op.Tensor(first)), affine{op.Tensor(first + 1), ZeroPoints(op, first + 2)} {
     for (Value** parameter : {&affine.scale, &affine.zero_point}) {
       if (*parameter != nullptr && (*parameter)->type.rank == 1) *parameter = Unsqueeze(op.b, *parameter, 1);
     }

@@ -7,14 +7,14 @@ namespace {
 
 using pte::Items;
 
-Expected<BundledValue> ReadValue(const wire::bpte::Value& stored) {
+Expected<BundledValue> ReadValue(const AlignedBytes& file, const wire::bpte::Value& stored) {
   BundledValue value;
   if (const wire::bpte::Array* array = stored.contents_as_Array()) {
     const Expected<TensorType> type = pte::DecodeType(array->scalar_type(), array->sizes(), array->dim_order());
     if (!type.ok()) return type.error().In("a tensor cannot be read");
     value.kind = PortKind::kTensor;
     value.type = *type;
-    const Bytes bytes = pte::BytesOf(array->bytes());
+    const Bytes bytes = file.InFile(array->bytes());
     if (static_cast<int64_t>(bytes.size()) < type->ByteSize()) {
       return BadModel("a tensor of {} has only {} bytes", *type, bytes.size());
     }
@@ -34,10 +34,10 @@ Expected<BundledValue> ReadValue(const wire::bpte::Value& stored) {
   return value;
 }
 
-Error ReadValues(const flatbuffers::Vector<flatbuffers::Offset<wire::bpte::Value>>* stored,
+Error ReadValues(const AlignedBytes& file, const flatbuffers::Vector<flatbuffers::Offset<wire::bpte::Value>>* stored,
                  std::vector<BundledValue>& values) {
   for (const wire::bpte::Value* item : Items(stored)) {
-    PREHEAT_ASSIGN(values.emplace_back(), ReadValue(*item));
+    PREHEAT_ASSIGN(values.emplace_back(), ReadValue(file, *item));
   }
   return {};
 }
@@ -47,7 +47,8 @@ Error ReadValues(const flatbuffers::Vector<flatbuffers::Offset<wire::bpte::Value
 Expected<std::vector<BundledTest>> ReadBundledTests(Bytes file) {
   std::vector<BundledTest> tests;
   if (!pte::IsBundle(file)) return tests;
-  PREHEAT_ASSIGN(const wire::bpte::Bundle* bundle, pte::OpenBundle(file));
+  const AlignedBytes tables(file);
+  PREHEAT_ASSIGN(const wire::bpte::Bundle* bundle, pte::OpenBundle(tables));
   pte::Budget budget(file.size());
   for (const wire::bpte::Suite* suite : Items(bundle->suites())) {
     for (const wire::bpte::Case* stored : Items(suite->cases())) {
@@ -55,8 +56,8 @@ Expected<std::vector<BundledTest>> ReadBundledTests(Bytes file) {
       BundledTest& test = tests.emplace_back();
       test.method = pte::Text(suite->method());
       const std::string place = Format("bundled test {}", tests.size() - 1);
-      PREHEAT_TRY(ReadValues(stored->inputs(), test.inputs).In(place));
-      PREHEAT_TRY(ReadValues(stored->expected_outputs(), test.expected_outputs).In(place));
+      PREHEAT_TRY(ReadValues(tables, stored->inputs(), test.inputs).In(place));
+      PREHEAT_TRY(ReadValues(tables, stored->expected_outputs(), test.expected_outputs).In(place));
     }
   }
   return tests;

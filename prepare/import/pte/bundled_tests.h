@@ -24,7 +24,7 @@ struct BundledTest {
   std::vector<BundledValue> expected_outputs;
 };
 
-// Returns the tests in the file's order, or none if the file is not a .bpte. `file` must be 16-byte aligned.
+// Returns the tests in the file's order, or none if the file is not a .bpte.
 Expected<std::vector<BundledTest>> ReadBundledTests(Bytes file);
 
 }  // namespace preheat

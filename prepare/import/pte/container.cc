@@ -46,12 +46,9 @@ Expected<size_t> CheckHeader(Bytes file, size_t min_fields) {
 }
 
 template <typename Root>
-Expected<const Root*> Verify(Bytes buffer) {
-  if (reinterpret_cast<uintptr_t>(buffer.data()) % alignof(uint64_t) != 0) {
-    return BadModel("the file's bytes are not aligned in memory");
-  }
+Expected<const Root*> Verify(const AlignedBytes& buffer) {
   if (buffer.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) return BadModel("the file is damaged: its tables exceed 2 GiB");
-  const auto* start = reinterpret_cast<const uint8_t*>(buffer.data());
+  const auto* start = buffer.data();
   flatbuffers::Verifier::Options options;
   // A table and its reference take at least 8 bytes. Only shared tables can exceed this count, and those could make
   // verifying take unbounded time.
@@ -74,10 +71,11 @@ Expected<ProgramFile> OpenBareProgram(Bytes file) {
     PREHEAT_TRY(RequireBytes(file, std::max(HeaderField(file, 0), segments_end)));
     flatbuffer = file.subspan(0, HeaderField(file, 0));
   }
-  PREHEAT_ASSIGN(const wire::Program* root, Verify<wire::Program>(flatbuffer));
+  const AlignedBytes tables(flatbuffer);
+  PREHEAT_ASSIGN(const wire::Program* root, Verify<wire::Program>(tables));
   if (root->version() != 0) return Unsupported("version {} of the .pte format is not supported", root->version());
   PREHEAT_ASSIGN(Segments segments, Segments::Locate(file, segment_base, root->segments()));
-  return ProgramFile{root, flatbuffer.size(), std::move(segments)};
+  return ProgramFile{root, tables, std::move(segments)};
 }
 
 }  // namespace
@@ -117,8 +115,9 @@ Expected<Bytes> Segments::Get(uint32_t index, uint64_t offset) const {
 
 Expected<ProgramFile> OpenProgram(Bytes file) {
   if (!IsBundle(file)) return OpenBareProgram(file);
-  PREHEAT_ASSIGN(const wire::bpte::Bundle* bundle, OpenBundle(file));
-  const Bytes program = BytesOf(bundle->program());
+  const AlignedBytes tables(file);
+  PREHEAT_ASSIGN(const wire::bpte::Bundle* bundle, OpenBundle(tables));
+  const Bytes program = tables.InFile(bundle->program());
   Expected<ProgramFile> opened = IsProgram(program) ? OpenBareProgram(program) : RefuseForeignFile(program, "a .pte");
   return opened.ok() ? opened : opened.error().In("the bundled program");
 }
@@ -131,21 +130,21 @@ Expected<ArchiveFile> OpenArchive(Bytes file) {
   const uint64_t segment_base = HeaderField(file, 2);
   const uint64_t segments_end = HeaderField(file, 3) > 0 ? ClampedSum(segment_base, HeaderField(file, 3)) : 0;
   PREHEAT_TRY(RequireBytes(file, std::max(flatbuffer_end, segments_end)));
-  const Bytes flatbuffer = file.subspan(0, flatbuffer_end);
+  const AlignedBytes flatbuffer(file.subspan(0, flatbuffer_end));
 
   // Only the legacy root table has a fourth field, which lists its segments.
   const Expected<const wire::ptd::LegacyArchive*> legacy = Verify<wire::ptd::LegacyArchive>(flatbuffer);
   if (legacy.ok() && (*legacy)->segments() != nullptr) {
     PREHEAT_ASSIGN(Segments segments, Segments::Locate(file, segment_base, (*legacy)->segments()));
-    return ArchiveFile{(*legacy)->entries(), (*legacy)->tensors(), flatbuffer.size(), std::move(segments)};
+    return ArchiveFile{(*legacy)->entries(), (*legacy)->tensors(), flatbuffer, std::move(segments)};
   }
   PREHEAT_ASSIGN(const wire::ptd::Archive* root, Verify<wire::ptd::Archive>(flatbuffer));
   if (root->version() != 0) return Unsupported("version {} of the .ptd format is not supported", root->version());
   PREHEAT_ASSIGN(Segments segments, Segments::Locate(file, segment_base, root->segments()));
-  return ArchiveFile{root->entries(), nullptr, flatbuffer.size(), std::move(segments)};
+  return ArchiveFile{root->entries(), nullptr, flatbuffer, std::move(segments)};
 }
 
-Expected<const wire::bpte::Bundle*> OpenBundle(Bytes file) {
+Expected<const wire::bpte::Bundle*> OpenBundle(const AlignedBytes& file) {
   PREHEAT_ASSIGN(const wire::bpte::Bundle* root, Verify<wire::bpte::Bundle>(file));
   if (root->version() != 2) return Unsupported("version {} of the .bpte format is not supported", root->version());
   return root;

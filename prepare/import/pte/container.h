@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "prepare/import/aligned_bytes.h"
 #include "schema/bundled_program_generated.h"
 #include "schema/flat_tensor_generated.h"
 #include "schema/program_generated.h"
@@ -16,7 +17,7 @@ bool IsProgram(Bytes file);
 bool IsBundle(Bytes file);
 bool IsArchive(Bytes file);
 
-// FlatBuffers omits empty fields. Items, Text and BytesOf read an absent field as empty.
+// FlatBuffers omits empty fields. Items and Text read an absent field as empty.
 template <typename T>
 const flatbuffers::Vector<T>& Items(const flatbuffers::Vector<T>* vector) {
   static constexpr flatbuffers::uoffset_t kEmpty[2] = {};
@@ -25,10 +26,6 @@ const flatbuffers::Vector<T>& Items(const flatbuffers::Vector<T>* vector) {
 inline std::string_view Text(const flatbuffers::String* text) {
   return text != nullptr ? std::string_view(text->c_str(), text->size()) : std::string_view();
 }
-inline Bytes BytesOf(const flatbuffers::Vector<uint8_t>* bytes) {
-  return {reinterpret_cast<const std::byte*>(Items(bytes).data()), Items(bytes).size()};
-}
-
 // Returns the table at `index`, or null if the index is out of range.
 template <typename Table>
 const Table* ItemAt(const flatbuffers::Vector<flatbuffers::Offset<Table>>* tables, uint64_t index) {
@@ -70,21 +67,22 @@ class Segments {
 
 struct ProgramFile {
   const wire::Program* root;
-  size_t flatbuffer_bytes;
+  AlignedBytes flatbuffer;
   Segments segments;
 };
 
 struct ArchiveFile {
   const flatbuffers::Vector<flatbuffers::Offset<wire::ptd::Entry>>* entries;
   const flatbuffers::Vector<flatbuffers::Offset<wire::ptd::LegacyTensor>>* legacy_tensors;
-  size_t flatbuffer_bytes;
+  AlignedBytes flatbuffer;
   Segments segments;
 };
 
 // Opens a .pte, or the program inside a .bpte.
 Expected<ProgramFile> OpenProgram(Bytes file);
 Expected<ArchiveFile> OpenArchive(Bytes file);
-Expected<const wire::bpte::Bundle*> OpenBundle(Bytes file);
+// The result points into `file`.
+Expected<const wire::bpte::Bundle*> OpenBundle(const AlignedBytes& file);
 
 // Decodes a tensor's type. On success the type is valid and static.
 Expected<TensorType> DecodeType(int8_t scalar_type, const flatbuffers::Vector<int32_t>* sizes,

@@ -12,7 +12,7 @@ std::string FullName(const wire::Operator& op) {
 Expected<std::set<std::string>> OperatorNames(Bytes file) {
   if (!IsProgram(file) && !IsBundle(file)) return RefuseForeignFile(file, "a .pte model");
   PREHEAT_ASSIGN(const ProgramFile program, OpenProgram(file));
-  Budget budget(program.flatbuffer_bytes);
+  Budget budget(program.flatbuffer.size());
   std::set<std::string> names;
   const auto add = [&](const std::string& name) { return budget.Spend(1 + names.insert(name).first->size()); };
   for (const wire::Method* method : Items(program.root->methods())) {

@@ -25,7 +25,7 @@ Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
   if (Items(file.root->methods()).size() == 0) return BadModel("the program has no methods");
 
   auto graph = std::make_unique<Graph>();
-  Budget budget(file.flatbuffer_bytes);
+  Budget budget(file.flatbuffer.size());
   Budget delegate_budget(sources.model.size() + kSpareDelegateBytes);
   const DecodeContext context{data, sources.custom_operators, budget, delegate_budget};
   std::vector<AnalyzedMethod> analyzed;

@@ -13,7 +13,7 @@ std::optional<TensorType> IfValid(const Expected<TensorType>& type) {
 
 Expected<StoredData> StoredData::Open(const ProgramFile& program, const ImportSources& sources) {
   StoredData data(program, sources);
-  Budget budget(program.flatbuffer_bytes);
+  Budget budget(program.flatbuffer.size());
   for (const wire::NamedSegment* named : Items(program.root->named_segments())) {
     PREHEAT_ASSIGN(const Bytes bytes, program.segments.Get(named->segment()));
     PREHEAT_TRY(data.Add(Text(named->key()), {bytes, std::nullopt, "the model"}, budget));
@@ -32,7 +32,8 @@ Error StoredData::Add(std::string_view key, const Entry& entry, Budget& budget) 
 
 Error StoredData::AddDataFile(const DataFile& file) {
   PREHEAT_ASSIGN(const ArchiveFile archive, OpenArchive(file.bytes));
-  Budget budget(archive.flatbuffer_bytes);
+  data_tables_.push_back(archive.flatbuffer);
+  Budget budget(archive.flatbuffer.size());
   for (const wire::ptd::Entry* stored : Items(archive.entries)) {
     Entry entry{{}, std::nullopt, file.name};
     PREHEAT_ASSIGN(entry.bytes, archive.segments.Get(stored->segment()));
@@ -72,7 +73,8 @@ Expected<Bytes> StoredData::Internal(const wire::Tensor& tensor) const {
   if (tensor.allocation() != nullptr) {
     table = ItemAt(root.mutable_segments(), tensor.extras() != nullptr ? tensor.extras()->mutable_segment() : 0);
   } else if (table == nullptr || Items(table->offsets()).size() == 0) {
-    if (const wire::Blob* blob = ItemAt(root.inline_constants(), index)) return BytesOf(blob->bytes());
+    if (const wire::Blob* blob = ItemAt(root.inline_constants(), index))
+      return program_->flatbuffer.InFile(blob->bytes());
   }
   if (table == nullptr || index >= Items(table->offsets()).size()) return BadModel("there is no tensor data {}", index);
   return program_->segments.Get(table->segment(), WideItem(*table->offsets(), index));
@@ -95,7 +97,7 @@ Expected<Bytes> StoredData::Payload(const wire::Delegate& delegate) const {
   if (reference == nullptr) return BadModel("a delegate has no payload");
   if (reference->in_segment()) return program_->segments.Get(reference->index());
   if (const wire::Blob* blob = ItemAt(program_->root->inline_payloads(), reference->index()))
-    return BytesOf(blob->bytes());
+    return program_->flatbuffer.InFile(blob->bytes());
   return BadModel("there is no delegate payload {}", reference->index());
 }
 

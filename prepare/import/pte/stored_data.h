@@ -40,6 +40,7 @@ class StoredData {
   const ProgramFile* program_;
   const ImportSources* sources_;
   std::map<std::string_view, Entry> entries_;
+  std::vector<AlignedBytes> data_tables_;  // The keys of the data files point into these.
 };
 
 }  // namespace preheat::pte

@@ -39,9 +39,13 @@ class MutationAnalyzer {
         flow.stack[0] = Exactly(root);
         heap_.Spend(flow.stack.size() * sizeof(AbstractValue));
         Call(*method, flow);
+        for (const AbstractValue& result : flow.stack) Observe(result);
       }
       if (heap_.exhausted()) return Unsupported("its code takes too many steps to analyze");
     } while (changed_);
+    for (const auto& [serial, statistic] : running_statistics_) {
+      if (observed_.count(serial) != 0) mutations_.written.emplace(serial, statistic);
+    }
     for (const auto& [attribute, object] : read_first_) {
       if (assigned_.count(attribute) != 0) mutations_.reassigned.emplace(attribute, object);
     }
@@ -121,7 +125,32 @@ class MutationAnalyzer {
     }
   }
 
+  // Notes that the elements of the tensors in a value may be read.
+  void Observe(const AbstractValue& value) {
+    Add(observed_, value.is);
+    Add(observed_, value.holds);
+  }
+
+  // Notes the writes that an operator may make under a flag, and the arguments that it reads.
+  void NoteConditionalWrites(const Signature& signature, const AbstractValues& arguments) {
+    std::vector<bool> is_statistic(arguments.size());
+    for (const ConditionalWrite& write : kConditionalWrites) {
+      if (write.op != signature.name) continue;
+      const auto flag = static_cast<size_t>(signature.Find(write.flag));
+      const auto target = static_cast<size_t>(signature.Find(write.target));
+      if (std::max(flag, target) >= arguments.size()) continue;
+      const std::optional<Item>& known = arguments[flag].exact;
+      if (known && known->IsIdentical(Item::Bool(false))) continue;
+      Mark(write.update.empty() ? mutations_.written : running_statistics_, arguments[target], true);
+      is_statistic[target] = known.has_value() && !write.update.empty();
+    }
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (!is_statistic[i]) Observe(arguments[i]);
+    }
+  }
+
   void CallTensorOperator(const Signature& signature, const AbstractValues& arguments, FlowState& flow) {
+    NoteConditionalWrites(signature, arguments);
     AbstractValue result;
     for (size_t i = 0; i < arguments.size(); ++i) {
       const bool is_written = (i == 0 && signature.in_place) || i + signature.out_count >= arguments.size();
@@ -155,6 +184,7 @@ class MutationAnalyzer {
     AbstractValue result{Evaluate(callee.name, arguments), {}, {}};
     if (op.flow == Flow::kSelf && !arguments.empty()) result = arguments[0];
     for (size_t i = 0; i < arguments.size(); ++i) {
+      if (op.flow == Flow::kNothing && !result.exact) Observe(arguments[i]);
       if (op.flow == Flow::kPart) Join(result, i == 0 ? PartOf(arguments[0]) : arguments[i]);
       if (op.flow == Flow::kParts) Join(result, Holding({PartOf(arguments[i])}));
       if (op.mutates && i == 0) Mark(mutations_.changed, arguments[0], false);
@@ -180,6 +210,7 @@ class MutationAnalyzer {
   }
 
   void SetAttribute(const AbstractValue& owner, size_t index, const AbstractValue& value, FlowState& flow) {
+    Observe(value);
     if (!owner.exact) Escape({value});
     for (const auto& [serial, object] : owner.is) {
       if (!object.Is(Kind::kObject)) continue;
@@ -341,6 +372,9 @@ class MutationAnalyzer {
   Heap& heap_;
   Mutations mutations_;
   Boxes escaped_;  // Boxes that were stored in some container or object, so any container or object may yield them.
+  // A norm in training mode updates these tensors, but that needs state only if they are among the observed ones.
+  Boxes running_statistics_;
+  Boxes observed_;
   std::map<Attribute, AbstractValue> assigned_;
   std::map<Attribute, Item> read_first_;
   bool changed_ = false;

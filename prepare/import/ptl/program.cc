@@ -5,6 +5,7 @@
 #include "prepare/import/ptl/interpreter.h"
 #include "prepare/import/ptl/ports.h"
 #include "prepare/import/ptl/states.h"
+#include "support/large_stack.h"
 
 namespace preheat::ptl {
 namespace {
@@ -63,12 +64,9 @@ Method LowerExample(Module& module, const States& states, const Example& example
   return method;
 }
 
-}  // namespace
-
-Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
-  if (!IsZip(sources.model)) return std::unique_ptr<Graph>();
+Expected<std::unique_ptr<Graph>> ImportZip(const ImportSources& sources) {
   auto graph = std::make_unique<Graph>();
-  PREHEAT_ASSIGN(const std::optional<Archive> archive, ReadArchive(sources.model, *graph));
+  PREHEAT_ASSIGN(const std::optional<Archive> archive, ReadArchive(sources.model, *graph, sources.check_crcs));
   if (!archive) return std::unique_ptr<Graph>();
   PREHEAT_ASSIGN(const std::unique_ptr<Module> module, LoadModule(*archive, sources, *graph));
 
@@ -86,6 +84,15 @@ Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
   }
   for (const Example& example : sources.examples)
     graph->methods.push_back(LowerExample(*module, states, example, *graph));
+  return graph;
+}
+
+}  // namespace
+
+Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
+  Expected<std::unique_ptr<Graph>> graph = std::unique_ptr<Graph>();
+  // The interpreter recurses for each nested branch, loop and call, and takes about 400 KiB of stack at the limits.
+  if (IsZip(sources.model)) RunOnLargeStack([&] { graph = ImportZip(sources); });
   return graph;
 }
 

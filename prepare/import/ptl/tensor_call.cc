@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "prepare/import/ptl/operators/mobile_call.h"
+#include "prepare/import/ptl/operators/signatures.h"
+
 namespace preheat::ptl {
 namespace {
 
@@ -50,10 +53,32 @@ class TensorCall {
         results.push_back(FromDatum(result));
       }
     }
+    for (const ConditionalWrite& write : kConditionalWrites) {
+      if (write.op == signature_.name && m_.ok()) Apply(write, (*lowered)[0], results[0]);
+    }
     return results;
   }
 
  private:
+  // Makes the write if its flag is true. `result` is the operator's, and `returned` is what the call gives.
+  void Apply(const ConditionalWrite& write, const Datum& result, Item& returned) {
+    const Item flag = Argument(write.flag);
+    const Item target = Argument(write.target);
+    if (flag.Is(Kind::kComputed)) m_.Reject(flag, "a flag that is known while preparing");
+    if (!flag.is_known_number() || flag.AsReal() == 0 || !target.Is(Kind::kTensor)) return;
+    if (write.update.empty()) {
+      m_.tensors.Write(target, Checked(result.value), result.quantization);
+      returned = target;
+      return;
+    }
+    // The mutation analysis makes a running statistic state only if some method can observe it.
+    if (!m_.tensors.IsWritable(*m_.tensors.ViewOf(target).storage)) return;
+    Data data;
+    for (const Item& argument : arguments_) data.push_back(ToDatum(argument, 0));
+    const Datum next = Invoke(m_.b, *SignatureInFormula(write.update), std::move(data), options_.operator_version);
+    if (m_.ok()) m_.tensors.Write(target, Checked(next.value), std::nullopt);
+  }
+
   Datum ToDatum(const Item& item, int depth) {
     m_.heap.Spend(sizeof(Datum));
     if (depth > kMaxDepth) m_.Fail(BadModel("an argument is nested too deeply"));
@@ -159,6 +184,8 @@ class TensorCall {
         const Item same = in_format(MemoryFormat(kPreserve));
         return same.IsIdentical(arguments_[0]) ? same : perhaps_shared(m_.tensors.New(value, quantization));
       }
+      case Sharing::kUntracked:
+        return perhaps_shared(m_.tensors.New(value, quantization));
       case Sharing::kIfViewable:
         if (!m_.tensors.FindStrides(self, self_, datum.value, strides)) return fresh(kContiguous);
         if (!strides && datum.value != self_) return perhaps_shared(m_.tensors.New(value, quantization));

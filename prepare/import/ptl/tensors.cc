@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/portable/as_strided.h"
+#include "kernels/portable/complex.h"
 #include "kernels/portable/gather.h"
 #include "kernels/portable/scatter.h"
 #include "kernels/portable/slice_update.h"
@@ -179,6 +180,7 @@ Value* Tensors::ScatterBack(const Node& step, Value* input, Value* update) {
   if (step.Is(kReshape) || step.Is(kUnsqueeze) || (step.Is(kBroadcast) && keeps_count)) {
     return Reshape(b_, update, ShapeOf(b_, input));
   }
+  if (step.Is(kParts)) return b_.Add(kComplex, {Select(b_, update, -1, 0), Select(b_, update, -1, 1)});
   if (step.Is(kPermute)) {
     const IntList axes = step.attributes<PermuteAttributes>().axes;
     Axes inverse(axes.count);
@@ -206,8 +208,12 @@ Value* Tensors::ScatterBack(const Node& step, Value* input, Value* update) {
                  ShapeOf(b_, input));
 }
 
+bool Tensors::IsWritable(const Box& storage) const {
+  return forbidden_.count(&storage) == 0 && (storage.serial >= first_writable_ || allowed_.count(&storage) != 0);
+}
+
 void Tensors::CheckWritable(const Box& storage) {
-  if (forbidden_.count(&storage) != 0 || (storage.serial < first_writable_ && allowed_.count(&storage) == 0)) {
+  if (!IsWritable(storage)) {
     b_.Fail(
         Unsupported("it writes to {}, which cannot be state, since other tensors of the module may share its memory",
                     NameOf(storage)));

@@ -67,6 +67,7 @@ class Tensors {
   void AllowWrites(const Box& storage) { allowed_.insert(&storage); }
   void ForbidWrites(const Box& storage) { forbidden_.insert(&storage); }
 
+  bool IsWritable(const Box& storage) const;
   // Returns the storages that this one may really be, itself included.
   std::vector<Box*> PossibleAliases(Box& storage) const;
   bool IsUncertain(const Box& storage) const { return origins_.count(&storage) + aliases_.count(&storage) != 0; }

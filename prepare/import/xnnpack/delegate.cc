@@ -32,6 +32,7 @@ void LowerXnnpack(Builder& b, const DelegateCall& call) {
     if (!b.ok()) b.Fail(b.TakeError().In(Format("node {} ({})", i, origin)));
   }
   values.WriteOutputs();
+  values.CorrectSoftmaxAxes();
 }
 
 }  // namespace preheat

@@ -10,6 +10,14 @@
 
 namespace preheat {
 
+// How the layout of a node's result relates to those of its operands.
+enum class LayoutRule : uint8_t {
+  kSame,          // The 4-D operands and the result share one layout, which is logical if any operand has a lower rank.
+  kChannelsLast,  // The first operand and the result are channels-last.
+  kLogical,       // The first operand and the result are in the logical order.
+  kCustom,        // The node's lowering records the relation itself.
+};
+
 // Lowers one node. `Table` is the FlatBuffers table of the node's kind.
 template <typename Table>
 class NodeLowering {
@@ -24,16 +32,14 @@ class NodeLowering {
   // computes.
   Value* Read(uint32_t id) {
     if (dtype_ == DType::kNone) dtype_ = values.WorkingType(op.output(), id);
-    return Noted(id, id == kNoXnnpackValue ? b.Fail(BadModel("an operand is missing")) : values.Real(id, dtype_));
+    operands_.push_back(id);
+    return id == kNoXnnpackValue ? b.Fail(BadModel("an operand is missing")) : values.Real(id, dtype_);
   }
   Value* ReadOptional(uint32_t id) { return id == kNoXnnpackValue ? nullptr : Read(id); }
 
   void Write(Value* real) {
     values.SetReal(op.output(), Clamped(real));
-    MarkResult(channels_last);
-  }
-  void MarkResult(bool is_channels_last) {
-    if (XnnpackValue* result = values.Find(op.output())) result->channels_last = is_channels_last;
+    RecordLayouts();
   }
 
   // Lowers a node that only moves elements. It skips dequantizing if the inputs and the output are all quantized alike.
@@ -42,27 +48,43 @@ class NodeLowering {
     const auto alike = [&](uint32_t id) { return values.SameEncoding(id, op.output()); };
     const bool as_stored = bounds_ == nullptr && std::all_of(inputs.begin(), inputs.end(), alike);
     Values operands;
-    for (const uint32_t id : inputs) operands.push_back(as_stored ? Noted(id, values.Stored(id)) : Read(id));
+    for (const uint32_t id : inputs) operands.push_back(as_stored ? values.Stored(id) : Read(id));
     if (!as_stored) return Write(rearrange(operands));
     values.SetStored(op.output(), rearrange(operands));
-    MarkResult(channels_last);
+    operands_ = inputs;
+    RecordLayouts();
   }
 
   Builder& b;
   XnnpackValues& values;
   const Table& op;
-  bool channels_last = false;  // Holds for the result. It is set by any operand for which it holds.
+  LayoutRule layout_rule = LayoutRule::kSame;
 
  private:
   // XNNPACK's keep-dims flag, which the result's rank already shows, and a packing hint.
   static constexpr uint32_t kHarmlessFlags = 0x40 | 0x100;
 
-  Value* Noted(uint32_t id, Value* operand) {
-    const XnnpackValue* value = values.Find(id);
-    channels_last = channels_last || (value != nullptr && value->channels_last);
-    return operand;
+  void RecordLayouts() {
+    using Evidence = XnnpackLayouts::Evidence;
+    XnnpackLayouts& layouts = values.layouts;
+    const uint32_t result = op.output();
+    if (!b.ok() || layout_rule == LayoutRule::kCustom) return;
+    if (layout_rule != LayoutRule::kSame) {
+      const auto layout = layout_rule == LayoutRule::kLogical ? XnnpackLayout::kLogical : XnnpackLayout::kChannelsLast;
+      if (values.HasLayout(operands_[0])) layouts.Observe(operands_[0], layout, Evidence::kConsumer);
+      if (values.HasLayout(result)) layouts.Observe(result, layout, Evidence::kProducer);
+      return;
+    }
+    if (!values.HasLayout(result)) return;
+    for (const uint32_t id : operands_) {
+      if (values.HasLayout(id)) layouts.Tie(id, result);
+      if (values.Sizes(id).size() != 4) layouts.Observe(result, XnnpackLayout::kLogical, Evidence::kConsumer);
+    }
+    // In PyTorch, an elementwise result takes its strides from its first operand.
+    if (values.Find(operands_[0])->was_row_major && values.Sizes(operands_[0]) == values.Sizes(result)) {
+      values.Find(result)->was_row_major = true;
+    }
   }
-
   Value* Clamped(Value* real) {
     if (bounds_ == nullptr || (bounds_->min() == -INFINITY && bounds_->max() == INFINITY)) return real;
     return Unary(b, UnaryOp::kClamp, real, bounds_->min(), bounds_->max());
@@ -70,6 +92,7 @@ class NodeLowering {
 
   const xnn::Bounds* bounds_;
   DType dtype_ = DType::kNone;
+  std::vector<uint32_t> operands_;  // The ids of the operands, in the order in which they were read.
 };
 
 // Converts to the NodeLowering of whichever table a function asks for.

@@ -28,12 +28,20 @@ void LowerBinary(NodeLowering<xnn::Binary> n, BinaryOp op) {
   n.Write(Binary(n.b, op, left, n.Read(n.op.right())));
 }
 
-// Only a softmax over the model's last axis is delegated, but the exporter forgets to transpose a channels-last input
-// back for it.
+void LowerPrelu(NodeLowering<xnn::Binary> n) {
+  n.layout_rule = LayoutRule::kChannelsLast;
+  LowerBinary(n, BinaryOp::kPrelu);
+}
+
+// Only a softmax over the model's last axis is delegated. That is not the last axis of a channels-last input, which the
+// exporter forgets to transpose back.
 void LowerSoftmax(NodeLowering<xnn::Unary> n) {
   Value* x = n.Read(n.op.input());
-  const int64_t axis = n.channels_last && x->type.rank == 4 ? 2 : x->type.rank - 1;
-  n.Write(n.b.Add(kSoftmax, {x}, SoftmaxAttributes{axis, 0, 0}));
+  Value* y = n.b.Add(kSoftmax, {x}, SoftmaxAttributes{x->type.rank - 1, 0, 0});
+  n.Write(y);
+  if (!n.values.HasLayout(n.op.output()) || y->type.rank != 4) return;
+  n.values.Find(n.op.output())->was_row_major = true;
+  if (y->type.sizes[2] != 1 || y->type.sizes[3] != 1) n.values.AddSoftmax(n.op.output(), *y->producer);
 }
 
 void LowerFullyConnected(NodeLowering<xnn::FullyConnected> n) {
@@ -79,7 +87,7 @@ Window PaddedWindow(const Table& op, int64_t stride_height, int64_t stride_width
 template <typename Table>
 Value* ReadImage(NodeLowering<Table>& n) {
   Value* x = n.Read(n.op.input());
-  n.channels_last = true;
+  n.layout_rule = LayoutRule::kChannelsLast;
   return x->type.rank == 4 ? x : n.b.Fail(BadModel("the input must have rank 4, not {}", x->type.rank));
 }
 
@@ -147,9 +155,28 @@ void LowerResize(NodeLowering<xnn::Resize> n) {
   n.Write(n.b.Add(kResize, {ReadImage(n)}, resize));
 }
 
+// ExecuTorch 0.4 lists the amounts for a channels-last input in the logical order, which the result's sizes reveal.
+PadAttributes PadAmounts(NodeLowering<xnn::Pad>& n) {
+  const PadAttributes listed{PadMode::kConstant, IntList::Of(Numbers(n.op.before())),
+                             IntList::Of(Numbers(n.op.after()))};
+  const std::vector<int64_t> from = n.values.Sizes(n.op.input());
+  const std::vector<int64_t> to = n.values.Sizes(n.op.output());
+  if (from.size() != 4 || to.size() != 4 || listed.before.count != 4 || listed.after.count != 4) return listed;
+  const auto fits = [&](const PadAttributes& pad) {
+    for (size_t axis = 0; axis < 4; ++axis) {
+      if (from[axis] + pad.before.items[axis] + pad.after.items[axis] != to[axis]) return false;
+    }
+    return true;
+  };
+  PadAttributes rotated = listed;
+  for (IntList* list : {&rotated.before, &rotated.after})
+    std::rotate(list->items + 1, list->items + 2, list->items + 4);
+  return !fits(listed) && fits(rotated) ? rotated : listed;
+}
+
 void LowerPad(NodeLowering<xnn::Pad> n) {
   Value* x = n.Read(n.op.input());
-  const PadAttributes pad{PadMode::kConstant, IntList::Of(Numbers(n.op.before())), IntList::Of(Numbers(n.op.after()))};
+  const PadAttributes pad = PadAmounts(n);
   const bool zero = n.op.value() == 0 && !std::signbit(n.op.value());
   n.Write(n.b.Add(kPad, {x, zero ? nullptr : n.b.Real(n.op.value(), x->type.dtype)}, pad));
 }
@@ -158,19 +185,35 @@ void LowerCopy(NodeLowering<xnn::Unary> n) {
   n.Move({n.op.input()}, [](const Values& x) { return x[0]; });
 }
 
-void LowerTranspose(NodeLowering<xnn::Transpose> n) {
+// A transpose is the model's own permute, which keeps the layout, or a change of layout. Only two orders of axes can be
+// the latter. The exporter's own changes have no debug handle, but a model's `.to(memory_format=...)` has one.
+void LowerTranspose(NodeLowering<xnn::Transpose> n, uint32_t debug_handle) {
+  constexpr uint32_t kNoDebugHandle = 65535;  // In every release from 0.4 to 1.6.
   const Axes axes = Numbers(n.op.axes());
+  n.layout_rule = LayoutRule::kCustom;
   n.Move({n.op.input()}, [&](const Values& x) { return Permute(n.b, x[0], axes); });
-  // The model's own permutes keep the layout, and this is the one that the exporter adds to leave it.
-  if (axes == Axes{0, 3, 1, 2}) n.MarkResult(false);
+  if (!n.values.HasLayout(n.op.output())) return;
+
+  XnnpackLayouts& layouts = n.values.layouts;
+  const bool may_enter = axes == Axes{0, 2, 3, 1};
+  // Asking for the logical order adds no node if the tensor already has it in PyTorch.
+  const bool may_leave =
+      axes == Axes{0, 3, 1, 2} && (debug_handle == kNoDebugHandle || !n.values.Find(n.op.input())->was_row_major);
+  if (!may_enter && !may_leave) return layouts.Tie(n.op.input(), n.op.output());
+  const uint32_t logical = may_enter ? n.op.input() : n.op.output();
+  const uint32_t channels_last = may_enter ? n.op.output() : n.op.input();
+  layouts.Imply(logical, channels_last);
+  if (debug_handle != kNoDebugHandle) return;
+  layouts.Observe(logical, XnnpackLayout::kLogical, XnnpackLayouts::Evidence::kDebugHandle);
+  layouts.Observe(channels_last, XnnpackLayout::kChannelsLast, XnnpackLayouts::Evidence::kDebugHandle);
 }
 
 void LowerReshape(NodeLowering<xnn::Reshape> n) {
   Dims sizes;
   for (const int64_t size : Numbers(n.op.sizes())) sizes.emplace_back(size == 0 ? -1 : size);
   if (sizes.empty()) sizes.emplace_back(1);
+  n.layout_rule = LayoutRule::kLogical;
   n.Move({n.op.input()}, [&](const Values& x) { return Reshape(n.b, x[0], sizes); });
-  n.MarkResult(false);
 }
 
 // A slice that covers a whole axis at the declared sizes is taken to cover it at every dynamic size.
@@ -237,7 +280,7 @@ void LowerXnnpackNode(Builder& b, XnnpackValues& values, const xnn::Node& node) 
     case Kind::Minimum: return LowerBinary(n, BinaryOp::kMinimum);
     case Kind::Multiply: return LowerBinary(n, BinaryOp::kMultiply);
     case Kind::Negate: return LowerUnary(n, UnaryOp::kNegate);
-    case Kind::PReLU: return LowerBinary(n, BinaryOp::kPrelu);
+    case Kind::PReLU: return LowerPrelu(n);
     case Kind::ReciprocalSquareRoot: return LowerUnary(n, UnaryOp::kRsqrt);
     case Kind::ScaledDotProductAttention: return LowerAttention(n);
     case Kind::Sigmoid: return LowerUnary(n, UnaryOp::kSigmoid);
@@ -249,7 +292,7 @@ void LowerXnnpackNode(Builder& b, XnnpackValues& values, const xnn::Node& node) 
     case Kind::StaticReshape: return LowerReshape(n);
     case Kind::StaticResizeBilinear2D: return LowerResize(n.WithKnownFlags(kAlignCorners));
     case Kind::StaticSlice: return LowerSlice(n);
-    case Kind::StaticTranspose: return LowerTranspose(n);
+    case Kind::StaticTranspose: return LowerTranspose(n, node.debug_handle());
     case Kind::Subtract: return LowerBinary(n, BinaryOp::kSubtract);
     case Kind::Tanh: return LowerUnary(n, UnaryOp::kTanh);
     case Kind::NONE: break;

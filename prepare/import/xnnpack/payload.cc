@@ -22,22 +22,16 @@ Expected<Bytes> Part(Bytes whole, uint64_t offset, uint64_t size, const char* na
 
 }  // namespace
 
-const uint8_t* XnnpackPayload::Root() const {
-  const void* root = aligned_copy_.empty() ? static_cast<const void*>(flatbuffer_.data()) : aligned_copy_.data();
-  return static_cast<const uint8_t*>(root);
-}
-
 Expected<XnnpackPayload> XnnpackPayload::Open(Bytes payload) {
   XnnpackPayload opened;
-  opened.flatbuffer_ = payload;
+  Bytes bytes = payload;
   opened.has_header_ = payload.size() >= kHeaderBytes && std::memcmp(payload.data() + 4, "XH00", 4) == 0;
   if (opened.has_header_) {
-    PREHEAT_ASSIGN(opened.flatbuffer_, Part(payload, FieldAt<uint32_t>(payload, 10), FieldAt<uint32_t>(payload, 14),
-                                            "the XNNPACK payload's graph"));
+    PREHEAT_ASSIGN(bytes, Part(payload, FieldAt<uint32_t>(payload, 10), FieldAt<uint32_t>(payload, 14),
+                               "the XNNPACK payload's graph"));
     PREHEAT_ASSIGN(opened.constant_area_, Part(payload, FieldAt<uint32_t>(payload, 18), FieldAt<uint64_t>(payload, 22),
                                                "the XNNPACK payload's constant area"));
   }
-  const Bytes bytes = opened.flatbuffer_;
   if (bytes.size() < 8 || bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) {
     return BadModel("an XNNPACK graph cannot have {} bytes", bytes.size());
   }
@@ -46,11 +40,8 @@ Expected<XnnpackPayload> XnnpackPayload::Open(Bytes payload) {
     const Code code = identifier.substr(0, 2) == "XN" ? Code::kUnsupported : Code::kInvalidModel;
     return Error(code, "the XNNPACK graph has the identifier {}, not XN00 or XN01", Quote(identifier));
   }
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % alignof(uint64_t) != 0) {
-    opened.aligned_copy_.resize(bytes.size() / sizeof(uint64_t) + 1);
-    std::memcpy(opened.aligned_copy_.data(), bytes.data(), bytes.size());
-  }
-  flatbuffers::Verifier verifier(opened.Root(), bytes.size());
+  opened.flatbuffer_ = AlignedBytes(bytes);
+  flatbuffers::Verifier verifier(opened.flatbuffer_.data(), bytes.size());
   if (!xnn::VerifyGraphBuffer(verifier)) return BadModel("the XNNPACK graph is damaged");
   return opened;
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "prepare/import/aligned_bytes.h"
 #include "schema/xnnpack_generated.h"
 #include "support/error.h"
 
@@ -16,22 +17,18 @@ class XnnpackPayload {
 
   static Expected<XnnpackPayload> Open(Bytes payload);
 
-  const xnn::Graph& graph() const { return *xnn::GetGraph(Root()); }
+  const xnn::Graph& graph() const { return *xnn::GetGraph(flatbuffer_.data()); }
   size_t graph_bytes() const { return flatbuffer_.size(); }
 
   // Constant and BytesOf return bytes that point into the file, even if the graph was copied for alignment.
   Expected<Bytes> Constant(uint32_t index, const DataFinder& find_data) const;
   template <typename T>
   Bytes BytesOf(const flatbuffers::Vector<T>* vector) const {
-    if (vector == nullptr) return {};
-    return flatbuffer_.subspan(vector->Data() - Root(), size_t{vector->size()} * sizeof(T));
+    return flatbuffer_.InFile(vector);
   }
 
  private:
-  const uint8_t* Root() const;
-
-  Bytes flatbuffer_;
-  std::vector<uint64_t> aligned_copy_;  // A copy of the flatbuffer, if it is misaligned in the file.
+  AlignedBytes flatbuffer_;
   bool has_header_ = false;
   Bytes constant_area_;
 };

@@ -1,7 +1,10 @@
 #include "prepare/import/xnnpack/values.h"
 
 #include <algorithm>
+#include <cstring>
+
 #include <numeric>
+#include "kernels/portable/softmax.h"
 
 #include "prepare/graph/ops.h"
 
@@ -71,6 +74,10 @@ bool IsSeenChannelsLast(const TensorType& outer, Span<const int64_t> inner) {
   const int64_t rotated[] = {outer.sizes[0], outer.sizes[2], outer.sizes[3], outer.sizes[1]};
   const bool fits_rotated = SameShape(inner, rotated);
   return fits_rotated != SameShape(inner, outer.shape()) ? fits_rotated : outer.IsChannelsLast() && !outer.IsRowMajor();
+}
+
+XnnpackLayout LayoutIf(bool is_channels_last) {
+  return is_channels_last ? XnnpackLayout::kChannelsLast : XnnpackLayout::kLogical;
 }
 
 }  // namespace
@@ -156,8 +163,9 @@ Expected<Value*> XnnpackValues::LoadInput(XnnpackValue& value) {
     return BadModel("it is {}, but the program passes {}", xnn::EnumNameDataType(type), outer);
   }
   Value* x = call_.read(value.tensor->argument());
-  value.channels_last = IsSeenChannelsLast(outer, sizes);
-  if (value.channels_last) x = Permute(b_, x, {0, 2, 3, 1});
+  const bool channels_last = IsSeenChannelsLast(outer, sizes);
+  layouts.Observe(value.tensor->id(), LayoutIf(channels_last), XnnpackLayouts::Evidence::kProducer);
+  if (channels_last) x = Permute(b_, x, {0, 2, 3, 1});
   if (x->type.rank == 0) x = RaiseRank(b_, x, static_cast<int>(sizes.size()));
   if (static_cast<size_t>(x->type.rank) != sizes.size() || (outer.is_static() && !SameShape(x->type.shape(), sizes))) {
     return BadModel("it has the sizes {}, but the program passes {}", Span<const int64_t>(sizes), outer);
@@ -210,7 +218,7 @@ Expected<Value*> XnnpackValues::Dequantized(const XnnpackValue& value, Value* st
     PREHEAT_ASSIGN(scales, payload_.Constant(constant, call_.find_data));
   }
   PREHEAT_ASSIGN(Value * scale, AddConstant(scale_dtype, scale_sizes, scales));
-  return b_.Add(kDequantize, {stored, CheckedScales(b_, scale)}, format);
+  return b_.Add(kDequantize, {stored, scale}, format);
 }
 
 Value* XnnpackValues::Real(uint32_t id, DType dtype) {
@@ -252,6 +260,29 @@ void XnnpackValues::SetReal(uint32_t id, Value* real) {
   SetStored(id, Quantize(b_, real, affine, {dtype, QuantizedMin(dtype), QuantizedMax(dtype), 0}));
 }
 
+bool XnnpackValues::HasLayout(uint32_t id) {
+  const XnnpackValue* value = Find(id);
+  return value != nullptr && value->tensor->constant() == 0 && flatbuffers::VectorLength(value->tensor->sizes()) == 4;
+}
+
+void XnnpackValues::CorrectSoftmaxAxes() {
+  if (!b_.ok() || softmaxes_.empty()) return;
+  layouts.Solve();
+  for (const auto& [result, softmax] : softmaxes_) {
+    if (layouts.Of(result) == XnnpackLayout::kUnknown) {
+      b_.Fail(Unsupported(
+          "the file does not show which axis the softmax of {} is over, because XNNPACK's exporter writes a permute "
+          "and "
+          "a change of memory format alike: move `.to(memory_format=...)` away from the softmax, or export with an "
+          "XnnpackPartitioner whose configs leave out SoftmaxConfig",
+          softmax->output()->type));
+    } else if (layouts.Of(result) == XnnpackLayout::kChannelsLast) {
+      const SoftmaxAttributes over_width{2, 0, 0};
+      std::memcpy(softmax->attribute_words.data(), &over_width, sizeof(over_width));
+    }
+  }
+}
+
 void XnnpackValues::WriteOutputs() {
   for (const XnnpackValue& value : values_) {
     if (!value.is_output()) continue;
@@ -259,9 +290,10 @@ void XnnpackValues::WriteOutputs() {
     Value* x = Stored(value.tensor->id());
     if (outer.rank == 0) x = Reshape(b_, x, {});
     const std::vector<int64_t> declared = Numbers(value.tensor->sizes());
-    if (IsSeenChannelsLast(outer, x->type.is_static() ? x->type.shape() : Span<const int64_t>(declared))) {
-      x = Permute(b_, x, {0, 3, 1, 2});
-    }
+    const bool channels_last =
+        IsSeenChannelsLast(outer, x->type.is_static() ? x->type.shape() : Span<const int64_t>(declared));
+    layouts.Observe(value.tensor->id(), LayoutIf(channels_last), XnnpackLayouts::Evidence::kConsumer);
+    if (channels_last) x = Permute(b_, x, {0, 3, 1, 2});
     if (!b_.ok()) return;
     call_.write(value.tensor->argument(), value.tensor->type() == DataType::F32 ? Cast(b_, x, outer.dtype) : x);
   }

@@ -6,6 +6,7 @@
 
 #include "prepare/import/quantization.h"
 #include "prepare/import/xnnpack/delegate.h"
+#include "prepare/import/xnnpack/layouts.h"
 #include "prepare/import/xnnpack/payload.h"
 
 namespace preheat {
@@ -18,7 +19,8 @@ struct XnnpackValue {
   // The graph value, which is null until it is read or computed. A dynamically quantized value is kept as the floats
   // that it stands for.
   Value* stored = nullptr;
-  bool channels_last = false;  // It is sure to be the model's [N, C, H, W] tensor, held as [N, H, W, C].
+  // Whether the value is known to have been row-major in PyTorch, as the result of a softmax is.
+  bool was_row_major = false;
 
   bool is_input() const { return (tensor->flags() & 1) != 0; }
   bool is_output() const { return (tensor->flags() & 2) != 0; }
@@ -50,8 +52,17 @@ class XnnpackValues {
   void SetStored(uint32_t id, Value* stored);
   void SetReal(uint32_t id, Value* real);
 
+  // Whether the value is a 4-D input or result. Only those have a layout that the exporter chooses.
+  bool HasLayout(uint32_t id);
+  // Notes a softmax over the model's last axis, which CorrectSoftmaxAxes moves if its result is channels-last.
+  void AddSoftmax(uint32_t result, Node& softmax) { softmaxes_.emplace_back(result, &softmax); }
+  // Call this last, since the layouts are known only once all nodes and outputs have been seen.
+  void CorrectSoftmaxAxes();
+
   // Passes each output of the payload to the call's `write`.
   void WriteOutputs();
+
+  XnnpackLayouts layouts;
 
  private:
   Expected<Value*> AddConstant(DType dtype, const std::vector<int64_t>& sizes, Bytes bytes);
@@ -65,6 +76,7 @@ class XnnpackValues {
   const DelegateCall& call_;
   std::vector<XnnpackValue> values_;
   std::unordered_map<uint32_t, size_t> positions_;
+  std::vector<std::pair<uint32_t, Node*>> softmaxes_;
 };
 
 }  // namespace preheat

@@ -57,7 +57,34 @@ def reshapes(m: Any, x: Tensor) -> tuple[Tensor, Tensor]:
     return c.view(6, 4) + a, c.view(2, 3, 4)
 
 
+def image_with_no_data_fill() -> tuple[Tensor]:
+    image = rand(1, 16, 26, 26)
+    image[0, 3, 9, 14] = 1e9
+    return (image,)
+
+
+def conv_with_an_infinite_weight() -> Parts:
+    conv = nn.Conv2d(16, 16, 3)
+    conv.weight[5, 2, 1, 0] = torch.inf
+    return chain(conv)
+
+
 RECIPES = [
+    Recipe(
+        "winograd_large_value_leaks",
+        "One huge input value must not disturb the outputs of a 3x3 convolution that do not depend on it.",
+        run_chain,
+        lambda: [image_with_no_data_fill()],
+        lambda: chain(nn.Conv2d(16, 16, 3)),
+        tolerance={"rtol": 1e-3, "atol": 1e-3},
+    ),
+    Recipe(
+        "winograd_infinite_weight",
+        "An infinite weight of a 3x3 convolution gives infinities, not NaN.",
+        run_chain,
+        shaped((1, 16, 26, 26), calls=1),
+        conv_with_an_infinite_weight,
+    ),
     Recipe(
         "conv_grouped_dilated",
         "Strided, grouped and dilated convolutions with unequal axes.",

@@ -2,13 +2,109 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 
-from .recipe import BOTH, XNNPACK, Recipe, chain, nhwc, rand, run_chain, shaped, shaped_nhwc, twice, weight
+from .recipe import BOTH, XNNPACK, Parts, Recipe, chain, nhwc, rand, run_chain, shaped, shaped_nhwc, twice, weight
+
+# With equal sizes, no shape gives away which axis is which.
+CUBE = (1, 3, 3, 3)
+
+
+def image_layers() -> Parts:
+    return dict(conv=nn.Conv2d(3, 3, 1), second=nn.Conv2d(3, 3, 1), prelu=nn.PReLU(3), fc=nn.Linear(3, 3))
+
+
+def softmax_after_each_image_node(m: Any, *x: Tensor) -> list[Tensor]:
+    """Each of these nodes leaves its result channels-last in a delegated file."""
+    results = [
+        m.conv(x[0]),
+        m.prelu(x[1]),
+        F.max_pool2d(x[2], 3, 1, 1),
+        F.avg_pool2d(x[3], 2, 1),
+        F.interpolate(x[4], size=(4, 5), mode="bilinear"),
+        x[5].mean((2, 3), keepdim=True) * x[5],
+        x[6].max(2, keepdim=True)[0],
+    ]
+    return [result.softmax(-1) for result in results]
+
+
+def softmax_after_moves(m: Any, x: Tensor, y: Tensor) -> list[Tensor]:
+    """Some of these nodes keep a channels-last layout, and the others return to the logical one."""
+    image = m.conv(x)
+    results = [
+        torch.cat([image, y], 3),
+        image[:, :, 1:],
+        F.pad(image, (1, 0, 0, 2)),
+        y + image.sigmoid(),
+        image * y[0, 0],
+        m.fc(image),
+        image.reshape(3, 1, 3, 3),
+    ]
+    return [result.softmax(-1) for result in results]
+
+
+def softmax_around_permutes(m: Any, x: Tensor, y: Tensor) -> list[Tensor]:
+    """The orders (0, 3, 1, 2) and (0, 2, 3, 1) are also those by which the exporter changes the layout."""
+    image, first, last = m.conv(x), (0, 3, 1, 2), (0, 2, 3, 1)
+    return [
+        image.permute(first).softmax(-1),
+        image.permute(last).softmax(-1),
+        image.transpose(1, 2).softmax(-1),
+        image.tanh().permute(last).softmax(-1).permute(first),
+        m.second(image.sigmoid().permute(first).softmax(-1)),
+        y.permute(last).softmax(-1).permute(first),
+        m.second(y.tanh().permute(last).softmax(-1)),
+        y.permute(first).softmax(-1).permute(last),
+    ]
+
+
+def softmax_after_memory_formats(m: Any, x: Tensor, y: Tensor, z: Tensor) -> list[Tensor]:
+    """The model's own changes of memory format become transposes that look like its permutes."""
+    return [
+        nhwc(x).softmax(-1),
+        m.conv(nhwc(y)).to(memory_format=torch.contiguous_format, copy=True).softmax(-1),
+        z.softmax(-1),
+        z.sigmoid().to(memory_format=torch.contiguous_format, copy=True).softmax(-1),
+    ]
+
 
 RECIPES = [
+    Recipe(
+        "softmax_after_each_image_node",
+        "A softmax over the width after each kind of node that XNNPACK runs channels-last.",
+        softmax_after_each_image_node,
+        shaped(*[CUBE] * 7, calls=1),
+        image_layers,
+        XNNPACK,
+    ),
+    Recipe(
+        "softmax_after_moves",
+        "A softmax over the width after a convolution and one more node.",
+        softmax_after_moves,
+        shaped(CUBE, CUBE, calls=1),
+        image_layers,
+        XNNPACK,
+    ),
+    Recipe(
+        "softmax_around_permutes",
+        "A softmax between the model's own permutes, with and without convolutions.",
+        softmax_around_permutes,
+        shaped(CUBE, CUBE, calls=1),
+        image_layers,
+        XNNPACK,
+    ),
+    Recipe(
+        "softmax_after_memory_formats",
+        "A softmax after explicit changes of memory format, and on a channels-last input.",
+        softmax_after_memory_formats,
+        lambda: [(rand(*CUBE), rand(*CUBE), nhwc(rand(*CUBE)))],
+        image_layers,
+        XNNPACK,
+    ),
     Recipe(
         "channels_last_cnn",
         "Channels-last input, weights and output.",

@@ -51,7 +51,35 @@ def table() -> Parts:
     return chain(nn.Embedding(19, 64))
 
 
+def attend_and_mask(m: Any, x: Tensor, present: Tensor) -> Tensor:
+    """A padded query sees no key, so its softmax is NaN, and stays NaN through the layer until it is masked."""
+    scores = (x @ x.transpose(1, 2) / 8).masked_fill(~(present[:, None] & present[:, :, None]), -torch.inf)
+    return torch.where(present[..., None], m.layers(scores.softmax(-1) @ x), 0.0)
+
+
+def look_up_scaled_rows(m: Any, tokens: Tensor) -> Tensor:
+    return torch.ops.quantized_decomposed.embedding_byte(m.rows, m.scales, None, -128, 127, tokens)
+
+
 RECIPES = [
+    Recipe(
+        "discarded_row_not_finite",
+        "Rows of NaN pass through a dynamically quantized layer, and are then zeroed.",
+        attend_and_mask,
+        over(lambda n: (rand(1, 6, 32), torch.arange(6)[None] < n), 4, 6, 1),
+        lambda: chain(nn.Linear(32, 24)),
+        XNNPACK,
+        sqnr(30),
+        quantize=torchao_weights(linear=(4, 32)),
+    ),
+    Recipe(
+        "scale_not_positive",
+        "An 8-bit table in which one row's scale is zero and another's is negative.",
+        look_up_scaled_rows,
+        lambda: [(torch.tensor([[0, 1, 2], [3, 2, 0]]),)],
+        lambda: dict(rows=ints(-128, 128, 4, 8, dtype=torch.int8), scales=torch.tensor([0.0, 0.02, -0.01, 0.5])),
+        tolerance=sqnr(80),
+    ),
     Recipe(
         "static_per_tensor",
         "A residual CNN in int8 with one scale for each weight.",

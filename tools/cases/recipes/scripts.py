@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple, Optional
 
 import torch
@@ -296,6 +297,35 @@ def layers() -> Recipe:
     return recipe
 
 
+class HiddenWrites(nn.Module):
+    """Writes that no operator's name shows: through complex views, by an `inplace` flag, and to running statistics."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.batch, self.unread = nn.BatchNorm1d(3), nn.BatchNorm1d(3)
+        self.instance = nn.InstanceNorm1d(3, track_running_stats=True)
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        z = torch.complex(x, x * 2)
+        imaginary = torch.imag(z)
+        torch.real(z).mul_(3)
+        torch.view_as_real(z)[0].add_(1)
+        levels = torch.quantize_per_tensor(x * 8, 0.125, 100, torch.quint8)
+        clamped = torch.ops.quantized.relu6(levels, True).dequantize() + 2 * levels.dequantize()
+        y = self.unread(self.batch(x)) + self.instance(x)
+        statistics = [self.batch.running_mean, self.batch.running_var, self.instance.running_mean]
+        return [torch.view_as_real(z), imaginary, clamped, y, torch.stack(statistics), self.spread()]
+
+    @torch.jit.export
+    def spread(self) -> Tensor:
+        return self.instance.running_var + 0
+
+
+def hidden_writes() -> Recipe:
+    module = HiddenWrites().train()
+    return Recipe(str(HiddenWrites.__doc__), module, torch.jit.script(deepcopy(module)), samples(3, 2, 3, 4))
+
+
 class NormsInBranches(nn.Module):
     """Replaced weights of convolutions and of the batch norms that are folded into them, outside and inside a branch.
     The two in the branch hold equal bytes in the file, and only one is replaced."""
@@ -319,5 +349,5 @@ def norms_in_branches() -> Recipe:
     return recipe
 
 
-RECIPES = (python_values, arguments, early_exit, loops, aliases, stream, calls, layers)
+RECIPES = (python_values, arguments, early_exit, loops, aliases, stream, calls, layers, hidden_writes)
 REPLACED = (norms_in_branches,)

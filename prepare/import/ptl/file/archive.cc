@@ -11,6 +11,9 @@ namespace {
 
 constexpr uint64_t kSpareInflatedBytes = 16 << 20;
 constexpr uint64_t kInflationFactor = 8;
+// Source code and debug records are inflated only to check their CRCs, and compress far better than weights do.
+constexpr uint64_t kSpareCheckedBytes = 256 << 20;
+constexpr uint64_t kCheckingFactor = 64;
 constexpr size_t kMaxNameBytes = 1024;
 
 struct Cursor {
@@ -62,8 +65,12 @@ bool MayHaveBytecode(std::string_view file) {
 
 class Reader {
  public:
-  Reader(Bytes file, Graph& owner)
-      : cursor_{file}, owner_(owner), inflatable_bytes_(kSpareInflatedBytes + kInflationFactor * file.size()) {}
+  Reader(Bytes file, Graph& owner, bool check_crcs)
+      : cursor_{file},
+        owner_(owner),
+        check_crcs_(check_crcs),
+        inflatable_bytes_(kSpareInflatedBytes + kInflationFactor * file.size()),
+        checkable_bytes_(kSpareCheckedBytes + kCheckingFactor * file.size()) {}
 
   Expected<std::optional<Archive>> Read() {
     zlib_filefunc64_def functions = FunctionsFor(cursor_);
@@ -84,15 +91,16 @@ class Reader {
       }
       const std::string_view name = std::string_view(path).substr(std::string_view(path).find('/') + 1);
       has_bytecode = has_bytecode || name == "bytecode.pkl";
-      if (IsNeeded(name)) wanted.emplace_back(name, position);
+      if (check_crcs_ || IsNeeded(name)) wanted.emplace_back(name, position);
     }
     if (!has_bytecode) return std::optional<Archive>();
 
     Archive archive;
     for (const auto& [name, position] : wanted) {
-      const Expected<Bytes> contents = ReadEntry(position);
+      const Expected<Bytes> contents = ReadEntry(position, IsNeeded(name));
       if (!contents.ok()) return contents.error().In("the entry " + Quote(name));
-      if (!archive.emplace(name, *contents).second) return BadModel("two entries are named {}", Quote(name));
+      if (IsNeeded(name) && !archive.emplace(name, *contents).second)
+        return BadModel("two entries are named {}", Quote(name));
     }
     return std::optional(std::move(archive));
   }
@@ -102,7 +110,12 @@ class Reader {
     void operator()(void* zip) const { unzClose(zip); }
   };
 
-  Expected<Bytes> ReadEntry(const unz64_file_pos& position) {
+  static Error WrongCrc() {
+    return BadModel("its CRC does not match, so the file is damaged: copy or download it again");
+  }
+
+  // Returns an entry's contents. Without `keep`, a deflated entry is only checked, and the result is empty.
+  Expected<Bytes> ReadEntry(const unz64_file_pos& position, bool keep) {
     constexpr uLong kEncrypted = 1;
     unz_file_info64 info{};
     if (unzGoToFilePos64(zip_.get(), &position) != UNZ_OK ||
@@ -113,20 +126,39 @@ class Reader {
     if (info.compression_method != 0 && info.compression_method != Z_DEFLATED) {
       return Unsupported("it is compressed by method {}, which is not deflate", info.compression_method);
     }
+    const uint64_t cost = std::max<uint64_t>(info.uncompressed_size, info.compressed_size);
+    if (cost > checkable_bytes_) return Unsupported("the entries add up to over {} times the file", kCheckingFactor);
+    checkable_bytes_ -= cost;
     if (unzOpenCurrentFile(zip_.get()) != UNZ_OK) return BadModel("its header is damaged");
-    if (info.compression_method == Z_DEFLATED) return Inflate(info);
+    if (info.compression_method == Z_DEFLATED) return keep ? Inflate(info, cost) : Discard();
 
     const uint64_t start = unzGetCurrentFileZStreamPos64(zip_.get());
     const Bytes file = cursor_.file;
     if (start > file.size() || info.uncompressed_size > file.size() - start)
       return BadModel("it lies outside the file");
-    return file.subspan(static_cast<size_t>(start), static_cast<size_t>(info.uncompressed_size));
+    const Bytes contents = file.subspan(static_cast<size_t>(start), static_cast<size_t>(info.uncompressed_size));
+    if (check_crcs_ && crc32_z(0, reinterpret_cast<const Bytef*>(contents.data()), contents.size()) != info.crc) {
+      return WrongCrc();
+    }
+    return contents;
   }
 
-  // Inflates the current entry. Compressed bytes count against the limit too, because many entries may share them.
-  Expected<Bytes> Inflate(const unz_file_info64& info) {
+  // Inflates the current entry piece by piece, only so that minizip checks its CRC.
+  Expected<Bytes> Discard() {
+    constexpr unsigned kPieceBytes = 1 << 14;
+    std::vector<std::byte> piece(kPieceBytes);
+    for (int count = 1; count != 0;) {
+      count = unzReadCurrentFile(zip_.get(), piece.data(), kPieceBytes);
+      if (count < 0) return BadModel("its compressed data is damaged");
+    }
+    // minizip skips the CRC of a stream that ends early.
+    if (unzeof(zip_.get()) != 1 || unzCloseCurrentFile(zip_.get()) != UNZ_OK) return WrongCrc();
+    return Bytes();
+  }
+
+  // Inflates the current entry and keeps it. `cost` covers its compressed bytes too, since entries may share those.
+  Expected<Bytes> Inflate(const unz_file_info64& info, uint64_t cost) {
     constexpr size_t kPieceBytes = 1 << 20;
-    const uint64_t cost = std::max<uint64_t>(info.uncompressed_size, info.compressed_size);
     if (cost > std::min<uint64_t>(inflatable_bytes_, SIZE_MAX / 2)) {
       return Unsupported("the archive inflates to more than {} times its size: zip it without compression",
                          kInflationFactor);
@@ -139,14 +171,16 @@ class Reader {
       if (count <= 0) return BadModel("its compressed data is damaged");
       done += static_cast<size_t>(count);
     }
-    if (unzCloseCurrentFile(zip_.get()) != UNZ_OK) return BadModel("its checksum is wrong");
+    if (unzCloseCurrentFile(zip_.get()) != UNZ_OK) return WrongCrc();
     const int64_t size[] = {static_cast<int64_t>(contents.size())};
     return owner_.AddLiteral(TensorType::Of(DType::kU8, size), contents.data())->slot->bytes;
   }
 
   Cursor cursor_;
   Graph& owner_;
+  bool check_crcs_;
   uint64_t inflatable_bytes_;
+  uint64_t checkable_bytes_;
   std::unique_ptr<void, Close> zip_;
 };
 
@@ -154,6 +188,8 @@ class Reader {
 
 bool IsZip(Bytes file) { return AsText(file).substr(0, 4) == "PK\x03\x04"; }
 
-Expected<std::optional<Archive>> ReadArchive(Bytes file, Graph& owner) { return Reader(file, owner).Read(); }
+Expected<std::optional<Archive>> ReadArchive(Bytes file, Graph& owner, bool check_crcs) {
+  return Reader(file, owner, check_crcs).Read();
+}
 
 }  // namespace preheat::ptl

@@ -137,9 +137,10 @@ constexpr Definition kDefinitions[] = {
     {"complex(real, imag)", Shared{"*.out", DTypeRule::kComplex}},
     {"polar(abs, angle)", Shared{"*.out", DTypeRule::kComplex}},
     {"conj conj_physical(self)", Shared{"conj_physical.out"}},
-    {"view_as_real view_as_complex(self)", Shared{"*_copy.out"}},
-    {"real(self)", "is_complex(self) ? select(view_as_real(self), -1, 0) : self", Sharing::kIfUnchanged},
-    {"imag(self)", "select(view_as_real(self), -1, 1)"},
+    {"view_as_real(self)", Shared{"*_copy.out"}, Sharing::kAlways},
+    {"view_as_complex(self)", Shared{"*_copy.out"}, Sharing::kUntracked},
+    {"real(self)", "is_complex(self) ? select(view_as_real(self), -1, 0) : self", Sharing::kAlways},
+    {"imag(self)", "select(view_as_real(self), -1, 1)", Sharing::kAlways},
     {"angle(self)", "is_complex(self) ? atan2(imag(self), real(self)) : atan2(self * 0 * self, self + 0)"},
 };
 

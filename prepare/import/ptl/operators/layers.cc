@@ -82,7 +82,15 @@ constexpr Definition kDefinitions[] = {
     {"_softmax _log_softmax(self, dim, half_to_float)", Shared{"*.out"}},
     {"own::batch_statistics(input, weight, bias, mean, variance, training, momentum, eps) -> 3",
      Shared{"native_batch_norm.out"}},
-    // A norm that trains does not read its running statistics, so they are left as they are.
+    // A norm that trains does not read its running statistics. It updates them by these helpers: see ConditionalWrite.
+    {"own::blended(running, statistic, momentum)",
+     "to(running * (1 - momentum) + statistic * momentum, dtype(running))"},
+    {"own::next_batch_mean(x, weight, bias, running, running_var, training, momentum, eps, cudnn_enabled)",
+     "blended(running, mean.dim(flatten(transpose(x, 0, 1), 1), [1]), momentum)"},
+    {"own::next_batch_variance(x, weight, bias, running_mean, running, training, momentum, eps, cudnn_enabled)",
+     "blended(running, var.dim(flatten(transpose(x, 0, 1), 1), [1]), momentum)"},
+    {"own::next_instance_variance(x, weight, bias, running_mean, running, training, momentum, eps, cudnn_enabled)",
+     "blended(running, mean.dim(var.dim(flatten(x, 2), [2]), [0]), momentum)"},
     {"batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps, cudnn_enabled)",
      "batch_statistics(input, weight, bias, training ? None : running_mean, training ? None : running_var, training,"
      "  momentum, eps)[0]"},

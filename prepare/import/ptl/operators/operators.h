@@ -24,9 +24,28 @@ enum class Sharing : uint8_t {
   // The result is the argument itself if the lowering returns the same Value, as `to` and `dropout` may, unless the
   // argument `copy` is true.
   kIfUnchanged,
+  kUntracked,  // The result is a view whose nodes cannot be replayed, so a write to either tensor poisons the other.
 };
 
 struct Definition;
+
+// A write that a pure operator makes to one of its arguments if a flag among them is true.
+struct ConditionalWrite {
+  std::string_view op;
+  std::string_view flag;
+  std::string_view target;
+  // The helper that computes the target's new contents from the same arguments. If it is empty, the operator's result
+  // is written, and the call returns the target.
+  std::string_view update;
+};
+
+inline constexpr ConditionalWrite kConditionalWrites[] = {
+    {"aten::batch_norm", "training", "running_mean", "next_batch_mean"},
+    {"aten::batch_norm", "training", "running_var", "next_batch_variance"},
+    {"aten::instance_norm", "use_input_stats", "running_mean", "next_batch_mean"},
+    {"aten::instance_norm", "use_input_stats", "running_var", "next_instance_variance"},
+    {"quantized::relu6", "inplace", "qx", ""},
+};
 
 struct Signature {
   struct Parameter {

@@ -28,7 +28,7 @@ Affine AffineFor(Builder& b, const Quantization& quantization, const Value* x) {
     sizes[NormalizeAxis(b, quantization.axis, x->type.rank)] = SizeOf(b, parameter, 0);
     return Reshape(b, parameter, sizes);
   };
-  return {spread(Cast(b, CheckedScales(b, scale.value), DType::kF32)), spread(zero_point.value)};
+  return {spread(Cast(b, scale.value, DType::kF32)), spread(zero_point.value)};
 }
 
 }  // namespace

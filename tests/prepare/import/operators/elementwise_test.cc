@@ -79,6 +79,8 @@ TEST(Arithmetic, TakesANumberOnEitherSide) {
   EXPECT_TRUE(Gives("aten::pow.Scalar_out", {2, I32({3, 0})}, {I32({8, 1})}));
   EXPECT_TRUE(Gives("aten::pow.Tensor_Scalar_out", {I32({4, 16}), -0.5}, {F32({0.5, 0.25})}));
   EXPECT_TRUE(Gives("aten::pow.Tensor_Scalar_out", {F32({-kInf}), 0.5}, {F32({kNan})}));
+  EXPECT_TRUE(Gives("aten::pow.Tensor_Scalar_out", {Row(DType::kF16, {-kInf, 4}), 0.5}, {Row(DType::kF16, {kInf, 2})}));
+  EXPECT_TRUE(Gives("aten::pow.Tensor_Scalar_out", {Row(DType::kF16, {-kInf, 4}), -0.5}, {Row(DType::kF16, {0, 0.5})}));
   EXPECT_TRUE(Gives("aten::__lshift__.Scalar_out", {I32({3, -1}), 2}, {I32({12, -4})}));
 }
 

@@ -66,10 +66,20 @@ TEST(QuantizedOperators, MixedProductsScaleTheRowsOfTheWeights) {
               ElementsAre(42, 21.5));
 }
 
+TEST(QuantizedOperators, DequantizeTakesAnyScale) {
+  const HostTensor q = Counting({3}, DType::kI8);
+  const std::vector<TensorType> row = {Type(DType::kF32, {3})};
+  EXPECT_THAT(LowerOne(Named("dequantize_per_tensor.out"), {q, -0.5, 0, -128, 127, kInt8}, row).Values(),
+              ElementsAre(-0.5, -1, -1.5));
+  EXPECT_THAT(LowerOne(Named("dequantize_per_tensor.out"), {q, 0.0, 0, -128, 127, kInt8}, row).Values(),
+              ElementsAre(0, 0, 0));
+}
+
 TEST(QuantizedOperators, RefuseBadScalesAndGroups) {
   const std::vector<TensorType> row = {Type(DType::kF32, {1, 3})};
   const HostTensor q = Counting({1, 3}, DType::kI8);
-  EXPECT_THAT(Refusal(TryLower(Named("dequantize_per_tensor.out"), {q, -0.5, 0, -128, 127, kInt8}, row)),
+  EXPECT_THAT(Refusal(TryLower(Named("quantize_per_tensor.out"), {Counting({1, 3}), -0.5, 0, -128, 127, kInt8},
+                               {Type(DType::kI8, {1, 3})})),
               HasSubstr("positive and finite, not -0.5"));
   EXPECT_THAT(
       Refusal(TryLower(Named("embedding_byte.out"), {q, Counting({1, 2}), kNoArgument, 0, 0, Longs({1}, {0})}, row)),

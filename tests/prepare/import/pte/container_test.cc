@@ -1,11 +1,14 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <filesystem>
 #include <random>
 
+#include "prepare/graph/print.h"
 #include "prepare/import/pte/bundled_tests.h"
 #include "tests/prepare/import/pte/files.h"
+#include "tests/support/files.h"
 #include "tests/support/paths.h"
 
 namespace preheat::testing {
@@ -14,6 +17,55 @@ namespace {
 using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
 using ::testing::AllOf;
 using ::testing::HasSubstr;
+
+// A copy of a file that begins `skew` bytes past an aligned address, as an asset in an APK may.
+class SkewedFile {
+ public:
+  SkewedFile(const std::string& path, size_t skew) : memory_(std::string(skew, '\0') + ReadFile(path)), skew_(skew) {}
+  Bytes bytes() const { return {reinterpret_cast<const std::byte*>(memory_.data()) + skew_, memory_.size() - skew_}; }
+
+ private:
+  std::string memory_;
+  size_t skew_;
+};
+
+// Returns the graph's text, which has a hash of each weight, and fails the test if a large weight was copied.
+std::string ImportSkewed(const std::filesystem::path& folder, size_t skew) {
+  std::deque<SkewedFile> files;
+  ImportSources sources;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const std::filesystem::path& path = entry.path();
+    if (path.stem() == "model" && path.extension() != ".ptd") sources.model = files.emplace_back(path, skew).bytes();
+    if (path.extension() == ".ptd") sources.data_files.push_back({"data", files.emplace_back(path, skew).bytes()});
+  }
+  const Expected<std::unique_ptr<Graph>> graph = Import(sources);
+  if (!graph.ok()) return graph.error().message();
+  std::string text;
+  for (const Method& method : (*graph)->methods) {
+    text += Print(**graph, method);
+    for (const Node* node : Walk(*method.body)) {
+      for (const Value* input : node->inputs) {
+        if (input == nullptr || input->slot == nullptr || input->slot->bytes.size() < 64) continue;
+        const auto holds = [&](const SkewedFile& file) {
+          return std::less_equal<>()(file.bytes().begin(), input->slot->bytes.begin()) &&
+                 std::less_equal<>()(input->slot->bytes.end(), file.bytes().end());
+        };
+        EXPECT_TRUE(std::any_of(files.begin(), files.end(), holds)) << folder;
+      }
+    }
+  }
+  return text;
+}
+
+TEST(PteContainer, ReadsFilesInPlaceAtAnyAddress) {
+  for (const char* group : {"external", "quantized", "releases"}) {
+    for (const auto& folder : std::filesystem::directory_iterator(SourcePath("tests/fixtures/cases/"s + group))) {
+      const std::string aligned = ImportSkewed(folder, 0);
+      EXPECT_THAT(aligned, HasSubstr("yield"));
+      for (const size_t skew : {1, 4}) EXPECT_EQ(ImportSkewed(folder, skew), aligned) << folder;
+    }
+  }
+}
 
 TEST(PteContainer, ImportsEveryCommittedCase) {
   size_t count = 0;

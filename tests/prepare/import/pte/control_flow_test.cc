@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <pthread.h>
 
 #include "kernels/portable/stack_row.h"
+#include "prepare/prepare.h"
 #include "tests/prepare/import/pte/files.h"
 
 namespace preheat::testing {
@@ -116,6 +118,49 @@ TEST(PteControlFlow, LimitsNesting) {
     };
     nest(depth);
     EXPECT_EQ(Imported(WriteProgram({m})).failure(), depth == 64 ? "" : "control flow is nested more than 64 deep");
+  }
+}
+
+// Imports and prepares a method on a thread whose stack has 128 KiB, the default of musl, and returns the error.
+std::string PrepareOnASmallStack(const MethodSpec& method) {
+  struct Job {
+    FileBytes file;
+    std::string error;
+  } job{WriteProgram({method}), "it did not run"};
+  const auto run = [](void* context) -> void* {
+    Job& started = *static_cast<Job*>(context);
+    const Expected<std::unique_ptr<Graph>> graph = Import({started.file, {}, {}});
+    started.error = (graph.ok() ? Prepare(**graph, {}, {}, {}).error() : graph.error()).message();
+    if (graph.ok()) started.error += (*graph)->methods[0].failure.message();
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 128 << 10);
+  pthread_t thread;
+  if (pthread_create(&thread, &attributes, run, &job) == 0) pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+  return job.error;
+}
+
+TEST(PteControlFlow, TheDeepestNestingFitsASmallStack) {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer enlarges every frame";
+#endif
+  for (const bool loops : {false, true}) {
+    MethodSpec m;
+    const int state = m.Tensor({2}, 0);
+    const int x = m.Input(m.Tensor({2}, 16));
+    const int predicate = m.Input(m.Bool(true));
+    const std::function<void(int)> nest = [&](int left) {
+      m.Call("aten::mul_.Tensor", {state, x, state});
+      if (left == 0) return;
+      if (loops) return Loop(m, m.Int(2), [&](int) { nest(left - 1); });
+      const auto deeper = [&] { nest(left - 1); };
+      Cond(m, predicate, deeper, [] {});
+    };
+    nest(64);
+    EXPECT_EQ(PrepareOnASmallStack(m), "");
   }
 }
 

@@ -66,6 +66,13 @@ class XnnpackDelegate : public ::testing::Test {
   void Add(Kind kind, flatbuffers::Offset<Table> table, flatbuffers::Offset<xnn::Bounds> bounds = {}) {
     nodes_.push_back(xnn::CreateNode(fb_, kind, table.Union(), 0, bounds));
   }
+  // Adds a transpose of a tensor whose axes all have size 2 but the first, and returns its result.
+  uint32_t Transposed(uint32_t x, const Sizes& axes, uint32_t debug_handle) {
+    const uint32_t result = Define({1, 2, 2, 2});
+    const auto table = xnn::CreateTransposeDirect(fb_, 4, &axes, x, result);
+    nodes_.push_back(xnn::CreateNode(fb_, Kind::StaticTranspose, table.Union(), debug_handle));
+    return result;
+  }
 
   std::vector<std::byte> Finish() {
     fb_.Finish(xnn::CreateGraphDirect(fb_, "0", &nodes_, &values_, 0, nullptr, nullptr, &constants_), "XN01");
@@ -259,6 +266,31 @@ TEST_F(XnnpackDelegate, SoftmaxOfAnImageFollowsTheModelsLastAxis) {
   Check();
 }
 
+// The first transpose is a permute and the second a change of memory format, or the reverse. The results differ.
+TEST_F(XnnpackDelegate, RefusesASoftmaxWhoseAxisTheFileDoesNotShow) {
+  const HostTensor x = Counting({1, 2, 2, 2});
+  const uint32_t input = Transposed(Input(x), {0, 2, 3, 1}, 1);
+  const uint32_t result = Define({1, 2, 2, 2});
+  Add(Kind::Softmax, xnn::CreateUnary(fb_, input, result));
+  const uint32_t image = Transposed(result, {0, 2, 3, 1}, 2);
+  const uint32_t pooled = Define({1, 2, 2, 2});
+  Add(Kind::MaxPooling2d, xnn::CreatePool(fb_, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, image, pooled));
+  const uint32_t logical = Transposed(pooled, {0, 3, 1, 2}, 65535);
+  Add(Kind::Copy, xnn::CreateUnary(fb_, logical, Output(x)));
+  EXPECT_THAT(Refused(Finish()), HasSubstr("does not show which axis the softmax"));
+}
+
+TEST_F(XnnpackDelegate, PadsAnImageWhoseAmountsAreInTheLogicalOrder) {
+  const Sizes none = {0, 0, 0, 0};
+  const Sizes last_axis = {0, 0, 0, 1};
+  const uint32_t x = Input(Floats({1, 1, 1, 2}, {1, 2}));
+  const uint32_t along_width = Output(Floats({1, 1, 2, 2}, {0, 0, 1, 2}));
+  Add(Kind::StaticConstantPad, xnn::CreatePadDirect(fb_, &last_axis, &none, 0, x, along_width));
+  const uint32_t along_channels = Output(Floats({1, 1, 1, 3}, {0, 1, 2}));
+  Add(Kind::StaticConstantPad, xnn::CreatePadDirect(fb_, &last_axis, &none, 0, x, along_channels));
+  Check();
+}
+
 TEST_F(XnnpackDelegate, AHalfModelMayHaveF32Weights) {
   const Encoding half{xnn::DataType::F16, {}, {}};
   const uint32_t x = Input({DType::kF16, {2}, {1, -1}}, half);
@@ -301,9 +333,9 @@ TEST_F(XnnpackDelegate, ReadsAGraphBehindAHeaderAtAnyAlignment) {
   EXPECT_THAT(Refused(framed), HasSubstr("but there are only"));
 }
 
-TEST_F(XnnpackDelegate, RefusesABadScale) {
+TEST_F(XnnpackDelegate, TakesAWeightWhoseScaleIsZero) {
   AddGroupedLinear({2, 0}, 2);
-  EXPECT_THAT(Refused(Finish()), HasSubstr("xnnpack::FullyConnected): 1 of 2 scales are zero"));
+  EXPECT_EQ(Refused(Finish()), "");
 }
 
 TEST_F(XnnpackDelegate, RefusesABadGroupSize) {
