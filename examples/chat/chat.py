@@ -17,7 +17,7 @@ class ContextFull(Exception):
 
 
 class LanguageModel:
-    """Picks the likeliest next token, and runs only those tokens that the KV cache does not hold yet."""
+    """Picks the likeliest next token, and runs only those tokens that the model's state does not hold yet."""
 
     def __init__(self, model: preheat.Model, context: int) -> None:
         self.model, self.context = model, context
@@ -29,9 +29,12 @@ class LanguageModel:
     def next_token(self, tokens: list[int]) -> int:
         if len(tokens) > self.context:
             raise ContextFull(f"the context is full: {len(tokens)} tokens do not fit in a cache of {self.context}")
-        kept = 0
-        while kept < min(len(self.cached), len(tokens) - 1) and self.cached[kept] == tokens[kept]:
-            kept += 1
+        kept = len(self.cached)
+        if kept >= len(tokens) or tokens[:kept] != self.cached:
+            # A chat template may rewrite earlier turns. An earlier position would rewind a KV cache, but not the
+            # state of a recurrent or convolutional layer, so the model starts again from its first token.
+            self.model.reset_state()
+            kept = 0
         for start in range(kept, len(tokens), self.longest_input):
             piece = tokens[start : start + self.longest_input]
             positions = np.arange(start, start + (len(piece) if self.takes_every_position else 1), dtype=np.int64)
