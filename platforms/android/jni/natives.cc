@@ -17,6 +17,16 @@ preheat_execution* ExecutionAt(jlong handle) { return reinterpret_cast<preheat_e
 
 jbyteArray Version(Java java) { return java.NewBytes(preheat_version()).Release(); }
 
+void DisableCpuFeatures(Java java, jbyteArray names) {
+  java.Check(preheat_disable_cpu_features(java.ReadName(names).c_str()));
+}
+
+jbyteArray CpuFeatures(Java java) {
+  const char* names = nullptr;
+  java.Check(preheat_cpu_features(&names));
+  return java.NewBytes(names).Release();
+}
+
 jlong Address(Java java, jobject buffer) { return reinterpret_cast<jlong>(java.ReadBuffer(buffer).data); }
 
 template <typename Function, typename... Where>
@@ -164,6 +174,8 @@ JNINativeMethod Method(const char* name, const char* signature) {
 jint Load(Java java) {
   const JNINativeMethod methods[] = {
       Method<Version>("version", "()[B"),
+      Method<DisableCpuFeatures>("disableCpuFeatures", "([B)V"),
+      Method<CpuFeatures>("cpuFeatures", "()[B"),
       Method<Address>("address", "(Ljava/nio/ByteBuffer;)J"),
       Method<OpenPath>("openPath", "([BLorg/preheat/Native$Settings;)J"),
       Method<OpenDescriptor>("openDescriptor", "(IJJLorg/preheat/Native$Settings;)J"),

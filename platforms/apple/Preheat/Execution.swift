@@ -34,7 +34,8 @@ public final class Execution: @unchecked Sendable {
   }
 
   /// Sets or clears the cancel flag, without waiting for a running call. While it is set, calls end with the status
-  /// `cancelled` before their next node, or while they prepare. The state may then be partly updated.
+  /// `cancelled` before their next node, or while they prepare. If that leaves the state partly
+  /// updated, later calls are refused until it is reset or restored.
   public func setCancelled(_ cancelled: Bool) {
     withExtendedLifetime(self) { _ = preheat_set_cancelled(handle, cancelled ? 1 : 0) }
   }

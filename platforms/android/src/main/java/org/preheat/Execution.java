@@ -62,7 +62,8 @@ public final class Execution implements AutoCloseable {
 
   /**
    * Sets or clears the cancel flag, without waiting for a running call. While it is set, calls end with the status
-   * CANCELLED before their next node, or while they prepare. The state may then be partly updated.
+   * CANCELLED before their next node, or while they prepare. If that leaves the state partly
+   * updated, later calls are refused until it is reset or restored.
    */
   public void setCancelled(boolean cancelled) {
     handle.use(execution -> Native.setCancelled(execution, cancelled));

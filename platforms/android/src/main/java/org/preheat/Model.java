@@ -3,6 +3,7 @@ package org.preheat;
 import java.io.File;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -35,6 +36,22 @@ public final class Model implements AutoCloseable {
   /** Returns the version of the native library. */
   public static String version() {
     return Native.decode(Native.version());
+  }
+
+  /**
+   * Makes the whole process do without some instruction sets, such as "i8mm" or "dotprod". Call it before the first
+   * model is opened and before {@link #cpuFeatures}, since either of them fixes the choice.
+   */
+  public static void disableCpuFeatures(String... names) {
+    StringBuilder list = new StringBuilder();
+    for (String name : names) list.append(list.length() == 0 ? "" : ",").append(name);
+    Native.disableCpuFeatures(Native.encodeName(list.toString()));
+  }
+
+  /** Returns the names of the optional instruction sets that the process uses. */
+  public static List<String> cpuFeatures() {
+    String names = Native.decode(Native.cpuFeatures());
+    return names.isEmpty() ? new ArrayList<>() : Arrays.asList(names.split(","));
   }
 
   public static Model open(File file) {

@@ -102,6 +102,10 @@ final class Native {
 
   static native byte[] version();
 
+  static native void disableCpuFeatures(byte[] names);
+
+  static native byte[] cpuFeatures();
+
   static native long address(ByteBuffer buffer);
 
   static native long openPath(byte[] path, Settings settings);
