@@ -270,6 +270,31 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   operators.add_option("MODEL", arguments.model_paths, "Model files")->required()->option_text("...");
 }
 
+void ExpandHome(std::string& path) {
+  const char* home = std::getenv("HOME");  // NOLINT(concurrency-mt-unsafe): no other thread exists yet
+  if (home != nullptr && home[0] != '\0' && (path == "~" || path.rfind("~/", 0) == 0)) path.replace(0, 1, home);
+}
+
+// Expands a leading ~ in every path. A shell does not do that in a word such as --cache=~/plans.
+void ExpandHome(Arguments& arguments) {
+  ModelArguments& model = arguments.model;
+  for (std::string* path : {&model.path, &model.cache_dir, &arguments.plan_path, &arguments.output_path})
+    ExpandHome(*path);
+  std::vector<std::vector<std::string>*> lists = {&model.data_paths, &model.slot_paths, &arguments.plan_paths,
+                                                  &arguments.model_paths};
+  std::vector<std::optional<std::string>*> optionals = {&arguments.trace_path, &arguments.chart_path};
+  for (Call& call : arguments.calls) {
+    lists.push_back(&call.inputs);
+    optionals.push_back(&call.output_dir);
+  }
+  for (std::vector<std::string>* paths : lists) {
+    for (std::string& path : *paths) ExpandHome(path);
+  }
+  for (std::optional<std::string>* path : optionals) {
+    if (*path) ExpandHome(**path);
+  }
+}
+
 }  // namespace
 
 std::optional<Arguments> ParseArguments(int argc, const char* const* argv) {
@@ -297,6 +322,7 @@ std::optional<Arguments> ParseArguments(int argc, const char* const* argv) {
                             chosen.empty() ? "" : (chosen[0]->get_name() + " ").c_str()));
   }
   if (arguments.command == nullptr) throw UsageError("a command is needed\n\n" + app.help());
+  ExpandHome(arguments);
   return arguments;
 }
 

@@ -137,7 +137,7 @@ void Bench(const Arguments& arguments) {
   meter.Stop();
   report.first_ms = meter.ms();
   report.dirty_mb = meter.dirty_mb();
-  if (call.output_dir) WriteOutputs(CopyOutputs(execution), *call.output_dir);
+  if (call.output_dir) WriteOutputs(CopyOutputs(execution), *call.output_dir, arguments);
 
   const auto call_again = [&] {
     RunOn(execution, method, views, made_up);

@@ -8,12 +8,13 @@
 namespace preheat::cli {
 namespace {
 
-// A node in a loop gives its tensor once in each iteration, so the nth of an id is compared with the nth.
+// Describes the first node whose tensor differs. A node in a loop is compared iteration by iteration.
 std::optional<std::string> FirstNodeDifference(const Trace& plain, const Trace& other) {
   std::map<int32_t, std::vector<const Value*>> expected;
   for (const NodeOutput& output : plain.nodes) expected[output.id].push_back(&output.value);
   std::map<int32_t, size_t> seen;
   for (const NodeOutput& output : other.nodes) {
+    if (output.id < 0) continue;
     const size_t iteration = seen[output.id]++;
     if (iteration >= expected[output.id].size()) continue;
     if (const auto difference = Difference(*expected[output.id][iteration], output.value, plain.precision)) {
@@ -23,36 +24,52 @@ std::optional<std::string> FirstNodeDifference(const Trace& plain, const Trace& 
   return std::nullopt;
 }
 
-struct Fault {
-  std::string text;
-  bool ran = false;
+// How the Plan without some passes compares with the plain one.
+struct Comparison {
+  enum class Result : uint8_t { kAgrees, kAmplifiesRounding, kDiffers, kFails };
+
+  bool is_fault() const { return result == Result::kDiffers || result == Result::kFails; }
+
+  Result result = Result::kAgrees;
+  std::string text = {};
+  std::optional<std::string> first_node = {};
 };
 
-std::optional<Fault> FaultWithout(const std::vector<std::string>& disabled, const Trace& plain, const Tracer& tracer) {
+Comparison CompareWithout(const std::vector<std::string>& disabled, const Trace& plain, const Tracer& tracer) {
+  using Result = Comparison::Result;
   try {
-    const auto difference = Difference(plain.outputs, tracer(disabled, false).outputs, plain.precision);
-    return difference ? std::optional(Fault{*difference, true}) : std::nullopt;
+    const auto difference = Difference(plain.outputs, tracer(disabled, {}).outputs, plain.precision);
+    if (!difference) return {};
+    const Trace optimized = tracer(disabled, {/*keep_nodes=*/true});
+    const Trace guided = tracer({"all"}, {/*keep_nodes=*/true, &optimized});
+    if (!Difference(guided.outputs, optimized.outputs, plain.precision))
+      return {Result::kAmplifiesRounding, *difference};
+    return {Result::kDiffers, *difference, FirstNodeDifference(guided, optimized)};
   } catch (const std::runtime_error& error) {
-    return Fault{error.what(), false};
+    return {Result::kFails, error.what()};
   }
 }
 
 }  // namespace
 
-std::optional<std::string> BisectPasses(const Trace& plain, const std::vector<std::string>& passes,
-                                        const Tracer& tracer) {
-  const std::optional<Fault> full = FaultWithout({}, plain, tracer);
-  if (!full) return std::nullopt;
+Verdict BisectPasses(const Trace& plain, const std::vector<std::string>& passes, const Tracer& tracer) {
+  using Result = Comparison::Result;
+  const Comparison full = CompareWithout({}, plain, tracer);
+  if (full.result == Result::kAgrees) return {};
+  if (full.result == Result::kAmplifiesRounding) return {std::nullopt, full.text};
   for (auto pass = passes.begin(); pass != passes.end(); ++pass) {
-    const std::vector<std::string> later(pass + 1, passes.end());
-    const std::optional<Fault> fault = FaultWithout(later, plain, tracer);
-    if (!fault) continue;
-    std::string text = full->text + "\nfirst pass at fault: " + *pass;
-    if (!fault->ran) return fault->text == full->text ? text : text + ": " + fault->text;
-    const auto node = FirstNodeDifference(tracer({"all"}, true), tracer(later, true));
-    return text + (node ? "\nfirst node that differs: " + *node : "\nno node that both Plans have differs");
+    const Comparison part = CompareWithout({pass + 1, passes.end()}, plain, tracer);
+    if (!part.is_fault()) continue;
+    std::string text = full.text + "\nfirst pass at fault: " + *pass;
+    if (part.result == Result::kDiffers) {
+      text +=
+          part.first_node ? "\nfirst node that differs: " + *part.first_node : "\nno node that both Plans have differs";
+    } else if (part.text != full.text) {
+      text += ": " + part.text;
+    }
+    return {text, std::nullopt};
   }
-  return full->text + "\nno pass is at fault: the result changes from one call to the next";
+  return {full.text + "\nno pass is at fault: the result changes from one call to the next", std::nullopt};
 }
 
 }  // namespace preheat::cli

@@ -88,6 +88,35 @@ std::optional<std::vector<Value>> FirstBundledInputs(ModelArguments arguments, c
   return inputs;
 }
 
+// Returns the number of the output that a file of this name holds, or nullopt if WriteOutputs gives no such name.
+std::optional<size_t> OutputNumber(const std::string& name) {
+  size_t number = 0;
+  std::from_chars(name.data(), name.data() + name.size(), number);
+  return name == std::to_string(number) + ".npy" ? std::optional(number) : std::nullopt;
+}
+
+bool IsInput(const std::filesystem::path& file, const Arguments& arguments) {
+  std::error_code absent;
+  for (const Call& call : arguments.calls) {
+    for (const std::string& input : call.inputs) {
+      if (std::filesystem::equivalent(file, input, absent)) return true;
+    }
+  }
+  return false;
+}
+
+void RemoveStaleOutputs(const std::vector<Value>& outputs, const std::string& folder, const Arguments& arguments) {
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(folder)) {
+    const std::optional<size_t> number = OutputNumber(entry.path().filename().string());
+    if (!number || (*number < outputs.size() && outputs[*number].kind != PREHEAT_NONE)) continue;
+    if (!entry.is_regular_file() || IsInput(entry.path(), arguments)) continue;
+    std::error_code error;
+    std::filesystem::remove(entry.path(), error);
+    if (error)
+      throw std::runtime_error("cannot remove the old " + Quoted(entry.path().string()) + ": " + error.message());
+  }
+}
+
 }  // namespace
 
 std::vector<Value> ReadInputs(const Call& call, uint64_t seed) {
@@ -158,10 +187,11 @@ std::vector<Value> CopyOutputs(const Execution& execution) {
   return outputs;
 }
 
-void WriteOutputs(const std::vector<Value>& outputs, const std::string& folder) {
+void WriteOutputs(const std::vector<Value>& outputs, const std::string& folder, const Arguments& arguments) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) throw std::runtime_error("cannot create the folder " + Quoted(folder) + ": " + error.message());
+  RemoveStaleOutputs(outputs, folder, arguments);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i].kind != PREHEAT_NONE) WriteNpyFile(outputs[i], folder + "/" + std::to_string(i) + ".npy");
   }

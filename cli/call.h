@@ -33,7 +33,8 @@ void RunOn(Execution& execution, const preheat_method& method, const std::vector
 
 std::vector<Value> CopyOutputs(const Execution& execution);
 
-// Creates `folder`, and writes 0.npy, 1.npy, ...
-void WriteOutputs(const std::vector<Value>& outputs, const std::string& folder);
+// Creates `folder`, and writes 0.npy, 1.npy, ... It removes the other files with such names, which an earlier run has
+// left, except for those that `arguments` names as inputs.
+void WriteOutputs(const std::vector<Value>& outputs, const std::string& folder, const Arguments& arguments);
 
 }  // namespace preheat::cli

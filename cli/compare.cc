@@ -86,20 +86,14 @@ std::optional<std::string> ElementDifference(const Value& expected, const Value&
   const size_t width = preheat_dtype_bytes(PartDType(expected.dtype));
   const bool rounded =
       ToleranceOf(expected.dtype) > 0 || (precision.quantized() && width == 1 && expected.dtype != PREHEAT_BOOL);
-  precision.Include(expected.dtype);
-  const double typical = rounded ? TypicalMagnitude(expected) : 0;
-  const double step =
-      std::max(SmallestStep(expected.dtype), rounded && precision.quantized() ? QuantizationStep(expected) : 0);
-
+  const Allowance allowance(expected, precision);
   size_t wrong = 0, worst = 0;
   double worst_error = -1;
   for (size_t i = 0, count = PartCount(expected); i < count; ++i) {
     if (std::memcmp(&expected.bytes[i * width], &actual.bytes[i * width], width) == 0) continue;
     const double want = PartAt(expected, i), got = PartAt(actual, i);
-    if (std::isnan(want) && std::isnan(got)) continue;
+    if (rounded && allowance.Covers(want, got)) continue;
     const double error = std::isfinite(want) && std::isfinite(got) ? std::fabs(got - want) : INFINITY;
-    const double allowed = precision.tolerance() * (std::fabs(want) + typical) + step;
-    if (rounded && std::isfinite(error) && error <= allowed) continue;
     ++wrong;
     if (error > worst_error) {
       worst = i;
@@ -113,6 +107,18 @@ std::optional<std::string> ElementDifference(const Value& expected, const Value&
 }
 
 }  // namespace
+
+Allowance::Allowance(const Value& expected, Precision precision)
+    : typical_(TypicalMagnitude(expected)),
+      step_(std::max(SmallestStep(expected.dtype), precision.quantized() ? QuantizationStep(expected) : 0)) {
+  precision.Include(expected.dtype);
+  tolerance_ = precision.tolerance();
+}
+
+bool Allowance::Covers(double want, double got) const {
+  if (!std::isfinite(want) || !std::isfinite(got)) return want == got || (std::isnan(want) && std::isnan(got));
+  return std::fabs(got - want) <= tolerance_ * (std::fabs(want) + typical_) + step_;
+}
 
 void Precision::Include(preheat_dtype dtype) { tolerance_ = std::max(tolerance_, ToleranceOf(dtype)); }
 

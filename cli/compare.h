@@ -25,6 +25,20 @@ class Precision {
   bool quantized_ = false;
 };
 
+// The error that rounding may cause in each element of one tensor.
+class Allowance {
+ public:
+  Allowance(const Value& expected, Precision precision);
+
+  // Whether `got` may stand for `want`, which is an element of the expected tensor. NaN stands only for NaN.
+  bool Covers(double want, double got) const;
+
+ private:
+  double tolerance_ = 0;
+  double typical_ = 0;
+  double step_ = 0;
+};
+
 // Describes how two values differ, or returns nullopt if they agree. NaNs, infinities, booleans and integers must match
 // exactly, except that 8-bit integers count as rounded numbers in a quantized computation.
 std::optional<std::string> Difference(const Value& expected, const Value& actual, Precision precision);

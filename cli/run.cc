@@ -64,7 +64,7 @@ void Run(const Arguments& arguments) {
     execution.Run(InputViews(inputs, method), method.name);
     const std::vector<Value> outputs = CopyOutputs(execution);
     if (call.output_dir) {
-      WriteOutputs(outputs, *call.output_dir);
+      WriteOutputs(outputs, *call.output_dir, arguments);
       continue;
     }
     if (arguments.calls.size() > 1) std::printf("call %zu, method %s\n", n, Quoted(method.name).c_str());

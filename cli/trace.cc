@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cli/call.h"
+#include "cli/rounding_guide.h"
 #include "cli/text.h"
 
 namespace preheat::cli {
@@ -13,7 +14,8 @@ namespace {
 // Observes an execution for as long as it lives.
 class Recorder {
  public:
-  Recorder(Execution& execution, bool keep_nodes) : execution_(execution), keep_nodes_(keep_nodes) {
+  Recorder(Execution& execution, const TraceOptions& options) : execution_(execution), keep_nodes_(options.keep_nodes) {
+    if (options.guide != nullptr) guide_.emplace(*options.guide);
     Check(preheat_set_observer(execution_.get(), Observe, this));
   }
   Recorder(const Recorder&) = delete;
@@ -41,14 +43,22 @@ class Recorder {
       const preheat_value& output = node.outputs[i];
       trace_.precision.Include(output.dtype);
       if (quantizes && output.dtype < PREHEAT_F16) trace_.precision.IncludeQuantization();
-      if (!keep_nodes_ || node.output_ids[i] < 0) continue;
+      if (!keep_nodes_ && !guide_) continue;
+      Value value = Value::CopyOf(output);
+      if (const auto guided = guide_ ? guide_->Match(value, quantizes) : std::nullopt;
+          guided && guided->bytes != value.bytes) {
+        value = *guided;
+        value.CopyTo(output);
+      }
+      if (!keep_nodes_) continue;
       trace_.nodes.push_back({Printf("node %zu (%s, from %s)", node.index, node.kernel, Quoted(node.origin).c_str()),
-                              node.output_ids[i], Value::CopyOf(output)});
+                              node.output_ids[i], std::move(value)});
     }
   }
 
   Execution& execution_;
   bool keep_nodes_;
+  std::optional<RoundingGuide> guide_;
   bool out_of_memory_ = false;
   Trace trace_;
 };
@@ -56,8 +66,8 @@ class Recorder {
 }  // namespace
 
 Trace TraceCall(Execution& execution, const preheat_method& method, const std::vector<Value>& inputs, bool made_up,
-                bool keep_nodes) {
-  Recorder recorder(execution, keep_nodes);
+                const TraceOptions& options) {
+  Recorder recorder(execution, options);
   RunOn(execution, method, InputViews(inputs, method), made_up);
   Trace trace = recorder.Take();
   trace.outputs = CopyOutputs(execution);

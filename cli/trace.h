@@ -11,7 +11,7 @@ namespace preheat::cli {
 
 struct NodeOutput {
   std::string node;  // Describes the node in a message.
-  int32_t id = -1;   // The same tensor has the same id in every Plan.
+  int32_t id = -1;   // The same tensor has the same id in every Plan. It is -1 for one that a pass made.
   Value value;
 };
 
@@ -19,11 +19,17 @@ struct NodeOutput {
 struct Trace {
   std::vector<Value> outputs;
   Precision precision;
-  std::vector<NodeOutput> nodes;  // The nodes' outputs in the order in which they ran, if `keep_nodes` was set.
+  std::vector<NodeOutput> nodes;  // The nodes' outputs in the order in which they ran, if they were asked for.
+};
+
+struct TraceOptions {
+  bool keep_nodes = false;
+  // If set, the call continues from this trace's tensors wherever they differ only by rounding. See rounding_guide.h.
+  const Trace* guide = nullptr;
 };
 
 // Makes a call and observes its nodes. `made_up` says that an error should mention that the inputs were made up.
 Trace TraceCall(Execution& execution, const preheat_method& method, const std::vector<Value>& inputs, bool made_up,
-                bool keep_nodes);
+                const TraceOptions& options = {});
 
 }  // namespace preheat::cli

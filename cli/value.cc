@@ -24,6 +24,17 @@ std::byte* Gather(const preheat_value& view, int32_t axis, size_t width, const s
   return to;
 }
 
+// Copies row-major elements from `from` over `axis` and all inner axes, and returns the end of what it read.
+const std::byte* Scatter(const preheat_value& view, int32_t axis, size_t width, const std::byte* from, std::byte* to) {
+  if (axis == view.rank) {
+    std::memcpy(to, from, width);
+    return from + width;
+  }
+  for (int64_t i = 0; i < view.sizes[axis]; ++i)
+    from = Scatter(view, axis + 1, width, from, to + i * view.strides[axis] * width);
+  return from;
+}
+
 template <typename T>
 T Load(const Value& tensor, size_t index) {
   T element;
@@ -87,6 +98,10 @@ preheat_value Value::View() const {
   view.integer = integer;
   view.real = real;
   return view;
+}
+
+void Value::CopyTo(const preheat_value& view) const {
+  Scatter(view, 0, preheat_dtype_bytes(dtype), bytes.data(), static_cast<std::byte*>(const_cast<void*>(view.data)));
 }
 
 Value AsTensor(Value value) {

@@ -20,6 +20,8 @@ struct Value {
 
   // Copies a value. A tensor may have any strides, and its copy is row-major.
   static Value CopyOf(const preheat_value& view);
+  // Overwrites the elements of a tensor that has this one's type, and explicit strides over writable memory.
+  void CopyTo(const preheat_value& view) const;
   static Value Zeros(preheat_dtype dtype, std::vector<int64_t> sizes);
 
   preheat_value View() const;

@@ -31,28 +31,32 @@ void VerifyPasses(const Arguments& arguments, const preheat_method& method) {
   const bool made_up = call.inputs.empty();
   const std::vector<Value> inputs =
       made_up ? RequireDefaultInputs(arguments.model, method, arguments.seed) : ReadInputs(call, arguments.seed);
-  const auto trace = [&](const ModelArguments& model, bool keep_nodes) {
+  const auto trace = [&](const ModelArguments& model, const TraceOptions& options) {
     Execution execution(Open(model));
     execution.SetSeed(arguments.seed);
-    return TraceCall(execution, method, inputs, made_up, keep_nodes);
+    return TraceCall(execution, method, inputs, made_up, options);
   };
-  const Tracer tracer = [&](const std::vector<std::string>& disabled_passes, bool keep_nodes) {
+  const Tracer tracer = [&](const std::vector<std::string>& disabled_passes, const TraceOptions& options) {
     ModelArguments variant = AtFullPrecision(arguments.model);
     variant.disabled_passes.insert(variant.disabled_passes.end(), disabled_passes.begin(), disabled_passes.end());
     if (!disabled_passes.empty()) variant.cache_dir.clear();
-    return trace(variant, keep_nodes);
+    return trace(variant, options);
   };
 
-  const Trace plain = tracer({"all"}, false);
-  if (call.output_dir) WriteOutputs(plain.outputs, *call.output_dir);
+  const Trace plain = tracer({"all"}, {});
+  if (call.output_dir) WriteOutputs(plain.outputs, *call.output_dir, arguments);
   const std::string name = "method " + Quoted(method.name);
-  if (const auto report = BisectPasses(plain, AllPasses(), tracer)) {
-    throw std::runtime_error(name + ": the optimized Plan differs from the plain one: " + *report);
-  }
+  const Verdict verdict = BisectPasses(plain, AllPasses(), tracer);
+  if (verdict.fault)
+    throw std::runtime_error(name + ": the optimized Plan differs from the plain one: " + *verdict.fault);
   std::printf("%s: the optimized Plan agrees with the plain one%s\n", name.c_str(),
               made_up && !inputs.empty() ? ", on made-up inputs" : "");
+  if (verdict.amplified_rounding) {
+    std::printf("  each node agrees up to rounding, which the model amplifies: %s\n",
+                verdict.amplified_rounding->c_str());
+  }
   if (arguments.model.precision == PREHEAT_FULL_PRECISION) return;
-  const std::vector<Value> lowered = trace(arguments.model, false).outputs;
+  const std::vector<Value> lowered = trace(arguments.model, {}).outputs;
   for (size_t i = 0; i < lowered.size(); ++i) {
     std::printf("  output %zu at the lower precision: %s\n", i, Loss(plain.outputs[i], lowered[i]).c_str());
   }
@@ -70,8 +74,7 @@ void VerifyBundled(const Model& model, const std::vector<BundledCall>& tests, ui
       first_of_method = i;
       execution.ResetState();
     }
-    const Trace trace = TraceCall(execution, model.FindMethod(test.method.c_str()), test.inputs, /*made_up=*/false,
-                                  /*keep_nodes=*/false);
+    const Trace trace = TraceCall(execution, model.FindMethod(test.method.c_str()), test.inputs, /*made_up=*/false);
     const size_t untested = trace.outputs.size() - std::min(trace.outputs.size(), test.expected_outputs.size());
     std::vector<Value> expected(trace.outputs.begin(), trace.outputs.begin() + untested);
     expected.insert(expected.end(), test.expected_outputs.begin(), test.expected_outputs.end());

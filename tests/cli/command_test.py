@@ -36,7 +36,7 @@ def test_help_and_version():
         (["bench", DIGITS, "--then"], "--then"),
         (["bench", DIGITS, "--seconds", "nan"], "--seconds"),
         (["prepare", DIGITS], "--output"),
-        (["prepare", DIGITS, "-o", "a.plan", "--target", "z80"], "host, cortex-m3, cortex-m4"),
+        (["prepare", DIGITS, "-o", "a.plan", "--target", "z80"], "host, armv8, armv8-dotprod"),
     ],
 )
 def test_wrong_usage(words, complaint):
@@ -194,6 +194,30 @@ def test_prepare_saves_a_plan_but_never_over_its_source(tmp_path):
 def test_verify_checks_each_method():
     assert "agrees" in preheat("verify", DIGITS, "-i", SEVEN)
     assert preheat("verify", model("state/methods_share_weights")).count("agrees") == 2
+
+
+@pytest.mark.parametrize("name", ["tied_top_k", "deep_int8_xnnpack"])
+def test_verify_blames_no_pass_for_amplified_rounding(name):
+    for seed in range(4):
+        assert "agrees" in preheat("verify", FIXTURES.parent / "rounding" / name / "model.pte", "--seed", seed)
+
+
+def test_outputs_replace_those_of_an_earlier_run_and_nothing_else(tmp_path):
+    folder, others = tmp_path / "out", ["01.npy", "-1.npy", "1.npy.bak", "1a.npy", "labels.npy"]
+    (folder / "2.npy").mkdir(parents=True)
+    for name in ["0.npy", "1.npy", "12.npy", *others]:
+        (folder / name).write_text("old")
+    first, second = (saved(folder, np.load(SEVEN), name) for name in ("3.npy", "4.npy"))
+    preheat("run", DIGITS, "-i", first, "-o", folder, "--then", "-i", second)
+    assert {path.name for path in folder.iterdir()} == {"0.npy", "2.npy", "3.npy", "4.npy", *others}
+    assert np.load(folder / "0.npy").argmax() == 7
+
+
+def test_a_tilde_that_the_shell_left_means_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    saved(tmp_path, np.load(SEVEN), "seven.npy")
+    preheat("run", DIGITS, "--cache=~/plans", "--input=~/seven.npy", "--output=~/out")
+    assert (tmp_path / "out/0.npy").exists() and any((tmp_path / "plans").iterdir())
 
 
 def test_verify_runs_bundled_tests(tmp_path):

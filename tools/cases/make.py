@@ -2,6 +2,7 @@
 
 The group `releases` is made only when named: run it once under each old ExecuTorch wheel (0.4.0, 0.6.0, 1.0.1).
 The first two also need setuptools older than 70.
+The group `rounding` must be named too, with `--output tests/fixtures`.
 """
 
 from __future__ import annotations
@@ -170,7 +171,7 @@ def build(recipe: Recipe, delegated: bool, folder: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=GROUPS, help=f"of {', '.join(GROUPS)} and releases")
+    parser.add_argument("groups", nargs="*", default=GROUPS, help=f"of {', '.join(GROUPS)}, releases and rounding")
     parser.add_argument("--match", default="", help="only cases whose name holds this regular expression")
     parser.add_argument("--output", type=Path, default=FIXTURES)
     args = parser.parse_args()

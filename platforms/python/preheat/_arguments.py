@@ -38,8 +38,9 @@ def c_name(name: str) -> bytes:
 
 
 def c_path(path: PathLike) -> bytes:
+    """Encodes a path for the library, with a leading ~ expanded to the home folder."""
     try:
-        return _without_nul(os.fsencode(path))
+        return os.path.expanduser(_without_nul(os.fsencode(path)))
     except (TypeError, UnicodeError) as error:
         raise InvalidArgumentError(str(error)) from None
 

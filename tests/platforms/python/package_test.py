@@ -2,9 +2,11 @@
 
 import gc
 import multiprocessing
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -149,6 +151,18 @@ def test_caches_and_saves_plans(tmp_path):
     check_call(preheat.load(tmp_path / "mlp.plan"), "basic/mlp")
 
 
+def test_a_tilde_means_the_home_folder_in_every_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    folder = next((FIXTURES / "external").glob("*/*.ptd")).parent
+    shutil.copytree(folder, tmp_path / "case")
+    data = [f"~/case/{path.name}" for path in folder.glob("*.ptd")]
+    model = preheat.load("~/case/model.pte", data=data, cache="~/plans")
+    model.prepare(next(iter(model.methods)))
+    model.save_plan(Path("~/saved.plan"))
+    assert {path.name for path in tmp_path.iterdir()} == {"case", "plans", "saved.plan"}
+
+
 def test_keeps_the_bytes_that_it_was_loaded_from():
     contents = bytearray((FIXTURES / "basic/mlp/model.pte").read_bytes())
     model = preheat.load(contents, cache=None).new_state()
@@ -223,3 +237,20 @@ def test_cpu_features_can_be_disabled_until_they_are_settled():
             preheat.disable_cpu_features(name)
     preheat.disable_cpu_features(*{"avx512", "i8mm"}.difference(used))
     assert preheat.cpu_features() == used
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_refuses_a_model_that_was_in_a_call():
+    def in_child():
+        with pytest.raises(preheat.InvalidArgumentError, match="forked"):
+            model.reset_state()
+        check_call(model.new_state(), name, 0)
+
+    name = "basic/mlp_xnnpack"
+    model = preheat.load(FIXTURES / name / "model.pte", cache=None)
+    child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+    with model._lock:  # This stands for another thread's call.
+        child.start()
+    child.join(60)
+    assert child.exitcode == 0
+    check_call(model, name, 0)
