@@ -37,16 +37,14 @@ class GemvLoops {
 
   template <int kVectors>
   static void AddVectors(const float* vector, const float* matrix, int64_t stride, int64_t rows, float* out) {
-    Vector sums[kVectors];
-    PREHEAT_UNROLL
-    for (int v = 0; v < kVectors; ++v) sums[v] = Isa::Load(out + v * kLanes);
+    Vector sums[kVectors] = {};  // Starting from zero keeps the rounding error small when `out` is a long sum.
     for (int64_t row = 0; row < rows; ++row, matrix += stride) {
       const Vector weight = Isa::Splat(vector[row]);
       PREHEAT_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[v] = Isa::MultiplyAdd(weight, Isa::Load(matrix + v * kLanes), sums[v]);
     }
     PREHEAT_UNROLL
-    for (int v = 0; v < kVectors; ++v) Isa::Store(out + v * kLanes, sums[v]);
+    for (int v = 0; v < kVectors; ++v) Isa::Store(out + v * kLanes, Isa::Load(out + v * kLanes) + sums[v]);
   }
 };
 

@@ -217,9 +217,9 @@ class Task {
   void MultiplyTile(const float* lhs, int64_t lhs_stride, int64_t m, int64_t k, const float* panels, int64_t packed_k,
                     int64_t n, const FloatOutput& to) const {
     constexpr int64_t kFloat = sizeof(float);
-    microkernel_.functions->multiply({m, n, k, reinterpret_cast<const std::byte*>(lhs), lhs_stride * kFloat,
-                                      reinterpret_cast<const std::byte*>(panels),
-                                      (1 + packed_k) * microkernel_.nr() * kFloat, to});
+    microkernel_.Multiply({m, n, k, reinterpret_cast<const std::byte*>(lhs), lhs_stride * kFloat,
+                           reinterpret_cast<const std::byte*>(panels), (1 + packed_k) * microkernel_.nr() * kFloat,
+                           to});
   }
 
   void AddMask(int64_t row, float* scores, int64_t count) const {

@@ -150,7 +150,7 @@ class Chain {
   // Multiplies adjacent pixels, whose rows are at `lhs` unless there is a cursor, by the weight of one of the convs.
   void Multiply(Operand weight, int64_t pixels, int64_t k, int64_t n, const float* lhs, int64_t lhs_stride,
                 Im2col::Cursor* cursor, const FloatOutput& to, float* scratch) const {
-    const auto multiply = microkernel_.ForThisCore().functions->multiply;
+    const GemmMicrokernel& microkernel = microkernel_.ForThisCore();
     GemmArgs args{0,
                   n,
                   k,
@@ -163,7 +163,7 @@ class Chain {
       args.m = TileRows(pixels - done, microkernel_.mr());
       if (cursor != nullptr)
         im2col_.Point(*cursor, microkernel_.mr(), reinterpret_cast<std::byte*>(scratch + layout_.pointers), args);
-      multiply(args);
+      microkernel.Multiply(args);
       args.lhs += args.m * args.lhs_stride;
       args.out.data += args.m * to.stride;
       if (to.addend != nullptr) args.out.addend += args.m * to.addend_stride;

@@ -1,5 +1,8 @@
 // A task takes a block of tiles through all three steps, so that only the block is ever stored in transformed form: it
 // transforms their inputs, and then for each chunk of filters multiplies at each point and transforms back.
+//
+// The transforms mix all the inputs of a tile. So a tile that holds NaN, infinity or a value far larger than the others
+// is computed by plain sums instead, which keep each value to the outputs that depend on it.
 #include "kernels/cpu/conv/winograd_conv.h"
 
 #include <algorithm>
@@ -23,6 +26,7 @@ constexpr int64_t kBlockTiles = 32;
 struct Sizes {
   Sizes(const Call& call, int64_t tile_size)
       : size(tile_size),
+        pixels(size * size),
         points((size + 2) * (size + 2)),
         channels(call.input(0).sizes[3]),
         down(DivideRoundingUp(call.output().sizes[1], size)),
@@ -36,6 +40,7 @@ struct Sizes {
   int64_t row_bytes() const { return row_floats * int64_t{sizeof(float)}; }
 
   int64_t size;
+  int64_t pixels;
   int64_t points;
   int64_t channels;
   int64_t down;
@@ -76,12 +81,13 @@ class Winograd {
     const int64_t count = sizes_.tiles / blocks_ + (block < sizes_.tiles % blocks_ ? 1 : 0);
     auto* inputs = reinterpret_cast<float*>(scratch + epilogue_bytes_);
     float* products = inputs + sizes_.points * sizes_.input_stride;
+    // The tiles that the transforms suit come first, and the others go to the end.
     Corner corners[kBlockTiles];
-    const float* pixels[kMaxPoints];
+    int64_t suited = 0;
     for (int64_t i = 0; i < count; ++i) {
-      corners[i] = CornerOf(first + i);
-      FindPixels(corners[i], pixels);
-      transforms_.input(pixels, sizes_.channels, inputs + i * sizes_.row_floats, sizes_.input_stride);
+      const Corner corner = CornerOf(first + i);
+      const int64_t unsuited = i - suited;
+      corners[TransformInput(corner, inputs + suited * sizes_.row_floats) ? suited++ : count - 1 - unsuited] = corner;
     }
 
     const int64_t chunks = weights_.chunk_count();
@@ -89,13 +95,17 @@ class Winograd {
       const float* chunk = packed_ + index * weights_.chunk_floats();
       const int64_t filters = std::min(kFilters, out_.sizes[3] - index * kFilters);
       const int64_t padded_filters = RoundUp(filters, kMaxLanes);
-      MultiplyPoints(inputs, count, chunk, padded_filters, products);
-      for (int64_t i = 0; i < count; ++i) {
+      const int64_t transformed = WinogradWeights::IsPlain(chunk) ? 0 : suited;
+      if (transformed > 0) MultiplyPoints(inputs, transformed, chunk, padded_filters, products);
+      for (int64_t i = 0; i < transformed; ++i) {
         alignas(kAlignment) float sums[kMaxPixels + 1][kFilters];  // The extra row is for reading past the last.
-        if (!transforms_.output(products + i * kFilters, sizes_.product_stride, chunk, padded_filters, sums[0])) {
-          ConvolveDirectly(corners[i], chunk, sums);
-        }
+        transforms_.output(products + i * kFilters, sizes_.product_stride, chunk, padded_filters, sums[0]);
         StoreTile(corners[i], sums[0], index * kFilters, filters, scratch);
+      }
+      if (transformed < count) ConvolveDirectly(corners + transformed, count - transformed, chunk, products);
+      for (int64_t i = transformed; i < count; ++i) {
+        StoreTile(corners[i], products + (i - transformed) * sizes_.pixels * kFilters, index * kFilters, filters,
+                  scratch);
       }
     }
   }
@@ -129,8 +139,25 @@ class Winograd {
     }
   }
 
+  bool TransformInput(const Corner& corner, float* to) const {
+    const float* pixels[kMaxPoints];
+    FindPixels(corner, pixels);
+    // Along one axis, input 1 is in the windows of the first two outputs, 2 in the first three, and 3 in the last
+    // three.
+    const auto probe = [&](int64_t outputs_left, int64_t which) {
+      const int64_t outputs = std::min(outputs_left, sizes_.size);
+      return outputs <= 2 ? 1 : outputs == 3 ? 2 : 2 + which;
+    };
+    const float* probes[4];
+    for (int i = 0; i < 4; ++i) {
+      probes[i] =
+          pixels[probe(out_.sizes[1] - corner.y, i / 2) * (sizes_.size + 2) + probe(out_.sizes[2] - corner.x, i % 2)];
+    }
+    return transforms_.input(pixels, probes, sizes_.channels, to, sizes_.input_stride);
+  }
+
   void MultiplyPoints(const float* inputs, int64_t count, const float* chunk, int64_t filters, float* products) const {
-    const auto multiply = microkernel_.ForThisCore().functions->multiply;
+    const GemmMicrokernel& microkernel = microkernel_.ForThisCore();
     GemmArgs args;
     args.n = filters;
     args.k = sizes_.channels;
@@ -147,25 +174,43 @@ class Winograd {
         args.lhs = reinterpret_cast<const std::byte*>(inputs + point * sizes_.input_stride) + done * args.lhs_stride;
         args.out.data = products + point * sizes_.product_stride + done * kFilters;
         prefetcher.Aim(args);
-        multiply(args);
+        microkernel.Multiply(args);
       }
     }
   }
 
-  // The transforms spread an infinity or NaN over a whole tile, and may overflow where a plain sum does not.
-  void ConvolveDirectly(const Corner& corner, const float* chunk, float (*sums)[kFilters]) const {
+  // Computes tiles by plain sums into sums[tile][pixel][filter], from the weights of a few channels at a time.
+  [[gnu::noinline]] void ConvolveDirectly(const Corner* corners, int64_t count, const float* chunk, float* sums) const {
+    constexpr int64_t kChannels = 16;
     const int64_t size = sizes_.size;
-    const float* pixels[kMaxPoints];
-    FindPixels(corner, pixels);
-    for (int64_t pixel = 0; pixel < size * size; ++pixel) std::copy_n(chunk, kFilters, sums[pixel]);
-    for (int64_t channel = 0; channel < sizes_.channels; ++channel) {
-      WinogradWeights::Window window;
-      weights_.Recover(chunk, channel, window);
-      for (int64_t pixel = 0; pixel < size * size; ++pixel) {
-        const float* const* under = pixels + pixel / size * (size + 2) + pixel % size;
-        for (int tap = 0; tap < 9; ++tap) {
-          const float input = under[tap / 3 * (size + 2) + tap % 3][channel];
-          for (int64_t i = 0; i < kFilters; ++i) sums[pixel][i] += input * window[tap / 3][tap % 3][i];
+    const int64_t mr = microkernel_.mr();
+    for (int64_t pixel = 0; pixel < count * sizes_.pixels; ++pixel)
+      std::copy_n(chunk, kFilters, sums + pixel * kFilters);
+    alignas(kAlignment) float panels[(2 + 9 * kChannels) * kFilters];  // The last row is for reading past the end.
+    const float* pointers[9 * kMaxTileSide];
+    GemmArgs args;
+    args.n = kFilters;
+    args.segments = 9;
+    args.pointers = pointers;
+    args.panels = reinterpret_cast<const std::byte*>(panels);
+    for (int64_t channel = 0; channel < sizes_.channels; channel += args.k) {
+      args.k = std::min(kChannels, sizes_.channels - channel);
+      args.panel_bytes = PanelFloats(9 * args.k, microkernel_.nr()) * int64_t{sizeof(float)};
+      weights_.Recover(chunk, channel, args.k, panels);
+      for (int64_t tile = 0; tile < count; ++tile) {
+        const float* pixels[kMaxPoints];
+        FindPixels(corners[tile], pixels);
+        for (int64_t done = 0; done < sizes_.pixels; done += args.m) {
+          args.m = TileRows(sizes_.pixels - done, mr);
+          for (int64_t row = 0; row < mr; ++row) {
+            const int64_t pixel = done + std::min(row, args.m - 1);
+            const float* const* under = pixels + pixel / size * (size + 2) + pixel % size;
+            for (int tap = 0; tap < 9; ++tap)
+              pointers[tap * mr + row] = under[tap / 3 * (size + 2) + tap % 3] + channel;
+          }
+          float* to = sums + (tile * sizes_.pixels + done) * kFilters;
+          args.out = {to, kFilters, to, kFilters};
+          microkernel_.Multiply(args);
         }
       }
     }

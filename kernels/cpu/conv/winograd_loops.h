@@ -3,6 +3,7 @@
 #include "kernels/cpu/conv/winograd_points.h"
 #include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/cpu/simd/unroll.h"
+#include "kernels/cpu/simd/vector_math.h"
 
 namespace preheat {
 
@@ -10,13 +11,29 @@ namespace preheat {
 template <typename Isa, int kSize>
 class WinogradLoops {
  public:
-  static void Input(const float* const* pixels, int64_t channels, float* to, int64_t point_stride) {
+  static bool Input(const float* const* pixels, const float* const* probes, int64_t channels, float* to,
+                    int64_t point_stride) {
+    // An energy is a sum of squares. Lanes past the last channel hold anything, and are left out.
+    Vector tile_energy = {};
+    Vector probe_energies[4] = {};
     for (int64_t channel = 0; channel < channels; channel += Isa::kLanes) {
+      const auto used = [&](Vector x) {
+        return channels - channel >= Isa::kLanes ? x : VectorMath<Isa>::First(x, channels - channel, Vector{});
+      };
+      PREHEAT_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const Vector x = used(Isa::Load(probes[i] + channel));
+        probe_energies[i] = Isa::MultiplyAdd(x, x, probe_energies[i]);
+      }
       Vector half_done[kPoints][kPoints];
       Vector line[kPoints];
       for (int x = 0; x < kPoints; ++x) {
         PREHEAT_UNROLL
         for (int y = 0; y < kPoints; ++y) line[y] = Isa::Load(pixels[y * kPoints + x] + channel);
+        Vector energy = line[0] * line[0];
+        PREHEAT_UNROLL
+        for (int y = 1; y < kPoints; ++y) energy = Isa::MultiplyAdd(line[y], line[y], energy);
+        tile_energy += used(energy);
         InputLine(line, half_done[x]);
       }
       float* point = to + channel;
@@ -29,10 +46,18 @@ class WinogradLoops {
         for (int x = 0; x < kPoints; ++x, point += point_stride) Isa::Store(point, done[x]);
       }
     }
+    const float tile = Isa::Sum(tile_energy);
+    bool is_even = __builtin_isfinite(tile);
+    bool is_all_nan = true;
+    for (const Vector energy : probe_energies) {
+      const float probe = Isa::Sum(energy);
+      is_even &= tile <= kMaxEnergyRatio * probe;
+      is_all_nan &= __builtin_isnan(probe);
+    }
+    return is_even || is_all_nan;
   }
 
-  static bool Output(const float* from, int64_t point_stride, const float* bias, int64_t channels, float* to) {
-    Vector total = Isa::Splat(0);
+  static void Output(const float* from, int64_t point_stride, const float* bias, int64_t channels, float* to) {
     for (int64_t channel = 0; channel < channels; channel += Isa::kLanes) {
       Vector half_done[kPoints][kSize];
       Vector line[kPoints];
@@ -47,21 +72,20 @@ class WinogradLoops {
         PREHEAT_UNROLL
         for (int y = 0; y < kPoints; ++y) line[y] = half_done[y][x];
         OutputLine(line, done);
-        Vector column_total = Isa::Splat(0);
         PREHEAT_UNROLL
         for (int y = 0; y < kSize; ++y) {
-          column_total += done[y];
           Isa::Store(to + (y * kSize + x) * kWinogradFilters + channel, done[y] + Isa::Load(bias + channel));
         }
-        total += column_total;
       }
     }
-    return __builtin_isfinite(Isa::Sum(total));
   }
 
  private:
   using Vector = typename Isa::Vector;
   static constexpr int kPoints = kSize + 2;
+  // Every output gets a rounding error in proportion to the largest inputs of its tile, even to those outside its own
+  // window. With this limit they are at most 128 times the size of the inputs that it does depend on.
+  static constexpr float kMaxEnergyRatio = 128 * 128;
   static constexpr float kA = kNearPoint;
   static constexpr float kB = kFarPoint;
 

@@ -78,6 +78,12 @@ Status RunPack(const Call& call) {
     for (int64_t panel = kFilters; panel < layout.chunk_floats(); panel += layout.panel_floats()) {
       std::fill_n(chunk + panel, pack.nr, 0.0F);
     }
+    // Inputs that take the transforms are below 2e19, so with smaller weights than this nothing overflows.
+    int too_large = 0;
+    for (int64_t i = kFilters; i < PanelFloats(ColumnLength(weight), kFilters); ++i)
+      too_large |= !(std::fabs(plain[i]) < 1e12F);
+    for (int64_t i = 0; too_large != 0 && i < kFilters; ++i)
+      chunk[kFilters + i / pack.nr * layout.panel_floats() + i % pack.nr] = 1;
     const auto* windows = reinterpret_cast<const WinogradWeights::Window*>(plain + kFilters);
     for (int64_t channel = 0; channel < weight.sizes[3]; ++channel) layout.Transform(windows[channel], channel, chunk);
   });
@@ -97,46 +103,74 @@ WinogradWeights::WinogradWeights(const Tensor& weight, int64_t size, int64_t nr)
       chunk_count_(DivideRoundingUp(weight.sizes[0], kChunkFilters)),
       panel_floats_(PanelFloats(weight.sizes[3], nr)) {}
 
+void WinogradWeights::ReadRow(const float* row, int64_t stride, float* filters) const {
+  for (int64_t first = 0; first < kFilters; first += nr_, row += stride) {
+    for (int64_t i = 0; i < nr_; i += 4) std::memcpy(filters + first + i, row + i, 4 * sizeof(float));
+  }
+}
+
+void WinogradWeights::WriteRow(const float* filters, int64_t stride, float* row) const {
+  for (int64_t first = 0; first < kFilters; first += nr_, row += stride) {
+    for (int64_t i = 0; i < nr_; i += 4) std::memcpy(row + i, filters + first + i, 4 * sizeof(float));
+  }
+}
+
 void WinogradWeights::Transform(const Window& window, int64_t channel, float* chunk) const {
   const Factors& factors = FactorsOf(size_);
-  float* to = chunk + PointOffset(0) + (1 + channel) * nr_;
-  for (int64_t y = 0; y < size_ + 2; ++y) {
+  for (int64_t y = 0, index = 0; y < size_ + 2; ++y) {
     float line[3][kFilters];
     for (int x = 0; x < 3; ++x) Combine(factors[y], window[0][x], window[1][x], window[2][x], line[x]);
-    for (int64_t x = 0; x < size_ + 2; ++x) {
+    for (int64_t x = 0; x < size_ + 2; ++x, ++index) {
       float point[kFilters];
       Combine(factors[x], line[0], line[1], line[2], point);
-      for (int64_t first = 0; first < kFilters; first += nr_, to += panel_floats_) {
-        for (int64_t i = 0; i < nr_; i += 4) std::memcpy(to + i, point + first + i, 4 * sizeof(float));
-      }
+      WriteRow(IsPlain(chunk) ? window[index % 9 / 3][index % 3] : point, panel_floats_,
+               chunk + PointOffset(index) + (1 + channel) * nr_);
     }
   }
 }
 
-void WinogradWeights::Recover(const float* chunk, int64_t channel, Window& window) const {
-  const Factors& factors = FactorsOf(size_);
-  const int64_t points = size_ + 2;
-  // A line's first and last points hold its ends, and the difference of the next two its middle.
-  const auto recover_line = [&](const auto& point, int tap) -> float {
-    if (tap == 1) return (point(1) - point(2)) / (2 * factors[1][1]);
-    return tap == 0 ? point(0) / factors[0][0] : point(points - 1);
+void WinogradWeights::RecoverWindow(const float* chunk, int64_t channel, Window& window) const {
+  const auto read = [&](int64_t point, float* to) {
+    ReadRow(chunk + PointOffset(point) + (1 + channel) * nr_, panel_floats_, to);
   };
-  for (int64_t filter = 0; filter < kFilters; ++filter) {
-    const float* first = chunk + PointOffset(0) + filter / nr_ * panel_floats_ + (1 + channel) * nr_ + filter % nr_;
-    const int64_t step = point_floats();
-    float largest = 0;
-    for (int tap = 0; tap < 9; ++tap) {
-      float& weight = window[tap / 3][tap % 3][filter];
-      weight = recover_line(
-          [&](int64_t y) { return recover_line([&](int64_t x) { return first[(y * points + x) * step]; }, tap % 3); },
-          tap / 3);
-      largest = std::max(largest, std::fabs(weight));
+  if (IsPlain(chunk)) {
+    for (int tap = 0; tap < 9; ++tap) read(tap, window[tap / 3][tap % 3]);
+    return;
+  }
+  // A line's first and last points hold its ends, and the difference of the next two its middle.
+  const int64_t needed[] = {0, 1, 2, size_ + 1};
+  const float first = 1 / FactorsOf(size_)[0][0];
+  const float middle = 1 / (2 * FactorsOf(size_)[1][1]);
+  float points[4][4][kFilters];
+  for (int i = 0; i < 16; ++i) read(needed[i / 4] * (size_ + 2) + needed[i % 4], points[i / 4][i % 4]);
+  float largest[kFilters] = {};
+  for (int x = 0; x < 3; ++x) {
+    for (int64_t i = 0; i < kFilters; ++i) {
+      const auto tap_of = [&](int y) {
+        return x == 0   ? points[y][0][i] * first
+               : x == 1 ? (points[y][1][i] - points[y][2][i]) * middle
+                        : points[y][3][i];
+      };
+      const float taps[] = {tap_of(0) * first, (tap_of(1) - tap_of(2)) * middle, tap_of(3)};
+      for (int y = 0; y < 3; ++y) largest[i] = std::max(largest[i], std::fabs(window[y][x][i] = taps[y]));
     }
-    // What is only rounding error was a zero, which makes NaN of an infinity.
-    for (int tap = 0; tap < 9; ++tap) {
-      float& weight = window[tap / 3][tap % 3][filter];
-      if (std::fabs(weight) < largest * 0x1p-20F) weight = 0;
-    }
+  }
+  // What is only rounding error was a zero, which makes NaN of an infinity.
+  for (int tap = 0; tap < 9; ++tap) {
+    float* weights = window[tap / 3][tap % 3];
+    for (int64_t i = 0; i < kFilters; ++i) weights[i] = std::fabs(weights[i]) < largest[i] * 0x1p-20F ? 0 : weights[i];
+  }
+}
+
+void WinogradWeights::Recover(const float* chunk, int64_t first_channel, int64_t count, float* panels) const {
+  constexpr float kZeros[kFilters] = {};
+  const int64_t stride = PanelFloats(9 * count, nr_);
+  WriteRow(kZeros, stride, panels);
+  for (int64_t channel = 0; channel < count; ++channel) {
+    Window window;
+    RecoverWindow(chunk, first_channel + channel, window);
+    for (int tap = 0; tap < 9; ++tap)
+      WriteRow(window[tap / 3][tap % 3], stride, panels + (1 + tap * count + channel) * nr_);
   }
 }
 

@@ -2,6 +2,9 @@
 //
 // They are stored in chunks of kWinogradFilters filters, the last padded with zeros. A chunk is the filters' biases,
 // and then for each point of a tile the panels of a [channels, filters] matrix.
+//
+// The transform cannot hold infinite or huge weights. A chunk that has one is plain: its first nine points are the taps
+// themselves, and the first point's panels begin with ones instead of zeros.
 #pragma once
 
 #include "kernels/cpu/isa/vector_kernels.h"
@@ -36,11 +39,19 @@ class WinogradWeights {
   // Where a point's panels begin in a chunk.
   int64_t PointOffset(int64_t point) const { return kChunkFilters + point * point_floats(); }
 
-  // Transform writes one channel of a chunk. Recover undoes that, up to rounding.
+  static bool IsPlain(const float* chunk) { return chunk[kChunkFilters] != 0; }
+
+  // Writes one channel of a chunk.
   void Transform(const Window& window, int64_t channel, float* chunk) const;
-  void Recover(const float* chunk, int64_t channel, Window& window) const;
+  // Undoes that for `count` channels, up to rounding, and gives the panels of a conv of those channels without a bias.
+  void Recover(const float* chunk, int64_t first_channel, int64_t count, float* panels) const;
 
  private:
+  // Copy one number for each filter of a chunk from and to a row of its panels, which are `stride` apart.
+  void ReadRow(const float* row, int64_t stride, float* filters) const;
+  void WriteRow(const float* filters, int64_t stride, float* row) const;
+  void RecoverWindow(const float* chunk, int64_t channel, Window& window) const;
+
   int64_t size_;
   int64_t nr_;
   int64_t chunk_count_;

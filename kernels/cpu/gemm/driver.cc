@@ -192,7 +192,6 @@ class Driver {
                         walk_.run_stride(kResidual),
                         offsets[kBias]};
     const int64_t out_bytes = ElementBytes(gemm_.out.dtype);
-    const auto multiply = block.microkernel.functions->multiply;
     for (int64_t done = 0; done < length; done += args.m) {
       args.m = rows.count =
           block.microkernel.lhs.is_interleaved ? std::min(length - done, mr_) : TileRows(length - done, mr_);
@@ -200,12 +199,12 @@ class Driver {
       if (lhs_.scale_bytes != 0) args.row_scales = RowScales(block) + first_row + done;
       if (gemm_.epilogue == nullptr) {
         args.int8_out = {reinterpret_cast<int8_t*>(rows.out) + column, rows.out_stride, gemm_.requantization};
-        multiply(args);
+        block.microkernel.Multiply(args);
       } else {
         prefetcher.Aim(args);
         gemm_.epilogue->Block(rows, column, args.n, block.scratch, [&](const FloatOutput& to) {
           args.out = to;
-          multiply(args);
+          block.microkernel.Multiply(args);
         });
       }
       args.lhs += args.m * args.lhs_stride;

@@ -26,6 +26,9 @@ struct LhsLayout {
   bool is_interleaved = false;
 };
 
+// The most terms of an f32 sum that are added one after another. Even if all round the same way, that costs about 1e-4.
+inline constexpr int64_t kMaxPlainSum = 8192;
+
 struct GemmMicrokernel {
   const char* name;
   CpuFeatures needs;
@@ -41,6 +44,12 @@ struct GemmMicrokernel {
 
   // The variant of this microkernel for the core that the calling thread is on.
   const GemmMicrokernel& ForThisCore() const;
+
+  // Calls the microkernel, in a way that keeps long f32 sums accurate.
+  void Multiply(const GemmArgs& args) const {
+    args.k* args.segments <= kMaxPlainSum ? functions->multiply(args) : MultiplyInChunks(args);
+  }
+  void MultiplyInChunks(const GemmArgs& args) const;
 };
 
 // All rows. Among those that can do the same work, the preferred one comes first.

@@ -95,11 +95,14 @@ inline constexpr int64_t kWinogradFilters = 32;
 
 // Winograd's transforms, for tiles of `size` x `size` outputs and so (size + 2) x (size + 2) points.
 struct WinogradTransforms {
-  // Transforms pixels, given in row-major order, into to[point * point_stride + channel].
-  void (*input)(const float* const* pixels, int64_t channels, float* to, int64_t point_stride);
+  // Transforms pixels, given in row-major order, into to[point * point_stride + channel]. Returns false if the tile's
+  // outputs could come out less accurate than by plain sums. `probes` are four pixels, of which each output's window
+  // holds at least one.
+  bool (*input)(const float* const* pixels, const float* const* probes, int64_t channels, float* to,
+                int64_t point_stride);
   // Transforms from[point * point_stride + filter] into to[pixel * kWinogradFilters + filter], for a multiple of
-  // kMaxLanes filters. Tells whether all results are finite.
-  bool (*output)(const float* from, int64_t point_stride, const float* bias, int64_t filters, float* to);
+  // kMaxLanes filters.
+  void (*output)(const float* from, int64_t point_stride, const float* bias, int64_t filters, float* to);
 };
 
 // Where a function has a `to`, that may be one of its inputs.

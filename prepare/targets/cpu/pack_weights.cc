@@ -137,12 +137,14 @@ bool IsPackable(const Node& node) {
   return node.Is(kMatMul) ? node.dynamic_words.empty() : node.Is(kConv) && BindsOnlyPadding(node);
 }
 
-// With as many filters in a group as fill a vector, the group is a fair GEMM.
+// With as many filters in a group as fill a vector, the group is a fair GEMM. Only a GEMM keeps the sum
+// over a very long window accurate.
 bool IsDepthwise(const Node& node) {
   if (!node.Is(kConv)) return false;
   const TensorType& weight = node.input(1)->type;
   const int64_t groups = node.attributes<ConvAttributes>().groups;
-  return weight.is_static() && weight.size(-1) == 1 && groups > 1 && weight.sizes[0] / groups < kMaxLanes;
+  return weight.is_static() && weight.size(-1) == 1 && groups > 1 && weight.sizes[0] / groups < kMaxLanes &&
+         ColumnLength(LocalTensor(weight, nullptr)) <= kMaxPlainSum;
 }
 
 bool AllowsWinograd(const Node& node) {

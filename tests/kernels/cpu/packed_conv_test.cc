@@ -122,6 +122,39 @@ TEST_P(PackedConvTest, WinogradConfinesAnInfinityToItsWindow) {
   }
 }
 
+TEST_P(PackedConvTest, WinogradKeepsAHugeInputOrWeightFromTheOutputsThatDoNotDependOnIt) {
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t size = seed % 2 == 0 ? 2 : 4;
+    const bool spoils_weight = seed % 3 == 0;  // Without padding, since infinity times a padding zero is unspecified.
+    const Conv conv = SquareConv({1, dice.Between(3, 14), dice.Between(3, 14), dice.Between(1, 40)},
+                                 dice.Between(1, 40), 3, spoils_weight ? 0 : dice.Between(0, 2));
+    std::vector<HostTensor> operands = {
+        dice.Tensor(DType::kF32, conv.x), HostTensor::Random(DType::kF32, conv.weight, dice.engine, 0.1, 1), {}, {}};
+    HostTensor& spoiled = operands[spoils_weight ? 1 : 0];
+    const double huge[] = {HUGE_VAL, std::nan(""), -1e30, 1e9, -9999};
+    spoiled.as<float>()[dice.Between(0, spoiled.ElementCount() - 1)] =
+        static_cast<float>(huge[dice.Between(0, spoils_weight ? 2 : 4)]);
+    EXPECT_TRUE(
+        Near(Run(dice, conv, operands, kPackWinograd, PackWinogradAttributes{GetParam().nr, size}, Winograd(size), 2),
+             RunOne(kConv, operands, conv.attributes), ToleranceOf(DType::kF32)));
+  }
+}
+
+TEST_P(PackedConvTest, MatchesPortableOnLongSums) {
+  Dice dice(1);
+  for (const Conv& conv : {SquareConv({1, 3, 4, 1000}, 3, 3, 1), SquareConv({1, 41, 42, 5}, 33, 41, 0),
+                           SquareConv({1, 1, 9, 9001}, 5, 1, 0)}) {
+    const std::vector<HostTensor> operands = {
+        HostTensor::Random(DType::kF32, conv.x, dice.engine, -0.1, 0.1), dice.Tensor(DType::kF32, conv.weight),
+        dice.Tensor(DType::kF32, {conv.weight[0]}), dice.Tensor(DType::kF32, {conv.weight[0]})};
+    EXPECT_TRUE(Near(
+        Run(dice, conv, operands, kPackConv, PackConvAttributes::For(conv.attributes, GetParam().nr), kPackedConv, 2),
+        RunOne(kConv, operands, conv.attributes), ToleranceOf(DType::kF32)));
+  }
+}
+
 TEST_P(PackedConvTest, EachKernelRefusesWhatItCannotRun) {
   Dice dice(1);
   const Conv conv = SquareConv({1, 6, 6, 4}, 4, 3, 1);
