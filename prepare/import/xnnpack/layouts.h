@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 namespace preheat {
@@ -23,7 +24,9 @@ class XnnpackLayouts {
     kDebugHandle,  // The value enters or leaves a transpose that the exporter seems to have inserted.
   };
 
-  void Observe(uint32_t id, XnnpackLayout layout, Evidence evidence) { facts_.push_back({id, layout, evidence}); }
+  void Observe(uint32_t id, XnnpackLayout layout, Evidence evidence) {
+    facts_[static_cast<size_t>(evidence)].push_back({id, layout});
+  }
   // Records that `to` is channels-last if `from` is, and hence that `from` is logical if `to` is.
   void Imply(uint32_t from, uint32_t to);
   // Records that two values have the same layout.
@@ -31,6 +34,10 @@ class XnnpackLayouts {
     Imply(a, b);
     Imply(b, a);
   }
+
+  // Records that two values have the same layout unless the model forced a needless copy. This is used only for what
+  // all the evidence leaves open, and only if it contradicts nothing.
+  void Presume(uint32_t a, uint32_t b) { presumed_.emplace_back(a, b); }
 
   // Draws the conclusions. Call it once, after all nodes are recorded.
   void Solve();
@@ -40,7 +47,6 @@ class XnnpackLayouts {
   struct Fact {
     uint32_t id;
     XnnpackLayout layout;
-    Evidence evidence;
   };
   struct Vertex {
     XnnpackLayout layout = XnnpackLayout::kUnknown;
@@ -48,7 +54,12 @@ class XnnpackLayouts {
     std::vector<uint32_t> if_logical;        // These values are logical if this one is.
   };
 
-  std::vector<Fact> facts_;
+  // Gives each fact's layout to its value, unless that has one already, and follows the implications.
+  void Decide(const std::vector<Fact>& facts);
+  void ApplyPresumptions();
+
+  std::vector<Fact> facts_[3];  // The index is the kind of evidence.
+  std::vector<std::pair<uint32_t, uint32_t>> presumed_;
   std::unordered_map<uint32_t, Vertex> values_;
 };
 

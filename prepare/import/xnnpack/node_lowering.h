@@ -64,11 +64,21 @@ class NodeLowering {
   // XNNPACK's keep-dims flag, which the result's rank already shows, and a packing hint.
   static constexpr uint32_t kHarmlessFlags = 0x40 | 0x100;
 
+  // In PyTorch, a result takes its memory format from its first operand, unless that is broadcast.
+  bool WasRowMajor() {
+    const auto is_row_major = [&](uint32_t id) { return !values.HasLayout(id) || values.Find(id)->was_row_major; };
+    const bool first_decides =
+        layout_rule != LayoutRule::kSame ||
+        (values.HasLayout(operands_[0]) && values.Sizes(operands_[0]) == values.Sizes(op.output()));
+    return std::all_of(operands_.begin(), first_decides ? operands_.begin() + 1 : operands_.end(), is_row_major);
+  }
+
   void RecordLayouts() {
     using Evidence = XnnpackLayouts::Evidence;
     XnnpackLayouts& layouts = values.layouts;
     const uint32_t result = op.output();
     if (!b.ok() || layout_rule == LayoutRule::kCustom) return;
+    values.Find(result)->was_row_major = WasRowMajor();
     if (layout_rule != LayoutRule::kSame) {
       const auto layout = layout_rule == LayoutRule::kLogical ? XnnpackLayout::kLogical : XnnpackLayout::kChannelsLast;
       if (values.HasLayout(operands_[0])) layouts.Observe(operands_[0], layout, Evidence::kConsumer);
@@ -79,10 +89,6 @@ class NodeLowering {
     for (const uint32_t id : operands_) {
       if (values.HasLayout(id)) layouts.Tie(id, result);
       if (values.Sizes(id).size() != 4) layouts.Observe(result, XnnpackLayout::kLogical, Evidence::kConsumer);
-    }
-    // In PyTorch, an elementwise result takes its strides from its first operand.
-    if (values.Find(operands_[0])->was_row_major && values.Sizes(operands_[0]) == values.Sizes(result)) {
-      values.Find(result)->was_row_major = true;
     }
   }
   Value* Clamped(Value* real) {

@@ -196,14 +196,18 @@ void LowerTranspose(NodeLowering<xnn::Transpose> n, uint32_t debug_handle) {
 
   XnnpackLayouts& layouts = n.values.layouts;
   const bool may_enter = axes == Axes{0, 2, 3, 1};
-  // Asking for the logical order adds no node if the tensor already has it in PyTorch.
-  const bool may_leave =
-      axes == Axes{0, 3, 1, 2} && (debug_handle == kNoDebugHandle || !n.values.Find(n.op.input())->was_row_major);
+  const bool may_leave = axes == Axes{0, 3, 1, 2};
   if (!may_enter && !may_leave) return layouts.Tie(n.op.input(), n.op.output());
   const uint32_t logical = may_enter ? n.op.input() : n.op.output();
   const uint32_t channels_last = may_enter ? n.op.output() : n.op.input();
   layouts.Imply(logical, channels_last);
-  if (debug_handle != kNoDebugHandle) return;
+  const bool was_row_major = n.values.Find(n.op.input())->was_row_major;
+  if (debug_handle != kNoDebugHandle) {
+    // Asking for the logical order adds no node if the tensor already has it in PyTorch, so this is a permute.
+    if (may_leave && was_row_major) layouts.Presume(logical, channels_last);
+    return;
+  }
+  n.values.Find(n.op.output())->was_row_major = was_row_major;
   layouts.Observe(logical, XnnpackLayout::kLogical, XnnpackLayouts::Evidence::kDebugHandle);
   layouts.Observe(channels_last, XnnpackLayout::kChannelsLast, XnnpackLayouts::Evidence::kDebugHandle);
 }

@@ -165,6 +165,7 @@ Expected<Value*> XnnpackValues::LoadInput(XnnpackValue& value) {
   Value* x = call_.read(value.tensor->argument());
   const bool channels_last = IsSeenChannelsLast(outer, sizes);
   layouts.Observe(value.tensor->id(), LayoutIf(channels_last), XnnpackLayouts::Evidence::kProducer);
+  value.was_row_major = !channels_last;
   if (channels_last) x = Permute(b_, x, {0, 2, 3, 1});
   if (x->type.rank == 0) x = RaiseRank(b_, x, static_cast<int>(sizes.size()));
   if (static_cast<size_t>(x->type.rank) != sizes.size() || (outer.is_static() && !SameShape(x->type.shape(), sizes))) {

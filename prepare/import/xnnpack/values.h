@@ -19,7 +19,7 @@ struct XnnpackValue {
   // The graph value, which is null until it is read or computed. A dynamically quantized value is kept as the floats
   // that it stands for.
   Value* stored = nullptr;
-  // Whether the value is known to have been row-major in PyTorch, as the result of a softmax is.
+  // Whether the value had the contiguous memory format in PyTorch, as far as the file shows.
   bool was_row_major = false;
 
   bool is_input() const { return (tensor->flags() & 1) != 0; }

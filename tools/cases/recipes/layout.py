@@ -56,6 +56,7 @@ def softmax_around_permutes(m: Any, x: Tensor, y: Tensor) -> list[Tensor]:
         image.transpose(1, 2).softmax(-1),
         image.tanh().permute(last).softmax(-1).permute(first),
         m.second(image.sigmoid().permute(first).softmax(-1)),
+        m.second(image.relu().permute(first).softmax(-1).permute(last)),
         y.permute(last).softmax(-1).permute(first),
         m.second(y.tanh().permute(last).softmax(-1)),
         y.permute(first).softmax(-1).permute(last),
