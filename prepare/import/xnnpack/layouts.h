@@ -5,6 +5,7 @@
 // not record a value's layout. So the layout is inferred from the nodes that produce and consume each value.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <unordered_map>
 #include <utility>
