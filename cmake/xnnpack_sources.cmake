@@ -21,7 +21,7 @@ function(preheat_list_xnnpack_sources out_var)
 
   set(foreign "armsimd32")
   if(NOT PREHEAT_TARGET_IS_X86_64)
-    string(APPEND foreign "|sse|avx|f16c")
+    string(APPEND foreign "|sse|avx|fma3|f16c")
   endif()
   if(PREHEAT_TARGET_IS_ARM64)
     string(APPEND foreign "|aarch32")

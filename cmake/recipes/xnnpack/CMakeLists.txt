@@ -16,19 +16,20 @@ include_directories("${xnnpack_source}/include" "${xnnpack_source}/src" "${pthre
   "${fxdiv_source}/include")
 
 set(definitions XNN_LOG_LEVEL=0)
-foreach(feature ASSEMBLY ARM_DOTPROD ARM_I8MM AVXVNNI AVX512F AVX512SKX AVX512VBMI)
+foreach(feature ASSEMBLY ARM_DOTPROD ARM_I8MM AVXVNNI AVX512F AVX512SKX AVX512VBMI AVX512VNNI)
   list(APPEND definitions XNN_ENABLE_${feature}=1)
 endforeach()
 add_compile_definitions(${definitions})
 
-# The first pattern that a file's name matches gives its options.
+# The first pattern that a file's name matches gives its options. A new instruction set needs a pattern, and a feature above.
 set(avx2 "-mavx2 -mfma -mf16c")
 set(avx512 "${avx2} -mavx512f -mavx512cd -mavx512bw -mavx512dq -mavx512vl")
 set(options_by_name
   avx512vbmi "${avx512} -mavx512vbmi"
+  avx512vnni "${avx512} -mavx512vnni"
   avx512 "${avx512}"
   avxvnni "${avx2} -mavxvnni"
-  "avx2|f16c" "${avx2}"
+  "avx2|fma3|f16c" "${avx2}"
   avx -mavx
   "sse41|ssse3" -msse4.1)
 if(CMAKE_SIZEOF_VOID_P EQUAL 8)
