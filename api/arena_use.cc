@@ -46,7 +46,7 @@ class Recorder {
 
   static bool IsPort(const plan::Tensor& entry) { return entry.space() >= static_cast<uint32_t>(plan::Space::Ports); }
 
-  // Empty if it lies elsewhere.
+  // Returns a tensor's range in the arena, which is empty if the tensor lies elsewhere.
   std::pair<uint64_t, uint64_t> RangeOf(uint32_t tensor) const {
     if (tensor == kNoTensor) return {};
     const plan::Tensor& entry = code_.tensors[tensor];
@@ -60,7 +60,7 @@ class Recorder {
 
   const MethodCode& code_;
   std::vector<ArenaUse::Block>& blocks_;
-  std::map<uint64_t, Owner> owners_;  // By their ends.
+  std::map<uint64_t, Owner> owners_;  // Keyed by the end of each range.
 };
 
 }  // namespace

@@ -3,13 +3,22 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/arena_size.h"
+
 namespace preheat {
 
-CallablePlan::CallablePlan(std::shared_ptr<const LoadedPlan> loaded) : loaded_(std::move(loaded)) {
+CallablePlan::CallablePlan(LoadedPlan::Shared loaded, LoadedPlan::Shared unmigrated, int threads)
+    : loaded_(std::move(loaded)), unmigrated_(unmigrated != nullptr ? std::move(unmigrated) : loaded_) {
   std::map<std::string_view, size_t> without_shapes;
-  for (const plan::Method* stored : *plan().tables().methods()) {
+  for (size_t index = 0; index < loaded_->method_count(); ++index) {
+    const plan::Method* stored = &loaded_->method(index);
     Entry entry{methods_.size(), stored->code(), std::make_shared<Signature>(*stored), std::make_shared<History>()};
-    if (entry.code != nullptr) entry.undo = UndoNeedsOf(plan(), MethodCode(*entry.code));
+    if (entry.code != nullptr) {
+      entry.undo = UndoNeedsOf(plan(), MethodCode(*entry.code));
+      entry.checks = std::make_shared<CheckedMethod>(plan(), *entry.code, loaded_->checked_weights());
+      entry.arena_bytes = ArenaSizeFor(*entry.code, threads).bytes;
+      entry.unmigrated_code = unmigrated_->method(index).code();
+    }
     const auto owner = without_shapes.find(stored->name()->string_view());
     if (owner == without_shapes.end()) {
       if (stored->needs_example()) without_shapes.emplace(stored->name()->string_view(), entry.method);

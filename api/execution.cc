@@ -62,6 +62,7 @@ Expected<std::unique_ptr<Execution>> Execution::Create(std::shared_ptr<Model> mo
 
 // Takes new pages instead of clearing the old ones, so that the unused part of a KV cache takes no memory.
 Error Execution::ResetState() {
+  PREHEAT_TRY(model_->CheckWeightsAreUnchanged());
   PREHEAT_ASSIGN(state_, Memory::Allocate(model_->platform(), plan().tables().state_bytes()));
   plan().InitializeState(state_.data());
   is_state_partly_updated_ = false;
@@ -88,7 +89,7 @@ Error Execution::SetArena(Span<std::byte> arena) {
   if (arena.data() == nullptr) arena = {};
   for (const BoundOutput& bound : bound_outputs_) {
     if (Overlap(arena, bound.written)) {
-      return model_->Blame(BadArgument("the arena overlaps the buffer of an output"), bound.method);
+      return model_->InMethod(BadArgument("the arena overlaps the buffer of an output"), bound.method);
     }
   }
   last_ = nullptr;
@@ -121,7 +122,7 @@ Error Execution::FitUndoLog(const CallablePlan::Entry& entry) {
   const uint64_t needed = static_cast<uint64_t>(entry.undo.bytes) + (entry.undo.in_loop ? state_.size() : 0);
   if (undo_storage_.size() >= needed) return {};
   Expected<Memory> larger = Memory::Allocate(model_->platform(), needed);
-  if (!larger.ok()) return model_->Blame(larger.error().In("the state's undo log"), entry.method);
+  if (!larger.ok()) return model_->InMethod(larger.error().In("the state's undo log"), entry.method);
   undo_storage_ = std::move(*larger);
   return {};
 }
@@ -129,13 +130,14 @@ Error Execution::FitUndoLog(const CallablePlan::Entry& entry) {
 Error Execution::FitArena(const CallablePlan::Entry& entry) {
   const size_t method = entry.method;
   outputs_.resize(std::max(outputs_.size(), entry.signature->method().output_count));
-  const uint64_t needed = entry.code->arena_bytes();
+  const uint64_t needed = entry.arena_bytes;
   if (arena_.size() >= needed) return {};
   if (arena_.data() != own_arena_.data()) {
-    return model_->Blame({Code::kOutOfMemory, "the arena has {} bytes, but needs {}", arena_.size(), needed}, method);
+    return model_->InMethod({Code::kOutOfMemory, "the arena has {} bytes, but needs {}", arena_.size(), needed},
+                            method);
   }
   Expected<Memory> larger = Memory::Allocate(model_->platform(), needed);
-  if (!larger.ok()) return model_->Blame(larger.error().In("the arena"), method);
+  if (!larger.ok()) return model_->InMethod(larger.error().In("the arena"), method);
   last_ = nullptr;
   own_arena_ = std::move(*larger);
   is_own_arena_new_ = true;
@@ -189,15 +191,28 @@ Error Execution::BindOutputs(const CallablePlan::Entry& entry, Executor& executo
 }
 
 Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
-  PREHEAT_TRY(model_->Blame(CheckState(), method));
-  PREHEAT_ASSIGN(const Model::Prepared prepared, Resolve(method, inputs));
-  const Signature& signature = *prepared.entry->signature;
-  PREHEAT_TRY(model_->Blame(signature.CheckTypes(inputs), method));
+  PREHEAT_TRY(model_->InMethod(CheckState(), method));
+  PREHEAT_ASSIGN(Model::Prepared prepared, Resolve(method, inputs));
+  PREHEAT_TRY(model_->InMethod(prepared.entry->signature->CheckTypes(inputs), method));
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Error error = CheckElements(inputs[i]);
-    if (!error.ok()) return model_->Blame(error.In(Format("input {}", i)), method);
+    if (!error.ok()) return model_->InMethod(error.In(Format("input {}", i)), method);
   }
   PREHEAT_ASSIGN(const std::vector<Memory> set_aside, SetAside(method, inputs));
+  for (;;) {
+    bool found_damage = false;
+    const Error error = Call(prepared, inputs, set_aside, found_damage);
+    if (!found_damage) return error;
+    PREHEAT_TRY(model_->Repair(*prepared.plan, error, &cancelled_));
+    PREHEAT_ASSIGN(prepared, Resolve(method, inputs));
+  }
+}
+
+Error Execution::Call(const Model::Prepared& prepared, Span<const preheat_value> inputs,
+                      const std::vector<Memory>& set_aside, bool& found_damage) {
+  const size_t method = prepared.entry->method;
+  const Signature& signature = *prepared.entry->signature;
+  PREHEAT_TRY(model_->CheckWeightsAreUnchanged());
   PREHEAT_TRY(FitUndoLog(*prepared.entry));
   PREHEAT_TRY(FitArena(*prepared.entry));
   last_ = nullptr;
@@ -211,16 +226,24 @@ Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
     const int buffer = signature.InputBuffer(i);
     if (buffer >= 0) PassInput(executor, buffer, inputs[i], set_aside.empty() ? nullptr : &set_aside[i]);
   }
-  PREHEAT_TRY(model_->Blame(BindOutputs(*prepared.entry, executor), method));
+  PREHEAT_TRY(model_->InMethod(BindOutputs(*prepared.entry, executor), method));
 
   NodeReporter reporter(model_->platform(), plan(), executor.code(), callback_);
   UndoLog undo_log(prepared.entry->undo, state_, undo_storage_);
   Environment environment = environment_;
   environment.observer = callback_.function != nullptr ? &reporter : nullptr;
   environment.undo_log = &undo_log;
-  if (const Status status = executor.Run(environment); !status.ok()) {
+  CheckedMethod::Call checks(*prepared.entry->checks, environment.pool);
+  environment.weight_check = checks.IfNeeded();
+  const Status status = executor.Run(environment);
+  if (Error changed = model_->CheckWeightsAreUnchanged(); !changed.ok()) {
+    is_state_partly_updated_ = state_.size() > 0;
+    return changed;
+  }
+  if (!status.ok()) {
+    found_damage = checks.found_damage();
     is_state_partly_updated_ = !undo_log.RollBack(status.code);
-    return model_->Blame(plan_->loaded().Explain(status, code), method);
+    return model_->InMethod(plan_->loaded().Explain(status, code), method);
   }
   environment_.random_state = environment.random_state;
   for (size_t i = 0; i < executor.code().outputs.size(); ++i) outputs_[i] = LocalTensor(executor.Output(i));
@@ -233,8 +256,8 @@ Expected<preheat_value> Execution::Output(size_t index) const {
   if (last_ == nullptr) return BadArgument(kNoOutputsMessage);
   const Signature& signature = *last_->signature;
   if (index >= signature.method().output_count) {
-    return model_->Blame(BadArgument("there is no output {}, only {}", index, signature.method().output_count),
-                         last_->method);
+    return model_->InMethod(BadArgument("there is no output {}, only {}", index, signature.method().output_count),
+                            last_->method);
   }
   preheat_value value = signature.method().outputs[index];
   if (signature.OutputBuffer(index) < 0) return value;
@@ -248,17 +271,18 @@ Expected<preheat_value> Execution::Output(size_t index) const {
 
 Error Execution::CopyOutput(size_t index, Span<std::byte> destination) const {
   PREHEAT_ASSIGN(const preheat_value output, Output(index));
-  if (output.kind != PREHEAT_TENSOR) return model_->Blame(BadArgument("output {} is no tensor", index), last_->method);
+  if (output.kind != PREHEAT_TENSOR)
+    return model_->InMethod(BadArgument("output {} is no tensor", index), last_->method);
   const LocalTensor tensor = ToTensor(output);
   const TensorType type = TensorType::Of(tensor);
   if (destination.size() < static_cast<uint64_t>(type.ByteSize())) {
-    return model_->Blame({Code::kOutOfMemory, "output {} is {} and needs {} bytes, not {}", index, type,
-                          type.ByteSize(), destination.size()},
-                         last_->method);
+    return model_->InMethod({Code::kOutOfMemory, "output {} is {} and needs {} bytes, not {}", index, type,
+                             type.ByteSize(), destination.size()},
+                            last_->method);
   }
   const bool is_there_already = destination.data() == tensor.data && tensor.IsRowMajor();
   if (!is_there_already && Overlap(destination.subspan(0, type.ByteSize()), ExtentOf(tensor))) {
-    return model_->Blame(BadArgument("output {} cannot be copied over itself", index), last_->method);
+    return model_->InMethod(BadArgument("output {} cannot be copied over itself", index), last_->method);
   }
   CopyElements(tensor, LocalTensor(type, destination.data()));
   return {};
@@ -268,12 +292,12 @@ Error Execution::BindOutput(size_t method, size_t index, Span<std::byte> buffer)
   const preheat_method& declared = model_->signature(method).method();
   Span<std::byte> written;
   if (declared.needs_shapes == 0) {
-    PREHEAT_TRY(model_->Blame(CheckBuffer(declared, index, buffer), method));
+    PREHEAT_TRY(model_->InMethod(CheckBuffer(declared, index, buffer), method));
     written = {buffer.data(), declared.outputs[index].bytes};
   } else if (buffer.size() >= kOverreadBytes || buffer.data() == nullptr) {  // Each call checks the size.
     written = buffer.subspan(0, buffer.size() - static_cast<size_t>(kOverreadBytes));
   } else {
-    return model_->Blame({Code::kOutOfMemory, "a buffer of {} bytes lacks even the padding", buffer.size()}, method);
+    return model_->InMethod({Code::kOutOfMemory, "a buffer of {} bytes lacks even the padding", buffer.size()}, method);
   }
 
   std::vector<BoundOutput> others;
@@ -284,7 +308,7 @@ Error Execution::BindOutput(size_t method, size_t index, Span<std::byte> buffer)
   if (buffer.data() == nullptr) return {};
   if (Overwrites(method, written)) {
     bound_outputs_.swap(others);
-    return model_->Blame(BadArgument("the buffer of output {} overlaps another, or the arena", index), method);
+    return model_->InMethod(BadArgument("the buffer of output {} overlaps another, or the arena", index), method);
   }
   bound_outputs_.push_back({method, index, written});
   return {};

@@ -54,6 +54,9 @@ class Execution {
   Error FitArena(const CallablePlan::Entry& entry);
   Error FitUndoLog(const CallablePlan::Entry& entry);
   Error CheckState() const;
+  // Runs the code once, with inputs that have been checked. After `found_damage`, the state is as it was.
+  Error Call(const Model::Prepared& prepared, Span<const preheat_value> inputs, const std::vector<Memory>& set_aside,
+             bool& found_damage);
   Error BindOutputs(const CallablePlan::Entry& entry, Executor& executor) const;
   // Whether a call of the method may write to any of these bytes.
   bool Overwrites(size_t method, Bytes bytes) const;

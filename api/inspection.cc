@@ -12,7 +12,7 @@ Expected<std::string> GraphText(preheat_model* model, const char* method) {
 Expected<ArenaUse> ArenaUseOf(preheat_model* model, const char* method) {
   PREHEAT_ASSIGN(const size_t index, model->model->FindMethod(method));
   PREHEAT_ASSIGN(const Model::Prepared prepared, model->model->Prepare(index, std::nullopt));
-  return ArenaUse::Of(prepared.plan->plan(), MethodCode(*prepared.entry->code));
+  return ArenaUse::Of(prepared.plan->unmigrated(), MethodCode(*prepared.entry->unmigrated_code));
 }
 
 int ThreadsOf(const preheat_model* model) { return model->model->threads(); }

@@ -1,4 +1,4 @@
-// What the command line shows of a model beyond the public API. Not installed, and free to change.
+// What the command line shows of a model beyond the public API. This header is not installed, and may change.
 #pragma once
 
 #include <preheat/preheat.h>
@@ -10,10 +10,10 @@
 
 namespace preheat {
 
-// A method's graph after the passes, as text. A saved Plan has none.
+// Prints a method's graph after the passes. It fails for a saved Plan, which has no graph.
 Expected<std::string> GraphText(preheat_model* model, const char* method);
 
-// Of a method that can be prepared as it is.
+// Prepares a method that needs no further shapes, and lists the blocks of its arena.
 Expected<ArenaUse> ArenaUseOf(preheat_model* model, const char* method);
 
 int ThreadsOf(const preheat_model* model);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/find_method.h"
+#include "runtime/arena_size.h"
 
 namespace preheat {
 namespace {
@@ -12,13 +13,6 @@ using Entry = CallablePlan::Entry;
 Preparer::Variant VariantOf(const Entry& entry) {
   const preheat_method& method = entry.signature->method();
   return {entry.signature->name(), {method.inputs, method.input_count}};
-}
-
-Error CheckTarget(const Plan& plan, std::string_view target) {
-  const std::string_view made_for = flatbuffers::GetStringView(plan.tables().target());
-  if (made_for == target) return {};
-  const auto quoted = [](std::string_view name) { return Quote(name.empty() ? "host" : name); };
-  return BadArgument("the saved Plan was prepared for the target {}, not {}", quoted(made_for), quoted(target));
 }
 
 }  // namespace
@@ -39,52 +33,53 @@ Expected<std::shared_ptr<Model>> Model::Open(Platform& platform, Source source, 
 }
 
 Error Model::Start() {
-  // A file is looked at only after the cache, since even its first page may have to come from the disk.
-  if (preparer_ != nullptr && options_.cache_dir && !(source_.is_buffer() && Plan::HasMagic(source_.bytes()))) {
-    auto cached = preparer_->LoadCached();
-    miss_reason_ = cached.ok() ? "the cached Plan lacked this method, or these shapes" : cached.error().message();
-    if (cached.ok()) {
-      const auto plan = std::make_shared<CallablePlan>(std::move(*cached));
-      for (auto* entries : {&plan->methods(), &plan->variants()}) {
-        for (Entry& entry : *entries) entry.history->was_cached = entry.code != nullptr;
-      }
-      Adopt(plan, miss_reason_);
-      return {};
-    }
-  }
-  if (Plan::HasMagic(source_.bytes())) return OpenSavedPlan();
-  if (preparer_ == nullptr) {
+  const auto from_cache = [&] { return ForThisCpu(preparer_->LoadCached(), PREHEAT_CACHE_HIT, ""); };
+  const bool tries_cache =
+      preparer_ != nullptr && options_.cache_dir && !(source_.is_buffer() && Plan::HasMagic(source_.bytes()));
+  // A file is read only after the cache has missed, since even its first page may have to come from the disk.
+  Expected<ReadyPlan> ready = tries_cache ? from_cache() : Error();
+  if (!ready.ok() && Plan::HasMagic(source_.bytes())) {
+    preparer_.reset();
+    ready =
+        saved_.emplace(platform_, source_, options_, custom_.kernels()).Load(CacheUse::kReuse, ProgressFor(nullptr));
+  } else if (preparer_ == nullptr) {
     return Unsupported("it is not a saved Plan, and this build cannot prepare: make one with `preheat prepare`");
+  } else {
+    if (!ready.ok() && tries_cache && preparer_->AdoptCachedPlanOfEqualFiles()) ready = from_cache();
+    trusts_cached_weights_ = ready.ok();
+    miss_reason_ = ready.ok() ? "the cached Plan lacked this method, or these shapes" : ready.error().message();
+    if (!ready.ok())
+      ready = ForThisCpu(preparer_->ListMethods(), tries_cache ? PREHEAT_CACHE_MISS : PREHEAT_CACHE_OFF, miss_reason_);
   }
-  PREHEAT_ASSIGN(auto listing, preparer_->ListMethods());
-  Adopt(std::make_shared<CallablePlan>(std::move(listing)), miss_reason_);
+  if (!ready.ok()) return ready.error();
+  Adopt(MakeCallable(*ready), *ready);
   return {};
 }
 
-Error Model::OpenSavedPlan() {
-  preparer_.reset();
-  if (!options_.bounds.empty() || !options_.disabled_passes.empty()) {
-    return BadArgument("a saved Plan is already prepared, so its bounds and passes cannot be changed");
-  }
-  if (options_.precision != PREHEAT_FULL_PRECISION || options_.tune) {
-    return BadArgument("a saved Plan is already prepared, so it can neither be tuned nor given another precision");
-  }
-  if (!options_.slots.empty() || !options_.slot_paths.empty()) {
-    return BadArgument("a saved Plan is already prepared, so its weights cannot be replaced");
-  }
-  PREHEAT_TRY(source_.Align(platform_, kAlignment));
-  PREHEAT_ASSIGN(auto saved, LoadedPlan::Load({}, source_.bytes(), custom_.kernels()));
-  if (options_.target) PREHEAT_TRY(CheckTarget(saved->plan(), *options_.target));
-  if (options_.check_weights) PREHEAT_TRY(saved->CheckWeights());
-  Adopt(std::make_shared<CallablePlan>(std::move(saved)), "");
-  return {};
+Expected<ReadyPlan> Model::ForThisCpu(const Expected<LoadedPlan::Shared>& made, preheat_cache_result cache,
+                                      std::string note) {
+  if (!made.ok()) return made.error();
+  ReadyPlan ready{*made, cache, std::move(note)};
+  if (options_.target.value_or("").empty()) return ready;
+  return MigrateInMemory(std::move(ready), platform_, custom_.kernels());
 }
 
-void Model::Adopt(std::shared_ptr<const CallablePlan> plan, std::string cache_note) {
+std::shared_ptr<CallablePlan> Model::MakeCallable(const ReadyPlan& ready) const {
+  const bool describes_target = !options_.target.value_or("").empty();
+  auto plan = std::make_shared<CallablePlan>(ready.plan, describes_target ? ready.unmigrated : nullptr, threads());
+  for (auto* entries : {&plan->methods(), &plan->variants()}) {
+    for (Entry& entry : *entries) entry.history->was_cached = ready.cache == PREHEAT_CACHE_HIT && entry.code != nullptr;
+  }
+  return plan;
+}
+
+void Model::Adopt(std::shared_ptr<const CallablePlan> plan, const ReadyPlan& ready) {
+  std::string note = ready.note;
   const std::lock_guard<std::mutex> lock(mutex_);
   plan_.swap(plan);  // The old one is unmapped after the lock is released.
   current_ = plan_.get();
-  cache_note_ = std::move(cache_note);
+  uses_cache_ = ready.cache != PREHEAT_CACHE_OFF;
+  cache_note_.swap(note);
   current_reports_.clear();
 }
 
@@ -97,15 +92,9 @@ Progress Model::ProgressFor(const std::atomic<bool>* cancelled) const {
   return {options_.progress, [this, cancelled] { return cancelled_ || (cancelled != nullptr && *cancelled); }};
 }
 
-Expected<Model::Turn> Model::TakeTurn(const Progress& progress) {
-  constexpr uint64_t kPollNanoseconds = 1'000'000;
-  const std::thread::id self = std::this_thread::get_id();
-  for (std::thread::id holder; !turn_holder_.compare_exchange_strong(holder, self); holder = {}) {
-    if (holder == self) return BadArgument("{}: the progress callback may not use its model", source_.label());
-    PREHEAT_TRY(progress.Check().In(source_.label()));
-    platform_.Sleep(kPollNanoseconds);
-  }
-  return Turn(&turn_holder_);
+Expected<PreparingLock::Guard> Model::LockPreparing(const Progress& progress) {
+  Expected<PreparingLock::Guard> guard = preparing_lock_.Acquire(platform_, progress);
+  return guard.ok() ? std::move(guard) : guard.error().In(source_.label());
 }
 
 Model::Prepared Model::Find(size_t method, const Inputs& inputs) {
@@ -123,37 +112,31 @@ Error Model::NotInSavedPlan(size_t method, const Inputs& inputs) {
 }
 
 Expected<Model::Prepared> Model::Prepare(size_t method, const Inputs& inputs, const std::atomic<bool>* cancelled) {
-  // Why a method cannot run at all counts for more than what is wrong with its inputs.
+  // The method is prepared before its inputs are checked, since a failure to prepare is the more useful error.
   if (inputs && signature(method).method().needs_shapes == 0) {
     PREHEAT_ASSIGN(Prepared prepared, Prepare(method, std::nullopt, cancelled));
-    PREHEAT_TRY(Blame(signature(method).CheckTypes(*inputs), method));
+    PREHEAT_TRY(InMethod(signature(method).CheckTypes(*inputs), method));
     return prepared;
   }
   for (size_t i = 0; inputs && i < inputs->size(); ++i) {
-    PREHEAT_TRY(Blame(CheckWellFormed((*inputs)[i]).In(Format("input {}", i)), method));
+    PREHEAT_TRY(InMethod(CheckWellFormed((*inputs)[i]).In(Format("input {}", i)), method));
   }
   if (Prepared found = Find(method, inputs); found.entry != nullptr) return found;
-  if (is_saved_plan()) return Blame(NotInSavedPlan(method, inputs), method);
+  if (is_saved_plan()) return InMethod(NotInSavedPlan(method, inputs), method);
   const preheat_method& declared = signature(method).method();
   if (!inputs && declared.needs_shapes != 0 && declared.input_count > 0) {
-    return Blame(BadArgument("the file has no shapes, so it can only be prepared for given inputs"), method);
+    return InMethod(BadArgument("the file has no shapes, so it can only be prepared for given inputs"), method);
   }
 
   const Progress progress = ProgressFor(cancelled);
-  PREHEAT_ASSIGN(const auto turn, TakeTurn(progress));
+  PREHEAT_ASSIGN(const auto guard, LockPreparing(progress));
   if (Prepared found = Find(method, inputs); found.entry != nullptr) return found;
-  Expected<Prepared> rebuilt = Rebuild(method, inputs.value_or(Span<const preheat_value>()), progress);
+  Expected<Prepared> rebuilt = AddMethod(method, inputs.value_or(Span<const preheat_value>()), progress);
   return rebuilt.ok() ? std::move(rebuilt) : rebuilt.error().In(source_.label());
 }
 
-Expected<Model::Prepared> Model::Rebuild(size_t method, Span<const preheat_value> inputs, const Progress& progress) {
-  PREHEAT_TRY(progress.Advance(0));
+Expected<Model::Prepared> Model::AddMethod(size_t method, Span<const preheat_value> inputs, const Progress& progress) {
   const std::shared_ptr<const CallablePlan> old = CurrentPlan();
-  const bool is_variant = signature(method).method().needs_shapes != 0;
-  Preparer::Contents contents;
-  for (const Entry& entry : old->methods()) {
-    if (entry.code != nullptr || (entry.method == method && !is_variant)) contents.methods.push_back(entry.method);
-  }
   std::vector<const Entry*> kept;
   bool drops_used = false;
   const std::vector<const Entry*> variants = old->VariantsByUse();
@@ -166,25 +149,73 @@ Expected<Model::Prepared> Model::Rebuild(size_t method, Span<const preheat_value
       kept.push_back(variant);
     }
   }
-  for (const Entry* variant : kept) contents.variants.push_back(VariantOf(*variant));
-  if (is_variant) contents.variants.push_back({signature(method).name(), inputs});
-
-  PREHEAT_ASSIGN(Preparer::Built built, preparer_->Build(contents, progress));
-  const auto plan = std::make_shared<CallablePlan>(std::move(built.plan));
-  if (plan->methods().size() != method_count() || plan->variants().size() != contents.variants.size() ||
-      plan->plan().tables().state_bytes() != old->plan().tables().state_bytes()) {
-    return BadModel("the file has changed since it was opened");
-  }
-  for (size_t i = 0; i < method_count(); ++i) plan->methods()[i].history = old->methods()[i].history;
-  for (size_t i = 0; i < kept.size(); ++i) plan->variants()[i].history = kept[i]->history;
+  const bool is_variant = signature(method).method().needs_shapes != 0;
+  const Preparer::Contents added =
+      is_variant ? Preparer::Contents{{}, {{signature(method).name(), inputs}}} : Preparer::Contents{{method}, {}};
+  PREHEAT_ASSIGN(const std::shared_ptr<CallablePlan> plan,
+                 Rebuild(*old, kept, added, trusts_cached_weights_ ? CacheUse::kReuse : CacheUse::kReplace, progress));
   const Entry& entry = is_variant ? plan->variants().back() : plan->methods()[method];
   MarkUsed(entry);
   has_dropped_shapes_ = has_dropped_shapes_ || drops_used;
-  Adopt(plan, built.not_stored.ok() ? miss_reason_
-                                    : Format("{}; the Plan is kept in memory, since it could not be stored in {}: {}",
-                                             miss_reason_, Quote(*options_.cache_dir), built.not_stored.message()));
   if (options_.progress) options_.progress(1);
   return Prepared{plan, &entry};
+}
+
+Expected<std::shared_ptr<CallablePlan>> Model::Rebuild(const CallablePlan& old, const std::vector<const Entry*>& kept,
+                                                       const Preparer::Contents& added, CacheUse use,
+                                                       const Progress& progress) {
+  PREHEAT_TRY(progress.Advance(0));
+  Preparer::Contents contents{added.methods, {}};
+  for (const Entry& entry : old.methods()) {
+    if (entry.code != nullptr) contents.methods.push_back(entry.method);
+  }
+  std::sort(contents.methods.begin(), contents.methods.end());
+  for (const Entry* variant : kept) contents.variants.push_back(VariantOf(*variant));
+  contents.variants.insert(contents.variants.end(), added.variants.begin(), added.variants.end());
+
+  std::string note = miss_reason_;
+  const Expected<LoadedPlan::Shared> built = preparer_->Build(contents, use, progress, note);
+  const Expected<ReadyPlan> ready =
+      ForThisCpu(built, options_.cache_dir ? PREHEAT_CACHE_MISS : PREHEAT_CACHE_OFF, note);
+  if (ready.error().message() == kDamagedWeightsMessage && use != CacheUse::kBypass) {
+    return Rebuild(old, kept, added, use == CacheUse::kReuse ? CacheUse::kReplace : CacheUse::kBypass, progress);
+  }
+  if (!ready.ok()) return ready.error();
+  trusts_cached_weights_ = true;
+  std::shared_ptr<CallablePlan> plan = MakeCallable(*ready);
+  if (plan->methods().size() != method_count() || plan->variants().size() != contents.variants.size() ||
+      plan->plan().tables().state_bytes() != old.plan().tables().state_bytes()) {
+    return BadModel("the file has changed since it was opened");
+  }
+  const auto inherit = [&](Entry& entry, const Entry& predecessor) {
+    entry.history = predecessor.history;
+    if (use != CacheUse::kReuse) entry.history->was_cached = false;
+  };
+  for (size_t i = 0; i < method_count(); ++i) inherit(plan->methods()[i], old.methods()[i]);
+  for (size_t i = 0; i < kept.size(); ++i) inherit(plan->variants()[i], *kept[i]);
+  Adopt(plan, *ready);
+  return plan;
+}
+
+// A Plan in memory has no checksums, so the second repair is the last.
+Error Model::Repair(const CallablePlan& damaged, const Error& damage, const std::atomic<bool>* cancelled) {
+  if (saved_ && saved_->runs_in_place()) return damage;
+  const Progress progress = ProgressFor(cancelled);
+  PREHEAT_ASSIGN(const auto guard, LockPreparing(progress));
+  if (!IsCurrent(damaged)) return {};
+  const CacheUse use = has_been_repaired_ ? CacheUse::kBypass : CacheUse::kReplace;
+  miss_reason_ = kDamagedWeightsMessage;
+  if (saved_) {
+    Expected<ReadyPlan> ready = saved_->Load(use, progress);
+    if (!ready.ok()) return ready.error().In(source_.label());
+    ready->note = Format("{}; {}", miss_reason_, ready->note);
+    Adopt(MakeCallable(*ready), *ready);
+  } else {
+    PREHEAT_TRY(Rebuild(damaged, damaged.VariantsByUse(), {}, use, progress).error().In(source_.label()));
+    if (options_.progress) options_.progress(1);
+  }
+  has_been_repaired_ = true;
+  return {};
 }
 
 Expected<const Model::Report*> Model::Describe(size_t method, const Inputs& inputs) {
@@ -195,13 +226,12 @@ Expected<const Model::Report*> Model::Describe(size_t method, const Inputs& inpu
 
   const bool hit = entry.history->was_cached;
   Report& report = reports_.emplace_back(Report{entry.signature, hit ? "" : cache_note_, {}});
-  report.info.arena_bytes = entry.code->arena_bytes();
-  report.info.arena_lower_bound_bytes = entry.code->arena_lower_bound_bytes();
+  const ArenaSize arena = ArenaSizeFor(*entry.unmigrated_code, threads());
+  report.info.arena_bytes = arena.bytes;
+  report.info.arena_lower_bound_bytes = arena.lower_bound_bytes;
   report.info.state_bytes = prepared.plan->plan().tables().state_bytes();
-  report.info.plan_bytes = prepared.plan->plan().header().total_bytes;
-  report.info.cache = is_saved_plan() || !options_.cache_dir ? PREHEAT_CACHE_OFF
-                      : hit                                  ? PREHEAT_CACHE_HIT
-                                                             : PREHEAT_CACHE_MISS;
+  report.info.plan_bytes = prepared.plan->unmigrated().header().total_bytes;
+  report.info.cache = !uses_cache_ ? PREHEAT_CACHE_OFF : hit ? PREHEAT_CACHE_HIT : PREHEAT_CACHE_MISS;
   report.info.cache_note = report.cache_note.c_str();
   if (prepared.plan == plan_) current_reports_[&entry] = &report;
   return &report;
@@ -210,7 +240,7 @@ Expected<const Model::Report*> Model::Describe(size_t method, const Inputs& inpu
 Error Model::Save(const std::string& path) {
   if (is_saved_plan()) return BadArgument("{} is a saved Plan already: copy the file", source_.label());
   const Progress progress = ProgressFor(nullptr);
-  PREHEAT_ASSIGN(const auto turn, TakeTurn(progress));
+  PREHEAT_ASSIGN(const auto guard, LockPreparing(progress));
   if (has_dropped_shapes_) {
     return BadArgument("{} was used with more than {} sets of shapes, so the Plan would lack some: raise max_shapes",
                        source_.label(), options_.max_shapes);
@@ -227,7 +257,7 @@ Error Model::Save(const std::string& path) {
 
 Expected<Span<const preheat_named_value>> Model::Slots() {
   if (is_saved_plan()) return Span<const preheat_named_value>();
-  PREHEAT_ASSIGN(const auto turn, TakeTurn({}));
+  PREHEAT_ASSIGN(const auto guard, LockPreparing({}));
   if (slots_ == nullptr) {
     auto slots = std::make_unique<NamedValues>();
     PREHEAT_TRY(preparer_->ListSlots(*slots).In(source_.label()));
@@ -239,15 +269,12 @@ Expected<Span<const preheat_named_value>> Model::Slots() {
 Expected<Span<const preheat_named_value>> Model::ExtraFiles() {
   const std::lock_guard<std::mutex> lock(mutex_);
   if (extra_files_ != nullptr) return extra_files_->items();
+  PREHEAT_TRY(CheckWeightsAreUnchanged());
   auto files = std::make_unique<NamedValues>();
   const auto* listed = plan_->plan().tables().extra_files();
   const Bytes weights = plan_->plan().weights();
   for (uint32_t i = 0; i < flatbuffers::VectorLength(listed); ++i) {
     const plan::ExtraFile& file = *listed->Get(i);
-    if (file.offset() > weights.size() || file.bytes() > weights.size() - file.offset()) {
-      return BadModel("{}: the extra file {} lies outside the Plan", source_.label(),
-                      Quote(file.name()->string_view()));
-    }
     files->AddString(file.name()->string_view(), weights.subspan(file.offset(), file.bytes()));
   }
   extra_files_ = std::move(files);
@@ -262,7 +289,7 @@ Expected<std::string> Model::GraphText(size_t method) {
     PREHEAT_ASSIGN(variant, Prepare(method, std::nullopt));
     contents = {{}, {VariantOf(*variant.entry)}};
   }
-  PREHEAT_ASSIGN(const auto turn, TakeTurn({}));
+  PREHEAT_ASSIGN(const auto guard, LockPreparing({}));
   Expected<std::string> text = preparer_->GraphText(contents);
   return text.ok() ? std::move(text) : text.error().In(source_.label());
 }
@@ -273,7 +300,7 @@ Expected<size_t> Model::FindMethod(const char* name) const {
   return found.ok() ? found : found.error().In(source_.label());
 }
 
-Error Model::Blame(const Error& error, size_t method) const {
+Error Model::InMethod(const Error& error, size_t method) const {
   return error.ok() ? Error() : error.In(Format("{}: method {}", source_.label(), Quote(signature(method).name())));
 }
 

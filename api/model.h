@@ -5,27 +5,29 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
 #include <vector>
 
 #include "api/callable_plan.h"
 #include "api/preparer.h"
+#include "api/preparing_lock.h"
+#include "api/saved_plan_loader.h"
 
 namespace preheat {
 
 // Joins preparing to running. It holds one Plan that lists every method and has the code of those used so far. The
 // first use of another method, or of other shapes, makes a new Plan for all of them, so that they share their weights.
-// Thread-safe, and only what prepares waits for other preparing.
+// It is thread-safe, and a call of a prepared method never waits while another method is being prepared.
 class Model {
  public:
-  using Inputs = std::optional<Span<const preheat_value>>;  // Without them, a method takes the shapes that it had last.
+  // Where inputs are absent, a method takes the shapes that it had last.
+  using Inputs = std::optional<Span<const preheat_value>>;
 
   struct Prepared {
     std::shared_ptr<const CallablePlan> plan;
     const CallablePlan::Entry* entry = nullptr;
   };
 
-  // Lasts as long as the model.
+  // What preheat_prepare returns. It lasts as long as the model.
   struct Report {
     std::shared_ptr<const Signature> signature;
     std::string cache_note;
@@ -44,8 +46,8 @@ class Model {
   const Signature& signature(size_t method) const { return *signatures_[method]; }
   Expected<size_t> FindMethod(const char* name) const;
 
-  // Says in which file and method an error arose.
-  Error Blame(const Error& error, size_t method) const;
+  // Adds the file and the method to an error's message.
+  Error InMethod(const Error& error, size_t method) const;
 
   // The state's layout is the same in every Plan of a model.
   std::shared_ptr<const CallablePlan> CurrentPlan();
@@ -54,32 +56,39 @@ class Model {
 
   // `cancelled` may be null.
   Expected<Prepared> Prepare(size_t method, const Inputs& inputs, const std::atomic<bool>* cancelled = nullptr);
+  // Replaces a Plan in which a call has found damaged weights, unless another thread has. If the Plan was saved and is
+  // used in place, it returns `damage`, which is the call's error.
+  Error Repair(const CallablePlan& damaged, const Error& damage, const std::atomic<bool>* cancelled);
+  // Fails if the Plan's weights are mapped from the caller's file, and that has been overwritten.
+  Error CheckWeightsAreUnchanged() const { return saved_ ? saved_->CheckUnchanged().In(source_.label()) : Error(); }
   Expected<const Report*> Describe(size_t method, const Inputs& inputs);
   void SetPreparingCancelled(bool cancelled) { cancelled_ = cancelled; }
   Error Save(const std::string& path);
 
   Expected<Span<const preheat_named_value>> Slots();
   Expected<Span<const preheat_named_value>> ExtraFiles();
-  // The method's graph as the passes leave it.
+  // Prints the method's graph as the passes leave it.
   Expected<std::string> GraphText(size_t method);
 
  private:
-  struct EndTurn {
-    void operator()(std::atomic<std::thread::id>* holder) const { *holder = std::thread::id(); }
-  };
-  using Turn = std::unique_ptr<std::atomic<std::thread::id>, EndTurn>;
-
   Error Start();
-  Error OpenSavedPlan();
-  void Adopt(std::shared_ptr<const CallablePlan> plan, std::string cache_note);
+  // Makes a Plan from the preparer run on this CPU.
+  Expected<ReadyPlan> ForThisCpu(const Expected<LoadedPlan::Shared>& made, preheat_cache_result cache,
+                                 std::string note);
+  std::shared_ptr<CallablePlan> MakeCallable(const ReadyPlan& ready) const;
+  void Adopt(std::shared_ptr<const CallablePlan> plan, const ReadyPlan& ready);
 
   Progress ProgressFor(const std::atomic<bool>* cancelled) const;
-  // For the use of `preparer_`.
-  Expected<Turn> TakeTurn(const Progress& progress);
+  Expected<PreparingLock::Guard> LockPreparing(const Progress& progress);
 
   Prepared Find(size_t method, const Inputs& inputs);
   Error NotInSavedPlan(size_t method, const Inputs& inputs);
-  Expected<Prepared> Rebuild(size_t method, Span<const preheat_value> inputs, const Progress& progress);
+  Expected<Prepared> AddMethod(size_t method, Span<const preheat_value> inputs, const Progress& progress);
+  // Makes the successor of `old`. Its first variants are `kept`, and `added` may name one more method or variant.
+  Expected<std::shared_ptr<CallablePlan>> Rebuild(const CallablePlan& old,
+                                                  const std::vector<const CallablePlan::Entry*>& kept,
+                                                  const Preparer::Contents& added, CacheUse use,
+                                                  const Progress& progress);
 
   Platform& platform_;
   Source source_;
@@ -89,15 +98,19 @@ class Model {
   std::atomic<bool> cancelled_{false};
   std::atomic<uint64_t> clock_{0};
 
-  std::atomic<std::thread::id> turn_holder_{std::thread::id()};  // Who may use the next four.
+  PreparingLock preparing_lock_;  // Guards the members from here to mutex_.
   std::unique_ptr<Preparer> preparer_;
+  std::optional<SavedPlanLoader> saved_;
   std::string miss_reason_;
   bool has_dropped_shapes_ = false;
+  bool trusts_cached_weights_ = false;  // The cached Plan was loaded or written by this model.
+  bool has_been_repaired_ = false;
   std::unique_ptr<NamedValues> slots_;
 
-  std::mutex mutex_;  // Never held for long.
+  std::mutex mutex_;  // Guards the remaining members, and is never held for long.
   std::shared_ptr<const CallablePlan> plan_;
   std::atomic<const CallablePlan*> current_{nullptr};
+  bool uses_cache_ = false;
   std::string cache_note_;
   std::deque<Report> reports_;
   std::map<const CallablePlan::Entry*, const Report*> current_reports_;

@@ -42,6 +42,19 @@ Expected<std::vector<std::string>> StringsOf(const char* const* items, size_t co
   return std::vector<std::string>(list.begin(), list.end());
 }
 
+Expected<std::vector<Options::File>> FilesOf(const Expected<std::vector<std::string>>& paths,
+                                             const Expected<Span<const preheat_file_range>>& ranges) {
+  if (!paths.ok()) return paths.error();
+  if (!ranges.ok()) return ranges.error();
+  std::vector<Options::File> files;
+  for (const std::string& path : *paths) files.push_back({path, {}});
+  for (const preheat_file_range& range : *ranges) files.push_back({std::nullopt, range});
+  return files;
+}
+
+// Knowing this by the name lets a build without the preparer, which has no list of targets, check the options too.
+bool IsFirmwareTarget(std::string_view name) { return name.rfind("cortex-m", 0) == 0; }
+
 Expected<Options::Slot> CopySlot(const preheat_named_value& given) {
   if (given.name == nullptr) return BadArgument("a slot has no name");
   const std::string place = "the replacement of " + Quote(given.name);
@@ -61,7 +74,8 @@ Error ReadSlots(const preheat_options& in, Options& options) {
     options.slots.push_back(std::move(slot));
   }
   std::sort(options.slots.begin(), options.slots.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
-  PREHEAT_ASSIGN(options.slot_paths, StringsOf(in.slot_paths, in.slot_path_count, "slot_paths"));
+  PREHEAT_ASSIGN(options.slot_files, FilesOf(StringsOf(in.slot_paths, in.slot_path_count, "slot_paths"),
+                                             ListOf(in.slot_ranges, in.slot_range_count, "slot_ranges")));
   return {};
 }
 
@@ -71,8 +85,12 @@ Error ReadSpeedOptions(const preheat_options& in, Options& options) {
   if (precision > PREHEAT_INT8_WEIGHTS) return BadArgument("there is no precision {}", static_cast<int>(precision));
   options.precision = in.precision;
   options.tune = in.tune != 0;
-  if (options.target.value_or("").empty() || (precision == PREHEAT_FULL_PRECISION && !options.tune)) return {};
-  return BadArgument("the target {} can neither be tuned nor given a lower precision", Quote(*options.target));
+  const std::string target = options.target.value_or("");
+  if (IsFirmwareTarget(target) && (precision != PREHEAT_FULL_PRECISION || options.tune)) {
+    return BadArgument("the target {} can neither be tuned nor given a lower precision", Quote(target));
+  }
+  if (target.empty() || !options.tune) return {};
+  return BadArgument("the target {} cannot be tuned, since tuning times the kernels on this CPU", Quote(target));
 }
 
 }  // namespace
@@ -84,7 +102,7 @@ Expected<Options> Options::Read(const preheat_options* given, Platform& platform
     return BadArgument("threads must be 0 to {}, not {}", kMaxThreads, in.threads);
   if (in.target != nullptr) options.target = in.target == std::string_view("host") ? "" : in.target;
   if (in.target != nullptr && in.target[0] == '\0') return BadArgument("the target's name is empty");
-  if (options.target.value_or("").empty()) {
+  if (!IsFirmwareTarget(options.target.value_or(""))) {
     options.threads = in.threads != 0 ? in.threads : platform.DefaultThreadCount();
   } else if (in.threads > 1) {
     return BadArgument("the target {} has one thread, not {}", Quote(in.target), in.threads);
@@ -92,7 +110,8 @@ Expected<Options> Options::Read(const preheat_options* given, Platform& platform
   if (in.cache_dir != nullptr) options.cache_dir = in.cache_dir;
   if (options.cache_dir == "") return BadArgument("the cache folder's name is empty");
   if (in.cache_limit_bytes != 0) options.cache_limit_bytes = in.cache_limit_bytes;
-  PREHEAT_ASSIGN(options.data_paths, StringsOf(in.data_paths, in.data_path_count, "data_paths"));
+  PREHEAT_ASSIGN(options.data_files, FilesOf(StringsOf(in.data_paths, in.data_path_count, "data_paths"),
+                                             ListOf(in.data_ranges, in.data_range_count, "data_ranges")));
 
   PREHEAT_ASSIGN(const auto passes, StringsOf(in.disabled_passes, in.disabled_pass_count, "disabled_passes"));
   options.disabled_passes.insert(passes.begin(), passes.end());
@@ -125,12 +144,7 @@ Expected<Options> Options::Read(const preheat_options* given, Platform& platform
 
 uint64_t Options::Hash() const {
   Digest digest;
-  digest.Add(target.value_or(""))
-      .Add(threads)
-      .Add(precision)
-      .Add(tune ? 1 : 0)
-      .Add(disabled_passes.size())
-      .Add(bounds.size());
+  digest.Add(target.value_or("")).Add(precision).Add(tune ? 1 : 0).Add(disabled_passes.size()).Add(bounds.size());
   for (const std::string& pass : disabled_passes) digest.Add(pass);
   for (const auto& [method, bound] : bounds)
     digest.Add(method.value_or("")).Add(bound.input).Add(bound.axis).Add(bound.size);

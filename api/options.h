@@ -20,9 +20,14 @@ struct Options {
     std::optional<std::string> method;
     AxisBound bound;
   };
+  // A file that is given by its path, or else by a descriptor that is valid only while the model is being opened.
+  struct File {
+    std::optional<std::string> path;
+    preheat_file_range range;
+  };
   struct CustomOperator {
     std::string name;
-    preheat_custom_operator functions;  // Its name dangles.
+    preheat_custom_operator functions;  // Its `name` is the caller's pointer, and must not be used.
   };
   struct Slot {
     std::string name;
@@ -33,15 +38,15 @@ struct Options {
   // `given` may be null, or from an older or a newer header.
   static Expected<Options> Read(const preheat_options* given, Platform& platform);
 
-  // Of all here that shapes a Plan, but for the files.
+  // Hashes the options that shape a Plan, except for the files. The number of threads is not one of them.
   uint64_t Hash() const;
 
   int threads = 1;
-  std::optional<std::string> target;  // As a Plan records it: empty for the host.
+  std::optional<std::string> target;  // The name as a Plan records it, which is empty for the host.
   std::set<std::string, std::less<>> disabled_passes;
   std::optional<std::string> cache_dir;
   uint64_t cache_limit_bytes = uint64_t{4} << 30;
-  std::vector<std::string> data_paths;
+  std::vector<File> data_files;
   std::vector<MethodBound> bounds;
   std::vector<CustomOperator> custom_operators;
   std::function<void(double)> progress;
@@ -49,7 +54,7 @@ struct Options {
   bool check_weights = false;
   size_t max_shapes = 8;
   std::vector<Slot> slots;
-  std::vector<std::string> slot_paths;
+  std::vector<File> slot_files;
   preheat_precision precision = PREHEAT_FULL_PRECISION;
   bool tune = false;
 };

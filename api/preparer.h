@@ -1,4 +1,4 @@
-// All of a Model that needs prepare/. A build links either api/preparer/ or api/no_preparer/.
+// The part of a Model that needs prepare/. A build links either api/preparer/ or api/no_preparer/.
 #pragma once
 
 #include <memory>
@@ -8,9 +8,7 @@
 #include "api/custom_operators.h"
 #include "api/named_values.h"
 #include "api/options.h"
-#include "api/source.h"
-#include "support/loaded_plan.h"
-#include "support/progress.h"
+#include "support/plan_cache.h"
 
 namespace preheat {
 
@@ -23,33 +21,32 @@ class Preparer {
     Span<const preheat_value> inputs;
   };
 
-  // What a Plan is to have code for.
+  // The methods and variants that a Plan is to have code for.
   struct Contents {
     std::vector<size_t> methods;
     std::vector<Variant> variants;
   };
 
-  struct Built {
-    std::shared_ptr<const LoadedPlan> plan;
-    Error not_stored;  // Why the cache did not take it, if so.
-  };
-
-  // Null in a build without prepare/. All arguments are kept. Reads none of the files.
+  // Returns null in a build without prepare/. All arguments are kept. It opens the files, but reads none of them.
   static Expected<std::unique_ptr<Preparer>> Create(Platform& platform, Source& source, const Options& options,
                                                     const CustomOperators& custom);
   virtual ~Preparer() = default;
 
-  // The error says why there is none. There must be a cache folder.
-  virtual Expected<std::shared_ptr<const LoadedPlan>> LoadCached() = 0;
-  // A Plan with code only for the methods that give constants.
-  virtual Expected<std::shared_ptr<const LoadedPlan>> ListMethods() = 0;
+  // Loads the Plan that the cache has for these very files, or says why there is none. There must be a cache folder.
+  virtual Expected<LoadedPlan::Shared> LoadCached() = 0;
+  // Makes LoadCached find a Plan that was made from equal files elsewhere, if there is one. It may hash the files.
+  virtual bool AdoptCachedPlanOfEqualFiles() = 0;
+  // Makes a Plan that lists every method, with code only for those that return constants.
+  virtual Expected<LoadedPlan::Shared> ListMethods() = 0;
 
-  virtual Expected<Built> Build(const Contents& contents, const Progress& progress) = 0;
-  // With every method that needs no shapes, and the variants.
+  // Makes a Plan, and stores it in the cache if there is one. If that fails, `note` gains the reason.
+  virtual Expected<LoadedPlan::Shared> Build(const Contents& contents, CacheUse use, const Progress& progress,
+                                             std::string& note) = 0;
+  // Writes a Plan with every method that needs no shapes, and with the variants.
   virtual Error Save(const std::vector<Variant>& variants, const std::string& path, const Progress& progress) = 0;
 
   virtual Error ListSlots(NamedValues& slots) = 0;
-  // The graph of the one method or variant, after the passes.
+  // Prints the graph of the one method or variant in `contents`, after the passes.
   virtual Expected<std::string> GraphText(const Contents& contents) = 0;
 };
 

@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/text.h"
-#include "prepare/cache/cache_folder.h"
+#include "support/cache_folder.h"
 
 namespace preheat::cli {
 namespace {

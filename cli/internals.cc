@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "api/inspection.h"
-#include "api/source.h"
 #include "prepare/import/pte/bundled_tests.h"
 #include "prepare/import/pte/operator_names.h"
 #include "prepare/prepare.h"
+#include "support/source.h"
 
 namespace preheat::cli {
 namespace {

@@ -6,6 +6,7 @@
 #include "cli/saved_plan.h"
 #include "cli/source_text.h"
 #include "cli/text.h"
+#include "support/migration/retarget.h"
 
 namespace preheat::cli {
 
@@ -21,6 +22,7 @@ void ListKernels(const Arguments& arguments) {
     for (const std::string& name : names) std::puts(Printable(name).c_str());
     return;
   }
+  for (const std::string& name : std::set(names)) names.emplace(KernelWithoutHalfArithmetic(name));
   std::vector<const KernelSource*> kernels;
   for (const std::string& name : names) {
     // A name that has no source here is a custom operator, which the app supplies.

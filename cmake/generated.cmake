@@ -1,5 +1,5 @@
 # Defines the target preheat_generated, which writes these headers: "schema/NAME_generated.h" for each schema/NAME.fbs,
-# "prepare/build_id.h", and the command's "cli/source_index.inc".
+# "support/build_id.h", and the command's "cli/source_index.inc".
 
 set(preheat_generated_dir "${PROJECT_BINARY_DIR}/generated")
 set(generated "")
@@ -25,8 +25,8 @@ file(CONFIGURE OUTPUT "${preheat_generated_dir}/build_id.inputs" CONTENT "@listi
 # The stamp is touched whenever an input changes. The header is rewritten only when the hash changes, which saves
 # recompiling.
 add_custom_command(OUTPUT "${preheat_generated_dir}/build_id.stamp"
-  BYPRODUCTS "${preheat_generated_dir}/prepare/build_id.h"
-  COMMAND "${CMAKE_COMMAND}" -DINPUTS=build_id.inputs -DHEADER=prepare/build_id.h
+  BYPRODUCTS "${preheat_generated_dir}/support/build_id.h"
+  COMMAND "${CMAKE_COMMAND}" -DINPUTS=build_id.inputs -DHEADER=support/build_id.h
     -P "${CMAKE_CURRENT_LIST_DIR}/write_build_id.cmake"
   COMMAND "${CMAKE_COMMAND}" -E touch build_id.stamp
   WORKING_DIRECTORY "${preheat_generated_dir}"

@@ -29,7 +29,6 @@ Expected<Schedule> PrepareMethod(Graph& graph, Method& method, const PrepareOpti
   PREHEAT_TRY(RunPasses(graph, method, options, progress));
   PREHEAT_TRY(CheckBounded(method));
   ScheduleOptions layout;
-  layout.threads = options.threads;
   layout.alias_views = options.IsEnabled(kAliasViews);
   layout.keep_dim_order = options.IsEnabled(kPropagateChannelsLast);
   layout.reuse_in_place = options.IsEnabled(kReuseInPlace);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "prepare/emit/plan_image.h"
+#include "prepare/emit/emit_plan.h"
 #include "prepare/targets/target.h"
 #include "support/progress.h"
 

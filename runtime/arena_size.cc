@@ -21,4 +21,19 @@ int64_t ArenaBytesWithoutInputs(const MethodCode& code) {
                   static_cast<int64_t>(code.arena_bytes));
 }
 
+ArenaSize ArenaSizeFor(const plan::Code& code, int threads) {
+  const auto size = [](uint64_t stored) { return static_cast<int64_t>(std::min<uint64_t>(stored, kTooLarge)); };
+  ArenaSize arena{size(code.arena_bytes()), size(code.arena_lower_bound_bytes())};
+  for (uint32_t i = 0; i < flatbuffers::VectorLength(code.worker_scratch()); ++i) {
+    const plan::WorkerScratch scratch = CopyOfItem(*code.worker_scratch(), i);
+    const int64_t each = size(scratch.bytes());
+    const int64_t live = SaturatingAdd(size(scratch.live_bytes()), SaturatingMultiply(each, threads - 1));
+    arena.lower_bound_bytes = std::max(arena.lower_bound_bytes, live);
+    if (size(scratch.planned_workers()) >= threads) continue;
+    const int64_t spare = SaturatingMultiply(each, threads - size(scratch.planned_workers()));
+    arena.bytes = std::max(arena.bytes, SaturatingAdd(SpareScratchOffset(code.arena_bytes()) + kOverreadBytes, spare));
+  }
+  return arena;
+}
+
 }  // namespace preheat

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <new>
 
+#include "runtime/arena_size.h"
+
 namespace preheat {
 namespace {
 
@@ -14,7 +16,8 @@ std::byte* ToAddress(int64_t word) {
 
 bool IsStatic(const plan::Tensor& entry) { return entry.locate() == plan::Locate::Static; }
 
-// Left unset until used, since clearing it would take longer than a small kernel's call.
+// The operands of one call. They are left unset until used, since clearing them would take longer than a small kernel's
+// call.
 union OperandStorage {
   OperandStorage() {}  // NOLINT(modernize-use-equals-default)
   Tensor tensors[kMaxInputs + kMaxOutputs];
@@ -46,6 +49,7 @@ Status Executor::Begin(Span<std::byte> arena, std::byte* state) {
     return Invalid("the arena and the state must be aligned to {} bytes", kAlignment);
   }
   table_ = reinterpret_cast<int64_t*>(arena.data());
+  arena_bytes_ = arena.size();
   std::fill_n(table_, code_.table_words, 0);
   table_[static_cast<size_t>(plan::Space::Weights)] = ToWord(plan_->weights().data());
   table_[static_cast<size_t>(plan::Space::Arena)] = ToWord(arena.data());
@@ -94,7 +98,8 @@ Tensor Executor::ShapeInput(size_t input, Span<const int64_t> sizes) {
   return Locate(tensor);
 }
 
-// Does for a dynamic instruction what the verifier did for the static ones.
+// Runs a dynamic instruction's shape rule, checks its results as the verifier does for a static one, and records their
+// sizes.
 Status Executor::Reshape(const Call& call, const Operands& operands) {
   Results results;
   PREHEAT_TRY(InferResults(call, results));
@@ -121,6 +126,19 @@ Status Executor::Reshape(const Call& call, const Operands& operands) {
   descriptor[0] = call.input(0).as<std::byte>() + layout.offset_bytes - AddressOf(entry);
   std::copy_n(layout.strides, entry.rank(), descriptor + 1 + entry.rank());
   return Ok();
+}
+
+// Gives the call as many of the pool's workers as have scratch, first in the instruction's own `room` and then at the
+// end of the arena.
+void Executor::ShareScratch(Call& call, int64_t room) const {
+  const int64_t each = call.worker_scratch_stride;
+  call.workers = call.pool->worker_count();
+  if (each * call.workers <= room) return;
+  const int64_t spare_offset = SpareScratchOffset(code_.arena_bytes);
+  const int64_t spare = std::max<int64_t>(static_cast<int64_t>(arena_bytes_) - kOverreadBytes - spare_offset, 0);
+  call.spare_scratch = reinterpret_cast<std::byte*>(table_) + spare_offset;
+  call.planned_workers = static_cast<int>(room / each);
+  call.workers = static_cast<int>(std::min<int64_t>(call.workers, call.planned_workers + spare / each));
 }
 
 Status Executor::RunCall(size_t index, Environment& environment) {
@@ -157,11 +175,7 @@ Status Executor::RunCall(size_t index, Environment& environment) {
   AssignScratch(call, need, reinterpret_cast<std::byte*>(table_) + instruction.scratch_offset());
   call.pool = environment.pool;
   call.random_state = &environment.random_state;
-  if (call.pool != nullptr) {
-    const int64_t room = static_cast<int64_t>(instruction.scratch_bytes()) - need.shared_bytes;
-    call.workers = call.pool->worker_count();
-    if (need.worker_bytes * call.workers > room) call.workers = static_cast<int>(room / need.worker_bytes);
-  }
+  if (call.pool != nullptr) ShareScratch(call, static_cast<int64_t>(instruction.scratch_bytes()) - need.shared_bytes);
 
   for (size_t i = 0; environment.undo_log != nullptr && i < operands.outputs.size(); ++i) {
     if (code_.tensors[operands.outputs[i]].space() == static_cast<uint32_t>(plan::Space::State)) {
@@ -175,7 +189,8 @@ Status Executor::RunCall(size_t index, Environment& environment) {
   return Ok();
 }
 
-// Gives the next instruction. A loop's counters lie in the table, where no kernel can reach them.
+// Runs a jump or loop instruction, and returns the index of the next one. A loop's counters lie in the table, where no
+// kernel can reach them.
 size_t Executor::Branch(size_t index) {
   const plan::Instruction& instruction = code_.instructions[index];
   if (instruction.opcode() == plan::Opcode::Jump) return instruction.target();
@@ -202,6 +217,7 @@ Status Executor::Run(Environment& environment) {
     if (environment.cancelled != nullptr && environment.cancelled->load(std::memory_order_relaxed)) {
       return Failure(Code::kCancelled, "the call was cancelled");
     }
+    if (environment.weight_check != nullptr) PREHEAT_TRY(environment.weight_check->BeforeInstruction(*this, index));
     if (code_.instructions[index].opcode() != plan::Opcode::Call) {
       index = Branch(index);
       continue;

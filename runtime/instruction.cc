@@ -2,6 +2,21 @@
 
 namespace preheat {
 
+ListedCall::ListedCall(const Kernel& kernel, const MethodCode& code, const plan::Instruction& instruction) {
+  const Operands operands(code, instruction);
+  call_.kernel = &kernel;
+  call_.inputs = {tensors_, operands.inputs.size()};
+  call_.outputs = {call_.inputs.end(), operands.outputs.size()};
+  call_.attribute_words = code.numbers.subspan(instruction.words(), instruction.word_count());
+  call_.sizes_are_bounds = !operands.bindings.empty() || kernel.shape_from_data;
+  for (size_t i = 0; i < operands.inputs.size() + operands.outputs.size(); ++i) {
+    const uint32_t tensor = operands.inputs.data()[i];
+    if (tensor == kNoTensor) continue;
+    tensors_[i] = code.Listed(code.tensors[tensor]);
+    if (code.tensors[tensor].locate() != plan::Locate::Static) call_.sizes_are_bounds = true;
+  }
+}
+
 Status CheckResult(const MethodCode& code, const plan::Tensor& entry, const TensorType& result) {
   const Tensor listed = code.Listed(entry);
   if (result.dtype != listed.dtype || result.rank != listed.rank) {

@@ -5,7 +5,7 @@
 
 namespace preheat {
 
-// The words that a tensor which is not static has in the arena's table: an offset, its sizes and its strides.
+// Counts the words that a dynamic tensor has in the arena's table: an offset, its sizes and its strides.
 constexpr uint32_t DescriptorWords(int rank) { return 1 + 2 * static_cast<uint32_t>(rank); }
 inline constexpr uint32_t kLoopWords = 2;
 
@@ -21,7 +21,7 @@ struct MethodCode {
         table_words(code.table_words()),
         arena_bytes(code.arena_bytes()) {}
 
-  // A tensor's listed sizes and strides, without data. Only a static one has these strides.
+  // Returns a tensor's listed sizes and strides, without data. The strides are meaningful only for a static tensor.
   Tensor Listed(const plan::Tensor& entry) const {
     const int64_t* sizes = numbers.data() + entry.numbers();
     return {nullptr, static_cast<DType>(entry.dtype()), entry.rank(), sizes, sizes + entry.rank()};
@@ -57,6 +57,21 @@ struct Operands {
   Span<const uint32_t> bindings;  // Pairs of an attribute word's position and a tensor.
 };
 
+// An instruction's Call with the sizes that the Plan lists, and without data. Its operands and attribute words must be
+// in range. Call::sizes_are_bounds is set if the executor reruns the shape rule, and the strides then mean nothing.
+class ListedCall {
+ public:
+  ListedCall(const Kernel& kernel, const MethodCode& code, const plan::Instruction& instruction);
+  ListedCall(const ListedCall&) = delete;
+  ListedCall& operator=(const ListedCall&) = delete;
+
+  const Call& call() const { return call_; }
+
+ private:
+  Tensor tensors_[kMaxInputs + kMaxOutputs];
+  Call call_;
+};
+
 // Checks that a result is what the Plan has room for: the listed dtype and rank and, if static, the listed sizes.
 Status CheckResult(const MethodCode& code, const plan::Tensor& entry, const TensorType& result);
 
@@ -64,7 +79,7 @@ Status CheckResult(const MethodCode& code, const plan::Tensor& entry, const Tens
 // could read what it has written, in place of a number that it has checked.
 Status CheckInPlace(const Tensor& input, const Tensor& output);
 
-// Checks that the instruction's scratch holds one worker's need, and gives that.
+// Sets `need` to the kernel's scratch, and checks that the instruction has room for it with one worker.
 Status CheckScratch(const Call& call, const plan::Instruction& instruction, Scratch& need);
 
 }  // namespace preheat

@@ -36,8 +36,11 @@ struct Call {
   bool sizes_are_bounds = false;
 
   std::byte* shared_scratch = nullptr;
-  std::byte* worker_scratch = nullptr;  // Worker 0's. The others' follow at `worker_scratch_stride`.
+  // Workers [0, planned_workers) have their scratch from `worker_scratch` on, and the others from `spare_scratch` on.
+  std::byte* worker_scratch = nullptr;
+  std::byte* spare_scratch = nullptr;
   int64_t worker_scratch_stride = 0;
+  int planned_workers = INT32_MAX;
   ThreadPool* pool = nullptr;
   int workers = 1;
   uint64_t* random_state = nullptr;  // Only kernels that are marked Random() use it.
@@ -53,6 +56,11 @@ struct Call {
   // Whether two sizes are equal. While sizes are only bounds, any two may still turn out equal, and so agree.
   bool Agree(int64_t a, int64_t b) const { return a == b || sizes_are_bounds; }
 
+  std::byte* ScratchOfWorker(int worker) const {
+    return worker < planned_workers ? worker_scratch + worker * worker_scratch_stride
+                                    : spare_scratch + (worker - planned_workers) * worker_scratch_stride;
+  }
+
   // Calls body(index, worker's scratch) for each index in [0, count), in any order and on any worker. A result must not
   // depend on the number of workers. Handing over costs about a microsecond, so small jobs should be one task.
   template <typename Body>
@@ -61,7 +69,7 @@ struct Call {
       for (int64_t index = 0; index < count; ++index) body(index, worker_scratch);
       return;
     }
-    const auto task = [&](int64_t index, int worker) { body(index, worker_scratch + worker * worker_scratch_stride); };
+    const auto task = [&](int64_t index, int worker) { body(index, ScratchOfWorker(worker)); };
     pool->Run(
         count, workers,
         [](const void* context, int64_t index, int worker) { (*static_cast<decltype(&task)>(context))(index, worker); },

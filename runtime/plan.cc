@@ -11,43 +11,50 @@ bool Plan::HasMagic(Bytes bytes) {
   return bytes.size() >= sizeof(kPlanMagic) && std::memcmp(bytes.data(), kPlanMagic, sizeof(kPlanMagic)) == 0;
 }
 
-Status Plan::Open(Bytes bytes) {
+Status Plan::ReadHeader(Bytes bytes, PlanHeader& header) {
   if (!HasMagic(bytes)) return Damaged("this is not a Plan");
-  if (bytes.size() < sizeof(PlanHeader)) return Damaged("the Plan is cut short: it has only {} bytes", bytes.size());
+  if (bytes.size() < sizeof(header)) return Damaged("the Plan is cut short: it has only {} bytes", bytes.size());
+  std::memcpy(&header, bytes.data(), sizeof(header));
+  if (header.version == 0 || header.version > kPlanVersion) {
+    return Failure(Code::kUnsupported, "the Plan has format version {}, but this release reads up to {}",
+                   header.version, kPlanVersion);
+  }
+  const uint64_t total = header.total_bytes;
+  if (total > bytes.size()) return Damaged("the Plan is cut short: it has {} of {} bytes", bytes.size(), total);
+  const uint64_t tables = header.TablesOffset();
+  const bool fits = header.weights_offset % kWeightsAlignment == 0 && header.weights_offset != 0 &&
+                    header.weights_offset <= total && tables % kAlignment == 0 && tables <= total &&
+                    header.table_bytes <= total - tables && header.table_bytes < FLATBUFFERS_MAX_BUFFER_SIZE;
+  return fits ? Ok() : Damaged("the Plan's header is damaged");
+}
+
+Status Plan::Open(Bytes bytes) {
+  PlanHeader header;
+  PREHEAT_TRY(ReadHeader(bytes, header));
   if (reinterpret_cast<uintptr_t>(bytes.data()) % kAlignment != 0) {
     return Invalid("a Plan must be aligned to {} bytes", kAlignment);
   }
-  bytes_ = bytes;
-  const PlanHeader& head = header();
-  if (head.version != kPlanVersion) {
-    return Failure(Code::kUnsupported, "the Plan has format version {}, but this release reads up to {}", head.version,
-                   kPlanVersion);
-  }
-  if (head.total_bytes > bytes.size()) {
-    return Damaged("the Plan is cut short: it has {} of {} bytes", bytes.size(), head.total_bytes);
-  }
-  if (head.weights_offset % kWeightsAlignment != 0 ||
-      head.weights_offset < sizeof(PlanHeader) + uint64_t{head.table_bytes} || head.weights_offset > head.total_bytes ||
-      head.table_bytes >= FLATBUFFERS_MAX_BUFFER_SIZE) {
-    return Damaged("the Plan's header is damaged");
-  }
-  const auto* start = reinterpret_cast<const uint8_t*>(bytes.data()) + sizeof(PlanHeader);
-  flatbuffers::Verifier verifier(start, head.table_bytes);
-  if (!plan::VerifyPlanBuffer(verifier)) return Damaged("the Plan's tables are damaged");
-  tables_ = plan::GetPlan(start);
-  return Ok();
+  return Open(bytes, *reinterpret_cast<const PlanHeader*>(bytes.data()), bytes.data() + header.TablesOffset());
 }
 
-Status Plan::Link(KernelList kernels) {
-  if (kernels.size() != tables_->kernels()->size()) {
-    return Invalid("the Plan needs {} kernels, not {}", tables_->kernels()->size(), kernels.size());
+Status Plan::Open(Bytes bytes, const PlanHeader& header, const std::byte* tables) {
+  bytes_ = bytes;
+  header_ = &header;
+  table_start_ = tables;
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(tables), header.table_bytes);
+  return plan::VerifyPlanBuffer(verifier) ? Ok() : Damaged("the Plan's tables are damaged");
+}
+
+Status Plan::Link(KernelList kernels, ScratchRule scratch) {
+  if (kernels.size() != tables().kernels()->size()) {
+    return Invalid("the Plan needs {} kernels, not {}", tables().kernels()->size(), kernels.size());
   }
   kernels_ = kernels;
-  return Verify(*this);
+  return Verify(*this, scratch);
 }
 
 void Plan::InitializeState(std::byte* state) const {
-  for (const plan::StateEntry* entry : *tables_->states()) {
+  for (const plan::StateEntry* entry : *tables().states()) {
     if (entry->initial() < 0) continue;
     std::copy_n(weights().data() + entry->initial(), ReadType(*entry->type()).ByteSize(), state + entry->offset());
   }

@@ -68,7 +68,6 @@ struct TensorType {
   bool IsValid() const;
   int64_t ElementCount() const;
   int64_t ByteSize() const { return ElementCount() * ElementBytes(dtype); }
-  static constexpr int64_t Alignment() { return kAlignment; }
   void GetStrides(int64_t* strides) const;
   // Takes the dim order that sorts `strides`. Axes of size 0 or 1 have no telling stride: they go where the strides put
   // them if that reproduces the strides exactly, and otherwise stay in their row-major place.

@@ -17,11 +17,7 @@ static_assert(sizeof(Trailer) <= kTrailerBytes);
 
 bool CanFail(const Plan& plan, const MethodCode& code, const plan::Instruction& instruction) {
   const Kernel& kernel = plan.kernel(instruction.kernel());
-  const Operands operands(code, instruction);
-  return kernel.can_fail || kernel.shape_from_data || !operands.bindings.empty() ||
-         std::any_of(operands.inputs.begin(), operands.outputs.end(), [&](uint32_t tensor) {
-           return tensor != kNoTensor && code.tensors[tensor].locate() != plan::Locate::Static;
-         });
+  return kernel.can_fail || ListedCall(kernel, code, instruction).call().sizes_are_bounds;
 }
 
 // The most that logging a result can take. For a partial update, that is one record for each element.
@@ -34,18 +30,11 @@ int64_t LoggedBytes(const Kernel& kernel, const MethodCode& code, const plan::In
       code.tensors[operands.inputs[0]].offset() != result.offset()) {
     return whole;
   }
-  Tensor inputs[kMaxInputs];
-  for (size_t i = 0; i < operands.inputs.size(); ++i) {
-    if (operands.inputs[i] != kNoTensor) inputs[i] = code.Listed(code.tensors[operands.inputs[i]]);
-  }
-  Call call;
-  call.kernel = &kernel;
-  call.inputs = {inputs, operands.inputs.size()};
-  call.attribute_words = code.numbers.subspan(instruction.words(), instruction.word_count());
-  call.sizes_are_bounds = true;
+  const ListedCall listed(kernel, code, instruction);
+  const Call& call = listed.call();
   Results results;
   if (!InferResults(call, results).ok()) return whole;
-  const int64_t record_bytes = ElementBytes(inputs[0].dtype) + int64_t{kTrailerBytes};
+  const int64_t record_bytes = ElementBytes(call.input(0).dtype) + int64_t{kTrailerBytes};
   return std::min(whole, SaturatingMultiply(kernel.partial_update(call, nullptr), record_bytes));
 }
 

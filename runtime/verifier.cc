@@ -16,7 +16,7 @@ constexpr auto kPorts = static_cast<uint32_t>(plan::Space::Ports);
 // Whether [offset, offset + count) lies within [0, limit).
 bool Within(uint64_t offset, uint64_t count, uint64_t limit) { return offset <= limit && count <= limit - offset; }
 
-// The same, with room for a kernel to read past the end.
+// Whether a range lies within [0, limit), with room for a kernel to read past its end.
 bool WithinPadded(uint64_t offset, uint64_t bytes, uint64_t limit) {
   return limit >= kOverreadBytes && Within(offset, bytes, limit - kOverreadBytes);
 }
@@ -55,7 +55,7 @@ bool HasDistinctElements(const Tensor& tensor) {
   return true;
 }
 
-// Bytes of one space. A port counts as the part of the arena where it lies by default.
+// A range of bytes in one space. A port counts as the part of the arena where it lies by default.
 struct Range {
   uint32_t space;
   uint64_t offset;
@@ -69,7 +69,8 @@ struct Range {
 
 class CodeVerifier {
  public:
-  CodeVerifier(const Plan& plan, const plan::Code& code) : plan_(plan), code_(code) {}
+  CodeVerifier(const Plan& plan, const plan::Code& code, ScratchRule scratch)
+      : plan_(plan), code_(code), scratch_rule_(scratch) {}
 
   Status Run() {
     if (!IsAligned(code_.instructions) || !IsAligned(code_.tensors) || !IsAligned(code_.numbers) ||
@@ -93,7 +94,7 @@ class CodeVerifier {
     return Ok();
   }
 
-  // Checks that each port which is no literal has a buffer of its type.
+  // Checks that each port which is not a literal has a buffer of its type.
   bool Matches(const flatbuffers::Vector<flatbuffers::Offset<plan::Port>>& ports,
                Span<const plan::PortBuffer> buffers) const {
     size_t next = 0;
@@ -257,7 +258,7 @@ class CodeVerifier {
     return CheckIfStatic(kernel, instruction, operands);
   }
 
-  // A view claims all the bytes of what it looks at.
+  // A view's listed range must cover all the bytes of the tensor that it views.
   Status CheckView(const Operands& operands) const {
     if (operands.inputs.empty() || operands.inputs[0] == kNoTensor || operands.outputs.size() != 1) {
       return Damaged("a view has one result, of its first operand");
@@ -294,19 +295,9 @@ class CodeVerifier {
   }
 
   Status CheckIfStatic(const Kernel& kernel, const plan::Instruction& instruction, const Operands& operands) const {
-    if (!operands.bindings.empty() || kernel.shape_from_data) return Ok();
-    Tensor tensors[kMaxInputs + kMaxOutputs];
-    for (size_t i = 0; i < operands.inputs.size() + operands.outputs.size(); ++i) {
-      const uint32_t tensor = operands.inputs.data()[i];
-      if (tensor == kNoTensor) continue;
-      if (code_.tensors[tensor].locate() != plan::Locate::Static) return Ok();
-      tensors[i] = code_.Listed(code_.tensors[tensor]);
-    }
-    Call call;
-    call.kernel = &kernel;
-    call.inputs = {tensors, operands.inputs.size()};
-    call.outputs = {call.inputs.end(), operands.outputs.size()};
-    call.attribute_words = code_.numbers.subspan(instruction.words(), instruction.word_count());
+    const ListedCall listed(kernel, code_, instruction);
+    const Call& call = listed.call();
+    if (call.sizes_are_bounds) return Ok();
     Results results;
     PREHEAT_TRY(InferResults(call, results));
     if (results.size() != operands.outputs.size())
@@ -320,11 +311,12 @@ class CodeVerifier {
     }
     PREHEAT_TRY(CheckUnitAxes(call));
     Scratch need;
-    return CheckScratch(call, instruction, need);
+    return scratch_rule_ == ScratchRule::kIgnored ? Ok() : CheckScratch(call, instruction, need);
   }
 
   const Plan& plan_;
   MethodCode code_;
+  ScratchRule scratch_rule_;
   uint64_t next_word_ = 0;
 };
 
@@ -396,7 +388,7 @@ bool HasOnlyKinds(const plan::Method& method) {
 
 }  // namespace
 
-Status Verify(const Plan& plan) {
+Status Verify(const Plan& plan, ScratchRule scratch) {
   if (RepeatsItsParts(plan)) return Damaged("its tables repeat their parts");
   PREHEAT_TRY(VerifyStates(plan));
   for (const plan::Method* method : *plan.tables().methods()) {
@@ -404,7 +396,7 @@ Status Verify(const Plan& plan) {
     if (method->needs_example() || !HasValidTypes(*method->inputs()) || !HasValidTypes(*method->outputs()))
       return Damaged("a port's type is damaged");
     if (method->code() == nullptr) continue;
-    CodeVerifier verifier(plan, *method->code());
+    CodeVerifier verifier(plan, *method->code(), scratch);
     PREHEAT_TRY(verifier.Run());
     if (!verifier.Matches(*method->inputs(), verifier.code().inputs) ||
         !verifier.Matches(*method->outputs(), verifier.code().outputs)) {

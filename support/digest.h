@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "support/platform.h"
+#include "runtime/span.h"
 
 namespace preheat {
 
@@ -15,9 +15,6 @@ class Digest {
     return Add(Bytes(reinterpret_cast<const std::byte*>(text.data()), text.size()));
   }
   Digest& Add(uint64_t number) { return Add(Bytes(reinterpret_cast<const std::byte*>(&number), sizeof(number))); }
-  Digest& Add(const FileIdentity& file) {
-    return Add(file.device).Add(file.inode).Add(file.bytes).Add(file.modified_ns).Add(file.changed_ns);
-  }
   uint64_t value() const { return value_; }
 
  private:

@@ -22,7 +22,8 @@ std::string ToString(Integer number) {
   return std::to_string(number);
 }
 
-// Text from a file, fit for a message: in quotes, cut short, and with control characters and bad UTF-8 escaped.
+// Makes text from a file fit for a message: it is quoted and cut short, and control characters and bad UTF-8 are
+// escaped.
 std::string Quote(std::string_view text);
 
 std::string FormatStrings(std::string_view pattern, std::initializer_list<std::string> items);
@@ -33,7 +34,7 @@ std::string Format(std::string_view pattern, const Items&... items) {
   return FormatStrings(pattern, {ToString(items)...});
 }
 
-// A Status with room for names. The default is success.
+// An outcome with a message of any length. A default-constructed Error is success.
 class [[nodiscard]] Error {
  public:
   Error() = default;
@@ -46,7 +47,7 @@ class [[nodiscard]] Error {
   Code code() const { return code_; }
   const std::string& message() const { return message_; }
 
-  // The same outcome, with "place: " before its message.
+  // Returns the same outcome, with "place: " before its message.
   Error In(std::string_view place) const { return ok() ? Error() : Error(code_, "{}: {}", place, message_); }
 
  private:
@@ -67,7 +68,7 @@ Error Unsupported(std::string_view pattern, const Items&... items) {
   return Error(Code::kUnsupported, pattern, items...);
 }
 
-// A value, or why there is none.
+// Holds a value, or the error that says why there is none.
 template <typename T>
 class [[nodiscard]] Expected {
  public:

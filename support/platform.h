@@ -9,20 +9,20 @@
 
 namespace preheat {
 
-// Changes whenever a file's contents may have.
+// The facts about a file that change whenever its contents may have changed.
 struct FileIdentity {
-  uint64_t device = 0;
+  uint64_t device = 0;  // It can differ after a reboot, so nothing that is stored may depend on it.
   uint64_t inode = 0;
   uint64_t bytes = 0;
   uint64_t modified_ns = 0;
-  uint64_t changed_ns = 0;  // Which, unlike the other, no program can set.
-  int64_t age_ns = 0;       // How long ago that was. No part of the identity.
+  uint64_t changed_ns = 0;  // The time of the last change of contents or metadata. No program can set it.
+  int64_t age_ns = 0;       // How long ago changed_ns was.
 };
 
 struct DirectoryEntry {
   const char* name;
   uint64_t bytes;
-  int64_t idle_seconds;  // Since it was last written or marked as used.
+  int64_t idle_seconds;  // The time since the file was last written or marked as used.
 };
 
 // All that Preheat asks of an operating system. A failure's message is the system's own, without the path.
@@ -30,32 +30,38 @@ class Platform {
  public:
   using File = int;
 
-  // Zeros, aligned to kAlignment, that cost memory only once touched. `bytes` is positive.
+  // Allocates zeros that are aligned to kAlignment and cost memory only once touched. `bytes` is positive.
   virtual Status Allocate(uint64_t bytes, Span<std::byte>& block) = 0;
-  // Maps `bytes` of a file, which are more than none, for reading. The mapping outlives the file's descriptor and name.
+  // Maps a part of a file, which is not empty, for reading. The mapping outlives the file's descriptor and name.
   virtual Status Map(File file, uint64_t offset, uint64_t bytes, Span<std::byte>& block) = 0;
-  // Gives back what either of the above gave.
+  // Frees a block from Allocate or Map.
   virtual void Release(Span<std::byte> block) = 0;
-  // A hint for part of an allocated block, which lets the system supply its pages together.
+  // Hints that all of a part of an allocated block will be written, so that the system can supply its pages together.
   virtual void WillWriteAll(Span<std::byte> /*part*/) {}
 
   virtual Status OpenForReading(const char* path, File& file) = 0;
-  // Fails if the path exists. A private file is the user's alone. Until it is closed, the file is not abandoned.
+  // Opens an existing file for reading and writing, and leaves its contents as they are.
+  virtual Status OpenForWriting(const char* path, File& file) = 0;
+  // Gives a second descriptor of an open file, which is closed separately.
+  virtual Status Duplicate(File file, File& copy) = 0;
+  // Creates a file, and fails if the path exists. Only the user can read a private file. RemoveIfAbandoned spares the
+  // file until it is closed.
   virtual Status Create(const char* path, bool is_private, File& file) = 0;
-  // Fails unless it is a regular file.
+  // Fails unless `file` is a regular file.
   virtual Status Identify(File file, FileIdentity& identity) = 0;
-  // Writes its absolute path, terminated, or else an empty one.
+  // Writes the file's absolute path with a terminating zero, or an empty string if the file has no path.
   virtual void PathOf(File file, Span<char> path) = 0;
   virtual Status Write(File file, uint64_t offset, Bytes bytes) = 0;
+  virtual void Truncate(File file, uint64_t bytes) = 0;
   // Returns once what was written would survive a power cut.
   virtual Status Sync(File file) = 0;
   virtual void Close(File file) = 0;
-  // Replaces `to` atomically, but never a device or anything else that is no regular file.
+  // Replaces `to` atomically, but never a device or anything else that is not a regular file.
   virtual Status Rename(const char* from, const char* to) = 0;
   virtual void Remove(const char* path) = 0;
   // Removes a file from Create, unless some process is still writing it.
   virtual void RemoveIfAbandoned(const char* path) = 0;
-  // Private to the user. One that exists is fine.
+  // Makes a directory that is private to the user, and succeeds if it exists already.
   virtual Status MakeDirectory(const char* path) = 0;
   // Visits the regular files. A directory that cannot be read has none.
   virtual void List(const char* path, void (*visit)(void* context, const DirectoryEntry& entry), void* context) = 0;
@@ -67,7 +73,7 @@ class Platform {
 
   virtual uint64_t MonotonicNanoseconds() = 0;
   virtual void Sleep(uint64_t nanoseconds) = 0;
-  // Differs between processes that run at the same time.
+  // Returns a number that is not 0, and differs between processes that run at the same time.
   virtual uint64_t ProcessId() = 0;
 
  protected:

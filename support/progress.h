@@ -6,9 +6,9 @@
 
 namespace preheat {
 
-// The line to whoever waits for a Plan. Either function may be empty.
+// Reports to the caller who waits for a Plan, and lets that caller cancel. Either function may be empty.
 struct Progress {
-  std::function<void(double)> report;  // Hears the part that is done.
+  std::function<void(double)> report;  // Receives the fraction that is done.
   std::function<bool()> is_cancelled;
 
   Error Check() const {

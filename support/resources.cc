@@ -16,6 +16,18 @@ Expected<Memory> Memory::Map(Platform& platform, Platform::File file, uint64_t o
   return memory;
 }
 
+Expected<TemporaryFile> TemporaryFile::Create(Platform& platform, const std::string& path, bool is_private) {
+  Platform::File file = 0;
+  PREHEAT_TRY(platform.Create(path.c_str(), is_private, file));
+  return TemporaryFile(platform, file, path.c_str());
+}
+
+Status TemporaryFile::Rename(const std::string& to) {
+  PREHEAT_TRY(platform_.Rename(path_, to.c_str()));
+  path_ = nullptr;
+  return Ok();
+}
+
 Expected<MappedFile> MapFile(Platform& platform, Platform::File file, uint64_t offset, uint64_t length) {
   MappedFile mapped;
   PREHEAT_TRY(platform.Identify(file, mapped.identity));

@@ -23,7 +23,7 @@ class Memory {
     if (!block_.empty()) platform_->Release(block_);
   }
 
-  // Zeros. Either may be asked for no bytes.
+  // Allocate gives zeros. Both functions may be asked for no bytes.
   static Expected<Memory> Allocate(Platform& platform, uint64_t bytes);
   static Expected<Memory> Map(Platform& platform, Platform::File file, uint64_t offset, uint64_t bytes);
 
@@ -51,16 +51,42 @@ class OpenFile {
   Platform::File file_;
 };
 
+// A new file that is removed again unless it is renamed. Since creating it fails while another process has it, it also
+// serves as a lock.
+class TemporaryFile {
+ public:
+  // `path` is kept.
+  static Expected<TemporaryFile> Create(Platform& platform, const std::string& path, bool is_private);
+
+  TemporaryFile(TemporaryFile&& other) noexcept
+      : platform_(other.platform_), file_(std::move(other.file_)), path_(std::exchange(other.path_, nullptr)) {}
+  TemporaryFile& operator=(TemporaryFile&&) = delete;
+  ~TemporaryFile() {
+    if (path_ != nullptr) platform_.Remove(path_);
+  }
+
+  Platform::File get() const { return file_.get(); }
+  Status Rename(const std::string& to);
+
+ private:
+  TemporaryFile(Platform& platform, Platform::File file, const char* path)
+      : platform_(platform), file_(platform, file), path_(path) {}
+
+  Platform& platform_;
+  OpenFile file_;
+  const char* path_;  // Null once the file has been renamed, since the old name may then be another writer's.
+};
+
 struct MappedFile {
   Memory memory;
   FileIdentity identity;
 };
 
-// A length of 0 means the rest. Errors do not name the file.
+// Maps a file or a part of it. A length of 0 means the rest of the file. Errors do not name the file.
 Expected<MappedFile> MapFile(Platform& platform, Platform::File file, uint64_t offset, uint64_t length);
 Expected<MappedFile> MapFile(Platform& platform, const std::string& path);
 
-// Nothing if the file cannot be opened.
+// Returns nothing if the file cannot be opened, or is not a regular file.
 std::optional<FileIdentity> IdentifyFile(Platform& platform, const std::string& path);
 
 }  // namespace preheat

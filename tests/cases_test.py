@@ -3,7 +3,6 @@
 import os
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -32,11 +31,6 @@ def check(folder, *flags):
 def inodes(cache):
     """A Plan is written by renaming, so one that is prepared again has another inode."""
     return {path: path.stat().st_ino for path in cache.rglob("*") if path.is_file()}
-
-
-def has_avx2():
-    cpuinfo = Path("/proc/cpuinfo")
-    return len(PREHEAT) == 1 and cpuinfo.exists() and "avx2" in cpuinfo.read_text().split()
 
 
 def test_every_group_has_cases():
@@ -78,6 +72,4 @@ def test_saved_plan_needs_no_other_file(folder, tmp_path):
 
 @pytest.mark.parametrize("folder", find_cases([FIXTURES.parent / "formats"]), ids=lambda folder: folder.name)
 def test_a_plan_of_each_format_version_still_runs(folder):
-    if folder.name.endswith("_avx2") and not has_avx2():
-        pytest.skip("its weights are packed for another kind of CPU")
     check(folder, "--no-cache")

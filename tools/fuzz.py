@@ -17,6 +17,7 @@ READERS = {
     "ptd": "prepare/import/pte/(container|stored_data)",
     "bpte": "prepare/import/pte/bundled_tests",
     "plan": "runtime/",
+    "migration": "support/migration/",
     "snapshot": "api/snapshot",
     "npy": "cli/npy",
     "safetensors": "api/preparer/safetensors",

@@ -25,7 +25,7 @@ Example ExampleOf(const Preparer::Variant& variant) {
   return example;
 }
 
-// A variant's ports are its example when the Plan is next rebuilt, also those whose number may vary.
+// When the Plan is next rebuilt, a variant's ports serve as its example. So they keep even the numbers that may vary.
 void KeepExample(const Example& example, Method& method) {
   for (size_t i = 0; i < std::min(example.inputs.size(), method.inputs.size()); ++i) {
     const Port& given = example.inputs[i];
@@ -42,36 +42,34 @@ ModelFiles::ModelFiles(Platform& platform, Source& source, const Options& option
     : platform_(platform), source_(source), options_(options), custom_(custom) {}
 
 Error ModelFiles::Open() {
-  if (options_.cache_key) source_.SetKey(*options_.cache_key);
-  for (const auto* paths : {&options_.data_paths, &options_.slot_paths}) {
-    for (const std::string& path : *paths) {
-      PREHEAT_ASSIGN(Source file, Source::FromPath(platform_, path));
+  if (options_.cache_key && source_.is_buffer()) {
+    source_.SetCacheKey(Digest().Add(*options_.cache_key).Add(source_.bytes().size()).value());
+  }
+  for (const auto* files : {&options_.data_files, &options_.slot_files}) {
+    for (const auto& [path, range] : *files) {
+      PREHEAT_ASSIGN(Source file,
+                     path ? Source::FromPath(platform_, *path)
+                          : Source::FromDescriptor(platform_, range.descriptor, range.offset, range.length));
       others_.push_back(std::move(file));
     }
   }
   return {};
 }
 
-uint64_t ModelFiles::Name() const {
-  Digest name = Digest().Add(options_.Hash()).Add(source_.Name()).Add(options_.data_paths.size());
-  for (const Source& file : others_) name.Add(file.Name());
-  return name.value();
+std::vector<Source*> ModelFiles::Sources() {
+  std::vector<Source*> sources = {&source_};
+  for (Source& file : others_) sources.push_back(&file);
+  return sources;
 }
 
-uint64_t ModelFiles::Version() const {
-  Digest version = Digest().Add(source_.Version());
-  for (const Source& file : others_) version.Add(file.Version());
-  return version.value();
+Error ModelFiles::CheckUnchanged() {
+  for (Source& file : others_) PREHEAT_TRY(file.CheckUnchanged().In(file.label()));
+  return source_.CheckUnchanged();
 }
 
-void ModelFiles::Settle() const {
-  source_.Settle(platform_);
-  for (const Source& file : others_) file.Settle(platform_);
-}
-
-Expected<uint64_t> ModelFiles::HashContents() const {
-  uint64_t hash = Digest().Add(source_.bytes()).value();
-  for (size_t i = 0; i < options_.data_paths.size(); ++i) hash += Digest().Add(others_[i].bytes()).value();
+Expected<uint64_t> ModelFiles::HashContents() {
+  uint64_t hash = source_.ContentHash();
+  for (size_t i = 0; i < options_.data_files.size(); ++i) hash += others_[i].ContentHash();
   ImportSources sources{};
   PREHEAT_TRY(ReadReplacements(sources));
   for (const auto& [name, replacement] : sources.replacements)
@@ -79,14 +77,12 @@ Expected<uint64_t> ModelFiles::HashContents() const {
   return hash;
 }
 
-Error ModelFiles::CheckNoneIsAt(const std::string& path) const {
+Error ModelFiles::CheckNoneIsAt(const std::string& path) {
   const std::optional<FileIdentity> there = IdentifyFile(platform_, path);
-  const auto check = [&](const Source& file) {
-    return there && file.IsIn(*there) ? BadArgument("the Plan would replace its own source, {}", file.label())
-                                      : Error();
-  };
-  for (const Source& file : others_) PREHEAT_TRY(check(file));
-  return check(source_);
+  for (const Source* file : Sources()) {
+    if (there && file->IsIn(*there)) return BadArgument("the Plan would replace its own source, {}", file->label());
+  }
+  return {};
 }
 
 Error ModelFiles::ReadReplacements(ImportSources& sources) const {
@@ -95,7 +91,7 @@ Error ModelFiles::ReadReplacements(ImportSources& sources) const {
     return is_new ? Error() : BadArgument("the slot {} is replaced twice", Quote(name));
   };
   for (const Options::Slot& slot : options_.slots) PREHEAT_TRY(add(slot.name, {slot.type, slot.bytes}));
-  for (size_t i = options_.data_paths.size(); i < others_.size(); ++i) {
+  for (size_t i = options_.data_files.size(); i < others_.size(); ++i) {
     const auto tensors = ReadSafetensors(others_[i].bytes());
     if (!tensors.ok()) return tensors.error().In(others_[i].label());
     for (const auto& [name, replacement] : *tensors) PREHEAT_TRY(add(name, replacement));
@@ -121,17 +117,18 @@ Error ModelFiles::ApplyOptionBounds(Graph& graph, size_t method_count) const {
 }
 
 Expected<std::unique_ptr<Graph>> ModelFiles::Import(const std::vector<Preparer::Variant>& variants) {
-  constexpr uintptr_t kReaderAlignment = 16;
-  PREHEAT_TRY(source_.Align(platform_, kReaderAlignment));
+  PREHEAT_TRY(CheckUnchanged());
   const std::vector<Operator> custom_lowerings = CustomLowerings(custom_);
   ImportSources sources{source_.bytes(), {}, custom_lowerings};
-  for (size_t i = 0; i < options_.data_paths.size(); ++i) {
-    sources.data_files.push_back({options_.data_paths[i], others_[i].bytes()});
+  for (size_t i = 0; i < options_.data_files.size(); ++i) {
+    sources.data_files.push_back({options_.data_files[i].path.value_or(others_[i].label()), others_[i].bytes()});
   }
   for (const Preparer::Variant& variant : variants) sources.examples.push_back(ExampleOf(variant));
   PREHEAT_TRY(ReadReplacements(sources));
+  sources.check_crcs = !has_been_imported_;
 
   PREHEAT_ASSIGN(std::unique_ptr<Graph> graph, preheat::Import(sources));
+  has_been_imported_ = true;
   PREHEAT_TRY(CheckReplacements(*graph, sources));
   if (graph->methods.size() < variants.size()) return BadModel("the file has changed since it was opened");
   const size_t method_count = graph->methods.size() - variants.size();

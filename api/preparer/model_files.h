@@ -17,20 +17,20 @@ class ModelFiles {
   // Maps the files that the options name.
   Error Open();
 
-  const Source& source() const { return source_; }
+  // Lists the model, then the data files, then the .safetensors files.
+  std::vector<Source*> Sources();
 
-  // See CacheEntry and Source.
-  uint64_t Name() const;
-  uint64_t Version() const;
-  void Settle() const;
+  // Fails if a file has been overwritten since it was opened. Call it before and after reading a graph's constants.
+  Error CheckUnchanged();
 
-  // Whatever the order of the files, and wherever the replacements come from.
-  Expected<uint64_t> HashContents() const;
+  // Returns the hash that ties a snapshot to the model. It does not depend on the order of the files, or on where the
+  // replacements come from.
+  Expected<uint64_t> HashContents();
 
-  // Before a Plan is written to `path`.
-  Error CheckNoneIsAt(const std::string& path) const;
+  // Fails if writing a Plan to `path` would replace one of the files.
+  Error CheckNoneIsAt(const std::string& path);
 
-  // With a method for each variant after the file's own, and with the options' bounds and replacements.
+  // Imports the model with the options' bounds and replacements. Each variant adds a method after the file's own.
   Expected<std::unique_ptr<Graph>> Import(const std::vector<Preparer::Variant>& variants);
 
  private:
@@ -42,6 +42,7 @@ class ModelFiles {
   const Options& options_;
   const CustomOperators& custom_;
   std::vector<Source> others_;  // The data files, and then the .safetensors files.
+  bool has_been_imported_ = false;
 };
 
 }  // namespace preheat

@@ -5,8 +5,6 @@
 #include <set>
 
 #include "api/preparer/model_files.h"
-#include "kernels/list.h"
-#include "prepare/cache/plan_cache.h"
 #include "prepare/graph/print.h"
 #include "prepare/prepare.h"
 #include "support/digest.h"
@@ -22,8 +20,8 @@ Error CheckPassName(const std::string& name) {
   return BadArgument("there is no pass {}; the names are {}", Quote(name), list);
 }
 
-// A method that only gives constants, such as a language model's vocabulary size. Every Plan has these, so that asking
-// for one never prepares the others again.
+// Whether a method only returns constants, such as a language model's vocabulary size. Every Plan has these, so that
+// asking for one never prepares the others again.
 bool IsTrivial(const Method& method) {
   constexpr int64_t kFewBytes = 4096;
   const auto is_small = [](const Port& port) { return port.literal || port.type.ByteSize() <= kFewBytes; };
@@ -45,8 +43,8 @@ Expected<std::vector<Method*>> Choose(Graph& graph, const Preparer::Contents& co
   return methods;
 }
 
-// Puts a method's only variant in its place, so that the saved Plan is like one from a file with shapes. Drops those
-// past `required` that failed.
+// Puts a method's only variant in its place, so that the saved Plan is like one from a file with shapes. A variant
+// after the first `required` is dropped if it failed.
 void MergeVariants(Graph& graph, size_t method_count, size_t required) {
   std::deque<Method> variants(std::make_move_iterator(graph.methods.begin() + static_cast<ptrdiff_t>(method_count)),
                               std::make_move_iterator(graph.methods.end()));
@@ -85,7 +83,6 @@ class GraphPreparer final : public Preparer {
       PREHEAT_TRY(CheckPassName(pass));
       prepare_.Disable(pass);
     }
-    prepare_.threads = options_.threads;
     if (options_.precision == PREHEAT_HALF_PRECISION) prepare_.requests.insert(Request::kHalfPrecision);
     if (options_.precision == PREHEAT_INT8_WEIGHTS) prepare_.requests.insert(Request::kInt8Weights);
     if (options_.tune) prepare_.requests.insert(Request::kTuning);
@@ -95,39 +92,38 @@ class GraphPreparer final : public Preparer {
     return files_.Open();
   }
 
-  Expected<std::shared_ptr<const LoadedPlan>> LoadCached() override {
-    cache_.emplace(platform_, *options_.cache_dir, files_.Name(), files_.Version());
-    PREHEAT_ASSIGN(std::shared_ptr<const LoadedPlan> plan, cache_->Load(custom_.kernels()));
-    if (options_.check_weights) PREHEAT_TRY(plan->CheckWeights());
+  Expected<LoadedPlan::Shared> LoadCached() override {
+    const uint64_t settings = Digest().Add(options_.Hash()).Add(options_.data_files.size()).value();
+    cache_.emplace(platform_, *options_.cache_dir, options_.cache_limit_bytes, settings, files_.Sources());
+    PREHEAT_ASSIGN(LoadedPlan::Shared plan, cache_->Load(custom_.kernels(), options_.check_weights));
     model_hash_ = plan->plan().tables().model_hash();
     return plan;
   }
 
-  Expected<std::shared_ptr<const LoadedPlan>> ListMethods() override {
+  bool AdoptCachedPlanOfEqualFiles() override { return cache_->AdoptPlanOfEqualSources(); }
+
+  Expected<LoadedPlan::Shared> ListMethods() override {
     PREHEAT_ASSIGN(unused_graph_, files_.Import({}));
     std::vector<Method*> trivial;
     for (Method& method : unused_graph_->methods) {
       if (IsTrivial(method)) trivial.push_back(&method);
     }
-    PREHEAT_ASSIGN(const PlanImage image, Emit(*unused_graph_, trivial, /*for_cache=*/false, {}));
+    PREHEAT_ASSIGN(const PlanImage image, Emit(*unused_graph_, trivial, {}, {}));
     return Load(WritePlanToMemory(image, platform_, {}));
   }
 
-  Expected<Built> Build(const Contents& contents, const Progress& progress) override {
+  Expected<LoadedPlan::Shared> Build(const Contents& contents, CacheUse use, const Progress& progress,
+                                     std::string& note) override {
     PREHEAT_ASSIGN(const std::unique_ptr<Graph> graph, TakeGraph(contents.variants));
     PREHEAT_ASSIGN(const std::vector<Method*> methods, Choose(*graph, contents));
-    PREHEAT_ASSIGN(const PlanImage image, Emit(*graph, methods, cache_.has_value(), progress));
-
-    Built built;
-    Expected<Memory> memory = cache_ ? cache_->Store(image, options_.cache_limit_bytes, progress)
-                                     : WritePlanToMemory(image, platform_, progress);
-    if (cache_) files_.Settle();
-    if (cache_ && !memory.ok() && memory.error().code() == Code::kIo) {
-      built.not_stored = memory.error();
-      memory = WritePlanToMemory(image, platform_, progress);
-    }
-    PREHEAT_ASSIGN(built.plan, Load(std::move(memory)));
-    return built;
+    const bool is_stored = cache_ && use != CacheUse::kBypass;
+    const LoadedPlan::Shared base = is_stored && use == CacheUse::kReuse ? cache_->FindBase() : nullptr;
+    PlanStamp stamp;
+    if (is_stored) stamp.cache_key = cache_->Key();
+    if (base != nullptr) stamp.base = &base->plan();
+    PREHEAT_ASSIGN(const PlanImage image, Emit(*graph, methods, stamp, progress));
+    return Load(is_stored ? cache_->Store(image, base.get(), progress, note)
+                          : WritePlanToMemory(image, platform_, progress));
   }
 
   Error Save(const std::vector<Variant>& variants, const std::string& path, const Progress& progress) override {
@@ -138,11 +134,10 @@ class GraphPreparer final : public Preparer {
     for (Method& method : graph->methods) {
       if (!method.needs_example) methods.push_back(&method);
     }
-    PREHEAT_ASSIGN(const PlanImage image, Emit(*graph, methods, /*for_cache=*/false, progress));
+    PREHEAT_ASSIGN(const PlanImage image, Emit(*graph, methods, {}, progress));
     static std::atomic<uint32_t> count{0};
     const PlanFile file{
-        path, Format("{}.{}-{}-{}.tmp", path, platform_.ProcessId(), platform_.MonotonicNanoseconds(), count++),
-        /*is_private=*/false};
+        path, Format("{}.{}-{}-{}.tmp", path, platform_.ProcessId(), platform_.MonotonicNanoseconds(), count++)};
     const Expected<Memory> written = WritePlanToFile(image, platform_, file, progress);
     return written.ok() ? Error() : written.error().In("cannot write " + Quote(path));
   }
@@ -169,7 +164,10 @@ class GraphPreparer final : public Preparer {
  private:
   Expected<std::unique_ptr<Graph>> TakeGraph(const std::vector<Variant>& variants) {
     std::unique_ptr<Graph> unused = std::move(unused_graph_);
-    if (unused != nullptr && variants.empty()) return unused;
+    if (unused != nullptr && variants.empty()) {
+      PREHEAT_TRY(files_.CheckUnchanged());
+      return unused;
+    }
     unused.reset();
     return files_.Import(variants);
   }
@@ -194,24 +192,20 @@ class GraphPreparer final : public Preparer {
     return graph;
   }
 
-  Expected<PlanImage> Emit(Graph& graph, const std::vector<Method*>& methods, bool for_cache,
+  Expected<PlanImage> Emit(Graph& graph, const std::vector<Method*>& methods, PlanStamp stamp,
                            const Progress& progress) {
     if (!model_hash_ && !graph.states.empty()) {
       PREHEAT_ASSIGN(model_hash_, files_.HashContents());
     }
-    PlanStamp stamp{model_hash_.value_or(0), 0, KernelFingerprint()};
-    if (for_cache) {
-      stamp.cache_key = cache_->key();
-      stamp.source_path = files_.source().Path(platform_);
-      stamp.source_stamp = files_.source().Stamp();
-    }
-    return Prepare(graph, methods, prepare_, stamp, progress);
+    stamp.model_hash = model_hash_.value_or(0);
+    PREHEAT_ASSIGN(PlanImage image, Prepare(graph, methods, prepare_, stamp, progress));
+    image.check_sources = [this] { return files_.CheckUnchanged(); };
+    return image;
   }
 
-  Expected<std::shared_ptr<const LoadedPlan>> Load(Expected<Memory> memory) const {
+  Expected<LoadedPlan::Shared> Load(Expected<Memory> memory) const {
     if (!memory.ok()) return memory.error();
-    const Bytes bytes = *memory;
-    return LoadedPlan::Load(std::move(*memory), bytes, custom_.kernels());
+    return LoadedPlan::Load(std::move(*memory), custom_.kernels());
   }
 
   Platform& platform_;
@@ -221,7 +215,7 @@ class GraphPreparer final : public Preparer {
   ModelFiles files_;
   std::optional<CacheEntry> cache_;
   std::optional<uint64_t> model_hash_;
-  std::unique_ptr<Graph> unused_graph_;  // From a cold open, until a method is prepared.
+  std::unique_ptr<Graph> unused_graph_;  // The graph of ListMethods, which the first method to be prepared can use.
 };
 
 }  // namespace

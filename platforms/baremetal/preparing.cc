@@ -5,13 +5,13 @@
 
 #include "kernels/portable/list.h"
 #include "platforms/baremetal/session.h"
-#include "prepare/emit/write_plan.h"
 #include "prepare/import/foreign_file.h"
 #include "prepare/import/pte/container.h"
 #include "prepare/import/pte/program.h"
 #include "prepare/prepare.h"
 #include "runtime/call_rules.h"
 #include "support/digest.h"
+#include "support/write_plan.h"
 
 namespace preheat::firmware {
 namespace {

@@ -62,12 +62,13 @@ bool IsNamed(int file, const char* path) {
          opened.st_ino == named.st_ino;
 }
 
-// The lock ends with its process, however that ends. Only its holder may rename or remove the file.
-enum class Claim : uint8_t { kHeld, kLost, kNoLocksHere };
+// The outcome of locking a temporary file. A lock ends with its process, however that ends. Only the holder of the
+// lock may rename or remove the file.
+enum class LockResult : uint8_t { kHeld, kLost, kNoLocksHere };
 
-Claim ClaimFile(int file, const char* path) {
-  if (flock(file, LOCK_EX | LOCK_NB) != 0) return errno == EWOULDBLOCK ? Claim::kLost : Claim::kNoLocksHere;
-  return IsNamed(file, path) ? Claim::kHeld : Claim::kLost;
+LockResult LockFile(int file, const char* path) {
+  if (flock(file, LOCK_EX | LOCK_NB) != 0) return errno == EWOULDBLOCK ? LockResult::kLost : LockResult::kNoLocksHere;
+  return IsNamed(file, path) ? LockResult::kHeld : LockResult::kLost;
 }
 
 class PosixPlatform final : public Platform {
@@ -92,20 +93,26 @@ class PosixPlatform final : public Platform {
   }
 #endif
 
-  // Without blocking, so that a named pipe is refused rather than waited for.
+  // Opens without blocking, so that a named pipe is refused rather than waited for.
   Status OpenForReading(const char* path, File& file) override {
     constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
-#if defined(O_NOATIME)  // Looking into a Plan is no use of it. Only a file's owner may ask for this.
+#if defined(O_NOATIME)  // Reading a cached Plan's origin must not count as using it. Only an owner may ask for this.
     file = open(path, kFlags | O_NOATIME);
     if (file >= 0 || errno != EPERM) return Checked(file);
 #endif
     return Checked(file = open(path, kFlags));
   }
 
+  Status OpenForWriting(const char* path, File& file) override {
+    return Checked(file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
+  }
+
+  Status Duplicate(File file, File& copy) override { return Checked(copy = fcntl(file, F_DUPFD_CLOEXEC, 0)); }
+
   Status Create(const char* path, bool is_private, File& file) override {
     file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666);
     if (file < 0 && errno != EEXIST) return LastError();
-    if (file >= 0 && ClaimFile(file, path) != Claim::kLost) return Ok();
+    if (file >= 0 && LockFile(file, path) != LockResult::kLost) return Ok();
     if (file >= 0) close(file);
     return Failure(Code::kIo, "Someone else is writing it");
   }
@@ -150,6 +157,10 @@ class PosixPlatform final : public Platform {
     return Ok();
   }
 
+  void Truncate(File file, uint64_t bytes) override {
+    [[maybe_unused]] const int result = ftruncate(file, static_cast<off_t>(bytes));
+  }
+
 #if defined(__APPLE__)
   Status Sync(File file) override { return Checked(darwin::FullSync(file)); }
 #else
@@ -167,11 +178,11 @@ class PosixPlatform final : public Platform {
 
   void RemoveIfAbandoned(const char* path) override {
     constexpr int64_t kHour = 3'600'000'000'000;  // A live writer touches its file far more often.
-    const int file = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
-    if (file < 0) return;
+    File file = 0;
+    if (!OpenForWriting(path, file).ok()) return;
     FileIdentity identity;
-    const Claim claim = Identify(file, identity).ok() ? ClaimFile(file, path) : Claim::kLost;
-    if (claim == Claim::kHeld || (claim == Claim::kNoLocksHere && identity.age_ns > kHour)) unlink(path);
+    const LockResult lock = Identify(file, identity).ok() ? LockFile(file, path) : LockResult::kLost;
+    if (lock == LockResult::kHeld || (lock == LockResult::kNoLocksHere && identity.age_ns > kHour)) unlink(path);
     close(file);
   }
 
@@ -191,7 +202,7 @@ class PosixPlatform final : public Platform {
     }
   }
 
-  // Explicitly, since phones mount their storage without access times.
+  // Sets the access time explicitly, since phones mount their storage without access times.
   void MarkUsed(const char* path) override {
     const timespec times[] = {{0, UTIME_NOW}, {0, UTIME_OMIT}};
     utimensat(AT_FDCWD, path, times, 0);

@@ -35,9 +35,11 @@ class CodeEmitter {
       if (step.kind != Step::Kind::kNothing) AddInstruction(step);
     }
     const int64_t overhead = table_bytes_ + kOverreadBytes;
+    const std::vector<plan::WorkerScratch> worker_scratch = WorkerScratch(overhead);
     return plan::CreateCodeDirect(builder, &instructions_, &tensors_, &operands_, &numbers_, &inputs, &outputs,
                                   table_words_, schedule_.arena_bytes + overhead,
-                                  schedule_.arena_lower_bound_bytes + overhead);
+                                  schedule_.arena_lower_bound_bytes + overhead,
+                                  worker_scratch.empty() ? nullptr : &worker_scratch);
   }
 
  private:
@@ -53,13 +55,26 @@ class CodeEmitter {
     return ports;
   }
 
-  // The space of a buffer, and its offset there.
+  std::vector<plan::WorkerScratch> WorkerScratch(int64_t arena_overhead) const {
+    std::map<std::pair<int64_t, int64_t>, int64_t> live_bytes;  // By a worker's bytes and the number of workers.
+    for (const Step& step : schedule_.steps) {
+      if (step.kind != Step::Kind::kCall || step.worker_bytes == 0) continue;
+      int64_t& most = live_bytes[{step.worker_bytes, step.planned_workers}];
+      most = std::max(most, step.live_bytes + arena_overhead);
+    }
+    std::vector<plan::WorkerScratch> listed;
+    listed.reserve(live_bytes.size());
+    for (const auto& [workers, live] : live_bytes) listed.emplace_back(workers.first, workers.second, live);
+    return listed;
+  }
+
+  // Returns the space of a buffer, and its offset there.
   std::pair<uint32_t, int64_t> Find(int buffer) {
     const Buffer& leader = LeaderOf(buffer);
     const auto ports = static_cast<uint32_t>(plan::Space::Ports);
     switch (leader.home) {
       case Home::kConstant:
-        return {static_cast<uint32_t>(plan::Space::Weights), shared_.OffsetOf(*leader.constant)};
+        return {static_cast<uint32_t>(plan::Space::Weights), shared_.weights.OffsetOf(*leader.constant)};
       case Home::kState:
         return {static_cast<uint32_t>(plan::Space::State), shared_.state_offsets[leader.index]};
       case Home::kInput:
@@ -99,7 +114,7 @@ class CodeEmitter {
     return tensor_of_[index] = static_cast<uint32_t>(tensors_.size() - 1);
   }
 
-  // Without the trailing zeros that are not bound.
+  // Returns a step's attribute words without the trailing zeros, except for those that are set at run time.
   static Span<const int64_t> WordsOf(const Step& step) {
     if (step.node == nullptr) return {};
     const Span<const int64_t> words = step.node->attribute_words;
@@ -152,18 +167,6 @@ class CodeEmitter {
 uint32_t NameTable::IndexOf(std::string_view name) {
   const auto [entry, is_new] = indices_.emplace(name, names_.size());
   if (is_new) names_.push_back(name);
-  return entry->second;
-}
-
-int64_t SharedTables::AddBlob(const Value& constant, const TensorType& layout) {
-  blobs.push_back({&constant, layout, weight_bytes});
-  weight_bytes = SaturatingAdd(weight_bytes, RoundUp(layout.ByteSize(), kAlignment));
-  return blobs.back().offset;
-}
-
-int64_t SharedTables::OffsetOf(const Value& constant) {
-  const auto [entry, is_new] = blob_offsets.emplace(&constant, 0);
-  if (is_new) entry->second = AddBlob(constant, constant.type);
   return entry->second;
 }
 

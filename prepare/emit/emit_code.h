@@ -5,19 +5,13 @@
 #include <utility>
 #include <vector>
 
+#include "prepare/emit/weight_table.h"
 #include "prepare/memory/schedule.h"
 #include "schema/plan_generated.h"
 
 namespace preheat {
 
-// A constant's place among a Plan's weights.
-struct Blob {
-  const Value* constant;
-  TensorType layout;
-  int64_t offset;
-};
-
-// Numbers things in the order in which they are first asked for.
+// Numbers names in the order in which they are first asked for.
 class NameTable {
  public:
   uint32_t IndexOf(std::string_view name);
@@ -28,17 +22,12 @@ class NameTable {
   std::vector<std::string_view> names_;
 };
 
-// What the methods of one Plan have in common. Weights lie in the order of their first use, each once.
+// What the methods of one Plan have in common.
 struct SharedTables {
-  int64_t AddBlob(const Value& constant, const TensorType& layout);
-  int64_t OffsetOf(const Value& constant);  // In its own layout.
-
-  NameTable kernels;
-  NameTable origins;
-  std::vector<int64_t> state_offsets;
-  std::vector<Blob> blobs;
-  std::map<const Value*, int64_t> blob_offsets;
-  int64_t weight_bytes = 0;
+  WeightTable weights;
+  NameTable kernels = {};
+  NameTable origins = {};
+  std::vector<int64_t> state_offsets = {};
 };
 
 flatbuffers::Offset<plan::Code> EmitCode(const Schedule& schedule, SharedTables& shared,

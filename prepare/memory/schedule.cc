@@ -5,6 +5,7 @@
 #include "kernels/portable/copy.h"
 #include "prepare/memory/flatten.h"
 #include "prepare/memory/share_buffers.h"
+#include "prepare/memory/widen_scratch.h"
 #include "runtime/limits.h"
 
 namespace preheat {
@@ -48,6 +49,7 @@ Error PlaceBuffers(Schedule& schedule, const ScheduleOptions& options) {
   }
   schedule.arena_bytes = layout.bytes;
   schedule.arena_lower_bound_bytes = layout.lower_bound_bytes;
+  WidenScratch(schedule, blocks, layout);
   for (Buffer& buffer : schedule.buffers) {
     if (!inputs_last || buffer.home != Buffer::Home::kInput) continue;
     buffer.arena_offset = schedule.arena_bytes;

@@ -59,6 +59,9 @@ struct Step {
   std::vector<int> outputs;
   std::vector<int> dynamic_scalars;  // The placement of the scalar for each of the node's dynamic attributes.
   int scratch = kNoIndex;            // The index of the scratch buffer.
+  int64_t worker_bytes = 0;          // The scratch that each worker needs.
+  int64_t planned_workers = 1;       // How many workers the scratch buffer has room for.
+  int64_t live_bytes = 0;            // The bytes that are alive during this step, if it has worker_bytes.
   int target = kNoIndex;             // The index of the step to jump to.
   bool is_move = false;              // A copy whose only purpose is to get a result to its destination.
 };
@@ -74,7 +77,6 @@ struct Schedule {
 };
 
 struct ScheduleOptions {
-  int threads = 1;
   bool alias_views = true;      // If false, each view is copied.
   bool keep_dim_order = true;   // If false, each result is row-major where its kernel allows.
   bool reuse_in_place = true;   // If false, no result reuses the memory of an operand or of its destination.

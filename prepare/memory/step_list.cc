@@ -84,7 +84,8 @@ int StepList::Append(Step step) {
   if (is_call && step.kernel->scratch != nullptr) {
     const Scratch need = ScratchOf(OperandsOf(step).call);
     Buffer scratch;
-    scratch.bytes = SaturatingAdd(need.shared_bytes, SaturatingMultiply(need.worker_bytes, options_.threads));
+    scratch.bytes = SaturatingAdd(need.shared_bytes, need.worker_bytes);
+    step.worker_bytes = need.worker_bytes;
     scratch.first = scratch.last = index;
     step.scratch = AddBuffer(scratch);
   }

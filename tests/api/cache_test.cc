@@ -83,9 +83,11 @@ TEST(Cache, NoticesAnUpdatedAssetAndDropsItsOldPlan) {
   start(one.size(), two, PREHEAT_CACHE_MISS);
   start(0, one, PREHEAT_CACHE_HIT);
   WriteWithAFixedTime(path, two + one);
-  start(0, two, PREHEAT_CACHE_MISS);
-  WriteWithAFixedTime(path, "moved" + one);
-  start(5, one, PREHEAT_CACHE_MISS);
+  start(0, two, PREHEAT_CACHE_HIT);
+  WriteWithAFixedTime(path, MlpWithLastBias(3) + one);
+  start(0, MlpWithLastBias(3), PREHEAT_CACHE_MISS);
+  WriteWithAFixedTime(path, "moved" + MlpWithLastBias(4));
+  start(5, MlpWithLastBias(4), PREHEAT_CACHE_MISS);
   EXPECT_EQ(cache.Files().size(), 1U);
 }
 
@@ -128,7 +130,7 @@ TEST(Cache, TellsOptionsApart) {
   Options plain = Cached(cache.path());
   plain.threads = 1;
   std::vector<Options> choices(5, plain);
-  choices[1].threads = 2;
+  choices[1].precision = PREHEAT_INT8_WEIGHTS;
   choices[2].disabled_passes = &pass;
   choices[2].disabled_pass_count = 1;
   choices[3].bounds = &bound;
@@ -139,38 +141,58 @@ TEST(Cache, TellsOptionsApart) {
   }
 }
 
-TEST(Cache, RebuildsAPlanThatIsDamagedAnywhereButInItsWeights) {
+TEST(Cache, ServesAnyNumberOfThreadsWithAnArenaToMatch) {
   const TemporaryFolder cache;
-  const auto open_model = [&] { return Model(CasePath("basic/mlp"), Cached(cache.path())); };
-  const Floats expected = Answer(open_model());
-  const std::string whole = ReadFile(cache.Files().at(0));
-  uint32_t table_bytes = 0;
-  std::memcpy(&table_bytes, &whole[12], sizeof(table_bytes));
-  std::vector<std::string> damages = {"", whole.substr(0, 63), whole.substr(0, whole.size() - 1)};
-  for (size_t byte = 0; byte < 64 + table_bytes; byte += byte < 55 ? 1 : 97) damages.emplace_back(whole)[byte] ^= 1;
-  for (const std::string& damaged : damages) {
-    WriteFile(cache.Files().at(0), damaged);
-    const Model model = open_model();
-    EXPECT_EQ(model.Prepare().cache, PREHEAT_CACHE_MISS) << &damaged - damages.data();
-    EXPECT_EQ(Answer(model), expected);
-    EXPECT_TRUE(ReadFile(cache.Files().at(0)) == whole);
+  const std::string path = CasePath("packed/winograd");
+  const auto open_model = [&](int threads) {
+    Options options = Cached(cache.path());
+    options.threads = threads;
+    return Model(path, options);
+  };
+  EXPECT_EQ(open_model(64).Prepare().cache, PREHEAT_CACHE_MISS);
+  uint64_t previous_bytes = 0;
+  for (const int threads : {1, 16, 64}) {
+    const Model model = open_model(threads);
+    const preheat_plan_info& info = model.Prepare();
+    EXPECT_EQ(info.cache, PREHEAT_CACHE_HIT);
+    EXPECT_GT(info.arena_bytes, previous_bytes);
+    EXPECT_LE(info.arena_lower_bound_bytes, info.arena_bytes);
+    EXPECT_EQ(Answer(model), Answer(Model(path)));
+    previous_bytes = info.arena_bytes;
   }
+  Options alone;
+  alone.threads = 1;
+  EXPECT_EQ(open_model(1).Prepare().arena_bytes, Model(path, alone).Prepare().arena_bytes);
 }
 
-TEST(Cache, ChecksTheWeightsOnRequest) {
+TEST(Cache, KeepsThePlanOfAModelWhoseContentsAreTheSame) {
+  const TemporaryFolder folder;
   const TemporaryFolder cache;
-  Options options = Cached(cache.path());
-  options.check_weights = 1;
-  const Floats expected = Answer(Model(CasePath("basic/mlp"), options));
-  EXPECT_EQ(Model(CasePath("basic/mlp"), options).Prepare().cache, PREHEAT_CACHE_HIT);
-  std::string damaged = ReadFile(cache.Files().at(0));
-  damaged[damaged.size() - 200] ^= 1;
-  WriteFile(cache.Files().at(0), damaged);
-  const Model healed(CasePath("basic/mlp"), options);
-  EXPECT_THAT(healed.Prepare().cache_note, HasSubstr("the checksum of its weights is wrong"));
-  EXPECT_EQ(Answer(healed), expected);
-  ExpectError(PREHEAT_INVALID_MODEL, "of its weights",
-              [&] { Model::FromBuffer(damaged.data(), damaged.size(), options); });
+  namespace fs = std::filesystem;
+  fs::create_directory(folder / "old");
+  std::string path = folder / "old/model.pte";
+  WriteFile(path, MlpWithLastBias(1));
+  const Floats expected = Answer(Model(path, Cached(cache.path())));
+  const auto expect_hit = [&](const char* event) {
+    const Model model(path, Cached(cache.path()));
+    EXPECT_EQ(model.Prepare().cache, PREHEAT_CACHE_HIT) << event;
+    EXPECT_EQ(Answer(model), expected) << event;
+  };
+  fs::permissions(path, fs::perms::owner_all);
+  expect_hit("a change of permissions");
+  WriteFile(path, MlpWithLastBias(1));
+  expect_hit("the same export again");
+
+  fs::rename(folder / "old", folder / "new");
+  path = folder / "new/model.pte";
+  WriteFile(folder / "other.pte", ReadFile(CasePath("basic/norms")));
+  Model(folder / "other.pte", Cached(cache.path())).Prepare();
+  expect_hit("a move of its folder, and then another model's first start");
+
+  fs::copy_file(path, folder / "copy.pte");
+  fs::remove(std::exchange(path, folder / "copy.pte"));
+  expect_hit("a new copy in place of the old one");
+  EXPECT_EQ(cache.Files().size(), 2U);
 }
 
 TEST(Cache, IsPrivateToTheUser) {

@@ -27,7 +27,8 @@ inline Options Cached(const std::string& folder) {
   return options;
 }
 
-// Calls a method of tensors at their bounds, and gives the first output. Those of f32 are waves, and the others zeros.
+// Calls a method whose inputs are tensors, and returns its first output. The inputs are at their bounds. Those of f32
+// are waves, and the others are zeros.
 inline Floats Answer(const Model& model, Execution& execution, const char* method = nullptr) {
   const preheat_method& types = model.FindMethod(method);
   std::vector<preheat_value> inputs;

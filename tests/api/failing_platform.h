@@ -26,6 +26,10 @@ class FailingPlatform : public Platform {
   Status OpenForReading(const char* path, File& file) override {
     return Fails() ? kFault : Take(real_.OpenForReading(path, file));
   }
+  Status OpenForWriting(const char* path, File& file) override {
+    return Fails() ? kFault : Take(real_.OpenForWriting(path, file));
+  }
+  Status Duplicate(File file, File& copy) override { return Fails() ? kFault : Take(real_.Duplicate(file, copy)); }
   Status Create(const char* path, bool is_private, File& file) override {
     return Fails() ? kFault : Take(real_.Create(path, is_private, file));
   }
@@ -36,6 +40,7 @@ class FailingPlatform : public Platform {
   Status Write(File file, uint64_t offset, Bytes bytes) override {
     return Fails() ? kFault : real_.Write(file, offset, bytes);
   }
+  void Truncate(File file, uint64_t bytes) override { real_.Truncate(file, bytes); }
   Status Sync(File /*file*/) override { return Fails() ? kFault : Ok(); }  // A real one only slows the sweeps.
   void Close(File file) override { --outstanding, real_.Close(file); }
   Status Rename(const char* from, const char* to) override { return Fails() ? kFault : real_.Rename(from, to); }

@@ -28,6 +28,14 @@ class MortalPlatform final : public FailingPlatform {
     files_.push_back({file, path, {}});
     return Ok();
   }
+  Status OpenForWriting(const char* path, File& file) override {
+    PREHEAT_TRY(is_dead() ? kFault : FailingPlatform::OpenForWriting(path, file));
+    files_.push_back({file, path, {}});
+    return Ok();
+  }
+  void Truncate(File file, uint64_t bytes) override {
+    if (Change()) FailingPlatform::Truncate(file, bytes);
+  }
   Status Write(File file, uint64_t offset, Bytes bytes) override {
     PREHEAT_TRY(Change() ? FailingPlatform::Write(file, offset, bytes) : kFault);
     Find(file).unsynced.emplace_back(offset, offset + bytes.size());
@@ -89,8 +97,8 @@ class MortalPlatform final : public FailingPlatform {
   std::vector<Written> files_;
 };
 
-// How many of the starts after a cut gave a wrong answer.
-int CountWrongAnswers(const Scenario& scenario, bool syncs, bool check_weights) {
+// Counts how many of the starts after a cut gave a wrong answer.
+int CountWrongAnswers(const Scenario& scenario, bool syncs) {
   FailingPlatform sound;
   const Expected<Life> expected = Live(sound, scenario, nullptr);
   int wrong = 0;
@@ -101,7 +109,7 @@ int CountWrongAnswers(const Scenario& scenario, bool syncs, bool check_weights) 
       static_cast<void>(Live(mortal, scenario, cache.path().c_str()));
       mortal.LoseWhatWasNotSynced(fate);
 
-      const Expected<Life> next = Live(sound, scenario, cache.path().c_str(), nullptr, check_weights);
+      const Expected<Life> next = Live(sound, scenario, cache.path().c_str());
       wrong += next.ok() && next->outputs == expected->outputs ? 0 : 1;
       EXPECT_THAT(cache.Files(), ::testing::ElementsAre(::testing::EndsWith(".plan"))) << changes;
       const Expected<Life> later = Live(sound, scenario, cache.path().c_str());
@@ -114,13 +122,13 @@ int CountWrongAnswers(const Scenario& scenario, bool syncs, bool check_weights) 
 
 TEST(PowerCut, LeavesAWholePlanOrNone) {
   for (const Scenario& scenario : Scenarios()) {
-    EXPECT_EQ(CountWrongAnswers(scenario, /*syncs=*/true, /*check_weights=*/false), 0) << scenario.path;
+    EXPECT_EQ(CountWrongAnswers(scenario, /*syncs=*/true), 0) << scenario.path;
   }
 }
 
-TEST(PowerCut, OnADiskThatOnlyPretendsToSyncNeedsTheWeightsChecked) {
-  EXPECT_GT(CountWrongAnswers(Scenarios()[0], /*syncs=*/false, /*check_weights=*/false), 0);
-  EXPECT_EQ(CountWrongAnswers(Scenarios()[0], /*syncs=*/false, /*check_weights=*/true), 0);
+TEST(PowerCut, DoesNoHarmOnADiskThatOnlyPretendsToSync) {
+  for (const Scenario& scenario : Scenarios())
+    EXPECT_EQ(CountWrongAnswers(scenario, /*syncs=*/false), 0) << scenario.path;
 }
 
 }  // namespace

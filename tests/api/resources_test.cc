@@ -80,7 +80,7 @@ TEST(Resources, AFileWithoutTimesIsKnownByItsContents) {
   TimelessPlatform platform;
   const auto version_of = [&](const std::string& contents) {
     WriteFile(folder / "model", contents);
-    return Source::FromPath(platform, folder / "model")->Version();
+    return Source::FromPath(platform, folder / "model")->Stamp();
   };
   for (const size_t bytes : {20, 5000, 1'000'000}) {
     const std::string old(bytes, 'a');

@@ -3,10 +3,12 @@
 
 #include <cstring>
 #include <filesystem>
+#include <map>
 #include <random>
 
 #include "schema/plan_generated.h"
 #include "tests/api/calls.h"
+#include "tests/api/saved_plans.h"
 #include "tests/support/paths.h"
 
 namespace preheat::api_testing {
@@ -59,7 +61,7 @@ TEST(SavedPlan, TakesASnapshotOfItsModel) {
   EXPECT_EQ(saved.SnapshotState(), original.SnapshotState());
 }
 
-// It was taken after one Answer.
+// The committed snapshot was taken after one Answer.
 TEST(SavedPlan, TakesASnapshotOfVersion1) {
   const Model model(SourcePath("tests/fixtures/formats/1/running_mean/model.plan"));
   const std::string snapshot = ReadFile(SourcePath("tests/fixtures/formats/1/running_mean/state.snapshot"));
@@ -84,6 +86,17 @@ TEST(SavedPlan, IsRefusedWithTheReason) {
   std::string shifted = whole;
   --shifted[kWeightsOffsetAt + 1];
   refused(PREHEAT_INVALID_MODEL, "header is damaged", shifted);
+}
+
+TEST(SavedPlan, RefusesADataFileInsteadOfIgnoringIt) {
+  const std::string whole = Saved("basic/mlp");
+  const std::string data = SourcePath("tests/fixtures/cases/external/one_data_file/weights.ptd");
+  const char* const data_path = data.c_str();
+  Options options;
+  options.data_paths = &data_path;
+  options.data_path_count = 1;
+  ExpectError(PREHEAT_INVALID_ARGUMENT, "takes no data file",
+              [&] { Model::FromBuffer(whole.data(), whole.size(), options); });
 }
 
 TEST(SavedPlan, MayNotAssumeThatADynamicInputIsAtItsBounds) {
@@ -118,12 +131,20 @@ void RunOnZeros(const Model& model) {
   }
 }
 
-// With the checksum put right, so that only the verifier stands between the damage and the kernels.
+// The checksums are mended, so that only the verifier stands between the damage and the kernels.
 TEST(SavedPlan, WhateverTheVerifierAcceptsIsSafeToRun) {
   std::mt19937 random(7);
+  std::map<std::string, std::string> plans;
   for (const char* name : {"basic/inverted_residual", "basic/encoder_layer", "dynamic/size_arithmetic",
                            "control/cond_with_weights", "control/scan_recurrent", "state/kv_cache_index_put"}) {
-    const std::string whole = Saved(name);
+    plans[name] = Saved(name);
+  }
+  // On any CPU, some of these are migrated.
+  for (const char* name : {"int8_layers_xnnpack/sse4", "dynamic_4bit/armv8-i8mm+unfolded",
+                           "operands_as_weights/avx512-vnni", "operands_as_weights/armv7"}) {
+    plans[name] = ReadFile(ReleasedPlan(std::string("packed/") + name));
+  }
+  for (const auto& [name, whole] : plans) {
     int ran = 0;
     constexpr int kTrials = 500;
     for (int trial = 0; trial < kTrials; ++trial) {

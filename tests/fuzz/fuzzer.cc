@@ -38,9 +38,14 @@ std::string Flag(int count, char** arguments, std::string_view prefix) {
 }
 
 void Start(int count, char** arguments) {
-  const std::map<std::string_view, bool (*)(Mutation&)> mutators = {
-      {"pte", MutateProgram}, {"xnnpack", MutatePayload},         {"ptd", MutateDataFile}, {"bpte", MutateBundle},
-      {"plan", MutatePlan},   {"safetensors", MutateSafetensors}, {"ptl", MutatePtl}};
+  const std::map<std::string_view, bool (*)(Mutation&)> mutators = {{"pte", MutateProgram},
+                                                                    {"xnnpack", MutatePayload},
+                                                                    {"ptd", MutateDataFile},
+                                                                    {"bpte", MutateBundle},
+                                                                    {"plan", MutatePlan},
+                                                                    {"migration", MutatePlan},
+                                                                    {"safetensors", MutateSafetensors},
+                                                                    {"ptl", MutatePtl}};
   const std::string name = Flag(count, arguments, "--target=");
   for (const Target& known : Targets()) {
     if (name == known.name) target = &known;

@@ -4,6 +4,7 @@
 #include "kernels/list.h"
 #include "kernels/portable/list.h"
 #include "runtime/instruction.h"
+#include "support/loaded_plan.h"
 #include "tests/fuzz/mutators.h"
 
 namespace preheat::fuzz {
@@ -98,15 +99,6 @@ class Isolation {
   int64_t next_word_ = static_cast<int>(plan::Space::Ports);
 };
 
-const Kernel* FindKernel(std::string_view name) {
-  for (const KernelList list : {PortableKernels(), FastKernels()}) {
-    for (const Kernel* kernel : list) {
-      if (name == kernel->name) return kernel;
-    }
-  }
-  return nullptr;
-}
-
 bool Isolate(Item& plan, Dice& dice) {
   if (plan["methods"].items.empty() || plan["origins"].items.empty()) return false;
   Item method = dice.Pick(plan["methods"].items);
@@ -114,7 +106,7 @@ bool Isolate(Item& plan, Dice& dice) {
   Item instruction = dice.Pick(method["code"]["instructions"].items);
   if (static_cast<uint64_t>(instruction["kernel"].integer) >= plan["kernels"].items.size()) return false;
   const Item name = plan["kernels"].items[instruction["kernel"].integer];
-  const Kernel* kernel = FindKernel(name.text);
+  const Kernel* kernel = FindKernel(name.text, {});
   if (kernel == nullptr || !Isolation(method["code"]).Keep(instruction, kernel->view != nullptr)) return false;
   method["inputs"].items.clear();
   method["outputs"].items.clear();

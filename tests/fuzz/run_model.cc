@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "api/handles.h"
-#include "prepare/emit/write_plan.h"
 #include "prepare/prepare.h"
+#include "support/write_plan.h"
 #include "tests/fuzz/block.h"
 #include "tests/fuzz/checked_run.h"
 
@@ -186,12 +186,10 @@ Error RunGraph(Graph& graph, Dice& dice) {
     if (methods.size() < kMaxMethods) methods.push_back(&method);
   }
   PrepareOptions options;
-  options.threads = static_cast<int>(dice.Between(1, 3));
   if (dice.OneIn(8)) options.disabled_passes = {"all"};
   PREHEAT_ASSIGN(const PlanImage image, Prepare(graph, methods, options, {}));
   PREHEAT_ASSIGN(Memory memory, WritePlanToMemory(image, DefaultPlatform(), {}));
-  const Bytes bytes = memory;
-  const auto loaded = LoadedPlan::Load(std::move(memory), bytes, {});
+  const auto loaded = LoadedPlan::Load(std::move(memory), {});
   if (!loaded.ok())
     return loaded.error().code() == Code::kOutOfMemory ? loaded.error()
                                                        : Error(Code::kInternal, "{}", loaded.error().message());

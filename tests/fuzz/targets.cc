@@ -1,7 +1,5 @@
 #include "tests/fuzz/targets.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <deque>
 #include <filesystem>
@@ -10,7 +8,6 @@
 
 #include "api/signature.h"
 #include "cli/npy.h"
-#include "prepare/emit/write_plan.h"
 #include "prepare/graph/bounds.h"
 #include "prepare/graph/builder.h"
 #include "prepare/import/named_weights.h"
@@ -20,8 +17,10 @@
 #include "prepare/import/xnnpack/delegate.h"
 #include "prepare/import/xnnpack/values.h"
 #include "prepare/prepare.h"
-#include "runtime/plan.h"
+#include "runtime/checksums.h"
 #include "support/digest.h"
+#include "support/migration/migration.h"
+#include "support/write_plan.h"
 #include "tests/fuzz/block.h"
 #include "tests/fuzz/ptl_seeds.h"
 #include "tests/fuzz/run_model.h"
@@ -236,21 +235,29 @@ Inputs PayloadSeeds(const std::string& folder) {
 
 // ---- Plans ----
 
-// Mends the checksums, so that the verifier is what is tested.
+// Mends or removes a Plan's checksums, so that the verifier is what is tested.
+void MendChecksums(const Block& file) {
+  PlanHeader checked;
+  if (!Plan::ReadHeader(file.bytes(), checked).ok()) return;
+  Plan plan;
+  if (plan.Open(file.bytes()).ok() && plan.tables().block_checksums() != nullptr) {
+    const auto& checksums = *plan.tables().block_checksums();
+    std::fill_n(const_cast<uint8_t*>(checksums.Data()), checksums.size() * sizeof(uint64_t), 0);
+  }
+  PlanHeader& header = *reinterpret_cast<PlanHeader*>(file.data());
+  header.table_checksum = Checksum(file.bytes().subspan(checked.TablesOffset(), checked.table_bytes));
+  header.header_checksum = header.version == 1 ? 0 : HeaderChecksum(header);
+}
+
 Error TryPlan(std::string_view input) {
   const Block file(input);
-  if (!Plan::HasMagic(file.bytes())) return BadModel("it is no Plan");
-  if (file.size() >= sizeof(PlanHeader)) {
-    PlanHeader& header = *reinterpret_cast<PlanHeader*>(file.data());
-    const size_t table_bytes = std::min<size_t>(header.table_bytes, file.size() - sizeof(header));
-    header.table_checksum = XXH3_64bits(file.data() + sizeof(header), table_bytes);
-    header.header_checksum = 0;
-  }
+  if (!Plan::HasMagic(file.bytes())) return BadModel("it is not a Plan");
+  MendChecksums(file);
   Dice dice = DiceFor(input);
   return RunFile(file.bytes(), dice);
 }
 
-// For the kernels that no small file gets.
+// These graphs reach the kernels that no small file gets.
 constexpr const char* kRareGraphs[] = {
     R"($a: f32[96,3,3,2] = random
        $b: f32[96,3,3,1] = random
@@ -278,7 +285,7 @@ void AddPlan(const Expected<std::unique_ptr<Graph>>& graph, const PrepareOptions
   if (plan.ok()) seeds.emplace_back(TextOf(*plan));
 }
 
-// On the fast kernels, on the portable ones, and on those for firmware.
+// Prepares each model on the fast kernels, on the portable ones, and on those for firmware.
 Inputs PlanSeeds(const std::string& folder) {
   PrepareOptions plain;
   plain.disabled_passes = {"select_kernels", "fold_constants", "fuse_dynamic_quantization"};
@@ -295,6 +302,36 @@ Inputs PlanSeeds(const std::string& folder) {
     auto graph = std::make_unique<Graph>();
     if (Parse(text, *graph).ok()) AddPlan(std::move(graph), halves, seeds);
   }
+  return seeds;
+}
+
+// Migrates a Plan for some other CPU, and then runs the result, which migrates it again for this one.
+Error TryMigration(std::string_view input) {
+  constexpr CpuFeatures kCpus[] = {isa::kAny,
+                                   isa::kSse4,
+                                   isa::kAvxVnni,
+                                   isa::kAvx512Vnni | isa::kAvx512Bf16,
+                                   isa::kArm32,
+                                   isa::kArm64 | isa::kFp16 | isa::kDotProduct,
+                                   isa::kArm64 | isa::kI8mm};
+  const Block file(input);
+  MendChecksums(file);
+  PREHEAT_ASSIGN(const std::shared_ptr<LoadedPlan> plan, LoadedPlan::Open({}, file.bytes()));
+  PREHEAT_TRY(plan->Link({}, ScratchRule::kIgnored));
+  Dice dice = DiceFor(input);
+  PlanEditor editor(plan);
+  PREHEAT_TRY(Migrate(editor, kCpus[dice.Below(std::size(kCpus))], DefaultPlatform()));
+  PREHEAT_ASSIGN(const Memory migrated, WritePlanToMemory(editor.Image(0), DefaultPlatform(), {}));
+  return RunFile(migrated, dice);
+}
+
+// Takes the Plans that releases have saved for each kind of CPU. The large ones would slow the fuzzer.
+Inputs MigrationSeeds(const std::string& /*folder*/) {
+  constexpr size_t kMaxSeedBytes = 100 << 10;
+  Inputs seeds = FilesIn(SourcePath("tests/fixtures/formats"), ".plan");
+  seeds.erase(
+      std::remove_if(seeds.begin(), seeds.end(), [](const std::string& seed) { return seed.size() > kMaxSeedBytes; }),
+      seeds.end());
   return seeds;
 }
 
@@ -402,6 +439,7 @@ constexpr Target kTargets[] = {
     {"ptd", TryDataFile, DataFileSeeds},
     {"bpte", TryBundle, [](const std::string& folder) { return FilesIn(folder, ".bpte"); }},
     {"plan", TryPlan, PlanSeeds},
+    {"migration", TryMigration, MigrationSeeds},
     {"snapshot", TrySnapshot, SnapshotSeeds},
     {"npy", TryNpy, NpySeeds},
     {"safetensors", TrySafetensors, SafetensorsSeeds},

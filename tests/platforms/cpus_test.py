@@ -27,19 +27,24 @@ EMULATED = {
     "qemu-arm": {"cortex-a9": "", "cortex-a7": "fp16"},
 }
 
-# Each builds on those before it. With the flags by which Linux knows them.
+# Each Arm target, and the emulated core that has just its features.
+ARM_TARGETS = {"armv8": "cortex-a53", "armv8-dotprod": "cortex-a76", "armv8-i8mm": "max"}
+
+# Each instruction set builds on those before it. The values are the flags by which Linux knows it.
 X86_LADDER = {"sse4": {"sse4_1"}, "avx": {"avx"}, "avx2": {"avx2"}, "avx512": {"avx512f"}}
 VNNI_FLAGS = {"avx_vnni", "avx512_vnni"}
 
-# Between them they have each kind of packed weight.
+# Between them, these cases have each kind of packed weight.
 PACKED = [
-    "basic/inverted_residual",
+    "packed/float_layers",
+    "packed/winograd",
+    "packed/int8_layers_xnnpack",
     "quantized/dynamic_linear_xnnpack",
     "quantized/int4_grouped_linear_xnnpack",
-    "quantized/static_per_channel_xnnpack",
 ]
-# Those with kernels that depend on the CPU.
-CASES = find_cases([FIXTURES / "quantized"]) + find_cases([FIXTURES / "basic", FIXTURES / "dtypes"], "_xnnpack$")
+# The cases with kernels that depend on the CPU.
+CASES = find_cases([FIXTURES / "quantized", FIXTURES / "packed"])
+CASES += find_cases([FIXTURES / "basic", FIXTURES / "dtypes"], "_xnnpack$")
 
 
 @dataclass(frozen=True)
@@ -136,14 +141,47 @@ def test_a_cached_plan_is_rebuilt_on_another_cpu(tmp_path):
 
 @every_cpu
 @pytest.mark.parametrize("case", PACKED)
-def test_a_saved_plan_runs_rightly_or_is_refused(cpu, case, tmp_path):
+def test_a_saved_plan_runs_on_every_other_cpu(cpu, case, tmp_path):
     plan = str(tmp_path / "saved.plan")
     execute([*cpu.command, "prepare", str(model(case)), "--no-cache", *cpu.flags, "-o", plan])
+    assert cpu.report("inspect", plan, "--no-cache")["cache_note"] == ""
     for other in CPUS:
-        has_more = other.binary == cpu.binary and other.features.startswith(cpu.features)
-        run = [*other.command, "run", plan, *other.flags]
-        try:
-            check_case(FIXTURES / case, lambda _, calls, run=run: run_calls(run, calls))
-        except Refused as refusal:
-            assert "the Plan was made for another kind of CPU" in str(refusal), other.name
-            assert other != cpu and not (has_more and other.core), f"{other.name}: {refusal}"
+        run = [*other.command, "run", plan, "--no-cache", *other.flags]
+        check_case(FIXTURES / case, lambda _, calls, run=run: run_calls(run, calls))
+
+
+@pytest.mark.parametrize("target", ARM_TARGETS)
+@pytest.mark.parametrize("case", PACKED)
+def test_an_arm_target_is_inspected_as_it_is_and_runs_here(target, case, tmp_path):
+    here, plan = Cpu("here", BINARIES[0], ""), tmp_path / "target.plan"
+    options = ["--target", target, "--threads", "2"]
+    execute([*here.command, "prepare", str(model(case)), "--no-cache", *options, "-o", str(plan)])
+    for source in (model(case), plan):
+        assert here.report("inspect", source, "--no-cache", *options)["plan_bytes"] == plan.stat().st_size
+    for _start in ("cold", "warm"):
+        check_case(FIXTURES / case, preheat_runner(here.command, ["--cache", str(tmp_path / "cache"), *options]))
+    with pytest.raises(Refused, match="cannot be tuned"):
+        here.report("inspect", model(case), "--no-cache", "--tune", *options)
+
+
+@pytest.mark.parametrize("target", ARM_TARGETS)
+@pytest.mark.parametrize("precision", ["full", "half"])
+@pytest.mark.parametrize("folder", find_cases([FIXTURES / "packed"]), ids=lambda folder: folder.name)
+def test_a_plan_for_an_arm_target_is_the_one_that_its_core_prepares(target, precision, folder, tmp_path):
+    hosts = [cpu for cpu in CPUS if cpu.name == "x86"]
+    cores = [cpu for cpu in CPUS if cpu.name == ARM_TARGETS[target]]
+    if not hosts or not cores:
+        pytest.skip("it needs both an x86-64 and an aarch64 command")
+    host, core, plan = hosts[0], cores[0], str(tmp_path / "target.plan")
+    options = [str(folder / "model.pte"), "--no-cache", "--threads", "2", "--precision", precision]
+
+    def described(cpu, *flags):
+        report = cpu.report("inspect", *options, "--graph", *flags)
+        return [method["graph"] for method in report["methods"]], report["arena_bytes"]
+
+    assert described(host, "--target", target) == described(core)
+    execute([*host.command, "prepare", *options, "--target", target, "-o", plan])
+    there = core.report("inspect", plan, "--cache", str(tmp_path / "cache"), "--threads", "2")
+    assert (there["cache"], there["cache_note"], there["arena_bytes"]) == ("off", "", described(core)[1])
+    if precision == "full" or folder.name == "half_arithmetic":  # The other cases' tolerances are for f32.
+        check_case(folder, lambda _, case: run_calls([*core.command, "run", plan, "--no-cache"], case))

@@ -33,7 +33,6 @@ TEST(TensorType, GivesPyTorchsStridesAndSize) {
   EXPECT_EQ(Type({2, 3, 4, 5}).ByteSize(), 480);
   EXPECT_EQ(Type({}).ByteSize(), 4);
   EXPECT_EQ(Type({2, 0, 4}).ByteSize(), 0);
-  EXPECT_EQ(TensorType::Alignment() % 16, 0);
 }
 
 TEST(TensorType, StridesSurviveTheWayThroughADimOrder) {

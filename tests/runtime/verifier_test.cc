@@ -49,7 +49,7 @@ std::string Verdict(const PlanSpec& spec) {
   out.Finish(plan::CreatePlanDirect(out, &names, &names, &methods, &states, spec.state_bytes));
 
   const fuzz::Block file(kWeightsAlignment);
-  PlanHeader header{{}, kPlanVersion, out.GetSize(), file.size(), file.size(), 0, 0, 0, 0};
+  PlanHeader header{{}, kPlanVersion, out.GetSize(), file.size(), file.size(), 0, {sizeof(PlanHeader)}, 0, 0};
   std::memcpy(header.magic, kPlanMagic, sizeof(kPlanMagic));
   std::memcpy(file.data(), &header, sizeof(header));
   std::memcpy(file.data() + sizeof(header), out.GetBufferPointer(), out.GetSize());

@@ -4,9 +4,10 @@
 #include <cstring>
 
 #include "kernels/common/elements.h"
-#include "prepare/emit/write_plan.h"
 #include "prepare/graph/print.h"
 #include "prepare/passes/list.h"
+#include "runtime/arena_size.h"
+#include "support/write_plan.h"
 #include "tests/support/parse_graph.h"
 
 namespace preheat::testing {
@@ -119,13 +120,12 @@ Error PreparedGraph::Prepare(const PrepareOptions& options) {
 void PreparedGraph::Restart() {
   if (!error_.ok()) return;
   Expected<Memory> copy = Memory::Allocate(DefaultPlatform(), image_.total_bytes);
-  if (copy.ok()) std::memcpy(copy->data(), &plan().header(), image_.total_bytes);
+  if (copy.ok()) std::memcpy(copy->data(), plan().bytes().data(), image_.total_bytes);
   error_ = copy.ok() ? Load(std::move(*copy)) : copy.error();
 }
 
 Error PreparedGraph::Load(Memory memory) {
-  const Bytes bytes(memory.data(), image_.total_bytes);
-  PREHEAT_ASSIGN(loaded_, LoadedPlan::Load(std::move(memory), bytes, {}));
+  PREHEAT_ASSIGN(loaded_, LoadedPlan::Load(std::move(memory), {}));
   PREHEAT_ASSIGN(state_, Memory::Allocate(DefaultPlatform(), plan().tables().state_bytes()));
   plan().InitializeState(state_.data());
   return {};
@@ -135,7 +135,7 @@ Expected<HostTensors> PreparedGraph::Run(const HostTensors& inputs, size_t metho
   if (!error_.ok()) return error_;
   const Method& ports = graph_->methods.at(method);
   if (inputs.size() != ports.inputs.size()) return BadArgument("the test passes {} inputs", inputs.size());
-  PREHEAT_ASSIGN(Memory arena, Memory::Allocate(DefaultPlatform(), code(method).arena_bytes()));
+  PREHEAT_ASSIGN(Memory arena, Memory::Allocate(DefaultPlatform(), ArenaSizeFor(code(method), threads_).bytes));
   std::memset(arena.data(), poison, arena.size());
 
   Executor executor(plan(), code(method));

@@ -21,6 +21,7 @@
 #define PREHEAT_PREHEAT_H_
 
 /* NOLINTBEGIN(modernize-*,readability-identifier-naming) */
+#include <preheat/version.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -152,6 +153,14 @@ typedef enum preheat_precision {
   PREHEAT_INT8_WEIGHTS = 2    /* With 8-bit weights, and operands that are rounded to 8 bits while running. */
 } preheat_precision;
 
+/* A part of an open file, such as an asset in an APK. It may have any alignment. The caller may close the descriptor
+ * once the model has been opened. */
+typedef struct preheat_file_range {
+  int32_t descriptor;
+  uint64_t offset;
+  uint64_t length; /* 0 means the rest of the file. */
+} preheat_file_range;
+
 /* Start from PREHEAT_OPTIONS_INIT. Later versions add fields at the end, where zero keeps the old behaviour. */
 typedef struct preheat_options {
   size_t struct_bytes;
@@ -169,13 +178,14 @@ typedef struct preheat_options {
   /* Called now and then by the thread that prepares a method, with the part done, and last with 1. */
   void (*progress)(void* user, double fraction);
   void* progress_user; /* Must outlive the model and its executions. */
-  /* What to prepare for: "cortex-m3", "cortex-m4", "cortex-m7", "cortex-m33" or "cortex-m55". Such a Plan has one
-   * thread, and also runs here. Null or "host" is this CPU. A saved Plan must be for the target, if one is named. */
+  /* The CPU to prepare for: "armv8", "armv8-dotprod", "armv8-i8mm", "cortex-m3", "cortex-m4", "cortex-m7", "cortex-m33"
+   * or "cortex-m55". Null or "host" is this CPU. Every target's Plan also runs here, but preheat_plan_info describes it
+   * as the target gets it. A Cortex-M Plan has one thread. A saved Plan must be for the target, if one is named. */
   const char* target;
   /* Stands for the contents of a buffer and of `slots`, which the cache then does not hash. Change it when they do. */
   const char* cache_key;
-  /* Nonzero also checks a Plan's weights, by reading them all. A damaged Plan is rebuilt, or refused if it was saved.
-   */
+  /* A saved or cached Plan's weights are always checked, each part just before its first use. A damaged Plan is rebuilt
+   * if it was cached, and refused if it was saved. Nonzero checks them all while opening, by reading them all. */
   int32_t check_weights;
   /* How many sets of input shapes each method of a .ptl stays prepared for: those used last. 0 means 8. */
   int32_t max_shapes;
@@ -187,6 +197,10 @@ typedef struct preheat_options {
   /* Nonzero times the candidate kernels while preparing, and searches longer for a small arena. That takes seconds,
    * and the last bits of results may differ from one such Plan to the next. */
   int32_t tune;
+  const preheat_file_range* data_ranges; /* More .ptd files, beside those of data_paths. */
+  size_t data_range_count;
+  const preheat_file_range* slot_ranges; /* More .safetensors files, beside those of slot_paths. */
+  size_t slot_range_count;
 } preheat_options;
 
 #ifdef __cplusplus
@@ -203,15 +217,19 @@ typedef struct preheat_options {
 
 typedef struct preheat_model preheat_model;
 
-/* Each opens a .pte, a .bpte, a .ptl or a saved Plan, told apart by content. `options` may be null. The file or buffer
- * must not change while the model or one of its executions lives. */
+/* The next three functions open a .pte, a .bpte, a .ptl or a saved Plan, told apart by content. `options` may be null.
+ * A saved Plan from another kind of CPU is repacked for this one, once into the cache or else into memory.
+ *
+ * A file may be deleted or replaced while it is open. If it is overwritten in place between two calls, each later call
+ * gives the old answer or PREHEAT_INVALID_MODEL. It must not be cut short during a call. */
 PREHEAT_API preheat_status preheat_open(const char* path, const preheat_options* options, preheat_model** model);
-/* For part of a file, such as an asset in an APK. A length of 0 means the rest. The caller may close `descriptor` at
- * once. */
+/* Opens a part of a file, such as an asset in an APK. A length of 0 means the rest of the file. The caller may close
+ * `descriptor` at once. A saved Plan that is not aligned to PREHEAT_ALIGNMENT is copied into the cache or into memory.
+ */
 PREHEAT_API preheat_status preheat_open_descriptor(int descriptor, uint64_t offset, uint64_t length,
                                                    const preheat_options* options, preheat_model** model);
-/* Keeps `data`, and uses it in place if it is aligned to PREHEAT_ALIGNMENT. With a cache and no cache_key, each open
- * hashes all of it. */
+/* Opens a buffer, which is kept and must not change while the model or one of its executions lives. With a cache and no
+ * cache_key, each open of a model hashes all of it. */
 PREHEAT_API preheat_status preheat_open_buffer(const void* data, size_t bytes, const preheat_options* options,
                                                preheat_model** model);
 /* Executions keep their model alive. Null is ignored. */
@@ -249,12 +267,12 @@ typedef enum preheat_cache_result {
 
 /* Owned by the model. */
 typedef struct preheat_plan_info {
-  uint64_t arena_bytes;             /* All the memory that a call of this method works in. */
+  uint64_t arena_bytes;             /* All the memory that a call of this method works in, on the model's threads. */
   uint64_t arena_lower_bound_bytes; /* The peak of live bytes: no placement could need less. */
   uint64_t state_bytes;             /* Of all the model's mutable buffers, for each execution. */
   uint64_t plan_bytes;
   preheat_cache_result cache;
-  const char* cache_note; /* Why it was no hit, and why the Plan could not be stored, if so. */
+  const char* cache_note; /* Why the cache was missed or could not store the Plan, and how a saved Plan was adapted. */
 } preheat_plan_info;
 
 /* Prepares a method now, unless the cache has it, rather than at its first call. Calls of methods that are prepared go
@@ -268,7 +286,7 @@ PREHEAT_API preheat_status preheat_prepare_for(preheat_model* model, const char*
 /* While set, all preparing for this model ends early with PREHEAT_CANCELLED, and leaves nothing behind. */
 PREHEAT_API preheat_status preheat_set_preparing_cancelled(preheat_model* model, int32_t cancelled);
 
-/* Prepares every method, and writes a Plan that opens without the original files, on a CPU like this one. A method that
+/* Prepares every method, and writes a Plan that opens without the original files, on any CPU. A method that
  * needs shapes is saved for those that it has been prepared for or called with: at most max_shapes, and
  * one for firmware. */
 PREHEAT_API preheat_status preheat_save_plan(preheat_model* model, const char* path);

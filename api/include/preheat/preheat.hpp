@@ -271,6 +271,8 @@ struct Options : preheat_options {
   detail::ListOption<preheat_custom_operator> custom_operators{preheat_options::custom_operators,
                                                                custom_operator_count};
   detail::ListOption<preheat_named_value> slots{preheat_options::slots, slot_count};
+  detail::ListOption<preheat_file_range> data_ranges{preheat_options::data_ranges, data_range_count};
+  detail::ListOption<preheat_file_range> slot_ranges{preheat_options::slot_ranges, slot_range_count};
 };
 
 // An open model file. It is movable, and may be used from any number of threads at once.

@@ -106,7 +106,7 @@ TEST(FoldPrepack, PacksAWeightOnceForAllRegionsAndMethods) {
   const PreparedGraph prepared(kWeightInEveryRegion, OnlyPasses(kPacking));
   ASSERT_EQ(prepared.error().message(), "");
   EXPECT_EQ(PackCount(prepared, 0) + PackCount(prepared, 1), 0);
-  const auto is_weight = [](const Blob& blob) { return blob.layout.dtype == DType::kF32; };
+  const auto is_weight = [](const Blob& blob) { return blob.bytes > 8; };
   EXPECT_EQ(std::count_if(prepared.image().blobs.begin(), prepared.image().blobs.end(), is_weight), 1);
   EXPECT_TRUE(KeepsResults(kWeightInEveryRegion, OnlyPasses(kPacking), {{}, {}, 1e-4}));
 }

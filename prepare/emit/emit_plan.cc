@@ -1,8 +1,4 @@
-#include "prepare/emit/plan_image.h"
-
-#include <xxhash.h>
-
-#include <cstring>
+#include "prepare/emit/emit_plan.h"
 
 #include "prepare/graph/work.h"
 #include "runtime/limits.h"
@@ -48,34 +44,25 @@ auto EmitExtraFiles(FlatBufferBuilder& builder, Graph& graph, SharedTables& shar
   for (const ExtraFile& file : graph.extra_files) {
     const int64_t sizes[] = {static_cast<int64_t>(file.bytes.size())};
     const TensorType type = TensorType::Of(DType::kU8, sizes);
-    const int64_t offset = shared.AddBlob(*graph.AddSlot(type, file.bytes), type);
+    const int64_t offset = shared.weights.Add(*graph.AddSlot(type, file.bytes), type);
     emitted.push_back(plan::CreateExtraFile(builder, builder.CreateString(file.name), offset, file.bytes.size()));
   }
   return emitted.empty() ? 0 : builder.CreateVector(emitted);
-}
-
-// Refuses weights that would take too long before any is computed, whatever the passes have spent.
-Error AffordBlobs(WorkBudget& budget, const SharedTables& shared) {
-  int64_t work = shared.weight_bytes;
-  for (const Blob& blob : shared.blobs) {
-    if (blob.constant->slot == nullptr) work = SaturatingAdd(work, blob.constant->producer->work);
-  }
-  budget.evaluated = 0;
-  return CheckWorkBudget(budget, work);
 }
 
 }  // namespace
 
 Expected<PlanImage> EmitPlan(Graph& graph, const std::map<const Method*, Schedule>& schedules, const PlanStamp& stamp) {
   FlatBufferBuilder builder;
-  SharedTables shared;
+  const bool is_for_cache = stamp.cache_key != 0;
+  SharedTables shared{WeightTable(is_for_cache, stamp.base)};
 
   int64_t state_bytes = 0;
   std::vector<Offset<plan::StateEntry>> states;
   for (const State& state : graph.states) {
     const auto name = builder.CreateString(state.name);
     const auto type = EmitType(builder, state.type);
-    const int64_t initial = state.initial != nullptr ? shared.AddBlob(*state.initial, state.type) : -1;
+    const int64_t initial = state.initial != nullptr ? shared.weights.Add(*state.initial, state.type) : -1;
     states.push_back(plan::CreateStateEntry(builder, name, type, state_bytes, initial));
     shared.state_offsets.push_back(state_bytes);
     state_bytes = SaturatingAdd(state_bytes, RoundUp(state.type.ByteSize(), kAlignment));
@@ -95,31 +82,21 @@ Expected<PlanImage> EmitPlan(Graph& graph, const std::map<const Method*, Schedul
   if (state_bytes > kMaxMemoryBytes) {
     return Error(Code::kOutOfMemory, "its state is beyond the limit of {} bytes", kMaxMemoryBytes);
   }
-  PREHEAT_TRY(AffordBlobs(graph.work_budget, shared));
+  // Weights that would take too long are refused before any is computed, whatever the passes have spent.
+  graph.work_budget.evaluated = 0;
+  PREHEAT_TRY(CheckWorkBudget(graph.work_budget, shared.weights.work()));
 
   const auto kernels = EmitNames(builder, shared.kernels);
   const auto origins = EmitNames(builder, shared.origins);
   const auto method_list = builder.CreateVector(methods);
   const auto state_list = builder.CreateVector(states);
   const auto target = EmitUnlessEmpty(builder, stamp.target);
-  const auto source_path = EmitUnlessEmpty(builder, stamp.source_path);
+  const auto checksums = ReserveBlockChecksums(builder, shared.weights.end());
+  const auto stored_weights = is_for_cache ? builder.CreateVectorOfStructs(shared.weights.StoredWeights()) : 0;
   builder.Finish(plan::CreatePlan(builder, kernels, origins, method_list, state_list, state_bytes, stamp.model_hash,
-                                  stamp.cache_key, stamp.kernel_fingerprint, target, source_path, stamp.source_stamp,
-                                  extra_files));
-
-  PlanHeader header{};
-  std::memcpy(header.magic, kPlanMagic, sizeof(header.magic));
-  header.version = kPlanVersion;
-  header.table_bytes = builder.GetSize();
-  header.table_checksum = XXH3_64bits(builder.GetBufferPointer(), builder.GetSize());
-  header.weights_offset = RoundUp(int64_t{sizeof(header)} + header.table_bytes, kWeightsAlignment);
-  header.total_bytes = header.weights_offset + shared.weight_bytes + kOverreadBytes;
-
-  PlanImage image{std::vector<std::byte>(header.weights_offset), std::move(shared.blobs),
-                  static_cast<int64_t>(header.total_bytes)};
-  std::memcpy(image.head.data(), &header, sizeof(header));
-  std::memcpy(image.head.data() + sizeof(header), builder.GetBufferPointer(), header.table_bytes);
-  return image;
+                                  stamp.cache_key, stamp.kernel_fingerprint, target, extra_files, checksums,
+                                  stored_weights, is_for_cache ? shared.weights.used_bytes() : 0));
+  return PlanImage(builder, shared.weights.TakeBlobs(), shared.weights.end());
 }
 
 }  // namespace preheat

@@ -1,12 +1,11 @@
-#include "prepare/cache/cache_folder.h"
+#include "support/cache_folder.h"
 
 #include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 
 #include "runtime/plan.h"
-#include "support/digest.h"
-#include "support/resources.h"
+#include "support/cache_record.h"
 
 namespace preheat {
 namespace {
@@ -14,9 +13,22 @@ namespace {
 constexpr size_t kNameDigits = 16;
 constexpr std::string_view kPlanSuffix = ".plan";
 
-bool IsUnchanged(Platform& platform, const std::string& path, uint64_t stamp) {
-  const std::optional<FileIdentity> identity = IdentifyFile(platform, path);
-  return identity && Digest().Add(*identity).value() == stamp;
+std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+// A file whose whole folder is gone may only have moved, as all of an app's files do when iOS updates it. Its Plan then
+// waits a while to be found again, unless a new model of the same name is taking its place.
+bool IsSuperseded(Platform& platform, const RecordedSource& source, const CachedPlan& plan,
+                  std::string_view new_model) {
+  constexpr int64_t kSecondsToBeFoundAgain = int64_t{30} * 24 * 3600;
+  if (source.path.empty()) return false;
+  if (const std::optional<FileIdentity> file = IdentifyFile(platform, source.path)) {
+    return RecordedSource::VersionOf(*file) != source.numbers.version;
+  }
+  if (plan.idle_seconds > kSecondsToBeFoundAgain || FileName(source.path) == FileName(new_model)) return true;
+  Platform::File folder = 0;
+  if (!platform.OpenForReading(source.path.substr(0, source.path.rfind('/') + 1).c_str(), folder).ok()) return false;
+  platform.Close(folder);
+  return true;
 }
 
 }  // namespace
@@ -61,28 +73,30 @@ std::vector<CachedPlan> CacheFolder::Plans() const {
   return plans;
 }
 
-PlanOrigin CacheFolder::OriginOf(const CachedPlan& plan) const {
+PlanOrigin CacheFolder::OriginOf(const CachedPlan& plan, std::string_view new_model) const {
   const Expected<MappedFile> file = MapFile(platform_, plan.path);
   if (!file.ok()) return {};
-  Plan opened;
-  const Status status = opened.Open(file->memory);
+  PlanHeader header{};
+  const Status status = Plan::ReadHeader(file->memory, header);
   if (!status.ok()) return {"", status.code == Code::kInvalidModel};  // A newer release may share the folder.
-  const std::string path(flatbuffers::GetStringView(opened.tables().source_path()));
-  return {path, !path.empty() && !IsUnchanged(platform_, path, opened.tables().source_stamp())};
+  if (header.version < kPlanVersion) return {"", true};
+  const std::vector<RecordedSource> sources = ReadCacheRecord(file->memory);
+  const auto is_superseded = [&](const RecordedSource& one) { return IsSuperseded(platform_, one, plan, new_model); };
+  return {sources.empty() ? "" : sources[0].path, std::any_of(sources.begin(), sources.end(), is_superseded)};
 }
 
 void CacheFolder::RemoveAbandoned() const {
   for (const CachedPlan& file : Files(Kind::kTemporary)) platform_.RemoveIfAbandoned(file.path.c_str());
 }
 
-// Looks into the largest only, so that a folder of thousands does not slow a cold start.
-void CacheFolder::RemoveSuperseded() const {
+// Opens only the largest Plans, so that a folder of thousands does not slow a cold start.
+void CacheFolder::RemoveSuperseded(const std::string& spared, std::string_view new_model) const {
   constexpr size_t kMaxOpened = 32;
   std::vector<CachedPlan> plans = Files(Kind::kPlan);
   std::sort(plans.begin(), plans.end(), [](const CachedPlan& a, const CachedPlan& b) { return a.bytes > b.bytes; });
   size_t kept = 0;
   for (const CachedPlan& plan : plans) {
-    if (OriginOf(plan).is_superseded) {
+    if (plan.path != spared && OriginOf(plan, new_model).is_superseded) {
       platform_.Remove(plan.path.c_str());
     } else if (++kept == kMaxOpened) {
       return;
@@ -90,9 +104,9 @@ void CacheFolder::RemoveSuperseded() const {
   }
 }
 
-void CacheFolder::Trim(uint64_t limit_bytes, const std::string& spared) const {
+void CacheFolder::Trim(uint64_t limit_bytes, const std::string& spared, std::string_view new_model) const {
   RemoveAbandoned();
-  RemoveSuperseded();
+  RemoveSuperseded(spared, new_model);
   uint64_t total = 0;
   for (const CachedPlan& plan : Plans()) {
     if (plan.path != spared && (total += plan.bytes) > limit_bytes) platform_.Remove(plan.path.c_str());

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "prepare/emit/emit_code.h"
+
+namespace preheat {
+
+// What a Plan records beside its methods. schema/plan.fbs explains the first four fields.
+struct PlanStamp {
+  uint64_t model_hash = 0;
+  uint64_t cache_key = 0;  // It is 0 unless the Plan is for the cache.
+  uint64_t kernel_fingerprint = 0;
+  std::string target = {};
+  const Plan* base = nullptr;  // The cached Plan whose file this one will be appended to, if any.
+};
+
+// Lists every method of the graph, with code for those that have a schedule. The image points into the graph.
+Expected<PlanImage> EmitPlan(Graph& graph, const std::map<const Method*, Schedule>& schedules, const PlanStamp& stamp);
+
+}  // namespace preheat

@@ -1,0 +1,83 @@
+// Migrates the Plans of release 0.1 for CPUs other than this one.
+
+#include <gtest/gtest.h>
+
+#include "support/migration/migration.h"
+#include "tests/api/saved_plans.h"
+
+namespace preheat::api_testing {
+namespace {
+
+LoadedPlan::Shared Linked(const std::string& path) {
+  Expected<MappedFile> file = MapFile(DefaultPlatform(), path);
+  const Bytes bytes = file->memory;
+  const std::shared_ptr<LoadedPlan> plan = *LoadedPlan::Open(std::move(file->memory), bytes);
+  EXPECT_EQ(plan->Link({}, ScratchRule::kIgnored).message(), "");
+  return plan;
+}
+
+// Lists the bytes of each packed weight, in the order of use.
+std::vector<std::string> PackedWeights(const LoadedPlan& loaded) {
+  const MethodCode code(*loaded.method(0).code());
+  std::vector<std::string> weights;
+  for (const plan::Instruction& instruction : code.instructions) {
+    if (loaded.plan().kernel(instruction.kernel()).macs_per_result == nullptr) continue;
+    for (const uint32_t input : Operands(code, instruction).inputs) {
+      if (input == kNoTensor || code.tensors[input].space() != static_cast<uint32_t>(plan::Space::Weights)) continue;
+      weights.emplace_back(reinterpret_cast<const char*>(loaded.plan().weights().data()) + code.tensors[input].offset(),
+                           code.tensors[input].bytes());
+    }
+  }
+  return weights;
+}
+
+struct Move {
+  const char* folder;
+  const char* from;
+  const char* to;
+  CpuFeatures cpu;
+};
+
+// Release 0.1 packed both Plans from the model, so its bytes are an independent answer.
+TEST(Migration, GivesTheBytesThatPreparingForThatCpuGave) {
+  const CpuFeatures vnni = isa::kAvx512Vnni | isa::kAvxVnni;
+  const CpuFeatures i8mm = isa::kArm64 | isa::kFp16 | isa::kI8mm;
+  for (const auto& [folder, from, to, cpu] : std::vector<Move>{
+           {"packed/float_layers/", "sse2", "avx512-vnni", vnni},
+           {"packed/float_layers/", "avx512-vnni", "armv8", isa::kArm64},
+           {"packed/winograd/", "avx", "armv8", isa::kArm64},
+           {"dtypes/bf16_mlp/", "armv8", "avx512-vnni", vnni},
+           {"packed/int8_layers_xnnpack/", "armv8", "avx512-vnni", vnni},
+           {"packed/int8_layers_xnnpack/", "avx512-vnni", "avx2", isa::kAvx2},
+           {"packed/dynamic_8bit/", "avx2", "armv8-i8mm", i8mm},
+           {"packed/dynamic_4bit/", "sse4", "armv8-i8mm", i8mm},
+           {"packed/dynamic_4bit/", "armv7", "avx512-vnni", vnni},
+           {"packed/three_groups_xnnpack/", "avx512-vnni", "armv8-i8mm", i8mm},
+           {"packed/three_groups_xnnpack/", "armv8-dotprod", "avx2", isa::kAvx2},
+       }) {
+    PlanEditor editor(Linked(ReleasedPlan(std::string(folder) + from)));
+    ASSERT_EQ(Migrate(editor, cpu, DefaultPlatform()).message(), "");
+    const auto migrated = LoadedPlan::Load(std::move(*WritePlanToMemory(editor.Image(0), DefaultPlatform(), {})), {});
+    ASSERT_EQ(migrated.error().message(), "");
+    const LoadedPlan::Shared expected = Linked(ReleasedPlan(std::string(folder) + to));
+    EXPECT_TRUE(PackedWeights(**migrated) == PackedWeights(*expected)) << folder << from << " to " << to;
+    EXPECT_EQ((*migrated)->plan().weights().size(), expected->plan().weights().size()) << "the old weights are gone";
+  }
+}
+
+TEST(Migration, RepacksOnlyBelowHalfThePeakRate) {
+  const auto repacks = [](const char* name, CpuFeatures cpu) {
+    PlanEditor editor(Linked(ReleasedPlan(name)));
+    EXPECT_EQ(Migrate(editor, cpu, DefaultPlatform()).message(), "");
+    return editor.has_added_weights();
+  };
+  EXPECT_FALSE(repacks("packed/float_layers/avx", isa::kAvx512)) << "AVX2 reads the layout, with another row count";
+  EXPECT_TRUE(repacks("packed/float_layers/sse2", isa::kAvx2));
+  EXPECT_FALSE(repacks("packed/dynamic_8bit/armv8-dotprod", isa::kArm64 | isa::kI8mm));
+  EXPECT_TRUE(repacks("packed/dynamic_8bit/armv8", isa::kArm64 | isa::kDotProduct));
+  EXPECT_FALSE(repacks("packed/half_arithmetic/armv8-dotprod+half", isa::kArm64 | isa::kFp16));
+  EXPECT_TRUE(repacks("packed/half_arithmetic/armv8-dotprod+half", isa::kArm64));
+}
+
+}  // namespace
+}  // namespace preheat::api_testing
