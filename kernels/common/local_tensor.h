@@ -69,4 +69,9 @@ class LocalTensor : public Tensor {
   }
 };
 
+// The tensor without its last axis.
+inline Tensor RowsOf(const Tensor& tensor) {
+  return {tensor.data, tensor.dtype, tensor.rank - 1, tensor.sizes, tensor.strides};
+}
+
 }  // namespace preheat

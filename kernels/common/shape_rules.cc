@@ -53,4 +53,13 @@ Status CheckBroadcastsTo(const Call& call, size_t input, DType dtype, Span<const
   return Ok();
 }
 
+int LastAxisOfEach(const Call& call, size_t operand) {
+  const int rank = operand < call.inputs.size() ? call.inputs[operand].rank : call.output().rank;
+  return rank > 0 ? rank - 1 : kAnyAxis;
+}
+
+int LastAxisOfResult(const Call& call, size_t operand) {
+  return operand < call.inputs.size() ? kAnyAxis : call.output().rank - 1;
+}
+
 }  // namespace preheat

@@ -23,4 +23,11 @@ Status AddBroadcastResult(const Call& call, DType dtype, Results& results);
 // Checks that an optional input has this dtype, and broadcasts to this shape.
 Status CheckBroadcastsTo(const Call& call, size_t input, DType dtype, Span<const int64_t> shape);
 
+// These UnitAxisFunctions ask for a stride of 1 on the last axis of every operand, and of the result alone.
+int LastAxisOfEach(const Call& call, size_t operand);
+int LastAxisOfResult(const Call& call, size_t operand);
+
+// What the kernels that pack weights have in common. They take any strides, and write their result densely.
+constexpr Kernel PackKernel(const char* name) { return Kernel(name).NeedsUnitAxis(LastAxisOfResult).Packs(); }
+
 }  // namespace preheat

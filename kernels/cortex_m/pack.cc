@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels/common/local_tensor.h"
+#include "kernels/common/shape_rules.h"
 #include "kernels/common/strided_walk.h"
 #include "kernels/portable/quantize.h"
 #include "kernels/portable/quantized_conv.h"
@@ -36,8 +37,6 @@ Status Infer(const Call& call, Results& results) {
   results.Add(DType::kI32, words);
   return Ok();
 }
-
-int ResultAxis(const Call& call, size_t operand) { return operand == call.inputs.size() ? 0 : kAnyAxis; }
 
 Status Run(const Call& call) {
   const auto attributes = call.attributes<CortexPackAttributes>();
@@ -86,7 +85,7 @@ constexpr Kernel kCortexPack = Kernel("cortex_pack")
                                    .Attributes<CortexPackAttributes>("lanes step groups input_zero_point")
                                    .Inputs(1, 2)
                                    .Infer(cortex::Infer)
-                                   .NeedsUnitAxis(cortex::ResultAxis)
+                                   .NeedsUnitAxis(LastAxisOfResult)
                                    .Run(cortex::Run)
                                    .Packs();
 

@@ -2,11 +2,10 @@
 
 #include <cstring>
 
+#include "kernels/common/local_tensor.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/tasks.h"
-#include "kernels/cpu/gemm/driver.h"
-#include "kernels/cpu/gemm/epilogue.h"
-#include "kernels/cpu/gemm/operands.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 
 namespace preheat {
 namespace {

@@ -93,12 +93,10 @@ int64_t FloatConvMacs(const Call& call) {
   return MacsPerResult(UnpackedWeight(call, attributes.weight_sizes), attributes.conv);
 }
 
-constexpr Kernel kPackConv = Kernel("pack_conv")
+constexpr Kernel kPackConv = PackKernel("pack_conv")
                                  .Attributes<PackConvAttributes>("nr groups transposed:b stride:[3] dilation:[3]")
                                  .Inputs(1, 1)
                                  .Infer(InferPack)
-                                 .NeedsUnitAxis(LastAxisOfResult)
-                                 .Run(RunPack)
-                                 .Packs();
+                                 .Run(RunPack);
 
 }  // namespace preheat

@@ -136,23 +136,19 @@ Status PackedInt8Bytes(const Call& /*call*/, const Int8DepthwiseAttributes& attr
   return Ok();
 }
 
-constexpr Kernel kPackInt8Conv = Kernel("pack_int8_conv")
+constexpr Kernel kPackInt8Conv = PackKernel("pack_int8_conv")
                                      .Attributes<Int8ConvAttributes>(PREHEAT_INT8_CONV_FIELDS)
                                      .Inputs(3)
                                      .Infer(InferPack<Int8ConvAttributes>)
                                      .NeedsScratch(ConvPackScratch)
-                                     .NeedsUnitAxis(LastAxisOfResult)
                                      .Run(RunConvPack)
-                                     .CanFail()
-                                     .Packs();
+                                     .CanFail();
 
-constexpr Kernel kPackInt8Depthwise = Kernel("pack_int8_depthwise")
+constexpr Kernel kPackInt8Depthwise = PackKernel("pack_int8_depthwise")
                                           .Attributes<Int8DepthwiseAttributes>(PREHEAT_INT8_DEPTHWISE_FIELDS)
                                           .Inputs(3)
                                           .Infer(InferPack<Int8DepthwiseAttributes>)
-                                          .NeedsUnitAxis(LastAxisOfResult)
                                           .Run(RunDepthwisePack)
-                                          .CanFail()
-                                          .Packs();
+                                          .CanFail();
 
 }  // namespace preheat

@@ -174,13 +174,11 @@ void WinogradWeights::Recover(const float* chunk, int64_t first_channel, int64_t
   }
 }
 
-constexpr Kernel kPackWinograd = Kernel("pack_winograd")
+constexpr Kernel kPackWinograd = PackKernel("pack_winograd")
                                      .Attributes<PackWinogradAttributes>("nr size")
                                      .Inputs(1, 1)
                                      .Infer(InferPack)
                                      .NeedsScratch(PackScratch)
-                                     .NeedsUnitAxis(LastAxisOfResult)
-                                     .Run(RunPack)
-                                     .Packs();
+                                     .Run(RunPack);
 
 }  // namespace preheat

@@ -1,10 +1,10 @@
 #include "kernels/cpu/elementwise/vector_normalize.h"
 
 #include "kernels/common/axis_walks.h"
+#include "kernels/common/shape_rules.h"
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/elementwise/moments.h"
-#include "kernels/cpu/gemm/operands.h"
 #include "kernels/portable/normalize.h"
 
 namespace preheat {

@@ -1,8 +1,9 @@
 #include "kernels/cpu/elementwise/vector_pool.h"
 
+#include "kernels/common/shape_rules.h"
 #include "kernels/common/tasks.h"
+#include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/elementwise/float_runs.h"
-#include "kernels/cpu/gemm/operands.h"
 #include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/portable/pool.h"
 

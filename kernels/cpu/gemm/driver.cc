@@ -235,10 +235,6 @@ class Driver {
 
 }  // namespace
 
-Tensor RowsOf(const Tensor& tensor) {
-  return {tensor.data, tensor.dtype, tensor.rank - 1, tensor.sizes, tensor.strides};
-}
-
 int64_t GemmWorkerBytes(const Call& call, const GemmMicrokernel& microkernel, const WeightFormat& format, int64_t rows,
                         const Tensor& conv_weight) {
   const LhsScratch lhs(microkernel, format, conv_weight.present());

@@ -33,9 +33,6 @@ struct Gemm {
   const GemmMicrokernel* dequantizer = nullptr;
 };
 
-// The tensor without its last axis.
-Tensor RowsOf(const Tensor& tensor);
-
 // The worker scratch of a GEMM with so many rows. `conv_weight` gives the window of an im2col, and is absent if there
 // is none. Panels that are converted or dequantized need room after that, as ConvertedPanelBytes gives it.
 int64_t GemmWorkerBytes(const Call& call, const GemmMicrokernel& microkernel, const WeightFormat& format, int64_t rows,

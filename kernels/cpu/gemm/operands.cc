@@ -60,13 +60,4 @@ Status InferDynamicGemm(const Call& call, const Kernel& primitive, Span<const in
   return Ok();
 }
 
-int LastAxisOfEach(const Call& call, size_t operand) {
-  const int rank = operand < call.inputs.size() ? call.inputs[operand].rank : call.output().rank;
-  return rank > 0 ? rank - 1 : kAnyAxis;
-}
-
-int LastAxisOfResult(const Call& call, size_t operand) {
-  return operand < call.inputs.size() ? kAnyAxis : call.output().rank - 1;
-}
-
 }  // namespace preheat

@@ -2,6 +2,7 @@
 // residual?), where a bias may have been packed with the weights instead.
 #pragma once
 
+#include "kernels/common/shape_rules.h"
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/layout_attributes.h"
 #include "runtime/kernel.h"
@@ -36,11 +37,6 @@ struct DynamicGemmAttributes {
 // The shape rule of those two, given the sizes that the weights have for the primitive.
 Status InferDynamicGemm(const Call& call, const Kernel& primitive, Span<const int64_t> weight_sizes,
                         Span<const int64_t> primitive_words, Results& results);
-
-// A UnitAxisFunction: every operand needs a stride of 1 on its last axis.
-int LastAxisOfEach(const Call& call, size_t operand);
-// A UnitAxisFunction for pack kernels, which take any strides and write their result densely.
-int LastAxisOfResult(const Call& call, size_t operand);
 
 // What all kernels of these operands have in common, if they give floats.
 constexpr Kernel FloatGemmKernel(const char* name, uint8_t optional_inputs = 2) {

@@ -66,13 +66,11 @@ Status RunPack(const Call& call) {
 
 }  // namespace
 
-constexpr Kernel kPackMatMul = Kernel("pack_matmul")
+constexpr Kernel kPackMatMul = PackKernel("pack_matmul")
                                    .Attributes<PackMatMulAttributes>("nr")
                                    .Inputs(1, 1)
                                    .Infer(InferPack)
                                    .NeedsScratch(PackScratch)
-                                   .NeedsUnitAxis(LastAxisOfResult)
-                                   .Run(RunPack)
-                                   .Packs();
+                                   .Run(RunPack);
 
 }  // namespace preheat
