@@ -1,4 +1,4 @@
-// The most that a file can ask for. docs/limits.md gives the reasons. kMaxRank, which sizes arrays, is in tensor.h.
+// The most that a file can ask for. docs/files.md gives the reasons. kMaxRank, which sizes arrays, is in tensor.h.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// The limits of docs/limits.md. None of these tests would end in time, or fit in memory, without its limit.
+// The limits of docs/files.md. None of these tests would end in time, or fit in memory, without its limit.
 
 #include <gmock/gmock.h>
 

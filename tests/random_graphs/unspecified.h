@@ -4,7 +4,7 @@
 
 namespace preheat::random_graphs {
 
-// Notices the cases, listed in docs/passes.md, in which an infinity or a NaN may or may not reach a result.
+// Notices the cases, listed in docs/operators.md, in which an infinity or a NaN may or may not reach a result.
 class UnspecifiedWatch final : public Observer {
  public:
   explicit UnspecifiedWatch(bool is_plain_plan) : is_plain_plan_(is_plain_plan) {}

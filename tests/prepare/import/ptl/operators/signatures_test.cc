@@ -1,5 +1,5 @@
 // The results of the operators are checked against PyTorch by the cases of the group mobile_operators.
-// docs/mobile-operators.md ends in a list that is generated from the code. PREHEAT_UPDATE_DOCS=1 has this test rewrite
+// docs/ptl.md ends in a list that is generated from the code. PREHEAT_UPDATE_DOCS=1 has this test rewrite
 // it.
 #include "prepare/import/ptl/operators/signatures.h"
 
@@ -130,7 +130,7 @@ TEST(MobileOperators, AreWhatTheDocsList) {
     }
     list += "\n";
   }
-  const std::string path = SourcePath("docs/mobile-operators.md");
+  const std::string path = SourcePath("docs/ptl.md");
   const std::string page = ReadFile(path);
   const std::string wanted = page.substr(0, page.find("\n### aten")) + list;
   if (std::getenv("PREHEAT_UPDATE_DOCS") != nullptr) WriteFile(path, wanted);  // NOLINT(concurrency-mt-unsafe)
