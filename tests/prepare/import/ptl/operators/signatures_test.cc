@@ -1,6 +1,5 @@
 // The results of the operators are checked against PyTorch by the cases of the group mobile_operators.
-// docs/ptl.md ends in a list that is generated from the code. PREHEAT_UPDATE_DOCS=1 has this test rewrite
-// it.
+// docs/ptl.md ends in a list that is generated from the code. PREHEAT_UPDATE_DOCS=1 has this test rewrite it.
 #include "prepare/import/ptl/operators/signatures.h"
 
 #include <gtest/gtest.h>
