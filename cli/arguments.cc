@@ -133,7 +133,8 @@ void AddModelOptions(CLI::App& app, ModelArguments& model) {
       ->option_text(" ");
   add("--cache-limit", "BYTES", "Past this, the least recently used Plans go. Default: 4 GiB",
       [&](const std::string& text) { model.cache_limit_bytes = ParseCount<uint64_t>(text, "--cache-limit"); });
-  app.add_flag("--check-weights", model.check_weights, "Also check a stored Plan's weights, by reading them all")
+  app.add_flag("--check-weights", model.check_weights,
+               "Check all of a stored Plan's weights now, not each at its first use")
       ->group(kModelGroup);
   add("--bound", "[METHOD:]INPUT:AXIS=SIZE",
       "An upper bound for an axis of a dynamic input, both counted from 0.\nA lower one gives a smaller arena. "

@@ -24,6 +24,15 @@ std::vector<std::string> Strings(nb::handle items) {
   return strings;
 }
 
+// Each item is a tuple of a descriptor, an offset and a length.
+std::vector<preheat_file_range> FileRanges(nb::handle items) {
+  std::vector<preheat_file_range> ranges;
+  for (const nb::handle item : items) {
+    ranges.push_back({nb::cast<int32_t>(item[0]), nb::cast<uint64_t>(item[1]), nb::cast<uint64_t>(item[2])});
+  }
+  return ranges;
+}
+
 template <typename Work>
 auto WithoutGil(Work work) {
   const nb::gil_scoped_release release;
@@ -55,6 +64,12 @@ NativeModel Open(const nb::bytes& source, bool is_path, const nb::tuple& data, i
   options.precision = static_cast<preheat_precision>(nb::cast<int>(more["precision"]));
   options.tune = nb::cast<bool>(more["tune"]) ? 1 : 0;
 
+  const std::vector<preheat_file_range> data_ranges = FileRanges(more["data_ranges"]);
+  const std::vector<preheat_file_range> slot_ranges = FileRanges(more["slot_ranges"]);
+  options.data_ranges = data_ranges.data();
+  options.data_range_count = data_ranges.size();
+  options.slot_ranges = slot_ranges.data();
+  options.slot_range_count = slot_ranges.size();
   options.slot_paths = Strings(more["slot_paths"]);
   const Inputs slot_values(nb::cast<nb::tuple>(more["slot_values"]));
   for (const std::string& name : Strings(more["slot_names"])) {

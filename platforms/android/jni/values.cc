@@ -56,6 +56,11 @@ struct Classes {
   jfieldID axis = bound.Field(java, "axis", "I");
   jfieldID size = bound.Field(java, "size", "J");
 
+  Mirror range{java, "FileRange"};
+  jfieldID descriptor = range.Field(java, "descriptor", "I");
+  jfieldID offset = range.Field(java, "offset", "J");
+  jfieldID length = range.Field(java, "length", "J");
+
   Mirror settings{java, "Settings"};
   jfieldID threads = settings.Field(java, "threads", "I");
   jfieldID cache_dir = settings.Field(java, "cacheDir", "[B");
@@ -70,6 +75,8 @@ struct Classes {
   jfieldID tune = settings.Field(java, "tune", "Z");
   jfieldID slots = settings.Field(java, "slots", "[Lorg/preheat/Native$Value;");
   jfieldID slot_paths = settings.Field(java, "slotPaths", "[[B");
+  jfieldID data_ranges = settings.Field(java, "dataRanges", "[Lorg/preheat/Native$FileRange;");
+  jfieldID slot_ranges = settings.Field(java, "slotRanges", "[Lorg/preheat/Native$FileRange;");
 };
 
 std::optional<Classes> classes;
@@ -119,6 +126,16 @@ std::vector<const char*> Reader::KeepNames(jobject object, jfieldID field) {
   return names;
 }
 
+std::vector<preheat_file_range> Reader::ReadRanges(jobject object, jfieldID field) const {
+  std::vector<preheat_file_range> ranges;
+  java_.ForEach(java_.Get<jobjectArray>(object, field).get(), [&](jobject range) {
+    ranges.push_back({java_->GetIntField(range, classes->descriptor),
+                      static_cast<uint64_t>(java_->GetLongField(range, classes->offset)),
+                      static_cast<uint64_t>(java_->GetLongField(range, classes->length))});
+  });
+  return ranges;
+}
+
 preheat_value Reader::ReadValue(jobject value) {
   preheat_value result{};
   result.kind = static_cast<preheat_kind>(java_->GetIntField(value, classes->kind));
@@ -149,6 +166,8 @@ std::vector<preheat_value> Reader::ReadValues(jobjectArray values) {
 preheat_options Reader::ReadOptions(jobject settings) {
   data_paths_ = KeepNames(settings, classes->data_paths);
   slot_paths_ = KeepNames(settings, classes->slot_paths);
+  data_ranges_ = ReadRanges(settings, classes->data_ranges);
+  slot_ranges_ = ReadRanges(settings, classes->slot_ranges);
   java_.ForEach(java_.Get<jobjectArray>(settings, classes->slots).get(), [&](jobject slot) {
     slots_.push_back({KeepName(java_.Get(slot, classes->value_name).get()), ReadValue(slot)});
   });
@@ -176,6 +195,10 @@ preheat_options Reader::ReadOptions(jobject settings) {
   options.slot_count = slots_.size();
   options.slot_paths = slot_paths_.data();
   options.slot_path_count = slot_paths_.size();
+  options.data_ranges = data_ranges_.data();
+  options.data_range_count = data_ranges_.size();
+  options.slot_ranges = slot_ranges_.data();
+  options.slot_range_count = slot_ranges_.size();
   return options;
 }
 

@@ -24,6 +24,7 @@ class Reader {
   const char* KeepName(jobject array);
   const int64_t* KeepLongs(jobject object, jfieldID field);
   std::vector<const char*> KeepNames(jobject object, jfieldID field);
+  std::vector<preheat_file_range> ReadRanges(jobject object, jfieldID field) const;
 
   Java java_;
   std::deque<std::string> texts_;
@@ -32,6 +33,8 @@ class Reader {
   std::vector<preheat_bound> bounds_;
   std::vector<preheat_named_value> slots_;
   std::vector<const char*> slot_paths_;
+  std::vector<preheat_file_range> data_ranges_;
+  std::vector<preheat_file_range> slot_ranges_;
 };
 
 Local<jobjectArray> NewNamedValues(Java java, const preheat_named_value* values, size_t count);

@@ -28,7 +28,7 @@ public final class Model: @unchecked Sendable {
   /// The version of the native library.
   public static var version: String { String(cString: preheat_version()) }
 
-  /// Maps a file, which must not change while the model lives.
+  /// Maps a file. If it is overwritten in place between calls, each later call gives the old answer or an error.
   public convenience init(contentsOf url: URL, options: Options = Options()) throws {
     try self.init(options, contents: nil) { preheat_open(try $0.path(url), &$1, &$2) }
   }

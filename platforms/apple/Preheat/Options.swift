@@ -15,6 +15,20 @@ public struct Options: Sendable {
     }
   }
 
+  /// A part of an open file. The descriptor must stay open until the model has been opened.
+  public struct FileRange: Sendable {
+    let descriptor: Int32
+    let offset: UInt64
+    let length: UInt64
+
+    /// A length of 0 means the rest of the file.
+    public init(descriptor: Int32, offset: UInt64 = 0, length: UInt64 = 0) {
+      (self.descriptor, self.offset, self.length) = (descriptor, offset, length)
+    }
+
+    var native: preheat_file_range { preheat_file_range(descriptor: descriptor, offset: offset, length: length) }
+  }
+
   /// How many threads each execution uses, the caller's included. 0 picks a count from the performance cores.
   public var threads = 0
   /// The folder that keeps Plans between starts, so that only the first start prepares. Without one, every start does.
@@ -24,7 +38,8 @@ public struct Options: Sendable {
   /// A key that identifies a model's `Data` and its `slots`, so that the cache need not hash them. Change the key
   /// whenever they change.
   public var cacheKey: String?
-  /// Also checks a Plan's weights, by reading them all. A damaged Plan is rebuilt, or refused if it was saved.
+  /// Checks all of a Plan's weights while opening, by reading them. Otherwise each part is checked before its first
+  /// use. A damaged Plan is rebuilt if it was cached, and refused if it was saved.
   public var checkWeights = false
   /// How many sets of input shapes a .ptl stays prepared for. 0 means 8.
   public var maxShapes = 0
@@ -34,11 +49,15 @@ public struct Options: Sendable {
   public var tune = false
   /// The .ptd files that hold the model's weights.
   public var dataFiles: [URL] = []
+  /// More .ptd files, each a part of an open file.
+  public var dataRanges: [FileRange] = []
   public var bounds: [Bound] = []
   /// Tensors that replace the weights of these names.
   public var slots: [String: Tensor] = [:]
   /// The .safetensors files whose tensors replace the weights of the same names.
   public var slotFiles: [URL] = []
+  /// More .safetensors files, each a part of an open file.
+  public var slotRanges: [FileRange] = []
   /// The preparing thread calls this now and then with the fraction done, and finally with 1. It may use the model and
   /// its executions only to cancel.
   public var progress: (@Sendable (Double) -> Void)?
@@ -72,6 +91,10 @@ public struct Options: Sendable {
     options.slot_count = slots.count
     options.slot_paths = memory.array(try slotFiles.map(memory.path))
     options.slot_path_count = slotFiles.count
+    options.data_ranges = memory.array(dataRanges.map { $0.native })
+    options.data_range_count = dataRanges.count
+    options.slot_ranges = memory.array(slotRanges.map { $0.native })
+    options.slot_range_count = slotRanges.count
     return options
   }
 }

@@ -16,7 +16,7 @@ from preheat._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from preheat._metadata import Bound, Method, NodeTime, PlanInfo, ValueType
+from preheat._metadata import Bound, FileRange, Method, NodeTime, PlanInfo, ValueType
 from preheat._model import Model, load
 
 __version__: str = _native.version()
@@ -26,6 +26,7 @@ __all__ = [
     "CancelledError",
     "Error",
     "FileError",
+    "FileRange",
     "InternalError",
     "InvalidArgumentError",
     "InvalidModelError",

@@ -93,3 +93,13 @@ class Bound:
     axis: int
     size: int
     method: str | None = None
+
+
+@dataclass(frozen=True)
+class FileRange:
+    """A part of an open file. The descriptor may be closed once `load` has returned."""
+
+    descriptor: int
+    offset: int = 0
+    length: int = 0
+    """Zero means the rest of the file."""

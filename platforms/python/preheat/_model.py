@@ -12,7 +12,18 @@ import numpy as np
 from preheat import _native
 from preheat._arguments import PathLike, c_name, c_path, count, native_inputs, native_slot
 from preheat._errors import InvalidArgumentError
-from preheat._metadata import DTYPES, KINDS, Bound, Method, NodeTime, PlanInfo, ValueType, method_of, value_type
+from preheat._metadata import (
+    DTYPES,
+    KINDS,
+    Bound,
+    FileRange,
+    Method,
+    NodeTime,
+    PlanInfo,
+    ValueType,
+    method_of,
+    value_type,
+)
 
 # This is indexed by preheat_cache_result.
 _CACHE_RESULTS: tuple[Literal["off", "hit", "miss"], ...] = ("off", "hit", "miss")
@@ -168,8 +179,17 @@ def _native_bound(bound: Bound) -> tuple[bytes | None, int, int, int]:
     return method, count(bound.input, 31, "input"), count(bound.axis, 31, "axis"), count(bound.size, 63, "size")
 
 
-def _paths(paths: PathLike | Iterable[PathLike]) -> tuple[bytes, ...]:
-    return tuple(map(c_path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+_Files = PathLike | FileRange | Iterable[PathLike | FileRange]
+
+
+def _paths_and_ranges(files: _Files) -> tuple[tuple[bytes, ...], tuple[tuple[int, int, int], ...]]:
+    listed = [files] if isinstance(files, str | os.PathLike | FileRange) else list(files)
+    ranges = tuple(
+        (count(file.descriptor, 31, "descriptor"), count(file.offset, 63, "offset"), count(file.length, 63, "length"))
+        for file in listed
+        if isinstance(file, FileRange)
+    )
+    return tuple(c_path(file) for file in listed if not isinstance(file, FileRange)), ranges
 
 
 def _cache_folder(cache: PathLike | bool | None) -> bytes | None:
@@ -184,12 +204,12 @@ _PRECISIONS = ("full", "half", "int8")  # In the order of preheat_precision.
 def load(
     source: PathLike | bytes | bytearray | memoryview,
     *,
-    data: PathLike | Iterable[PathLike] = (),
+    data: _Files = (),
     threads: int = 0,
     cache: PathLike | bool | None = True,
     bounds: Iterable[Bound] = (),
     disabled_passes: str | Iterable[str] = (),
-    slots: Mapping[str, object] | PathLike | Iterable[PathLike] = (),
+    slots: Mapping[str, object] | _Files = (),
     target: str | None = None,
     max_shapes: int = 0,
     cache_key: str | None = None,
@@ -202,27 +222,31 @@ def load(
 
     Args:
         source: A path, or the contents of a file.
-        data: The .ptd files that hold its weights.
+        data: The .ptd files that hold its weights, each a path or a FileRange.
         threads: For each call. 0 picks from the cores that the process may use.
         cache: Where Plans are kept between starts. True is the user's cache folder, and None is no cache.
         bounds: Upper bounds for dynamic inputs. Lower ones give a smaller arena.
         disabled_passes: Optimizations to leave out, by name, or "all".
-        slots: Weights to replace: tensors by name, or .safetensors files.
+        slots: Weights to replace: tensors by name, or .safetensors files, each a path or a FileRange.
         target: A microcontroller to prepare for, such as "cortex-m4".
         max_shapes: How many sets of input shapes each method of a .ptl stays prepared for. 0 means 8.
         cache_key: Stands for a source in memory and for the tensors in `slots`, which the cache then does not hash.
         cache_limit_bytes: Past this, the least recently used Plans are evicted. 0 means 4 GiB.
-        check_weights: Also check a stored Plan's weights, by reading them all.
+        check_weights: Check all of a stored Plan's weights now, rather than each part before its first use.
         precision: "half" or "int8" lets the matmuls and convs of an f32 model trade accuracy for speed.
         tune: Time the candidate kernels while preparing.
     """
     if precision not in _PRECISIONS:
         raise InvalidArgumentError(f"precision must be one of {_PRECISIONS}, not {precision!r}")
     tensors = slots if isinstance(slots, Mapping) else {}
+    data_paths, data_ranges = _paths_and_ranges(data)
+    slot_paths, slot_ranges = _paths_and_ranges(() if isinstance(slots, Mapping) else slots)
     more: dict[str, object] = {
+        "data_ranges": data_ranges,
         "slot_names": tuple(map(c_name, tensors)),
         "slot_values": tuple(native_slot(name, tensor) for name, tensor in tensors.items()),
-        "slot_paths": () if isinstance(slots, Mapping) else _paths(slots),
+        "slot_paths": slot_paths,
+        "slot_ranges": slot_ranges,
         "target": None if target is None else c_name(target),
         "max_shapes": count(max_shapes, 31, "max_shapes"),
         "cache_key": None if cache_key is None else c_name(cache_key),
@@ -236,7 +260,7 @@ def load(
         _native.open(
             bytes(source) if isinstance(source, bytes | bytearray | memoryview) else c_path(source),
             not in_memory,
-            _paths(data),
+            data_paths,
             count(threads, 31, "threads"),
             _cache_folder(cache),
             tuple(map(c_name, [disabled_passes] if isinstance(disabled_passes, str) else disabled_passes)),

@@ -40,7 +40,7 @@ public class ModelTest {
   }
 
   /** What ParcelFileDescriptor.getFd gives on Android. */
-  private static int numberOf(FileInputStream stream) throws Exception {
+  static int numberOf(FileInputStream stream) throws Exception {
     Field number = FileDescriptor.class.getDeclaredField("fd");
     number.setAccessible(true);
     return number.getInt(stream.getFD());
@@ -49,8 +49,9 @@ public class ModelTest {
   @Test
   public void opensPartOfAFileAndThenFindsItInTheCache() throws Exception {
     byte[] contents = Files.readAllBytes(mlp.file.toPath());
-    Options options = new Options().cacheDir(new File(scratch.getRoot(), NAME));
     for (int offset : new int[] {0, 1, 4, 4096, 16384 + 64}) {
+      // Each copy has a cache of its own, since equal contents would find each other's Plan.
+      Options options = new Options().cacheDir(new File(scratch.getRoot(), NAME + offset));
       File apk = scratch.newFile();
       try (FileOutputStream out = new FileOutputStream(apk)) {
         for (byte[] part : List.of(new byte[offset], contents, new byte[999])) out.write(part);
@@ -67,7 +68,7 @@ public class ModelTest {
         }
       }
     }
-    assertTrue(new File(scratch.getRoot(), NAME).isDirectory());
+    assertTrue(new File(scratch.getRoot(), NAME + 0).isDirectory());
   }
 
   @Test

@@ -2,6 +2,7 @@ import static org.junit.Assert.assertArrayEquals;
 import static org.junit.Assert.assertEquals;
 
 import java.io.File;
+import java.io.FileInputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -38,6 +39,23 @@ public class SlotsTest {
       float[] rows = execution.forward(given.input(0)).getTensor(0).toFloatArray();
       assertArrayEquals(new float[] {1, 2, 3, 4, 5, 6, 7, 1, 2, 3, 4, 5, 6, 7}, rows, 0);
     }
+  }
+
+  @Test
+  public void comeFromPartsOfOneFileLikeTheirDataFile() throws Exception {
+    byte[] data = Files.readAllBytes(given.file.getParentFile().listFiles((folder, name) -> name.endsWith(".ptd"))[0].toPath());
+    byte[] header = "{\"head.bias\":{\"dtype\":\"F32\",\"shape\":[7],\"data_offsets\":[0,28]}}".getBytes();
+    ByteBuffer contents = ByteBuffer.allocate(4 + data.length + 8 + header.length + 28).order(ByteOrder.LITTLE_ENDIAN);
+    contents.putInt(0).put(data).putLong(header.length).put(header).asFloatBuffer().put(BIAS);
+    File apk = Files.write(scratch.newFile().toPath(), contents.array()).toFile();
+    Model model;
+    try (FileInputStream in = new FileInputStream(apk)) {
+      int descriptor = ModelTest.numberOf(in);
+      Options options = new Options().replaceSlot("head.weight", Tensor.allocate(DType.F32, 7, 30));
+      options.addDataFile(descriptor, 4, data.length).addSlotFile(descriptor, 4 + data.length, -1);
+      model = Model.open(given.file, options);
+    }
+    assertGivesTheBias(model);
   }
 
   @Test

@@ -215,3 +215,18 @@ def test_each_method_keeps_shapes_of_its_own(tmp_path):
         model.prepare(method, inputs=[x])
     model.save_plan(tmp_path / "saved.plan")
     np.testing.assert_array_equal(preheat.load(tmp_path / "saved.plan").run(x, method="trimmed")[0], 2 * x)
+
+
+def test_data_and_replacements_open_from_parts_of_one_file(tmp_path):
+    case = FIXTURES / "external/one_data_file"
+    data, bias = next(case.glob("*.ptd")).read_bytes(), np.arange(7, dtype=np.float32)
+    header = json.dumps({"head.bias": {"dtype": "F32", "shape": [7], "data_offsets": [0, 28]}}).encode()
+    (tmp_path / "apk").write_bytes(bytes(4) + data + len(header).to_bytes(8, "little") + header + bias.tobytes())
+    with open(tmp_path / "apk", "rb") as apk:
+        parts = preheat.FileRange(apk.fileno(), 4, len(data)), preheat.FileRange(apk.fileno(), 4 + len(data))
+        model = preheat.load(case / "model.pte", data=parts[0], slots=[parts[1]], cache=None)
+    by_path = preheat.load(case / "model.pte", data=case.glob("*.ptd"), slots={"head.bias": bias}, cache=None)
+    x = np.ones(model.methods["forward"].inputs[0].shape, np.float32)
+    np.testing.assert_array_equal(model.run(x)[0], by_path.run(x)[0])
+    with pytest.raises(preheat.InvalidArgumentError, match="offset"):
+        preheat.load(case / "model.pte", data=preheat.FileRange(0, -1))

@@ -58,7 +58,7 @@ public final class Model implements AutoCloseable {
     return open(file, new Options());
   }
 
-  /** Maps a file, which must not change while the model or one of its executions lives. */
+  /** Maps a file. If it is overwritten in place between calls, each later call gives the old answer or an error. */
   public static Model open(File file, Options options) {
     return new Model(Native.openPath(Native.encodeName(file.getPath()), options.settings), null, options);
   }
@@ -72,8 +72,8 @@ public final class Model implements AutoCloseable {
    * the rest, and so does -1, which is AssetFileDescriptor.UNKNOWN_LENGTH.
    */
   public static Model open(int descriptor, long offset, long length, Options options) {
-    if (offset < 0 || length < -1) throw new IllegalArgumentException("the offset or the length is negative");
-    return new Model(Native.openDescriptor(descriptor, offset, Math.max(length, 0), options.settings), null, options);
+    Native.FileRange range = Native.FileRange.of(descriptor, offset, length);
+    return new Model(Native.openDescriptor(descriptor, range.offset, range.length, options.settings), null, options);
   }
 
   public static Model open(ByteBuffer buffer) {

@@ -56,6 +56,23 @@ final class Native {
     long size;
   }
 
+  /** Mirrors preheat_file_range. */
+  static final class FileRange {
+    int descriptor;
+    long offset;
+    long length;
+
+    /** A length of -1, which is AssetFileDescriptor.UNKNOWN_LENGTH, means the rest of the file, as 0 does. */
+    static FileRange of(int descriptor, long offset, long length) {
+      if (offset < 0 || length < -1) throw new IllegalArgumentException("the offset or the length is negative");
+      FileRange range = new FileRange();
+      range.descriptor = descriptor;
+      range.offset = offset;
+      range.length = Math.max(length, 0);
+      return range;
+    }
+  }
+
   /** Mirrors preheat_options. */
   static final class Settings {
     int threads;
@@ -71,6 +88,8 @@ final class Native {
     boolean tune;
     Value[] slots = {};
     byte[][] slotPaths = {};
+    FileRange[] dataRanges = {};
+    FileRange[] slotRanges = {};
   }
 
   private Native() {}

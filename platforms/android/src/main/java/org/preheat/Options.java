@@ -46,7 +46,10 @@ public final class Options {
     return this;
   }
 
-  /** Also checks a Plan's weights, by reading them all. A damaged Plan is rebuilt, or refused if it was saved. */
+  /**
+   * Checks all of a Plan's weights while opening, by reading them. Otherwise each part is checked before its first use.
+   * A damaged Plan is rebuilt if it was cached, and refused if it was saved.
+   */
   public Options checkWeights(boolean check) {
     settings.checkWeights = check;
     return this;
@@ -102,6 +105,24 @@ public final class Options {
   /** Adds a .safetensors file, each of whose tensors replaces the slot of its name. */
   public Options addSlotFile(File file) {
     settings.slotPaths = append(settings.slotPaths, Native.encodeName(file.getPath()));
+    return this;
+  }
+
+  /**
+   * Adds a .safetensors file that is part of another file, such as an asset in an APK. The descriptor must stay open
+   * until the model has been opened. A length of 0 or -1 means the rest of the file.
+   */
+  public Options addSlotFile(int descriptor, long offset, long length) {
+    settings.slotRanges = append(settings.slotRanges, Native.FileRange.of(descriptor, offset, length));
+    return this;
+  }
+
+  /**
+   * Adds a .ptd file that is part of another file, such as an asset in an APK. The descriptor must stay open until the
+   * model has been opened. A length of 0 or -1 means the rest of the file.
+   */
+  public Options addDataFile(int descriptor, long offset, long length) {
+    settings.dataRanges = append(settings.dataRanges, Native.FileRange.of(descriptor, offset, length));
     return this;
   }
 
