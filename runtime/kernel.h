@@ -131,11 +131,11 @@ class WriteVisitor {
 };
 
 struct Kernel {
-  // The shape rule. It checks all that `run` relies on (dtypes, ranks, sizes, attributes, the CPU) and adds the
+  // The shape rule. It checks all that `run` relies on (dtypes, ranks, sizes, attributes) and adds the
   // results. It may assume that the required inputs are present, and that every input has a valid type.
   using InferFunction = Status (*)(const Call&, Results&);
   // Computes the results. It is called only after the shape rule has passed, and not at all if every result is empty.
-  // It may fail only if the kernel is marked CanFail().
+  // It may fail only if the kernel is marked CanFail(), or if the Plan is damaged.
   using RunFunction = Status (*)(const Call&);
   // Returns the scratch that a call needs. It may depend on dtypes, sizes (the outputs' too) and attributes, but not on
   // strides. It must not grow when a size shrinks, since memory is planned at the bounds. Use saturating arithmetic

@@ -5,9 +5,9 @@
 
 namespace preheat {
 
-// The inputs of matmul and conv. The bias and the residual are optional.
+// The inputs of matmul and conv. The bias and the residual are optional. Only dynamic GEMMs have row scales.
 namespace gemm_input {
-inline constexpr size_t kX = 0, kWeight = 1, kBias = 2, kResidual = 3;
+inline constexpr size_t kX = 0, kWeight = 1, kBias = 2, kResidual = 3, kRowScales = 4;
 }  // namespace gemm_input
 
 // The inputs of attention. The mask is optional.

@@ -61,7 +61,7 @@ Retargeting::Weight FloatWeight(size_t input, Repacking repacking, std::vector<M
 
 // Returns a conv's weight from before packing, or nothing if the attributes describe none.
 std::optional<LocalTensor> ConvWeight(const Call& call, const int64_t* sizes) {
-  if (!CheckSpatialRank(call.input(kGemmInput)).ok()) return std::nullopt;
+  if (!CheckSpatialRank(call.input(gemm_input::kX)).ok()) return std::nullopt;
   const LocalTensor weight = UnpackedWeight(call, sizes);
   return TensorType::Of(weight).IsValid() ? std::optional(weight) : std::nullopt;
 }
@@ -84,7 +84,7 @@ std::vector<MatrixRun> ConvMatrices(const Call& call, const int64_t* sizes, cons
 template <GemmType kType>
 Outcome RetargetMatMul(const Call& call, CpuFeatures cpu) {
   auto attributes = call.attributes<PackedMatMulAttributes>();
-  const Tensor& packed = call.input(kGemmWeights);
+  const Tensor& packed = call.input(gemm_input::kWeight);
   if (!CheckKey(attributes.tile.key(kType)).ok() || !IsSize(attributes.n) || packed.rank == 0 ||
       !ComputesInF32(packed.dtype)) {
     return std::nullopt;
@@ -95,7 +95,7 @@ Outcome RetargetMatMul(const Call& call, CpuFeatures cpu) {
   if (kType == GemmType::kF32) repacking->from.float_dtype = repacking->to.float_dtype = packed.dtype;
   const int64_t rows = padded_n > 0 ? std::max<int64_t>(packed.size(-1) / padded_n - 1, 0) : 0;
   const MatrixRun matrices{{attributes.n, kType == GemmType::kF32 ? rows : 2 * rows}, RowsOf(packed).ElementCount()};
-  return ChangedFloats(call, attributes, {FloatWeight(kGemmWeights, *repacking, {matrices})});
+  return ChangedFloats(call, attributes, {FloatWeight(gemm_input::kWeight, *repacking, {matrices})});
 }
 
 template <GemmType kType>
@@ -107,7 +107,7 @@ Outcome RetargetConv(const Call& call, CpuFeatures cpu) {
   const std::vector<MatrixRun> matrices = ConvMatrices(call, attributes.weight_sizes, attributes.conv);
   if (matrices.empty() || (kType != GemmType::kF32 && (matrices.size() > 1 || matrices[0].format.k % 2 != 0)))
     return std::nullopt;
-  return ChangedFloats(call, attributes, {FloatWeight(kGemmWeights, *repacking, matrices)});
+  return ChangedFloats(call, attributes, {FloatWeight(gemm_input::kWeight, *repacking, matrices)});
 }
 
 // The transformed weights are moved as they are, so that they are not rounded a second time.
@@ -124,7 +124,7 @@ Outcome RetargetWinograd(const Call& call, CpuFeatures cpu) {
                          (kSize + 2) * (kSize + 2),
                          DivideRoundingUp(weight->sizes[0], kFilters),
                          kFilters * int64_t{sizeof(float)}};
-  return Changed(call, attributes, {FloatWeight(kGemmWeights, *repacking, {points})});
+  return Changed(call, attributes, {FloatWeight(gemm_input::kWeight, *repacking, {points})});
 }
 
 // The depthwise weights have one layout on every CPU.
@@ -155,7 +155,7 @@ Outcome RetargetInt8Conv(const Call& call, CpuFeatures cpu) {
   const Repacking repacking{
       {old.layout}, {key.layout}, ConvMatrices(call, attributes.weight_sizes, attributes.quantized.conv)};
   if (repacking.matrices.empty()) return std::nullopt;
-  return Changed(call, attributes, {{kGemmWeights, repacking, WordsOf(attributes.tile)}});
+  return Changed(call, attributes, {{gemm_input::kWeight, repacking, WordsOf(attributes.tile)}});
 }
 
 Outcome RetargetInt8Depthwise(const Call& call, CpuFeatures cpu) {
@@ -172,7 +172,7 @@ Outcome RetargetInt8Depthwise(const Call& call, CpuFeatures cpu) {
   };
   const Int8DepthwiseTile old = std::exchange(attributes.tile, best.TileFor(format.k));
   const Repacking repacking{packing(old), packing(attributes.tile), {{format}}};
-  return Changed(call, attributes, {{kGemmWeights, repacking, WordsOf(attributes.tile)}});
+  return Changed(call, attributes, {{gemm_input::kWeight, repacking, WordsOf(attributes.tile)}});
 }
 
 // Gives quantized weights another key, and lists them if their layout changes with it.
@@ -181,7 +181,7 @@ Weights RetargetQuantized(QuantizedWeightAttributes& weights, const GemmKey& key
   if (weights.key() == key) return {};
   weights = QuantizedWeightAttributes::Of(weights.format, key);
   if (key.layout == repacking.from.layout) return {};
-  return {{kGemmWeights, repacking, WordsOf(weights)}};
+  return {{gemm_input::kWeight, repacking, WordsOf(weights)}};
 }
 
 template <typename Attributes>
@@ -246,7 +246,7 @@ const Rule* FindRule(std::string_view kernel) {
 std::optional<Retargeting> Retarget(const Call& call, CpuFeatures cpu) {
   const Rule* rule = FindRule(call.kernel->name);
   if (rule == nullptr || call.attribute_words.size() > call.kernel->attribute_words ||
-      !call.input(kGemmInput).present() || !call.input(kGemmWeights).present())
+      !call.input(gemm_input::kX).present() || !call.input(gemm_input::kWeight).present())
     return std::nullopt;
   return rule->retarget(call, cpu);
 }

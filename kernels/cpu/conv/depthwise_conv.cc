@@ -13,7 +13,8 @@ namespace {
 constexpr int64_t kBlockChannels = Epilogue::kBlockCapacity / kDepthwiseOutputs / kMaxLanes * kMaxLanes;
 constexpr int64_t kMinTaskMacs = 100'000;
 constexpr int64_t kTasksPerWorker = 4;
-constexpr int64_t kLineBytes = 16;  // The size of a DepthwiseArgs::Line, which is no more on 32-bit CPUs.
+// This bounds sizeof(DepthwiseArgs::Line), so that 32-bit and 64-bit hosts plan the same scratch.
+constexpr int64_t kLineBytes = 16;
 
 Status InferDepthwise(const Call& call, Results& results) {
   const auto attributes = call.attributes<PackedConvAttributes>();

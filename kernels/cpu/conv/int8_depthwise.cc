@@ -20,7 +20,7 @@ class Convolution {
         phase_(attributes.quantized.conv, UnpackedWeight(call, attributes.weight_sizes), spatial_rank_, 0),
         x_(AsVolume(call.input(0), spatial_rank_)),
         out_(AsVolume(call.output(), spatial_rank_)),
-        panels_(call.input(kGemmWeights).as<std::byte>()),
+        panels_(call.input(gemm_input::kWeight).as<std::byte>()),
         padding_(padding) {}
 
   void Run(const Call& call) const {
@@ -89,7 +89,7 @@ Status RunDepthwise(const Call& call) {
     return Failure(Code::kUnsupported, "this CPU has no depthwise microkernel for {} channels and {} taps",
                    attributes.tile.channels, attributes.tile.taps);
   }
-  if (reinterpret_cast<uintptr_t>(call.input(kGemmWeights).data) % kAlignment != 0) {
+  if (reinterpret_cast<uintptr_t>(call.input(gemm_input::kWeight).data) % kAlignment != 0) {
     return Failure(Code::kInvalidModel, "packed weights are not aligned");
   }
   std::memset(call.shared_scratch, static_cast<int>(attributes.quantized.input_zero_point), call.output().size(-1));

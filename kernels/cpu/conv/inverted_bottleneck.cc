@@ -18,7 +18,7 @@ namespace {
 enum Operand { kImage, kFirst, kDepthwise, kLast, kResidual };
 
 constexpr int64_t kMaxLines = 16;
-// The depthwise conv hands so many pixels at a time to the last, which is a multiple of what either takes at once.
+// The depthwise conv passes this many pixels at a time to the last conv.
 constexpr int64_t kRunPixels = 8 * kDepthwiseOutputs;
 constexpr int64_t kMinBandLines = 14;
 

@@ -73,11 +73,11 @@ Status PackedConvBytes(const Call& call, const WeightLayout& layout, const ConvA
 }
 
 Status InferFloatConv(const Call& call, const PackedConvAttributes& attributes, GemmType type, Results& results) {
-  PREHEAT_TRY(CheckSpatialRank(call.input(kGemmInput)));
+  PREHEAT_TRY(CheckSpatialRank(call.input(gemm_input::kX)));
   const LocalTensor weight = UnpackedWeight(call, attributes.weight_sizes);
   PREHEAT_TRY(CheckFloatGemm(call, attributes.tile.key(type), weight.size(-1)));
   if (!TensorType::Of(weight).IsValid()) return Invalid("the weight has a negative or far too large size");
-  if (const int rank = call.input(kGemmWeights).rank; rank != 1)
+  if (const int rank = call.input(gemm_input::kWeight).rank; rank != 1)
     return Invalid("a packed weight has rank 1, not {}", rank);
   return InferUnpacked(call, kConv, weight, Words<ConvAttributes>(attributes.conv), results);
 }

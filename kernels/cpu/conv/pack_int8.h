@@ -35,13 +35,13 @@ Status PackedInt8Bytes(const Call& call, const Int8DepthwiseAttributes& attribut
 template <typename Attributes>
 Status InferPackedInt8(const Call& call, Results& results) {
   const auto attributes = call.attributes<Attributes>();
-  PREHEAT_TRY(CheckSpatialRank(call.input(kGemmInput)));
+  PREHEAT_TRY(CheckSpatialRank(call.input(gemm_input::kX)));
   const LocalTensor weight = UnpackedWeight(call, attributes.weight_sizes);
   if (!TensorType::Of(weight).IsValid()) return Invalid("the weight has a negative or far too large size");
   PREHEAT_TRY(InferQuantizedConv(call, weight, attributes.quantized, results));
   int64_t bytes = 0;
   PREHEAT_TRY(PackedInt8Bytes(call, attributes, weight, bytes));
-  if (call.input(kGemmWeights).rank != 1) return Invalid("the packed filters must be a vector");
+  if (call.input(gemm_input::kWeight).rank != 1) return Invalid("the packed filters must be a vector");
   return CheckPackedSize(call, DType::kU8, bytes);
 }
 

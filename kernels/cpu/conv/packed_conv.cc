@@ -49,7 +49,7 @@ Scratch ConvScratch(const Call& call) {
 Status RunPhases(const Call& call, const ConvGemm& problem) {
   const auto& [key, weight, conv, format, input_zero_point, requantization] = problem;
   Gemm gemm{nullptr, format};
-  PREHEAT_TRY(FindHostGemm(key, call.input(kGemmWeights), gemm.microkernel));
+  PREHEAT_TRY(FindHostGemm(key, call.input(gemm_input::kWeight), gemm.microkernel));
   std::fill_n(call.shared_scratch, problem.zero_bytes(), std::byte{0});
   const int spatial_rank = ActiveSpatialRank(call, weight, conv.window);
   const LocalTensor x = AsVolume(InputAsF32(call, call.shared_scratch + problem.zero_bytes()), spatial_rank);
@@ -61,9 +61,9 @@ Status RunPhases(const Call& call, const ConvGemm& problem) {
   gemm.input_zero_point = input_zero_point;
   gemm.epilogue = key.layout.type != GemmType::kInt8 ? &epilogue : nullptr;
   gemm.requantization = requantization;
-  gemm.row_scales = call.input(kGemmRowScales);
+  gemm.row_scales = call.input(gemm_input::kRowScales);
 
-  auto* packed = call.input(kGemmWeights).as<std::byte>();
+  auto* packed = call.input(gemm_input::kWeight).as<std::byte>();
   for (int64_t index = 0; index < Phase::Count(conv, weight.rank - 2); ++index) {
     const Phase phase(conv, weight, spatial_rank, index);
     gemm.format.k = phase.tap_count() * weight.size(-1);
@@ -120,10 +120,10 @@ ConvGemm DescribeInt8(const Call& call) {
   return {attributes.tile.key(), UnpackedWeight(call, attributes.weight_sizes), conv, {}, input_zero_point, result};
 }
 
-// For a dynamic conv whose taps divide K.
+// Describes a dynamic conv. The caller has checked that its number of taps divides K.
 ConvGemm DescribeDynamic(const Call& call) {
   const auto [gemm, taps, conv] = call.attributes<DynamicConvAttributes>();
-  const int rank = call.input(kGemmInput).rank;
+  const int rank = call.input(gemm_input::kX).rank;
   int64_t sizes[kMaxSpatialRank + 2] = {gemm.weights.format.n};
   std::copy_n(taps, rank - 2, sizes + 1);
   sizes[rank - 1] = gemm.weights.format.k;
@@ -133,11 +133,11 @@ ConvGemm DescribeDynamic(const Call& call) {
 
 Status InferDynamic(const Call& call, Results& results) {
   const auto [gemm, taps, conv] = call.attributes<DynamicConvAttributes>();
-  PREHEAT_TRY(CheckSpatialRank(call.input(kGemmInput)));
+  PREHEAT_TRY(CheckSpatialRank(call.input(gemm_input::kX)));
   if (conv.groups != 1 || conv.transposed != 0) return Invalid("this conv has one group, and is not transposed");
   const int64_t k = gemm.weights.format.k;
   int64_t tap_count = 1;
-  for (int axis = 0; axis < call.input(kGemmInput).rank - 2; ++axis)
+  for (int axis = 0; axis < call.input(gemm_input::kX).rank - 2; ++axis)
     tap_count = SaturatingMultiply(tap_count, taps[axis]);
   if (tap_count == 0 || !IsSize(tap_count) || k % tap_count != 0)
     return Invalid("{} taps do not divide a K of {}", tap_count, k);

@@ -61,7 +61,7 @@ class Winograd {
         epilogue_(call, attributes.conv.activation),
         x_(InputAsF32(call, call.shared_scratch + sizes_.row_bytes())),
         out_(call.output()),
-        packed_(call.input(kGemmWeights).as<float>()),
+        packed_(call.input(gemm_input::kWeight).as<float>()),
         zeros_(static_cast<float*>(std::memset(call.shared_scratch, 0, sizes_.row_bytes()))),
         padding_(attributes.conv.window.pad_before),
         epilogue_bytes_(Epilogue::ScratchBytes(call)),
@@ -268,7 +268,7 @@ template <int kSize>
 Status RunWinograd(const Call& call) {
   const auto attributes = call.attributes<PackedConvAttributes>();
   const GemmMicrokernel* microkernel = nullptr;
-  PREHEAT_TRY(FindHostDirectGemm(attributes.tile.key(), call.input(kGemmWeights), microkernel));
+  PREHEAT_TRY(FindHostDirectGemm(attributes.tile.key(), call.input(gemm_input::kWeight), microkernel));
   const Winograd winograd(call, attributes, *microkernel, kSize);
   call.ParallelFor(winograd.task_count(), [&](int64_t task, std::byte* scratch) { winograd.RunTask(task, scratch); });
   return Ok();

@@ -2,6 +2,9 @@
 // the cores have. Where it cannot start, as in a sandbox without /proc, only plain NEON is used.
 #if defined(__aarch64__) || defined(__arm__)
 #include <cpuinfo.h>
+#if defined(__arm__)
+#include <sys/auxv.h>
+#endif
 
 #include "kernels/cpu/features/core_kind.h"
 #include "kernels/cpu/features/cpu_features.h"
@@ -47,6 +50,10 @@ CpuFeatures DetectCpuFeatures() {
   if (!cpuinfo_initialize()) return found;
   if (!kIs64Bit && !cpuinfo_has_arm_neon()) return isa::kAny;
   if (kIs64Bit ? cpuinfo_has_arm_neon_fp16_arith() : cpuinfo_has_arm_neon_fp16()) found = found | isa::kFp16;
+#if defined(__arm__) && !defined(__ANDROID__)
+  // In 32-bit code cpuinfo goes by a list of phones, which lacks the small computers. Bit 24 is HWCAP_ASIMDDP.
+  if ((getauxval(AT_HWCAP) >> 24 & 1) != 0) return found | isa::kDotProduct;
+#endif
   if (!cpuinfo_has_arm_neon_dot()) return found;
   return found | (kIs64Bit && cpuinfo_has_arm_i8mm() ? isa::kI8mm : isa::kDotProduct);
 }

@@ -1,4 +1,5 @@
 #include "kernels/cpu/gemm/conv_geometry.h"
+#include "kernels/common/operands.h"
 
 #include <algorithm>
 #include <numeric>
@@ -8,7 +9,7 @@
 namespace preheat {
 
 LocalTensor UnpackedWeight(const Call& call, const int64_t* sizes) {
-  const Tensor& x = call.input(kGemmInput);
+  const Tensor& x = call.input(gemm_input::kX);
   const int64_t no_strides[kMaxSpatialRank + 2] = {};
   return LocalTensor({nullptr, x.dtype, x.rank, sizes, no_strides});
 }

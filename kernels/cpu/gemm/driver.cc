@@ -241,7 +241,7 @@ int64_t GemmWorkerBytes(const Call& call, const GemmMicrokernel& microkernel, co
   const int64_t epilogue_bytes = EpilogueBytes(call, microkernel);
   if (lhs.is_indirect) return SaturatingAdd(epilogue_bytes, Im2col::PointerBytes(conv_weight, microkernel.mr()));
   if (lhs.row_bytes() == 0) return epilogue_bytes;
-  // This bounds Blocking::BlockRows in a way that never grows when K shrinks.
+  // This bounds a block's bytes. Unlike BlockRows times the size of a row, it never grows when K shrinks.
   const Blocking& blocking = Blocking::Of(microkernel.key.layout.type);
   const auto bytes_of = [&](int64_t count) { return SaturatingMultiply(count, lhs.row_bytes()); };
   const int64_t block_bytes =

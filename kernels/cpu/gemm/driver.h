@@ -14,7 +14,7 @@ struct Gemm {
   const GemmMicrokernel* microkernel;
   WeightFormat format;
 
-  // These tensors have an element for each row of the result, which lies at the start of the row that it stands for.
+  // Each tensor below omits its last axis, so that its element i is the address where row i begins.
   // They broadcast to `out`, and all but `out` and `panels` may be absent.
   Tensor out = {};
   Tensor panels = {};  // The matrix that a row is multiplied by. Panels of a half dtype are converted to f32.

@@ -1,4 +1,5 @@
 #include "kernels/cpu/gemm/epilogue.h"
+#include "kernels/common/operands.h"
 
 #include <algorithm>
 
@@ -30,7 +31,10 @@ int64_t Epilogue::ScratchBytes(const Call& call) {
 }
 
 Epilogue::Epilogue(const Call& call, const UnaryAttributes& activation)
-    : out_(call.output()), bias_(call.input(kGemmBias)), residual_(call.input(kGemmResidual)), activation_(activation) {
+    : out_(call.output()),
+      bias_(call.input(gemm_input::kBias)),
+      residual_(call.input(gemm_input::kResidual)),
+      activation_(activation) {
   residual_.BroadcastTo(out_.shape());
   in_place_ = out_.dtype == DType::kF32 && !bias_.present() &&
               (!residual_.present() || residual_.stride(-1) == 1 || out_.size(-1) == 1);

@@ -12,7 +12,7 @@ inline Status CheckKey(const GemmKey& key) {
   return key.mr != 0 ? CheckLayout(key.layout) : Failure(Code::kUnsupported, "no microkernel has so many rows");
 }
 
-// For the float types, where the kernel's name tells the type.
+// The tile of a float GEMM, as attribute words. The kernel's name gives the GemmType.
 struct FloatTile {
   int64_t mr;
   int64_t nr;
@@ -37,7 +37,7 @@ struct Int8Tile {
   }
 };
 
-// For the dynamic types.
+// The format and layout of a dynamic GEMM's weights, as attribute words.
 struct QuantizedWeightAttributes {
   // The first three are GemmType::kGrouped, with a kr of 4, 2 and 4. XNNPACK's type follows from the format.
   enum class Family : int64_t { kPortable, kAvx2, kAvx512, kXnnpack };

@@ -6,9 +6,10 @@ namespace preheat {
 
 const GemmMicrokernel& GemmMicrokernel::ForThisCore() const {
   const CoreKind current = CurrentCoreKind();
-  if (current == CoreKind::kAny || core != CoreKind::kAny) return *this;
-  for (const GemmMicrokernel& row : GemmMicrokernels()) {
-    if (row.core == current && row.key == key && row.needs.bits == needs.bits) return row;
+  const Span<const GemmMicrokernel> table = GemmMicrokernels();
+  if (current == CoreKind::kAny || core != CoreKind::kAny || this < table.begin()) return *this;
+  for (const GemmMicrokernel* row = this + 1; row < table.end() && row->core != CoreKind::kAny; ++row) {
+    if (row->core == current) return *row;
   }
   return *this;
 }

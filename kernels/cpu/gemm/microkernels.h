@@ -36,7 +36,7 @@ struct GemmMicrokernel {
   int peak;                        // The multiply-adds a cycle that its instructions allow on a typical core.
   const GemmFunctions* functions;  // Null in a build for another architecture.
   LhsLayout lhs = {};
-  CoreKind core = CoreKind::kAny;  // Otherwise this is a variant of a row above it, and is never selected by itself.
+  CoreKind core = CoreKind::kAny;  // Otherwise this is a variant, and follows the row that it stands in for.
 
   int64_t mr() const { return key.mr; }
   int64_t nr() const { return key.layout.nr; }

@@ -9,7 +9,7 @@ int64_t ColumnLength(const Tensor& weights) {
 }
 
 Status CheckPackedSize(const Call& call, DType dtype, int64_t count) {
-  const Tensor& packed = call.input(kGemmWeights);
+  const Tensor& packed = call.input(gemm_input::kWeight);
   if (packed.dtype != dtype || packed.rank == 0) return Invalid("the packed weights have the wrong dtype or rank");
   if (call.Agree(packed.size(-1), count)) return Ok();
   return Invalid("the weights do not fit the input: packed, they are {} numbers rather than {}", packed.size(-1),
@@ -18,21 +18,22 @@ Status CheckPackedSize(const Call& call, DType dtype, int64_t count) {
 
 Status CheckQuantizedWeights(const Call& call, const QuantizedWeightAttributes& weights) {
   PREHEAT_TRY(weights.Check());
-  if (call.input(kGemmWeights).rank != 1) return Invalid("quantized weights are packed into a vector");
+  if (call.input(gemm_input::kWeight).rank != 1) return Invalid("quantized weights are packed into a vector");
   return CheckPackedSize(call, DType::kU8, PackedBytes(weights.key().layout, weights.format));
 }
 
 Status CheckFloatGemm(const Call& call, const GemmKey& key, int64_t run_length) {
   PREHEAT_TRY(CheckKey(key));
-  const DType dtype = call.input(kGemmInput).dtype;
+  const DType dtype = call.input(gemm_input::kX).dtype;
   if (key.layout.type == GemmType::kF32) return ComputesInF32(dtype) ? Ok() : Invalid("takes only f32, f16 and bf16");
   return dtype == DType::kF32 && run_length % 2 == 0 ? Ok() : Invalid("takes only f32 with an even number of channels");
 }
 
 Status InferUnpacked(const Call& call, const Kernel& primitive, const Tensor& weights, Span<const int64_t> words,
                      Results& results) {
-  Tensor inputs[] = {call.input(kGemmInput), weights, call.input(kGemmBias), call.input(kGemmResidual)};
-  inputs[kGemmInput].dtype = weights.dtype;
+  Tensor inputs[] = {call.input(gemm_input::kX), weights, call.input(gemm_input::kBias),
+                     call.input(gemm_input::kResidual)};
+  inputs[gemm_input::kX].dtype = weights.dtype;
   Call unpacked = call;
   unpacked.kernel = &primitive;
   unpacked.inputs = inputs;
@@ -43,9 +44,9 @@ Status InferUnpacked(const Call& call, const Kernel& primitive, const Tensor& we
 Status InferDynamicGemm(const Call& call, const Kernel& primitive, Span<const int64_t> weight_sizes,
                         Span<const int64_t> primitive_words, Results& results) {
   const auto [weights, dtype] = call.attributes<DynamicGemmAttributes>();
-  const Tensor& scales = call.input(kGemmRowScales);
+  const Tensor& scales = call.input(gemm_input::kRowScales);
   PREHEAT_TRY(CheckQuantizedWeights(call, weights));
-  if (call.input(kGemmInput).dtype != DType::kI8 || !ComputesInF32(dtype))
+  if (call.input(gemm_input::kX).dtype != DType::kI8 || !ComputesInF32(dtype))
     return Invalid("this takes i8, and gives floats");
   if (scales.dtype != DType::kF32 || scales.rank != 2 || !call.Agree(scales.size(1), 2)) {
     return Invalid("the scales and zero points must be pairs of f32");

@@ -2,14 +2,13 @@
 // residual?), where a bias may have been packed with the weights instead.
 #pragma once
 
+#include "kernels/common/operands.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/layout_attributes.h"
 #include "runtime/kernel.h"
 
 namespace preheat {
-
-enum GemmOperand { kGemmInput, kGemmWeights, kGemmBias, kGemmResidual, kGemmRowScales };
 
 // The K of weights[N, other axes...], which is the size of one column. It saturates.
 int64_t ColumnLength(const Tensor& weights);
@@ -40,7 +39,7 @@ Status InferDynamicGemm(const Call& call, const Kernel& primitive, Span<const in
 
 // What all kernels of these operands have in common, if they give floats.
 constexpr Kernel FloatGemmKernel(const char* name, uint8_t optional_inputs = 2) {
-  return Kernel(name).Inputs(2, optional_inputs).NeedsUnitAxis(LastAxisOfEach).MayOverwriteInput(kGemmResidual);
+  return Kernel(name).Inputs(2, optional_inputs).NeedsUnitAxis(LastAxisOfEach).MayOverwriteInput(gemm_input::kResidual);
 }
 
 }  // namespace preheat

@@ -33,8 +33,8 @@ struct Blocking {
   int64_t min_rows;      // A block has enough rows to pay for fetching the weights.
   int64_t max_rows;
   int64_t min_task_macs;  // Handing a task to another worker costs about a tenth of this many multiply-adds.
-  int64_t
-      ample_task_macs;  // A worker gets several tasks only if each has this many, since each starts with cold caches.
+  // A worker gets several tasks only if each has this many multiply-adds, since each starts with cold caches.
+  int64_t ample_task_macs;
 
   static const Blocking& Of(GemmType type);
 

@@ -15,7 +15,7 @@ constexpr GemmFunctions kBaselineGroupedGemm = GroupedGemmLoops<Baseline, 2>::Fu
 // It takes any number of taps, where XNNPACK's end at 25. Compilers turn the loops of fixed length into vectors.
 void BaselineInt8Depthwise(const Int8DepthwiseArgs& args) {
   constexpr int kChannels = 16;
-  const Requantizer requantize(args.out.requantization);
+  const Requantization& to = args.out.requantization;
   for (int64_t output = 0; output < args.outputs; ++output) {
     const auto* panel = reinterpret_cast<const int8_t*>(args.panels);
     for (int64_t channel = 0; channel < args.channels; channel += kChannels) {
@@ -28,13 +28,11 @@ void BaselineInt8Depthwise(const Int8DepthwiseArgs& args) {
       }
       const auto* multipliers = reinterpret_cast<const float*>(panel);
       panel += kChannels * sizeof(float);
-      int8_t results[kChannels];
-      for (int i = 0; i < kChannels; ++i) {
-        results[i] = requantize(static_cast<float>(static_cast<int32_t>(sums[i])) * multipliers[i]);
-      }
-      int8_t* to = args.out.data + output * args.out.stride + channel;
-      const int64_t left = args.channels - channel;
-      left >= kChannels ? std::memcpy(to, results, kChannels) : std::memcpy(to, results, static_cast<size_t>(left));
+      float steps[kChannels];
+      for (int i = 0; i < kChannels; ++i) steps[i] = static_cast<float>(static_cast<int32_t>(sums[i])) * multipliers[i];
+      kBaselineVectorKernels.quantize(steps, std::min<int64_t>(kChannels, args.channels - channel), 1,
+                                      static_cast<int>(to.zero_point), static_cast<int>(to.min),
+                                      static_cast<int>(to.max), args.out.data + output * args.out.stride + channel);
     }
   }
 }

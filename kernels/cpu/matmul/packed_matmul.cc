@@ -6,7 +6,7 @@
 namespace preheat {
 namespace {
 
-int64_t RowLength(const Call& call) { return call.input(kGemmInput).size(-1); }
+int64_t RowLength(const Call& call) { return call.input(gemm_input::kX).size(-1); }
 
 // A key that no build has a microkernel for needs no scratch, since it never runs.
 Scratch MatMulScratch(const Call& call, const GemmKey& key, const WeightFormat& format, int64_t converted_bytes) {
@@ -19,7 +19,7 @@ Scratch MatMulScratch(const Call& call, const GemmKey& key, const WeightFormat& 
 Status RunMatMul(const Call& call, const GemmKey& key, const WeightFormat& format, const MatMulAttributes& matmul,
                  const GemmMicrokernel* dequantizer = nullptr) {
   Gemm gemm{nullptr, format};
-  LocalTensor panels(call.input(kGemmWeights));
+  LocalTensor panels(call.input(gemm_input::kWeight));
   panels.own_sizes[panels.rank - 1] = 1;  // This axis now stands for the rows, which share their matrix.
   PREHEAT_TRY(FindHostGemm(key, panels, gemm.microkernel));
   const LocalTensor a = InputAsF32(call, call.shared_scratch);
@@ -29,7 +29,7 @@ Status RunMatMul(const Call& call, const GemmKey& key, const WeightFormat& forma
   gemm.lhs = RowsOf(a);
   gemm.residual = RowsOf(epilogue.residual());
   gemm.epilogue = &epilogue;
-  gemm.row_scales = call.input(kGemmRowScales);
+  gemm.row_scales = call.input(gemm_input::kRowScales);
   gemm.dequantizer = dequantizer;
   RunGemm(call, gemm);
   return Ok();
@@ -38,8 +38,8 @@ Status RunMatMul(const Call& call, const GemmKey& key, const WeightFormat& forma
 template <GemmType kType>
 Status InferFloats(const Call& call, Results& results) {
   const auto [tile, n, matmul] = call.attributes<PackedMatMulAttributes>();
-  const Tensor& a = call.input(kGemmInput);
-  const Tensor& packed = call.input(kGemmWeights);
+  const Tensor& a = call.input(gemm_input::kX);
+  const Tensor& packed = call.input(gemm_input::kWeight);
   if (a.rank < 2) return Invalid("a matrix needs rank 2 or more, not {}", a.rank);
   if (packed.rank == kMaxRank) return Invalid("the packed weights have too many axes");
   if (!IsSize(n)) return Invalid("a matrix cannot have {} columns", n);
@@ -55,7 +55,7 @@ template <GemmType kType>
 Scratch FloatScratch(const Call& call) {
   const auto [tile, n, matmul] = call.attributes<PackedMatMulAttributes>();
   const WeightFormat format{n, RowLength(call)};
-  const bool converts = IsHalf(call.input(kGemmWeights).dtype);
+  const bool converts = IsHalf(call.input(gemm_input::kWeight).dtype);
   return MatMulScratch(call, tile.key(kType), format,
                        converts ? ConvertedPanelBytes(tile.key().layout, format, false) : 0);
 }
@@ -100,7 +100,7 @@ Status InferWeightOnly(const Call& call, Results& results) {
     return Invalid("these panels cannot be dequantized for a tile of {} columns", tile.nr);
   }
   const int64_t sizes[] = {weights.format.k, weights.format.n};
-  return InferUnpacked(call, kMatMul, {nullptr, call.input(kGemmInput).dtype, 2, sizes},
+  return InferUnpacked(call, kMatMul, {nullptr, call.input(gemm_input::kX).dtype, 2, sizes},
                        Words<MatMulAttributes>(matmul), results);
 }
 
@@ -112,7 +112,7 @@ Scratch WeightOnlyScratch(const Call& call) {
 Status RunWeightOnly(const Call& call) {
   const auto [weights, tile, matmul] = call.attributes<WeightOnlyMatMulAttributes>();
   const GemmMicrokernel* dequantizer = nullptr;
-  PREHEAT_TRY(FindHostGemm(weights.key(), call.input(kGemmWeights), dequantizer));
+  PREHEAT_TRY(FindHostGemm(weights.key(), call.input(gemm_input::kWeight), dequantizer));
   return RunMatMul(call, tile.key(), weights.format, matmul, dequantizer);
 }
 

@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/gemm/gemm_args.h"
 #include "kernels/cpu/isa/vector_kernels.h"
+#include "kernels/cpu/xnnpack/pack.h"
 #include "runtime/arithmetic.h"
 #include "xnnpack/gemm.h"
 #include "xnnpack/igemm.h"
@@ -83,7 +84,6 @@ template <int64_t kNr, auto kInit, auto kGemv, auto kGemm>
 inline constexpr GemmFunctions kInt8Gemm = {MultiplyInt8<kNr, kInit, kGemv, kGemm>};
 
 // The dynamic microkernels differ in the type of their parameters. They are never asked to clamp.
-inline constexpr uint8_t kNibbleZeroPoint = 8;
 inline void InitParams(xnn_f32_minmax_params* params, const WeightFormat& /*format*/) {
   xnn_init_f32_minmax_scalar_params(params, -INFINITY, INFINITY);
 }
@@ -109,8 +109,8 @@ void MultiplyDynamic(const GemmArgs& args) {
   }
   const int64_t k = args.format->bits == 4 ? RoundUp(args.k, 2) : args.k;  // The extra weight is a zero.
   const auto multiply = [&](const std::byte* panels, int64_t n, const FloatOutput& to) {
-    (args.m == 1 ? kGemv : kGemm)(args.m, n, k, reinterpret_cast<const int8_t*>(args.lhs), args.lhs_stride, panels,
-                                  to.data, to.stride * sizeof(float), kNr * sizeof(float), &params, scales);
+    (args.is_gemv ? kGemv : kGemm)(args.m, n, k, reinterpret_cast<const int8_t*>(args.lhs), args.lhs_stride, panels,
+                                   to.data, to.stride * sizeof(float), kNr * sizeof(float), &params, scales);
     // The x86 microkernels turn NaN into a bound. With finite weights and biases, only a row's scale can bring one in.
     for (int64_t row = 0; row < args.m; ++row) {
       if (std::isnan(scales[row].inv_scale)) std::fill_n(to.data + row * to.stride, n, NAN);

@@ -14,7 +14,6 @@ namespace preheat::xnnpack {
 namespace {
 
 constexpr int64_t kWord = 4;
-constexpr uint8_t kNibbleZeroPoint = 8;
 
 struct F32Packer {
   CpuFeatures needs;

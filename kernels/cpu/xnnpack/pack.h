@@ -5,6 +5,8 @@
 
 namespace preheat::xnnpack {
 
+inline constexpr uint8_t kNibbleZeroPoint = 8;
+
 // Packs whole kF32 panels, from weights[N, K] with these strides and an optional dense bias. XNNPACK has microkernels
 // only for some widths, and for weights that are dense along K or adjacent along N. Otherwise this returns false.
 bool PackF32Panels(int64_t nr, int64_t n, int64_t k, const float* weights, int64_t n_stride, int64_t k_stride,

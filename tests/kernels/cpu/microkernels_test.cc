@@ -36,6 +36,10 @@ void ExpectRightOnManySizes(const GemmMicrokernel& row) {
     if (row.core == CoreKind::kAny) continue;
     EXPECT_TRUE(Near(GemmProblem(*FindGemm(row.needs, row.key), mnk[0], mnk[1], mnk[2]).Run(), alone));
   }
+  // Two workers share these rows so that the last one gets a tile of its own.
+  GemmProblem deep(row, mr + 1, nr, 8192);
+  const HostTensor alone = HostTensor::CopyOf(deep.Run());
+  EXPECT_TRUE(Near(deep.Run(2), alone));
 }
 
 class MicrokernelTest : public ::testing::TestWithParam<const GemmMicrokernel*> {};
@@ -57,6 +61,9 @@ TEST(MicrokernelTableTest, IsConsistent) {
     EXPECT_TRUE(CheckLayout(row.key.layout).ok());
     EXPECT_LE(row.mr(), kMaxTileSide);
     ASSERT_NE(FindGemm(row.needs, row.key), nullptr);
+    if (row.core != CoreKind::kAny) {
+      EXPECT_TRUE((&row - 1)->key == row.key);
+    }
     // Scratch is planned from the key alone.
     EXPECT_EQ(row.lhs.row_bytes, DescribeGemm(row.key)->lhs.row_bytes);
     EXPECT_EQ(row.lhs.is_interleaved, DescribeGemm(row.key)->lhs.is_interleaved);
