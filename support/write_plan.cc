@@ -73,19 +73,21 @@ Error ForEachBlob(const PlanImage& image, int64_t first, const Progress& progres
   return image.check_sources ? image.check_sources() : Error();
 }
 
-// Writes the weights in [first, end) to a file, and adds their checksums. `first` starts a block. Small blobs are
-// gathered, so that there are few writes.
+// Writes the weights in [first, end) to a file, and adds their checksums. `first` starts a block.
+//
+// The writes end on the boundaries of huge pages. Linux then keeps the file in such pages, which spares a later start
+// most of its page faults: about as much time as checking the weights costs.
 Error WriteWeights(const PlanImage& image, int64_t first, int64_t end, Head& head, Platform& platform,
                    Platform::File file, uint64_t weights_offset, const Progress& progress) {
-  constexpr int64_t kBatchBytes = 256 << 10;
-  int64_t capacity = kBatchBytes;
-  for (const Blob& blob : image.blobs) capacity = std::max(capacity, blob.offset >= first ? blob.bytes : 0);
-  PREHEAT_ASSIGN(const Memory batch, Memory::Allocate(platform, capacity + 3 * kBlockBytes));
+  constexpr int64_t kHugePageBytes = 2 << 20;
+  int64_t largest = 0;
+  for (const Blob& blob : image.blobs) largest = std::max(largest, blob.offset >= first ? blob.bytes : 0);
+  PREHEAT_ASSIGN(const Memory batch, Memory::Allocate(platform, kHugePageBytes + largest + 3 * kBlockBytes));
 
   int64_t written = first;
   int64_t filled = 0;
   const auto flush = [&](int64_t count) -> Error {
-    if (count == 0) return {};
+    if (count <= 0) return {};
     const Bytes bytes(batch.data(), static_cast<size_t>(count));
     head.AddChecksums(written, bytes);
     PREHEAT_TRY(Error(platform.Write(file, weights_offset + written, bytes)));
@@ -100,7 +102,8 @@ Error WriteWeights(const PlanImage& image, int64_t first, int64_t end, Head& hea
   };
   PREHEAT_TRY(ForEachBlob(image, first, progress, [&](const Blob& blob) -> Error {
     pad_until(blob.offset);
-    if (filled + blob.bytes > kBatchBytes) PREHEAT_TRY(flush(filled / kBlockBytes * kBlockBytes));
+    const int64_t past_boundary = (static_cast<int64_t>(weights_offset) + blob.offset) % kHugePageBytes;
+    PREHEAT_TRY(flush((filled - past_boundary) / kBlockBytes * kBlockBytes));
     return blob.compute(batch.data() + std::exchange(filled, filled + blob.bytes));
   }));
   pad_until(end);
@@ -143,13 +146,14 @@ Error WritePlanToBuffer(const PlanImage& image, std::byte* buffer) {
   return {};
 }
 
-// A cached Plan ends with a whole block, so that appending to it changes no checksum.
+// A cached Plan's weights start and end on the boundaries of blocks, so that appending to it changes no checksum.
 Expected<Memory> WritePlanToFile(const PlanImage& image, Platform& platform, const PlanFile& file,
                                  const Progress& progress) {
   const bool is_cached = !file.cache_record.empty();
   const int64_t tables_offset = kHeaderBytes + RoundUp(static_cast<int64_t>(file.cache_record.size()), kAlignment);
-  const int64_t weights_offset = WeightsOffset(tables_offset, image.tables.size());
-  const int64_t weight_bytes = RoundUp(image.weight_bytes, is_cached ? kBlockBytes : 1);
+  const int64_t unit = is_cached ? kBlockBytes : 1;
+  const int64_t weights_offset = RoundUp(WeightsOffset(tables_offset, image.tables.size()), unit);
+  const int64_t weight_bytes = RoundUp(image.weight_bytes, unit);
 
   PREHEAT_ASSIGN(TemporaryFile temporary, TemporaryFile::Create(platform, file.temporary_path, is_cached));
   Head head(image);
