@@ -29,6 +29,21 @@ def test_a_plan_for_the_host_runs_if_its_kernels_are_portable(tmp_path):
     check_case(add, lambda _, case: answer(PLAIN_RUNNER, case, tmp_path)[0])
 
 
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_released_plan_runs_unless_its_weights_are_damaged(version, tmp_path):
+    case = "control/cond_with_weights"
+    released = FIXTURES.parent / "formats" / version / "by_cpu" / case / f"{CORE}.plan"
+    if not released.exists():
+        pytest.skip("no release has saved this Plan for this core")
+    runner, plan = runners()[CORE, FIXTURES / case], bytearray(released.read_bytes())
+    (tmp_path / "update.plan").write_bytes(plan)
+    check_case(FIXTURES / case, lambda _, calls: answer(runner, calls, tmp_path)[0])
+    plan[-100] ^= 1
+    (tmp_path / "update.plan").write_bytes(plan)
+    with pytest.raises(Refused, match="the checksum of its weights is wrong"):
+        emulate(runner, tmp_path)
+
+
 def test_a_plan_for_another_core_names_both(tmp_path):
     other = "cortex-m7" if CORE != "cortex-m7" else "cortex-m4"
     message = refusal(tmp_path, "basic/mlp", "--target", other)

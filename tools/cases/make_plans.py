@@ -50,6 +50,8 @@ PLANS = [
     ("dtypes/bf16_mlp", "", ["avx512-vnni", "sse2", "armv8"]),
     ("dynamic/image_size", "", ["avx512-vnni", "avx", "armv7"]),
     ("dynamic/sequence_attention", "", ["avx512-vnni", "avx", "armv7"]),
+    ("control/cond_with_weights", "", ["avx512-vnni", "cortex-m4"]),
+    ("state/initial_state", "", ["avx512-vnni", "cortex-m4"]),
     ("packed/int8_layers_xnnpack", "", list(CPUS)),
     ("packed/int8_layers_xnnpack", "+unfolded", ["avx512-vnni", "sse4", "armv8-dotprod"]),
     ("quantized/static_per_channel_xnnpack", "", CORTEX_M),
