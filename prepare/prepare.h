@@ -16,7 +16,6 @@ struct PrepareOptions {
   explicit PrepareOptions(const Target& for_target) : target(&for_target) {}
 
   const Target* target;
-  int threads = 1;
   std::set<std::string, std::less<>> disabled_passes;
   std::set<Request> requests;
   mutable TunedForms tuned_forms;  // It is kept, so that a model's later Plans agree with its first.

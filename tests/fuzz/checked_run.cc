@@ -11,6 +11,7 @@
 #include "kernels/common/strided_walk.h"
 #include "kernels/portable/list.h"
 #include "prepare/graph/work.h"
+#include "runtime/arena_size.h"
 #include "runtime/executor.h"
 #include "tests/fuzz/block.h"
 
@@ -25,15 +26,16 @@ namespace preheat::fuzz {
 namespace {
 
 constexpr int64_t kMaxWork = 4 << 20;
+constexpr int kWorkers = 3;
 constexpr Status kTooMuchWork = Failure(Code::kCancelled, "the call would take too long");
 
 // Takes the tasks last to first, each with another worker's scratch.
-class TurnTakingPool final : public ThreadPool {
+class RotatingPool final : public ThreadPool {
  public:
   void Run(int64_t count, int max_workers, Task task, const void* context) override {
     while (count-- > 0) task(context, count, static_cast<int>(count % max_workers));
   }
-  int worker_count() const override { return 3; }
+  int worker_count() const override { return kWorkers; }
   void SetCallInProgress(bool /*in_progress*/) override {}
 };
 
@@ -77,7 +79,7 @@ class Checker {
   Checker(const Plan& plan, const plan::Code& code)
       : plan_(plan),
         code_(code),
-        arena_bytes_(code.arena_bytes()),
+        arena_bytes_(ArenaSizeFor(code, kWorkers).bytes),
         memory_(StateOffset() + plan.tables().state_bytes()),
         before_(memory_.size()) {
     for (size_t i = 0; i < plan.tables().kernels()->size(); ++i) {
@@ -169,8 +171,10 @@ class Checker {
   Status Run(const Call& call) {
     PREHEAT_TRY(Spend(SaturatingAdd(WorkOfAnyKernel(call), static_cast<int64_t>(memory_.size() / 64))));
     std::vector<Bytes> written = {
-        {call.shared_scratch,
-         static_cast<size_t>(call.worker_scratch - call.shared_scratch + call.workers * call.worker_scratch_stride)}};
+        {call.shared_scratch, static_cast<size_t>(call.worker_scratch - call.shared_scratch)}};
+    for (int worker = 0; worker < call.workers; ++worker) {
+      written.emplace_back(call.ScratchOfWorker(worker), static_cast<size_t>(call.worker_scratch_stride));
+    }
     for (const Tensor& output : call.outputs) written.push_back(ExtentOf(output));
     std::memcpy(before_.data(), memory_.data(), memory_.size());
 
@@ -202,7 +206,7 @@ class Checker {
   Block before_;
   std::vector<Guard> guards_;
   std::vector<const Kernel*> kernels_;
-  TurnTakingPool pool_;
+  RotatingPool pool_;
   int64_t work_ = 0;
 };
 
@@ -225,7 +229,7 @@ void FillTensor(const Tensor& tensor, Dice& dice) {
 }
 
 Error RunChecked(const Plan& plan, const plan::Code& code, Dice& dice) {
-  if (code.arena_bytes() + plan.tables().state_bytes() > kMaxBlockBytes) return kTooMuchWork;
+  if (ArenaSizeFor(code, kWorkers).bytes + plan.tables().state_bytes() > kMaxBlockBytes) return kTooMuchWork;
   const Error error = Checker(plan, code).Check(dice);
   return error.code() == Code::kInternal ? error.In("a kernel wrote outside its results") : error;
 }

@@ -159,10 +159,8 @@ std::string Describe(const Gap& gap, const Outcomes& actual, const Outcomes& exp
 // Says which run gives other bits than `first`, if any does.
 std::string FindOtherBits(const std::string& text, const Subject& subject, const std::vector<HostTensors>& calls,
                           const Outcomes& first) {
-  PrepareOptions options = subject.options;
-  options.threads = 3;
-  PreparedGraph again(text, options);
-  testing::ReversingPool pool(options.threads);
+  PreparedGraph again(text, subject.options);
+  testing::ReversingPool pool(3);
   again.environment.observer = subject.observer;
   for (const bool is_warm : {false, true}) {
     // A warm start has only the Plan's bytes. This one also runs with fewer threads.

@@ -106,7 +106,7 @@ PrepareOptions OnlyPasses(const Names& passes) {
 }
 
 PreparedGraph::PreparedGraph(std::string_view text, const PrepareOptions& options)
-    : graph_(Parsed(text)), threads_(options.threads), error_(Prepare(options)) {}
+    : graph_(Parsed(text)), error_(Prepare(options)) {}
 
 Error PreparedGraph::Prepare(const PrepareOptions& options) {
   if (graph_->methods.empty()) return BadArgument("the text has no method");
@@ -135,7 +135,11 @@ Expected<HostTensors> PreparedGraph::Run(const HostTensors& inputs, size_t metho
   if (!error_.ok()) return error_;
   const Method& ports = graph_->methods.at(method);
   if (inputs.size() != ports.inputs.size()) return BadArgument("the test passes {} inputs", inputs.size());
-  PREHEAT_ASSIGN(Memory arena, Memory::Allocate(DefaultPlatform(), ArenaSizeFor(code(method), threads_).bytes));
+  PREHEAT_ASSIGN(
+      Memory arena,
+      Memory::Allocate(
+          DefaultPlatform(),
+          ArenaSizeFor(code(method), environment.pool != nullptr ? environment.pool->worker_count() : threads).bytes));
   std::memset(arena.data(), poison, arena.size());
 
   Executor executor(plan(), code(method));
@@ -149,8 +153,8 @@ Expected<HostTensors> PreparedGraph::Run(const HostTensors& inputs, size_t metho
   UndoLog undo_log(needs, state_, undo_storage);
   Environment own = environment;
   own.undo_log = &undo_log;
-  const bool starts_threads = own.pool == nullptr && threads_ > 1;
-  if (starts_threads) PREHEAT_TRY(DefaultPlatform().StartThreads(threads_, own.pool));
+  const bool starts_threads = own.pool == nullptr && threads > 1;
+  if (starts_threads) PREHEAT_TRY(DefaultPlatform().StartThreads(threads, own.pool));
   const Status status = executor.Run(own);
   if (starts_threads) DefaultPlatform().StopThreads(own.pool);
   logged_bytes_ = undo_log.used().size();
@@ -173,6 +177,7 @@ Names PreparedGraph::Kernels(size_t method) const {
 AssertionResult KeepsResults(std::string_view text, const PrepareOptions& options, const Trials& trials) {
   PreparedGraph plain(text, OnlyPasses({}));
   PreparedGraph changed(text, options);
+  changed.threads = trials.threads;
   if (!plain.error().ok()) return AssertionFailure() << "without passes: " << plain.error().message();
   std::mt19937 random(1);
   for (size_t method = 0; method < plain.graph().methods.size(); ++method) {

@@ -41,7 +41,8 @@ class PreparedGraph {
   // Continues as a warm start would, from a copy of the Plan's bytes and with a new state.
   void Restart();
 
-  Environment environment;  // Without a pool, a call starts as many threads as the options say.
+  Environment environment;  // Without a pool, a call starts `threads` threads.
+  int threads = 1;
   uint8_t poison = 0xFF;
 
   const Graph& graph() const { return *graph_; }  // The graph after the passes.
@@ -62,7 +63,6 @@ class PreparedGraph {
   std::shared_ptr<const LoadedPlan> loaded_;
   Memory state_;
   size_t logged_bytes_ = 0;
-  int threads_;
   Error error_;
 };
 
@@ -72,6 +72,7 @@ struct Trials {
   // Each item adds a call with exactly these inputs.
   std::vector<HostTensors> inputs = {};
   double tolerance = 1e-5;
+  int threads = 2;
 };
 
 // Whether each method gives with `options` what it gives with every pass off. Inputs are seeded random numbers: floats

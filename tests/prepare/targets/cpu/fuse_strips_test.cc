@@ -20,18 +20,15 @@ constexpr char kBlock[] = R"($a: f32[70,1,1,5] = random
     %y = conv(%deep, $c, _, %x) stride=[1,1] dilation=[1,1] groups=1
     yield(%y) })";
 
-PrepareOptions Fused(int threads = 1) {
-  PrepareOptions options = OnlyPasses({kPass, "fold_prepack", "reuse_in_place"});
-  options.threads = threads;
-  return options;
-}
+PrepareOptions Fused() { return OnlyPasses({kPass, "fold_prepack", "reuse_in_place"}); }
 
 TEST(FuseStrips, TheWideTensorsNeverExist) {
   const PreparedGraph graph(kBlock, Fused());
   EXPECT_THAT(graph.Kernels(), Contains("strip_conv"));
   EXPECT_LT(graph.code().arena_bytes(), 2 * 12 * 61 * 70 * sizeof(float) / 2);
   const Trials smaller{{{{1, 1, 1, 5}}, {{2, 7, 57, 5}}, {{0, 3, 3, 5}}}};
-  for (const int threads : {1, 3}) EXPECT_TRUE(KeepsResults(kBlock, Fused(threads), smaller));
+  for (const int threads : {1, 3})
+    EXPECT_TRUE(KeepsResults(kBlock, Fused(), {smaller.shapes, {}, smaller.tolerance, threads}));
 }
 
 TEST(FuseStrips, AConvThatDoesNotNarrowStaysApart) {
@@ -61,7 +58,7 @@ TEST(FuseStrips, AnyWindowsKeepTheResults) {
                                     channels, up_to(2), up_to(3), inputs, channels, up_to(5), up_to(5), up_to(3),
                                     channels, inputs, window(), window(), channels);
     ASSERT_THAT(PreparedGraph(text, Fused()).Kernels(), ElementsAre("strip_conv")) << text;
-    EXPECT_TRUE(KeepsResults(text, Fused(up_to(3)))) << text;
+    EXPECT_TRUE(KeepsResults(text, Fused(), {{}, {}, Trials().tolerance, up_to(3)})) << text;
   }
 }
 

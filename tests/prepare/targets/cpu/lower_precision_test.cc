@@ -24,7 +24,6 @@ constexpr char kNetwork[] = R"($w: f32[50,3,2,18] = random(-0.05, 0.05)
 PrepareOptions With(Request request) {
   PrepareOptions options;
   options.requests = {request};
-  options.threads = 2;
   return options;
 }
 

@@ -16,7 +16,6 @@ constexpr double kTolerance = 2e-4;  // For sums of hundreds of products of numb
 // the results stay the same.
 Names Selected(const std::string& text, const std::vector<std::vector<Shape>>& shapes = {}) {
   PrepareOptions options = OnlyPasses({"select_kernels", "fold_prepack", "alias_views", "reuse_in_place"});
-  options.threads = 2;
   EXPECT_TRUE(KeepsResults(text, options, {shapes, {}, kTolerance}));
   const PreparedGraph prepared(text, options);
   Names kernels;
