@@ -27,7 +27,7 @@ class Archive {
 
   // Opens the first file as the model. `fill` sees the ranges of all. The descriptor is closed at once.
   template <typename Fill>
-  Model Open(preheat_options options, const Fill& fill) {
+  Model Open(Options options, const Fill& fill) {
     const int descriptor = open((folder_ / "app.apk").c_str(), O_RDONLY);
     for (preheat_file_range& range : ranges_) range.descriptor = descriptor;
     fill(options, ranges_.data());
@@ -35,8 +35,8 @@ class Archive {
     close(descriptor);
     return model;
   }
-  Model Open(const preheat_options& options) {
-    return Open(options, [](preheat_options&, const preheat_file_range*) {});
+  Model Open(const Options& options) {
+    return Open(options, [](Options&, const preheat_file_range*) {});
   }
 
  private:
@@ -60,10 +60,9 @@ TEST(Assets, ServeAsDataFilesAndReplacementWeights) {
   const TemporaryFolder cache;
   Archive archive(paths);
   for (const preheat_cache_result result : {PREHEAT_CACHE_MISS, PREHEAT_CACHE_HIT}) {
-    const Model model = archive.Open(Cached(cache.path()), [](preheat_options& to, const preheat_file_range* ranges) {
-      to.data_ranges = &ranges[1];
-      to.slot_ranges = &ranges[2];
-      to.data_range_count = to.slot_range_count = 1;
+    const Model model = archive.Open(Cached(cache.path()), [](Options& to, const preheat_file_range* ranges) {
+      to.data_ranges.push_back(ranges[1]);
+      to.slot_ranges.push_back(ranges[2]);
     });
     EXPECT_EQ(model.Prepare().cache, result);
     EXPECT_EQ(Answer(model), expected);

@@ -147,6 +147,7 @@ class Storage {
  public:
   const char* Copy(const std::string& text) { return Keep(text).c_str(); }
   const char* Copy(const char* text) { return text != nullptr ? Copy(std::string(text)) : nullptr; }
+  static preheat_file_range Copy(preheat_file_range range) { return range; }
   preheat_bound Copy(preheat_bound bound) {
     bound.method = Copy(bound.method);
     return bound;
