@@ -1,4 +1,4 @@
-// What a method's arena holds over time, as its Plan tells.
+// Describes what a method's arena holds over time, from its Plan.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ struct ArenaUse {
     Kind kind;
     uint64_t offset;
     uint64_t bytes;
-    size_t first;  // The instructions from its writer to its last reader, in the order of the Plan.
+    size_t first;  // The block lives from its writer, `first`, to its last reader, `last`.
     size_t last;
     std::string label;
   };

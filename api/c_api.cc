@@ -1,4 +1,4 @@
-// Checks the C API's pointers, and turns errors into a status and a message. All else is Model's and Execution's.
+// Checks the C API's pointers, and turns errors into a status and a message. Model and Execution do the work.
 
 #include <preheat/version.h>
 
@@ -21,7 +21,8 @@ static_assert(PREHEAT_STRING == static_cast<int>(plan::Kind::String));
 thread_local std::string last_message;
 thread_local const char* last_message_text = "";
 
-// `present` says that no pointer which the call needs is null.
+// Runs an API function's body, and turns its error or exception into a status. `present` says that no pointer which
+// the body needs is null.
 template <typename Body>
 preheat_status Guard(const char* function, bool present, const Body& body) {
   try {

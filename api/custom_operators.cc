@@ -1,4 +1,4 @@
-// A custom call's operands are its tensor arguments, and then one stand-in for each result. A stand-in is a
+// A custom call's operands are its tensor arguments, and then one placeholder for each result. A placeholder is a
 // broadcast constant with the result's declared dtype and sizes, which is how those reach the shape rule.
 
 #include "api/custom_operators.h"
@@ -103,7 +103,7 @@ Status RunCustom(const Call& call) {
   return Ok();
 }
 
-// Random, since nothing says that the app's function gives the same result twice.
+// The kernel counts as random, since nothing says that the app's function gives the same result twice.
 constexpr Kernel kCustom = Kernel("custom")
                                .Attributes<CustomAttributes>("arguments kinds:[20] numbers:[20]")
                                .Inputs(0, kMaxInputs)

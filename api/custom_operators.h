@@ -9,13 +9,13 @@
 
 namespace preheat {
 
-// A custom kernel's name is this, and then its operator's.
+// A custom kernel's name is this prefix followed by its operator's name.
 inline constexpr char kCustomPrefix[] = "custom:";
 
 struct CustomAttributes {
   int64_t argument_count;
-  int64_t kinds[kMaxInputs];    // Each a preheat_kind.
-  int64_t numbers[kMaxInputs];  // Here and not among the operands, so that the shape rule sees them while preparing.
+  int64_t kinds[kMaxInputs];    // Each is a preheat_kind.
+  int64_t numbers[kMaxInputs];  // Numbers are attributes, so that the shape rule sees them while preparing.
 };
 
 // Makes a kernel of each operator that the app handed in. They belong to one model.

@@ -1,4 +1,4 @@
-// What the C API's opaque types are.
+// Defines the C API's opaque types.
 #pragma once
 
 #include <preheat/preheat.h>

@@ -8,7 +8,7 @@
 
 namespace preheat {
 
-// A list for the C API, in memory of its own.
+// A list of named values for the C API, which owns their names and contents.
 class NamedValues {
  public:
   NamedValues() = default;

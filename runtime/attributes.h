@@ -1,8 +1,8 @@
 // A kernel's attributes are a plain struct of 8-byte words: int64_t, double, enums over int64_t, and IntList.
 //
 // Plans store the words without their trailing zeros, so a struct can grow at its end as long as zero keeps the old
-// meaning. Any int64_t word can be bound to an integer that is computed at run time. The words come from files: a shape
-// rule checks each one that it or the kernel uses, enums included.
+// meaning. Any int64_t word can be dynamic, which means that an integer computed at run time sets it. The words come
+// from files: a shape rule checks each one that it or the kernel uses, enums included.
 //
 // A kernel describes its words for the graph's text form, as fields with spaces between them:
 //   name          an integer            name:f        a double          name:b    0 or 1
@@ -22,7 +22,7 @@ namespace preheat {
 
 inline constexpr size_t kMaxAttributeWords = 64;
 
-// One integer for each of up to kMaxRank axes.
+// Holds one integer for each of up to kMaxRank axes.
 struct IntList {
   int64_t count;
   int64_t items[kMaxRank];
@@ -52,7 +52,7 @@ Attributes ReadAttributes(Span<const int64_t> words) {
   return attributes;
 }
 
-// The words of an attribute struct, to hand to a Call.
+// Holds the words of an attribute struct in the form that a Call takes.
 template <typename Attributes>
 class Words {
  public:

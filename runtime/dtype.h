@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// The numbers are stored in Plans and shown by the C API: append only. As wide as an attribute word.
+// The numbers are stored in Plans and shown by the C API, so new ones go at the end. A DType fills an attribute word.
 enum class DType : int64_t {
   kNone = 0,  // An optional operand that is absent.
   kBool = 1,

@@ -68,7 +68,8 @@ std::byte* Executor::AddressOf(const plan::Tensor& entry) const {
   return ToAddress(table_[entry.space()]) + entry.offset();
 }
 
-// A descriptor's first word counts from the listed offset, so that one of zeros is an empty tensor in the right place.
+// A descriptor's first word counts from the listed offset, so that a descriptor of zeros is an empty tensor in the
+// right place.
 Tensor Executor::Locate(uint32_t tensor) const {
   const plan::Tensor& entry = code_.tensors[tensor];
   Tensor located = code_.Listed(entry);
@@ -113,7 +114,7 @@ Status Executor::Reshape(const Call& call, const Operands& operands) {
     PREHEAT_TRY(CheckResult(code_, entry, results[i]));
     Describe(entry, results[i].shape());
   }
-  // Dynamic sizes can make an operand one that is broadcast.
+  // With dynamic sizes, an operand that shares the result's memory may turn out to be broadcast.
   for (const Tensor& input : call.inputs) {
     if (call.kernel->elementwise && input.data == call.output().data) PREHEAT_TRY(CheckInPlace(input, call.output()));
   }

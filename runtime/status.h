@@ -5,7 +5,7 @@
 
 namespace preheat {
 
-// Chosen by what the caller can do about it. The numbers are those of the C API.
+// The kinds of failure, told apart by what the caller can do about them. The numbers are those of the C API.
 enum class Code : uint8_t {
   kOk = 0,
   kInvalidArgument = 1,  // An input or an option is at fault: correct it and call again.
@@ -22,8 +22,8 @@ struct [[nodiscard]] Status {
   static constexpr size_t kMaxNumbers = 4;
 
   Code code = Code::kOk;
-  int32_t instruction = -1;  // The instruction to blame, if any.
-  const char* what = "";     // Outlives the Status: a literal, as a rule.
+  int32_t instruction = -1;  // The instruction that failed, or -1.
+  const char* what = "";     // It must outlive the Status, so it is usually a literal.
   int64_t numbers[kMaxNumbers] = {};
 
   constexpr bool ok() const { return code == Code::kOk; }

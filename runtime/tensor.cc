@@ -11,7 +11,7 @@ int64_t Product(Span<const int64_t> sizes) {
   return product;
 }
 
-// Stable, so that axes which compare equal stay in row-major order.
+// The sort is stable, so that axes which compare equal stay in row-major order.
 template <typename IsOuter>
 void SortAxes(uint8_t* axes, int count, IsOuter is_outer) {
   for (int i = 1; i < count; ++i) {

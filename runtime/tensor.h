@@ -10,12 +10,12 @@
 namespace preheat {
 
 inline constexpr int kMaxRank = 16;
-// Of the arena, the state block, scratch, and each tensor that is not a view.
+// The alignment of the arena, the state block, scratch, and each tensor that is not a view.
 inline constexpr int64_t kAlignment = 64;
 // Kernels may read, and then ignore, this much past the last element of an operand or of scratch.
 inline constexpr int64_t kOverreadBytes = 64;
 
-// Where a tensor's elements are. Owns nothing. Strides count elements and are never negative.
+// A view of a tensor's elements, which it does not own. Strides count elements and are never negative.
 struct Tensor {
   void* data = nullptr;  // Null while preparing.
   DType dtype = DType::kNone;
@@ -36,7 +36,8 @@ struct Tensor {
   std::byte* at(int64_t offset) const { return as<std::byte>() + offset * ElementBytes(dtype); }
 
   int64_t ElementCount() const;
-  // From the first element to the end of the last; 0 if there is none, and kTooLarge on overflow.
+  // Counts the bytes from the first element to the end of the last. It is 0 if there is none, and kTooLarge on
+  // overflow.
   int64_t ExtentBytes() const;
   bool IsRowMajor() const;
 };
@@ -55,7 +56,7 @@ struct TensorType {
   uint8_t dim_order[kMaxRank] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};  // Outermost axis first.
   int64_t sizes[kMaxRank] = {};
 
-  // A static, row-major type. `sizes` has at most kMaxRank items.
+  // Makes a static, row-major type. `sizes` has at most kMaxRank items.
   static TensorType Of(DType dtype, Span<const int64_t> sizes);
   static TensorType Of(const Tensor& tensor) { return Of(tensor.dtype, tensor.shape()); }
 
@@ -63,8 +64,8 @@ struct TensorType {
   Span<const int64_t> shape() const { return {sizes, static_cast<size_t>(rank)}; }
   int64_t size(int64_t axis) const { return sizes[axis < 0 ? axis + rank : axis]; }
 
-  // The dtype and rank are known, the dim order is a permutation, and neither the bytes nor a stride exceed kMaxBytes.
-  // The functions below are for valid types.
+  // Whether the dtype and rank are known, the dim order is a permutation, and neither the bytes nor a stride exceed
+  // kMaxBytes. All functions after IsValid need a valid type.
   bool IsValid() const;
   int64_t ElementCount() const;
   int64_t ByteSize() const { return ElementCount() * ElementBytes(dtype); }
@@ -80,7 +81,7 @@ struct TensorType {
 
 bool SameShape(Span<const int64_t> a, Span<const int64_t> b);
 
-// The strides of a dense tensor. An empty axis counts as 1, as in PyTorch.
+// Computes the strides of a dense tensor. An empty axis counts as 1, as in PyTorch.
 void DenseStrides(Span<const int64_t> sizes, const uint8_t* dim_order, int64_t* strides);
 
 }  // namespace preheat

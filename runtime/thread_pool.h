@@ -13,7 +13,7 @@ class ThreadPool {
   // calling thread is worker 0.
   virtual void Run(int64_t count, int max_workers, Task task, const void* context) = 0;
 
-  // The caller included.
+  // Counts the workers, including the calling thread.
   virtual int worker_count() const = 0;
 
   // While a call is in progress, idle workers may wait busily for the next Run. Otherwise they sleep.

@@ -7,7 +7,7 @@
 
 namespace preheat {
 
-// A lowering to each kernel of `custom`, which outlives them.
+// Returns a lowering for each kernel of `custom`, which must outlive the lowerings.
 std::vector<Operator> CustomLowerings(const CustomOperators& custom);
 
 }  // namespace preheat

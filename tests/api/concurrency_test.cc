@@ -1,4 +1,4 @@
-// Everything that may happen at once, at once. The preset `races` runs this under ThreadSanitizer.
+// Uses models and executions from many threads at once. The preset `races` runs this under ThreadSanitizer.
 
 #include <atomic>
 #include <thread>

@@ -4,7 +4,7 @@
 
 namespace preheat::api_testing {
 
-// The real platform. It counts the requests that can fail, refuses some, and tracks what is not yet given back.
+// Wraps the real platform. It counts the requests that can fail, refuses some, and tracks what is not yet given back.
 class FailingPlatform : public Platform {
  public:
   static constexpr Status kFault = Failure(Code::kIo, "an injected fault");

@@ -24,7 +24,7 @@ struct Tally {
   int fallbacks = 0;
 };
 
-// False once the life ended before the refusal.
+// Returns false if the model was closed before the refused request was reached.
 bool LiveWithRefusal(const Scenario& scenario, const Life& expected, bool is_warm, int first, int last, Tally& tally) {
   const TemporaryFolder folder;
   const std::string cache = folder / "cache";
@@ -76,7 +76,7 @@ TEST(Faults, EachRefusalByThePlatformGivesAnErrorOrTheFallback) {
   }
 }
 
-// Gives the first status that is no success. Allocates nothing itself.
+// Returns the first status that is not a success. It allocates nothing itself.
 preheat_status CallThroughC(preheat_model* model, Span<float> output) {
   const preheat_method* method = preheat_method_at(model, 0);
   alignas(int64_t) static float zeros[4096];

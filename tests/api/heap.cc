@@ -14,7 +14,7 @@ std::atomic<int64_t> last_refused{-1};
 
 namespace {
 
-// Relaxed, or ThreadSanitizer would take each allocation for a synchronization.
+// The counters are relaxed, or ThreadSanitizer would take each allocation for a synchronization.
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
 void* TryAllocate(size_t bytes, size_t alignment = alignof(std::max_align_t)) {

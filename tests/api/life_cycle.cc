@@ -17,7 +17,7 @@ std::vector<const char*> Pointers(const std::vector<std::string>& texts) {
   return pointers;
 }
 
-// Floats get a wave, and all else zeros.
+// Calls a method, and appends its first output. Inputs of f32 are waves, and the others are zeros.
 Error Call(Execution& execution, size_t method, const Scenario& scenario, std::vector<std::byte>& outputs) {
   const preheat_method& types = execution.model().signature(method).method();
   std::vector<preheat_value> inputs(types.inputs, types.inputs + types.input_count);

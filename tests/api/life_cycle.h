@@ -1,4 +1,4 @@
-// A model's whole life on a platform of the test's choice.
+// Runs a model from opening to closing, on a platform of the test's choice.
 #pragma once
 
 #include <string>
@@ -12,10 +12,10 @@ struct Scenario {
   std::string path;
   std::vector<std::string> data_paths = {};
   std::vector<std::string> slot_paths = {};
-  std::vector<int64_t> sizes = {};  // Of the one f32 input, if the file has none.
+  std::vector<int64_t> sizes = {};  // The sizes of the one f32 input, if the file has no shapes.
 };
 
-// Each kind of file, and each kind of thing that preparing and running hold.
+// The scenarios cover each kind of file, and each kind of resource that preparing and running hold.
 std::vector<Scenario> Scenarios();
 
 struct Life {

@@ -1,4 +1,4 @@
-// What the library takes from the system.
+// Tests what the library takes from the system.
 
 #include <gtest/gtest.h>
 

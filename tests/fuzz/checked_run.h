@@ -10,7 +10,7 @@ namespace preheat::fuzz {
 // Larger blocks would take longer to check than to run.
 inline constexpr uint64_t kMaxBlockBytes = 1 << 20;
 
-// Mostly small numbers, which are fit to be indices and sizes.
+// Fills a tensor with mostly small numbers, which are fit to be indices and sizes.
 void FillTensor(const Tensor& tensor, Dice& dice);
 
 // Calls a method of a linked Plan on seeded inputs: at their bounds, and then at smaller sizes. While a kernel runs,

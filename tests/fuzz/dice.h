@@ -5,7 +5,7 @@
 
 namespace preheat::fuzz {
 
-// Seeded choices, by SplitMix64.
+// Makes seeded choices with SplitMix64.
 class Dice {
  public:
   explicit Dice(uint64_t seed) : state_(seed) {}
@@ -24,7 +24,7 @@ class Dice {
     return list[Below(std::size(list))];
   }
 
-  // Mostly small, and else next to a power of two, of either sign.
+  // Returns a number that is mostly small, and otherwise next to a power of two, of either sign.
   int64_t Integer() {
     if (!OneIn(3)) return Between(-2, OneIn(3) ? 40 : 6);
     constexpr int kPowers[] = {6, 7, 8, 15, 16, 20, 24, 30, 31, 32, 40, 47, 48, 62, 63};

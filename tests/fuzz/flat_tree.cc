@@ -29,7 +29,7 @@ bool IsUnion(const Item& item) { return item.field != nullptr && item.field->typ
 bool IsScalar(const Item& item) { return item.kind == Kind::kInteger || item.kind == Kind::kReal; }
 bool IsStruct(const Item& item) { return item.object != nullptr && item.object->is_struct(); }
 
-// That of the field, or of its elements.
+// Returns the type of the field, or of its elements.
 BaseType TypeOf(const reflection::Field& field) {
   return IsList(field) ? field.type()->element() : field.type()->base_type();
 }

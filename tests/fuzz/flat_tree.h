@@ -16,7 +16,7 @@ namespace preheat::fuzz {
 struct Item {
   enum class Kind : uint8_t { kInteger, kReal, kText, kList, kObject };
 
-  // The field of a table or struct, which must exist.
+  // Returns a field of a table or struct, which must exist.
   Item& operator[](std::string_view name);
 
   const reflection::Field* field = nullptr;  // Null for the root.
@@ -34,11 +34,11 @@ class FlatFormat {
   // `schema` is the name of a file in schema/, without its ending.
   explicit FlatFormat(const std::string& schema);
 
-  // Nothing if an offset leads outside the buffer. The root's table is the schema's, unless one is named.
+  // Returns nothing if an offset leads outside the buffer. The root's table is the schema's, unless one is named.
   std::optional<Item> Read(std::string_view buffer, const char* root = nullptr) const;
   std::string Write(const Item& root, const char* identifier) const;
 
-  // With default contents.
+  // Makes an element of a list, with default contents.
   Item NewElement(const Item& list) const;
   // Makes a union the member of this name or number, with default contents.
   Item& Choose(Item& item, std::string_view member) const;
@@ -60,7 +60,7 @@ class FlatFormat {
   std::string bytes_;
 };
 
-// libFuzzer's own mutation.
+// Applies libFuzzer's own mutation to some bytes.
 void MutateBytes(std::string& bytes);
 
 }  // namespace preheat::fuzz

@@ -20,7 +20,7 @@ const FlatFormat& ProgramFormat() {
   return kFormat;
 }
 
-// The number after the last `words`, or -1.
+// Returns the number after the last `words`, or -1.
 int64_t NumberAfter(const std::string& text, std::string_view words) {
   const size_t at = text.rfind(words);
   return at != std::string::npos ? std::strtoll(text.c_str() + at + words.size(), nullptr, 10) : -1;
@@ -119,7 +119,7 @@ class MethodEditor {
     return i < call["arguments"].items.size() ? call["arguments"].items[i].integer : -1;
   }
 
-  // Without the out tensors and the return slot.
+  // This leaves out the out tensors and the return slot.
   size_t InputCount(Item& call) {
     const size_t count = call["arguments"].items.size() - 1;
     Item* list = MemberAt(method_["values"], Argument(call, count), "contents", "preheat.wire.TensorList");
@@ -141,7 +141,7 @@ class MethodEditor {
     tensor["dim_order"].items.clear();
   }
 
-  // With the type of value `like`, if that is a tensor.
+  // The new value has the type of the value `like`, if that is a tensor.
   int64_t AddTensor(int64_t like, bool is_input) {
     constexpr const char* kDTypes[] = {"f32",  "f32", "f32", "f32", "f32", "i64", "i64",
                                        "bool", "i8",  "u8",  "f16", "c64", "i32", "f64"};

@@ -12,7 +12,7 @@
 namespace preheat::fuzz {
 namespace {
 
-// Each is an opcode with its operand.
+// Each token is an opcode with its operand.
 using Tokens = std::vector<std::string>;
 
 bool IsText(const std::string& token) { return token[0] == 'X'; }
@@ -51,7 +51,7 @@ Tokens Split(const std::string& pickle) {
   return tokens;
 }
 
-// A place where tokens fit, or else the count.
+// Returns a place where tokens fit, or else the count.
 template <typename Fits>
 size_t Choose(const Tokens& tokens, size_t length, Dice& dice, Fits fits) {
   std::vector<size_t> places;
@@ -89,7 +89,7 @@ std::vector<Operator> AllOperators() {
   return all;
 }
 
-// For one that takes as many arguments.
+// The operator is swapped for one that takes as many arguments.
 void ReplaceOperator(Tokens& tokens, Dice& dice) {
   static const std::vector<Operator> kOperators = AllOperators();
   const size_t at = Choose(tokens, 3, dice, [](const std::string* run) {

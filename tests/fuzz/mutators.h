@@ -14,7 +14,7 @@ struct Mutation {
   Dice dice;
 };
 
-// Each gives false, and leaves the input alone, if it cannot read it.
+// Each mutator returns false, and leaves the input alone, if it cannot read the input.
 bool MutateProgram(Mutation& mutation);
 bool MutatePayload(Mutation& mutation);
 bool MutateDataFile(Mutation& mutation);
@@ -26,7 +26,7 @@ bool MutatePtl(Mutation& mutation);
 // Whether MutateProgram would try to mend an input that was refused so.
 bool CanMendProgram(const std::string& refusal);
 
-// Zeros where the input is too short.
+// Reads a number from the input, with zeros where the input is too short.
 template <typename Number>
 Number NumberAt(const std::string& input, size_t at) {
   Number number{};

@@ -10,10 +10,10 @@
 
 namespace preheat::fuzz {
 
-// Without compression or checksums.
+// Writes a zip archive without compression.
 std::string Zipped(const ptl::Archive& archive);
 
-// One for each distinct call of the cases under a folder.
+// Makes a seed for each distinct call of the cases under a folder.
 Inputs PtlSeeds(const std::string& folder);
 
 }  // namespace preheat::fuzz

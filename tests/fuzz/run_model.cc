@@ -17,7 +17,7 @@ namespace {
 constexpr size_t kMaxMethods = 3;
 
 // The verifier must accept whatever Preheat itself has prepared.
-Error BlameOwnPlan(const Error& error) {
+Error AsFindingIfUnsound(const Error& error) {
   const bool is_unsound = error.message().rfind("the buffer: the Plan is not sound", 0) == 0;
   return is_unsound && error.code() != Code::kOutOfMemory ? Error(Code::kInternal, "{}", error.message()) : error;
 }
@@ -31,7 +31,7 @@ class Arguments {
     }
   }
 
-  // As tests/fuzz/ptl_seeds.h describes them.
+  // Reads arguments in the form that tests/fuzz/ptl_seeds.h describes.
   explicit Arguments(std::string_view described) {
     const auto next = [&] {
       const uint8_t byte = described.empty() ? 0 : described[0];
@@ -87,7 +87,7 @@ bool HasFixedWork(const plan::Code& stored) {
 Error RunMethod(preheat_model* model, size_t index, const Arguments& example, Dice& dice) {
   const preheat_method& method = *preheat_method_at(model, index);
   const Expected<Model::Prepared> prepared = model->model->Prepare(index, example.values());
-  if (!prepared.ok()) return model->model->is_saved_plan() ? prepared.error() : BlameOwnPlan(prepared.error());
+  if (!prepared.ok()) return model->model->is_saved_plan() ? prepared.error() : AsFindingIfUnsound(prepared.error());
   PREHEAT_TRY(RunChecked(prepared->plan->plan(), *prepared->entry->code, dice));
 
   // The C API finds a method by its name, which need not be this one's alone.
@@ -103,7 +103,7 @@ Error RunMethod(preheat_model* model, size_t index, const Arguments& example, Di
 
 Error RunMethods(Bytes file, const preheat_options& options, Dice& dice) {
   const Expected<ModelHandle> model = OpenModel(file, options);
-  if (!model.ok()) return Plan::HasMagic(file) ? model.error() : BlameOwnPlan(model.error());
+  if (!model.ok()) return Plan::HasMagic(file) ? model.error() : AsFindingIfUnsound(model.error());
   const preheat_named_value* files = nullptr;
   size_t count = 0;
   Error outcome = ErrorOf(preheat_extra_files(model->get(), &files, &count));

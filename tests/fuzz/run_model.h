@@ -17,7 +17,7 @@ using ExecutionHandle = std::unique_ptr<preheat_execution, void (*)(preheat_exec
 Error ErrorOf(preheat_status status);
 Error Worse(Error first, Error second);
 
-// With one thread. The bytes are kept.
+// Opens a model with one thread. The bytes are kept.
 Expected<ModelHandle> OpenModel(Bytes file, preheat_options options = PREHEAT_OPTIONS_INIT);
 Expected<ExecutionHandle> NewExecution(preheat_model* model);
 
@@ -27,7 +27,7 @@ Error CallMethod(preheat_execution* execution, const preheat_method& method, Dic
 // Opens a file of any format, and prepares and runs its first few methods.
 Error RunFile(Bytes file, Dice& dice);
 
-// The same for a graph that has been imported.
+// Prepares and runs the first few methods of a graph that has been imported.
 Error RunGraph(Graph& graph, Dice& dice);
 
 }  // namespace preheat::fuzz

@@ -137,7 +137,7 @@ Error TrySafetensors(std::string_view input) {
   return RunSources(sources, DiceFor(input));
 }
 
-// One for each weight.
+// Makes one seed for each weight.
 Inputs SafetensorsSeeds(const std::string& /*folder*/) {
   const Expected<std::unique_ptr<Graph>> graph = Import(DataModels()[0].With(DataModels()[0].replaced.bytes()));
   Inputs seeds;
@@ -156,7 +156,7 @@ Inputs SafetensorsSeeds(const std::string& /*folder*/) {
 
 // ---- The XNNPACK payload ----
 
-// What a program would declare for an argument.
+// Returns the type that a program would declare for an argument.
 TensorType ArgumentType(const XnnpackValue& value) {
   using xnn::DataType;
   const DataType type = value.tensor->type();

@@ -15,7 +15,7 @@ struct Target {
   const char* name;
   // Reads an input, and prepares and runs what that accepts. Gives the first refusal. Code::kInternal is a finding.
   Error (*try_input)(std::string_view input);
-  // Inputs that it accepts, made from the models in a folder, at any depth, or else from the fixtures.
+  // Makes inputs that the target accepts, from the models in a folder, at any depth, or else from the fixtures.
   Inputs (*seeds)(const std::string& folder);
 };
 
@@ -23,7 +23,7 @@ Span<const Target> Targets();
 
 std::string Contents(const std::string& path);
 
-// The files under a folder whose names end so, sorted.
+// Lists, in sorted order, the files under a folder whose names have this ending.
 std::vector<std::string> PathsIn(const std::string& folder, std::string_view ending);
 
 }  // namespace preheat::fuzz

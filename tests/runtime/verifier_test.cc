@@ -1,4 +1,4 @@
-// Plans that no writer of ours makes. tests/fuzz has many more.
+// Tests the verifier on Plans that Preheat would never write. tests/fuzz has many more.
 
 #include "runtime/verifier.h"
 
@@ -18,12 +18,12 @@ using ::testing::HasSubstr;
 
 struct PlanSpec {
   std::string method_name = "forward";
-  int method_copies = 1;  // All of one table.
+  int method_copies = 1;  // The method is listed this many times, with one table.
   uint64_t arena_bytes = 1024;
   uint64_t state_bytes = 0;
   // The sizes and strides of two tensors at one address.
   std::vector<int64_t> numbers = {2, 3, 3, 1, 2, 3, 3, 1};
-  bool divides = false;  // The first by itself, into the second.
+  bool divides = false;  // The code divides the first tensor by itself, into the second.
 };
 
 std::string Verdict(const PlanSpec& spec) {
