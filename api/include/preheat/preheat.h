@@ -35,6 +35,14 @@ extern "C" {
 #define PREHEAT_API
 #endif
 
+/* C lets a caller store any number in an enum, and the library must be able to read a wrong one in order to refuse it.
+ * C++ allows that only for an enum with a fixed type. Firmware's short enums keep the size that C gives them. */
+#if defined(__cplusplus) && !(defined(__ARM_SIZEOF_MINIMAL_ENUM) && __ARM_SIZEOF_MINIMAL_ENUM == 1)
+#define PREHEAT_ENUM_BASE : int
+#else
+#define PREHEAT_ENUM_BASE
+#endif
+
 /* ---- Errors ---- */
 
 typedef enum preheat_status {
@@ -64,7 +72,7 @@ PREHEAT_API preheat_status preheat_cpu_features(const char** names);
 
 /* ---- Values ---- */
 
-typedef enum preheat_dtype {
+typedef enum preheat_dtype PREHEAT_ENUM_BASE {
   PREHEAT_NO_DTYPE = 0,
   PREHEAT_BOOL = 1, /* One byte. */
   PREHEAT_U8 = 2,
@@ -87,7 +95,7 @@ typedef enum preheat_dtype {
 PREHEAT_API size_t preheat_dtype_bytes(preheat_dtype dtype);
 PREHEAT_API const char* preheat_dtype_name(preheat_dtype dtype);
 
-typedef enum preheat_kind {
+typedef enum preheat_kind PREHEAT_ENUM_BASE {
   PREHEAT_NONE = 0,
   PREHEAT_TENSOR = 1,
   PREHEAT_INTEGER = 2,
@@ -147,7 +155,7 @@ typedef struct preheat_custom_operator {
 } preheat_custom_operator;
 
 /* How the matmuls and convs of an f32 model compute. Inputs and outputs stay f32. `preheat verify` tells the loss. */
-typedef enum preheat_precision {
+typedef enum preheat_precision PREHEAT_ENUM_BASE {
   PREHEAT_FULL_PRECISION = 0,
   PREHEAT_HALF_PRECISION = 1, /* In bf16 or f16, if the CPU has such arithmetic, and else in f32. */
   PREHEAT_INT8_WEIGHTS = 2    /* With 8-bit weights, and operands that are rounded to 8 bits while running. */
