@@ -99,6 +99,8 @@ TEST(CppHeader, OptionsOwnTheirStringsAndLists) {
   original->bounds = {{text.c_str(), 0, 1, 128}, {nullptr, 1, 0, 4}};
   original->custom_operators.push_back({text.c_str(), nullptr, nullptr, nullptr});
   original->slots.push_back({text.c_str(), Input(kBlank, {4, 16}).get()});
+  original->data_ranges = {{3, 4100, 64}};
+  original->slot_ranges.push_back({4, 0, 0});
   Options copy = *original;
   text.assign("lost");
   original->cache_dir = "other";
@@ -119,6 +121,8 @@ TEST(CppHeader, OptionsOwnTheirStringsAndLists) {
   EXPECT_STREQ(seen.custom_operators[0].name, "kept");
   EXPECT_STREQ(seen.slots[0].name, "kept");
   EXPECT_EQ(ElementCount(seen.slots[0].value), 64U);
+  EXPECT_EQ(seen.data_ranges[0].offset, 4100U);
+  EXPECT_EQ(seen.slot_ranges[0].descriptor, 4);
 
   copy.data_paths = {};
   copy.cache_dir = nullptr;
