@@ -201,7 +201,7 @@ Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
   PREHEAT_ASSIGN(const std::vector<Memory> set_aside, SetAside(method, inputs));
   for (;;) {
     bool found_damage = false;
-    const Error error = Call(prepared, inputs, set_aside, found_damage);
+    Error error = Call(prepared, inputs, set_aside, found_damage);
     if (!found_damage) return error;
     PREHEAT_TRY(model_->Repair(*prepared.plan, error, &cancelled_));
     PREHEAT_ASSIGN(prepared, Resolve(method, inputs));

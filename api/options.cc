@@ -80,9 +80,8 @@ Error ReadSlots(const preheat_options& in, Options& options) {
 }
 
 Error ReadSpeedOptions(const preheat_options& in, Options& options) {
-  std::underlying_type_t<preheat_precision> precision = 0;
-  std::memcpy(&precision, &in.precision, sizeof(precision));  // It may hold any number.
-  if (precision > PREHEAT_INT8_WEIGHTS) return BadArgument("there is no precision {}", static_cast<int>(precision));
+  const int precision = in.precision;
+  if (precision < 0 || precision > PREHEAT_INT8_WEIGHTS) return BadArgument("there is no precision {}", precision);
   options.precision = in.precision;
   options.tune = in.tune != 0;
   const std::string target = options.target.value_or("");
