@@ -79,6 +79,7 @@ Error Execution::SnapshotState(Span<std::byte> snapshot) const {
 }
 
 Error Execution::RestoreState(Bytes snapshot) {
+  PREHEAT_TRY(model_->CheckWeightsAreUnchanged());
   PREHEAT_TRY(ReadSnapshot(plan(), snapshot, state_.data()));
   is_state_partly_updated_ = false;
   return {};

@@ -11,6 +11,7 @@ size_t SnapshotBytes(const Plan& plan);
 Error WriteSnapshot(const Plan& plan, const std::byte* state, Span<std::byte> snapshot);
 
 // Restores the state from a snapshot. It checks the snapshot first, so a failure leaves the state as it was.
+// States that the snapshot's release did not keep get their initial contents, which are read from the Plan's weights.
 Error ReadSnapshot(const Plan& plan, Bytes snapshot, std::byte* state);
 
 }  // namespace preheat

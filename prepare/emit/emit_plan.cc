@@ -63,7 +63,7 @@ Expected<PlanImage> EmitPlan(Graph& graph, const std::map<const Method*, Schedul
     const auto name = builder.CreateString(state.name);
     const auto type = EmitType(builder, state.type);
     const int64_t initial = state.initial != nullptr ? shared.weights.Add(*state.initial, state.type) : -1;
-    states.push_back(plan::CreateStateEntry(builder, name, type, state_bytes, initial));
+    states.push_back(plan::CreateStateEntry(builder, name, type, state_bytes, initial, state.is_added));
     shared.state_offsets.push_back(state_bytes);
     state_bytes = SaturatingAdd(state_bytes, RoundUp(state.type.ByteSize(), kAlignment));
   }

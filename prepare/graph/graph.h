@@ -114,6 +114,7 @@ struct State {
   std::string name;
   TensorType type;           // Always static.
   Value* initial = nullptr;  // A constant, or null for zeros.
+  bool is_added = false;     // The snapshots of the first release lack this state. Such states come last.
 };
 
 struct Method {

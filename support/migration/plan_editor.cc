@@ -183,7 +183,8 @@ FlatBufferBuilder PlanEditor::Emit(const Relocation* relocation, uint64_t cache_
   std::vector<Offset<plan::StateEntry>> states;
   for (const plan::StateEntry* state : *tables.states()) {
     const int64_t initial = state->initial() < 0 ? -1 : static_cast<int64_t>(moved(state->initial()));
-    states.push_back(plan::CreateStateEntry(builder, old(state->name()), old(state->type()), state->offset(), initial));
+    states.push_back(plan::CreateStateEntry(builder, old(state->name()), old(state->type()), state->offset(), initial,
+                                            state->is_added()));
   }
   std::vector<Offset<plan::ExtraFile>> files;
   for (uint32_t i = 0; i < flatbuffers::VectorLength(tables.extra_files()); ++i) {

@@ -26,12 +26,36 @@ struct FlowState {
   bool is_reachable = true;
 };
 
+// Whether an operator is one of the views whose writes count as indirect.
+bool IsComplexView(const Signature& signature) {
+  return signature.name == "aten::imag" || signature.name == "aten::view_as_real" ||
+         signature.name == "aten::view_as_complex";
+}
+
 class MutationAnalyzer {
  public:
   MutationAnalyzer(const Bytecode& bytecode, Heap& heap) : bytecode_(bytecode), heap_(heap) {}
 
-  // Analyzes all methods until a fixed point is reached, because one method may read what another stores.
   Expected<Mutations> Run(const std::vector<const Function*>& methods, const Item& root) {
+    PREHEAT_TRY(Converge(methods, root));
+    mutations_.written = written_;
+    if (has_complex_views_) {
+      follows_complex_views_ = true;
+      PREHEAT_TRY(Converge(methods, root));
+      mutations_.written_indirectly.merge(written_);
+    }
+    for (const auto& [serial, statistic] : running_statistics_) {
+      if (observed_.count(serial) != 0) mutations_.written_indirectly.emplace(serial, statistic);
+    }
+    for (const auto& [attribute, object] : read_first_) {
+      if (assigned_.count(attribute) != 0) mutations_.reassigned.emplace(attribute, object);
+    }
+    return std::move(mutations_);
+  }
+
+ private:
+  // Analyzes all methods until a fixed point is reached, because one method may read what another stores.
+  Error Converge(const std::vector<const Function*>& methods, const Item& root) {
     do {
       changed_ = false;
       for (const Function* method : methods) {
@@ -43,16 +67,9 @@ class MutationAnalyzer {
       }
       if (heap_.exhausted()) return Unsupported("its code takes too many steps to analyze");
     } while (changed_);
-    for (const auto& [serial, statistic] : running_statistics_) {
-      if (observed_.count(serial) != 0) mutations_.written.emplace(serial, statistic);
-    }
-    for (const auto& [attribute, object] : read_first_) {
-      if (assigned_.count(attribute) != 0) mutations_.reassigned.emplace(attribute, object);
-    }
-    return std::move(mutations_);
+    return {};
   }
 
- private:
   static AbstractValue Exactly(const Item& item) {
     AbstractValue value{item, {}, {}};
     if (item.has_box()) value.is.emplace(item.box->serial, item);
@@ -141,7 +158,7 @@ class MutationAnalyzer {
       if (std::max(flag, target) >= arguments.size()) continue;
       const std::optional<Item>& known = arguments[flag].exact;
       if (known && known->IsIdentical(Item::Bool(false))) continue;
-      Mark(write.update.empty() ? mutations_.written : running_statistics_, arguments[target], true);
+      Mark(write.update.empty() ? mutations_.written_indirectly : running_statistics_, arguments[target], true);
       is_statistic[target] = known.has_value() && !write.update.empty();
     }
     for (size_t i = 0; i < arguments.size(); ++i) {
@@ -152,9 +169,14 @@ class MutationAnalyzer {
   void CallTensorOperator(const Signature& signature, const AbstractValues& arguments, FlowState& flow) {
     NoteConditionalWrites(signature, arguments);
     AbstractValue result;
+    if (IsComplexView(signature) && !arguments.empty()) {
+      has_complex_views_ = true;
+      if (follows_complex_views_) Mark(result.is, arguments[0], true);
+      return Push(flow, result, signature.result_count);
+    }
     for (size_t i = 0; i < arguments.size(); ++i) {
       const bool is_written = (i == 0 && signature.in_place) || i + signature.out_count >= arguments.size();
-      if (is_written) Mark(mutations_.written, arguments[i], true);
+      if (is_written) Mark(written_, arguments[i], true);
       if (!is_written && (i > 0 || signature.sharing == Sharing::kNever)) continue;
       // The argument or the result may be a list of tensors.
       Add(result.is, Holding({arguments[i]}).holds);
@@ -371,12 +393,15 @@ class MutationAnalyzer {
   const Bytecode& bytecode_;
   Heap& heap_;
   Mutations mutations_;
+  Boxes written_;
   Boxes escaped_;  // Boxes that were stored in some container or object, so any container or object may yield them.
   // A norm in training mode updates these tensors, but that needs state only if they are among the observed ones.
   Boxes running_statistics_;
   Boxes observed_;
   std::map<Attribute, AbstractValue> assigned_;
   std::map<Attribute, Item> read_first_;
+  bool has_complex_views_ = false;
+  bool follows_complex_views_ = false;
   bool changed_ = false;
   int depth_ = 0;
 };

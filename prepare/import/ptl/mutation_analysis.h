@@ -15,6 +15,9 @@ struct Mutations {
   using Attribute = std::pair<size_t, size_t>;
 
   std::map<size_t, Item> written;  // Tensors that are written in place.
+  // Tensors that are written through a complex view or under an operator's flag. The first release kept no state for
+  // those that are not also in `written`, so their states must follow all others for its snapshots to fit.
+  std::map<size_t, Item> written_indirectly;
   std::map<size_t, Item> changed;  // Lists and dicts that are changed.
   // Attributes that are assigned and that some call reads before assigning, each mapped to its object.
   std::map<Attribute, Item> reassigned;

@@ -22,9 +22,9 @@ class States::Finder {
   Finder(Module& module, const Mutations& mutations) : module_(module), m_(module.loader), mutations_(mutations) {}
 
   Expected<States> Run() {
-    for (const auto& [serial, tensor] : mutations_.written) {
-      if (const View* view = UsableView(tensor)) written_.emplace(view->storage->serial, view->storage);
-    }
+    const Storages direct = StoragesOf(mutations_.written);
+    written_ = StoragesOf(mutations_.written_indirectly);
+    written_.insert(direct.begin(), direct.end());
     for (const auto& [attribute, object] : mutations_.reassigned) {
       const Box& owner = *object.box;
       const size_t index = attribute.second;
@@ -38,17 +38,34 @@ class States::Finder {
       if (seen_.count(container.box) == 0)
         states_.places_.push_back({container, {}, TreeOf(container, *container.box->path, 0)});
     }
-    for (const auto& [serial, storage] : written_) {
-      if (seen_.count(storage) != 0 || MayOverlapAnother(*storage)) continue;
-      states_.storages_.push_back(
-          {storage, Add(storage->path != nullptr ? *storage->path : "", storage->items[0].value)});
-    }
+    AddStorages(direct, false);
+    AddStorages(written_, true);
     m_.Step();
     PREHEAT_TRY(m_.b.TakeError());
     return std::move(states_);
   }
 
  private:
+  using Storages = std::map<size_t, Box*>;
+
+  static Storages StoragesOf(const std::map<size_t, Item>& tensors) {
+    Storages storages;
+    for (const auto& [serial, tensor] : tensors) {
+      if (const View* view = UsableView(tensor)) storages.emplace(view->storage->serial, view->storage);
+    }
+    return storages;
+  }
+
+  // Gives a state to each storage that has none yet.
+  void AddStorages(const Storages& storages, bool is_added) {
+    for (const auto& [serial, storage] : storages) {
+      if (!seen_.insert(storage).second || MayOverlapAnother(*storage)) continue;
+      states_.storages_.push_back(
+          {storage, Add(storage->path != nullptr ? *storage->path : "", storage->items[0].value)});
+      m_.b.graph().states.back().is_added = is_added;
+    }
+  }
+
   // Whether a storage may overlap another tensor, either in the file or because __setstate__ made a view of it.
   bool MayOverlapAnother(Box& storage) const {
     return module_.holders.overlapping.count(&storage) != 0 || m_.tensors.IsUncertain(storage);
@@ -94,7 +111,7 @@ class States::Finder {
   Machine& m_;
   const Mutations& mutations_;
   States states_;
-  std::map<size_t, Box*> written_;
+  Storages written_;
   std::set<const Box*> seen_;
 };
 

@@ -67,7 +67,12 @@ class TensorCall {
     if (flag.Is(Kind::kComputed)) m_.Reject(flag, "a flag that is known while preparing");
     if (!flag.is_known_number() || flag.AsReal() == 0 || !target.Is(Kind::kTensor)) return;
     if (write.update.empty()) {
-      m_.tensors.Write(target, Checked(result.value), result.quantization);
+      // The result has the target's scale and zero point, but is i8 even if the target is a stored u8 tensor.
+      const View& view = m_.tensors.ViewOf(target);
+      const Datum levels = view.type().dtype == DType::kU8
+                               ? Invoke(m_.b, *SignatureInFormula("int_repr"), {result}, options_.operator_version)
+                               : result;
+      if (m_.ok()) m_.tensors.Write(target, Checked(levels.value), view.quantization);
       returned = target;
       return;
     }

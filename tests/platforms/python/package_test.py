@@ -178,6 +178,31 @@ def test_bounds_lower_the_arena():
         small.run(np.zeros((3, 7), np.float32))
 
 
+@pytest.mark.parametrize("saved", [False, True], ids=["model", "saved_plan"])
+@pytest.mark.parametrize("name, kept", [("added_states", 2), ("only_added_states", 0)])
+def test_a_snapshot_of_the_first_release_restores_its_states_and_resets_the_rest(name, kept, saved, tmp_path):
+    """That release wrote each snapshot after the first of two calls with equal inputs. The first `kept` outputs show
+    the states that it had, and the other outputs show those that it lacked."""
+    folder = FIXTURES.parent / "ptl/scripts" / name
+    snapshot = (FIXTURES.parent / f"formats/1/snapshots/{name}.snapshot").read_bytes()
+    case = read_case(folder)
+    first, second = case["calls"]
+    model = preheat.load(folder / "model.ptl", cache=None)
+    for _ in range(3):
+        model.run(*first["inputs"])
+    if saved:
+        model.save_plan(tmp_path / "model.plan")
+        model = preheat.load(tmp_path / "model.plan", cache=None)
+        model.run(*first["inputs"])
+    assert len(snapshot) < len(model.snapshot_state())
+    model.restore_state(snapshot)
+    expected = second["outputs"][:kept] + first["outputs"][kept:]
+    for actual, wanted in zip(model.run(*second["inputs"]), expected, strict=True):
+        compare(actual, wanted, case)
+    with pytest.raises(preheat.Error, match="another model"):
+        load("state/running_mean").restore_state(snapshot)
+
+
 def test_state_resets_restores_and_is_independent():
     name = "state/running_mean"
     model = load(name)

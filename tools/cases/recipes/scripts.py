@@ -326,6 +326,45 @@ def hidden_writes() -> Recipe:
     return Recipe(str(HiddenWrites.__doc__), module, torch.jit.script(deepcopy(module)), samples(3, 2, 3, 4))
 
 
+class AddedStates(nn.Module):
+    """Buffers that the first release kept no state for, before and between those that it did."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("z", torch.complex(torch.randn(3), torch.randn(3)))
+        self.register_buffer("total", torch.randn(3))
+        self.register_buffer("levels", torch.quantize_per_tensor(torch.tensor([-2.0, 3, 9]), 0.125, 100, torch.quint8))
+        self.norm = nn.BatchNorm1d(3)
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        clamped = self.levels.dequantize() + 2 * torch.ops.quantized.relu6(self.levels, True).dequantize()
+        torch.imag(self.z).add_(x[0])
+        self.total.add_(self.norm(x)[0])
+        kept = [self.total + 0, self.norm.num_batches_tracked + 0]
+        return kept + [clamped, torch.view_as_real(self.z) + 0, self.norm.running_mean + 0]
+
+
+def added_states() -> Recipe:
+    module = AddedStates().train()
+    return Recipe(str(AddedStates.__doc__), module, torch.jit.script(deepcopy(module)), samples(1, 4, 3) * 2)
+
+
+class OnlyAddedStates(nn.Module):
+    """A module in which the first release found no state at all."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm = nn.InstanceNorm1d(3, track_running_stats=True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.norm(x) + self.norm.running_mean[:, None]
+
+
+def only_added_states() -> Recipe:
+    module = OnlyAddedStates().train()
+    return Recipe(str(OnlyAddedStates.__doc__), module, torch.jit.script(deepcopy(module)), samples(1, 2, 3, 4) * 2)
+
+
 class NormsInBranches(nn.Module):
     """Replaced weights of convolutions and of the batch norms that are folded into them, outside and inside a branch.
     The two in the branch hold equal bytes in the file, and only one is replaced."""
@@ -349,5 +388,17 @@ def norms_in_branches() -> Recipe:
     return recipe
 
 
-RECIPES = (python_values, arguments, early_exit, loops, aliases, stream, calls, layers, hidden_writes)
+RECIPES = (
+    python_values,
+    arguments,
+    early_exit,
+    loops,
+    aliases,
+    stream,
+    calls,
+    layers,
+    hidden_writes,
+    added_states,
+    only_added_states,
+)
 REPLACED = (norms_in_branches,)
