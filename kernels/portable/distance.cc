@@ -32,7 +32,8 @@ Status InferDistance(const Call& call, Results& results) {
   return Ok();
 }
 
-double Distance(const AxisSpan& a, const AxisSpan& b, int64_t length, double p) {
+// With an infinite p, PyTorch's cdist skips a NaN, whereas its pdist returns it.
+double Distance(const AxisSpan& a, const AxisSpan& b, int64_t length, double p, bool skips_nan) {
   double total = 0;
   InRuns(length, [&](int64_t start, int64_t count) {
     double x[kRunCapacity];
@@ -49,7 +50,7 @@ double Distance(const AxisSpan& a, const AxisSpan& b, int64_t length, double p) 
     } else if (p == 2) {
       fold([](double sum, double gap) { return sum + gap * gap; });
     } else if (std::isinf(p)) {
-      fold([](double largest, double gap) { return Maximum(largest, gap); });
+      fold([=](double largest, double gap) { return skips_nan && std::isnan(gap) ? largest : Maximum(largest, gap); });
     } else {
       fold([p](double sum, double gap) { return sum + std::pow(gap, p); });
     }
@@ -66,7 +67,7 @@ void MeasureWithin(const Call& call, double p) {
     int64_t position = begin * (2 * rows - begin - 1) / 2;
     for (int64_t i = begin; i < end; ++i) {
       for (int64_t j = i + 1; j < rows; ++j) {
-        Store(Distance(row(i), row(j), a.sizes[1], p), out, position++ * out.strides[0]);
+        Store(Distance(row(i), row(j), a.sizes[1], p, false), out, position++ * out.strides[0]);
       }
     }
   });
@@ -82,7 +83,8 @@ void MeasureBetween(const Call& call, double p) {
   const StridedWalk walk({&call.output(), &a_rows, &b_rows});
   ForEachRange(call, walk.element_count(), a.size(-1), [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
     walk.ForEachElement(begin, end, [&](const int64_t* offsets) {
-      const double distance = Distance({a, offsets[1], a.stride(-1)}, {b, offsets[2], b.stride(-1)}, a.size(-1), p);
+      const double distance =
+          Distance({a, offsets[1], a.stride(-1)}, {b, offsets[2], b.stride(-1)}, a.size(-1), p, true);
       Store(distance, call.output(), offsets[0]);
     });
   });

@@ -44,9 +44,14 @@ Value* InverseDeviation(Builder& b, Value* variance, double epsilon) {
 
 void ReturnStatistics(OpCall& call, Value* x, const NormalizeAttributes& normalize, bool keep_axes) {
   Builder& b = call.b;
-  // PyTorch gives 0 as the mean of an empty row here.
-  const ReduceOp mean = x->type.ElementCount() == 0 ? ReduceOp::kSum : ReduceOp::kMean;
-  ReturnAuxiliary(call, Statistic(b, mean, x, normalize.first_axis, keep_axes));
+  // PyTorch gives 0 as the mean of an empty row here, and a row may turn out to be empty only at run time.
+  const ReduceOp op = x->type.ElementCount() == 0 ? ReduceOp::kSum : ReduceOp::kMean;
+  Value* mean = Statistic(b, op, x, normalize.first_axis, keep_axes);
+  for (int64_t axis = normalize.first_axis; axis < x->type.rank; ++axis) {
+    const Dim size = SizeOf(b, x, axis);
+    if (!size.known()) mean = Where(b, Cast(b, size.value, DType::kBool), mean, b.Real(0, mean->type.dtype));
+  }
+  ReturnAuxiliary(call, mean);
   Value* variance = Statistic(b, ReduceOp::kVariance, x, normalize.first_axis, keep_axes);
   ReturnAuxiliary(call, InverseDeviation(b, variance, normalize.epsilon));
 }

@@ -365,6 +365,22 @@ def only_added_states() -> Recipe:
     return Recipe(str(OnlyAddedStates.__doc__), module, torch.jit.script(deepcopy(module)), samples(1, 2, 3, 4) * 2)
 
 
+class UndefinedStatistics(nn.Module):
+    """Distances between rows that hold NaN, and the statistics of rows that may be empty only at run time."""
+
+    def forward(self, x: Tensor, keep: Tensor) -> list[Tensor]:
+        rows = x.nan_to_num(0.0, 0.0, 0.0).index_select(1, keep.nonzero()[:, 0])
+        _, mean, inverse_deviation = torch.native_layer_norm(rows, [rows.size(1)], None, None, 1e-5)
+        distances = [torch.cdist(x, x, p) for p in (0.0, 1.0, 2.0, math.inf)]
+        return distances + [torch.pdist(x, math.inf), mean, inverse_deviation]
+
+
+def undefined_statistics() -> Recipe:
+    x = torch.randn(6, 3)
+    x[0, 0], x[1, 2], x[2], x[3, 1] = math.nan, math.nan, math.nan, math.inf
+    return scripted(UndefinedStatistics(), [(x, torch.tensor(keep)) for keep in ([True, False, True], [False] * 3)])
+
+
 class NormsInBranches(nn.Module):
     """Replaced weights of convolutions and of the batch norms that are folded into them, outside and inside a branch.
     The two in the branch hold equal bytes in the file, and only one is replaced."""
@@ -400,5 +416,6 @@ RECIPES = (
     hidden_writes,
     added_states,
     only_added_states,
+    undefined_statistics,
 )
 REPLACED = (norms_in_branches,)
