@@ -44,7 +44,7 @@ CacheFolder::Kind CacheFolder::KindOf(std::string_view name) {
   if (name.substr(kNameDigits, kPlanSuffix.size()) != kPlanSuffix) return Kind::kForeign;
   name.remove_prefix(kNameDigits + kPlanSuffix.size());
   if (name.empty()) return Kind::kPlan;
-  const size_t end = name.find_first_not_of(".0123456789-");  // Release 0.1 numbered its temporary files.
+  const size_t end = name.find_first_not_of(".0123456789-");  // Release 0.2 numbered its temporary files.
   return end > 0 && end != std::string_view::npos && name.substr(end - 1) == ".tmp" ? Kind::kTemporary : Kind::kForeign;
 }
 

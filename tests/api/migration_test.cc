@@ -8,7 +8,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-// No CPU of today has the layout that release 0.1 chose for AVX.
+// No CPU of today has the layout that release 0.2 chose for AVX.
 TEST(Migration, GoesIntoTheCacheOnceAndSaysSo) {
   const TemporaryFolder cache;
   const std::string path = ReleasedPlan("packed/int8_layers_xnnpack/avx");

@@ -1,4 +1,4 @@
-// Migrates the Plans of release 0.1 for CPUs other than this one.
+// Migrates the Plans of release 0.2 for CPUs other than this one.
 
 #include <gtest/gtest.h>
 
@@ -38,7 +38,7 @@ struct Move {
   CpuFeatures cpu;
 };
 
-// Release 0.1 packed both Plans from the model, so its bytes are an independent answer.
+// Release 0.2 packed both Plans from the model, so its bytes are an independent answer.
 TEST(Migration, GivesTheBytesThatPreparingForThatCpuGave) {
   const CpuFeatures vnni = isa::kAvx512Vnni | isa::kAvxVnni;
   const CpuFeatures i8mm = isa::kArm64 | isa::kFp16 | isa::kI8mm;

@@ -5,7 +5,7 @@
 
 namespace preheat::api_testing {
 
-// Returns the path of a Plan that release 0.1 saved, given a name such as "packed/winograd/armv8".
+// Returns the path of a Plan that release 0.2 saved, given a name such as "packed/winograd/armv8".
 std::string ReleasedPlan(const std::string& name);
 
 // Returns the bytes of a saved Plan for a graph's text.
