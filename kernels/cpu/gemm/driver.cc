@@ -207,7 +207,7 @@ class Driver {
           block.microkernel.Multiply(args);
         });
       }
-      args.lhs += args.m * args.lhs_stride;
+      if (!lhs_.is_indirect) args.lhs += args.m * args.lhs_stride;
       rows.out += args.m * rows.out_stride * out_bytes;
       if (rows.residual != nullptr) rows.residual += args.m * rows.residual_stride * out_bytes;
     }
