@@ -59,6 +59,10 @@ target_link_libraries(preheat_core PUBLIC preheat_internal PRIVATE preheat_xnnpa
 target_link_options(preheat_core INTERFACE ${preheat_sanitizer_options})
 
 set(freestanding -fno-exceptions -fno-rtti)
+if(PREHEAT_TARGET_IS_X86_64 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC would clear and copy structs with `rep`, whose start-up cost is a tenth of the time of a tiny network.
+  list(APPEND freestanding -mstringop-strategy=libcall)
+endif()
 preheat_add_folder(runtime OPTIONS ${freestanding})
 preheat_add_folder(kernels OPTIONS ${freestanding} LIBRARIES preheat_xnnpack preheat_cpuinfo)
 preheat_add_folder(support)

@@ -64,8 +64,11 @@ class LocalTensor : public Tensor {
     data = tensor.data;
     dtype = tensor.dtype;
     rank = tensor.rank;
-    std::copy_n(tensor.sizes, rank, own_sizes);
-    std::copy_n(tensor.strides, rank, own_strides);
+    // For so few numbers, one loop is faster than two calls of memmove.
+    for (int axis = 0; axis < rank; ++axis) {
+      own_sizes[axis] = tensor.sizes[axis];
+      own_strides[axis] = tensor.strides[axis];
+    }
   }
 };
 

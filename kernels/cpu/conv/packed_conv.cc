@@ -46,23 +46,44 @@ Scratch ConvScratch(const Call& call) {
           GemmWorkerBytes(call, *microkernel, problem.format, rows, problem.weight)};
 }
 
+// Tells whether each pixel is simply multiplied by one matrix. Small layers gain much by skipping the geometry then.
+bool IsMatMul(const ConvGemm& problem) {
+  const Window& window = problem.conv.window;
+  for (int axis = 1; axis < problem.weight.rank - 1; ++axis) {
+    const bool moves =
+        window.stride[axis - 1] != 1 || window.pad_before[axis - 1] != 0 || window.pad_after[axis - 1] != 0;
+    if (moves || problem.weight.sizes[axis] != 1) return false;
+  }
+  return problem.conv.groups == 1 && problem.weight.size(-1) > 0;
+}
+
 Status RunPhases(const Call& call, const ConvGemm& problem) {
   const auto& [key, weight, conv, format, input_zero_point, requantization] = problem;
   Gemm gemm{nullptr, format};
   PREHEAT_TRY(FindHostGemm(key, call.input(gemm_input::kWeight), gemm.microkernel));
-  std::fill_n(call.shared_scratch, problem.zero_bytes(), std::byte{0});
-  const int spatial_rank = ActiveSpatialRank(call, weight, conv.window);
-  const LocalTensor x = AsVolume(InputAsF32(call, call.shared_scratch + problem.zero_bytes()), spatial_rank);
-  const LocalTensor pixels = RowsByGroup(x, conv.groups);
-  const LocalTensor bias = OneForEachGroup(nullptr, conv.groups, problem.filters());
+  const LocalTensor input = InputAsF32(call, call.shared_scratch + problem.zero_bytes());
   const Epilogue epilogue(call, conv.activation);
   gemm.format.n = problem.filters();
-  gemm.bias = bias;
   gemm.input_zero_point = input_zero_point;
   gemm.epilogue = key.layout.type != GemmType::kInt8 ? &epilogue : nullptr;
   gemm.requantization = requantization;
   gemm.row_scales = call.input(gemm_input::kRowScales);
+  if (IsMatMul(problem)) {
+    gemm.format.k = weight.size(-1);
+    gemm.out = RowsOf(call.output());
+    gemm.residual = RowsOf(epilogue.residual());
+    gemm.panels = RowsOf(call.input(gemm_input::kWeight));
+    gemm.lhs = RowsOf(input);
+    RunGemm(call, gemm);
+    return Ok();
+  }
 
+  std::fill_n(call.shared_scratch, problem.zero_bytes(), std::byte{0});
+  const int spatial_rank = ActiveSpatialRank(call, weight, conv.window);
+  const LocalTensor x = AsVolume(input, spatial_rank);
+  const LocalTensor pixels = RowsByGroup(x, conv.groups);
+  const LocalTensor bias = OneForEachGroup(nullptr, conv.groups, problem.filters());
+  gemm.bias = bias;
   auto* packed = call.input(gemm_input::kWeight).as<std::byte>();
   for (int64_t index = 0; index < Phase::Count(conv, weight.rank - 2); ++index) {
     const Phase phase(conv, weight, spatial_rank, index);

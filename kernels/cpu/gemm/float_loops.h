@@ -53,7 +53,8 @@ class FloatGemmLoops {
     };
     Vector sums[kRows][kVectors];
     PREHEAT_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = load(i % kVectors);
+    for (int i = 0; i < kRows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = args.has_no_bias ? Vector{} : load(i % kVectors);
     const FloatOutput& to = args.out;
     PrefetchRows<kRows, kVectors * kLanes>(to.data + column, to.stride);
     if (to.addend != nullptr) PrefetchRows<kRows, kVectors * kLanes>(to.addend + column, to.addend_stride);

@@ -33,6 +33,9 @@ struct RowScale {
   float scale;
 };
 
+// A very long f32 sum goes to a microkernel in chunks of this many terms.
+inline constexpr int64_t kChunkTerms = 256;
+
 // The product of m rows, at most the microkernel's mr, and any number n of columns.
 struct GemmArgs {
   int64_t m = 0;
@@ -54,6 +57,9 @@ struct GemmArgs {
   const WeightFormat* format = nullptr;  // For the dynamic types.
   const RowScale* row_scales = nullptr;  // For the dynamic types.
 
+  // For f32 rows that are not packed: the sums start from zero, and the panel's first row is not a bias. There is then
+  // one panel, of at most kChunkTerms further rows.
+  bool has_no_bias = false;
   // The whole product has one row, so its terms may be added in another order without depending on the partition.
   bool is_gemv = false;
   // A hint: memory to bring into the cache meanwhile, moving on by `prefetch_step` bytes for each row of a panel.

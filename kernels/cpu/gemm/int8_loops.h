@@ -38,7 +38,7 @@ class VectorRequantizer {
 // A panel is two vectors wide. `Tile` has the inner loop:
 //
 //   kMr                      as in the table
-//   kLhsBytes, Convert16     the size of a packed number of the left operand, and how to pack 16 of them
+//   kLhsBytes, Convert       the size of a packed number of the left operand, and how to pack 32 bytes of them
 //   kMinVectors              1 if Accumulate can leave out the second half of a panel, and otherwise 2
 //   Accumulate<rows, vectors>(lhs, stride, weights, end of the weights, sums), where the biases lie before the weights
 template <typename Isa, typename Tile>
@@ -56,7 +56,7 @@ class Int8GemmLoops {
     std::byte* to = args.to;
     for (int64_t rows = args.m, from_stride = args.from_stride, to_stride = args.to_stride; rows > 0;
          --rows, from += from_stride, to += to_stride) {
-      for (int64_t i = 0; i < k; i += 16) Tile::Convert16(from + i, to + i * Tile::kLhsBytes);
+      for (int64_t i = 0; i < k; i += 32 / Tile::kLhsBytes) Tile::Convert(from + i, to + i * Tile::kLhsBytes);
     }
   }
 

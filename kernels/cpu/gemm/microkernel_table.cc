@@ -1,5 +1,7 @@
 // To add a GEMM microkernel, add a row here, above those that it should be preferred to. To retire one, delete its row:
 // saved Plans that use its layout are then repacked when they are opened.
+#include <array>
+
 #include "kernels/cpu/gemm/grouped_panels.h"
 #include "kernels/cpu/gemm/microkernels.h"
 #include "kernels/cpu/isa/own_microkernels.h"
@@ -203,8 +205,22 @@ constexpr GemmMicrokernel kTable[] = {
 };
 // clang-format on
 
+constexpr auto kFirstOfType = [] {
+  std::array<size_t, static_cast<size_t>(GemmType::kGrouped) + 1> first{};
+  for (size_t row = std::size(kTable); row-- > 0;) first[static_cast<size_t>(kTable[row].key.layout.type)] = row;
+  return first;
+}();
+
 }  // namespace
 
 Span<const GemmMicrokernel> GemmMicrokernels() { return kTable; }
+
+// Every call of a kernel looks up its key, so this skips the rows that come before the key's type.
+const GemmMicrokernel* FindGemm(CpuFeatures cpu, const GemmKey& key) {
+  for (size_t row = kFirstOfType[static_cast<size_t>(key.layout.type)]; row < std::size(kTable); ++row) {
+    if (kTable[row].key == key && cpu.Has(kTable[row].needs)) return &kTable[row];
+  }
+  return nullptr;
+}
 
 }  // namespace preheat

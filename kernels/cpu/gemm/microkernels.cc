@@ -35,10 +35,6 @@ bool IsDirectGemm(const GemmMicrokernel& row) {
 
 const GemmMicrokernel& BestDirectGemm(CpuFeatures cpu) { return *FirstGemm(cpu, IsDirectGemm); }
 
-const GemmMicrokernel* FindGemm(CpuFeatures cpu, const GemmKey& key) {
-  return FirstGemm(cpu, [&](const GemmMicrokernel& row) { return row.key == key; });
-}
-
 const GemmMicrokernel* DescribeGemm(const GemmKey& key) { return FindGemm({UINT32_MAX}, key); }
 
 Status FindHostGemm(const GemmKey& key, const Tensor& panels, const GemmMicrokernel*& found) {

@@ -28,7 +28,7 @@ struct Int8Tile {
   static constexpr int kLhsBytes = 2;
   static constexpr int kMinVectors = 2;
 
-  static void Convert16(const std::byte* from, std::byte* to) {
+  static void Convert(const std::byte* from, std::byte* to) {
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), Avx2::Raw(Avx2::LoadInt8AsInt16(from)));
   }
 

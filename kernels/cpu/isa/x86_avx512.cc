@@ -52,9 +52,8 @@ struct VnniInt8Tile {
   static constexpr int kLhsBytes = 1;
   static constexpr int kMinVectors = 1;
 
-  static void Convert16(const std::byte* from, std::byte* to) {
-    const __m128i numbers = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), numbers ^ _mm_set1_epi8(INT8_MIN));
+  static void Convert(const std::byte* from, std::byte* to) {
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), Avx512::LoadHalf(from) ^ _mm256_set1_epi8(INT8_MIN));
   }
 
   template <int kRows, int kVectors>

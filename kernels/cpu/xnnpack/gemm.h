@@ -32,9 +32,21 @@ void MultiplyThroughStack(const GemmArgs& args, int64_t nr, int64_t max_n, const
   }
 }
 
+// XNNPACK's microkernels always start from the row that leads a panel, so this copies the panel behind a row of zeros.
+template <int64_t kNr>
+[[gnu::noinline]] void MultiplyAfterZeros(GemmArgs args, void (*multiply)(const GemmArgs&)) {
+  alignas(kAlignment) float panel[(2 + kChunkTerms) * kNr];  // The last row is for reading past the end.
+  std::fill_n(panel, kNr, 0.0F);
+  std::copy_n(reinterpret_cast<const float*>(args.panels) + kNr, args.k * args.segments * kNr, panel + kNr);
+  args.panels = reinterpret_cast<const std::byte*>(panel);
+  args.has_no_bias = false;
+  multiply(args);
+}
+
 // The microkernels must keep NaN through their clamp, which XNNPACK's SSE ones do not.
 template <int64_t kMr, int64_t kNr, auto kGemv, auto kGemm, auto kIndirect>
 void MultiplyF32(const GemmArgs& args) {
+  if (args.has_no_bias) return MultiplyAfterZeros<kNr>(args, MultiplyF32<kMr, kNr, kGemv, kGemm, kIndirect>);
   const auto multiply = [&](const std::byte* panels, int64_t n, const FloatOutput& to) {
     const auto* weights = reinterpret_cast<const float*>(panels);
     if (args.k * args.segments == 0) return HostVectorKernels().store_sums(weights, 0, args.m, n, to);

@@ -37,9 +37,13 @@ void ExpectRightOnManySizes(const GemmMicrokernel& row) {
     EXPECT_TRUE(Near(GemmProblem(*FindGemm(row.needs, row.key), mnk[0], mnk[1], mnk[2]).Run(), alone));
   }
   // Two workers share these rows so that the last one gets a tile of its own.
-  GemmProblem deep(row, mr + 1, nr, 8192);
+  GemmProblem deep(row, mr + 1, nr, kMaxPlainSum + 32);
   const HostTensor alone = HostTensor::CopyOf(deep.Run());
   EXPECT_TRUE(Near(deep.Run(2), alone));
+  // The sums are also long enough to come in chunks.
+  if (IsDirectGemm(row)) {
+    EXPECT_TRUE(Near(alone, deep.Reference(), ToleranceOf(GemmType::kF32)));
+  }
 }
 
 class MicrokernelTest : public ::testing::TestWithParam<const GemmMicrokernel*> {};
