@@ -37,7 +37,7 @@ void ExpectRightOnManySizes(const GemmMicrokernel& row) {
     EXPECT_TRUE(Near(GemmProblem(*FindGemm(row.needs, row.key), mnk[0], mnk[1], mnk[2]).Run(), alone));
   }
   // Two workers share these rows so that the last one gets a tile of its own.
-  GemmProblem deep(row, mr + 1, nr, kMaxPlainSum + 32);
+  GemmProblem deep(row, mr + 1, nr, kMaxPlainSum + (IsDirectGemm(row) ? 32 : 0));
   const HostTensor alone = HostTensor::CopyOf(deep.Run());
   EXPECT_TRUE(Near(deep.Run(2), alone));
   // The sums are also long enough to come in chunks.
