@@ -82,8 +82,11 @@ class QuantizedWeight {
     std::vector<float> values(SaturatingSize(distinct.sizes[axis]));
     LoadRun(distinct, 0, distinct.strides[axis], distinct.sizes[axis], values.data());
     const bool varies_elsewhere = distinct.ElementCount() != distinct.sizes[axis];
+    LocalTensor slice(distinct);
+    slice.own_sizes[axis] = 1;
     for (int64_t i = 0; varies_elsewhere && i < distinct.sizes[axis]; ++i) {
-      if (!IsAll(LocalTensor(distinct).Select(axis, i), values[i])) return {};
+      slice.data = distinct.at(i * distinct.strides[axis]);
+      if (!IsAll(slice, values[i])) return {};
     }
     return values;
   }
