@@ -28,8 +28,9 @@ class GroupedGemmLoops {
   static constexpr int64_t kLine = 64;
   static constexpr int64_t kHeaderBytes = 4 * sizeof(Vector);
   // A single row waits for memory, which serves one core a quarter faster if it reads from several places at once.
-  static constexpr int kStreams = 4;
-  static constexpr int64_t kStreamPrefetchBytes = 1152;
+  // The numbers were tuned on a Zen 5 for AVX-512, and otherwise on a Zen 3.
+  static constexpr int kStreams = Isa::kLanes == 16 ? 3 : 4;
+  static constexpr int64_t kStreamPrefetchBytes = Isa::kLanes == 16 ? 2304 : 1152;
   static constexpr int64_t kPrefetchBytes = 2048;
   using ByteOperand = std::conditional_t<Isa::kBytesPerDot == 2, int16_t, int8_t>;
 
