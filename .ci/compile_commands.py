@@ -31,6 +31,8 @@ def _portable_flags(command: list[str]) -> tuple[str, ...]:
     for word in words:
         if word == "-isystem":
             kept.append(word + next(words))
+        elif word.startswith("-mstringop"):  # Only GCC knows it, and it changes no meaning.
+            continue
         elif word.startswith(("-I", "-isystem", "-D", "-std=", "-m", "-Wall", "-Wextra", "-fno-exc", "-fno-rtti")):
             kept.append(word)
     return tuple(kept)

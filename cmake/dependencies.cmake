@@ -47,6 +47,7 @@ preheat_dependency(json INCLUDES "${json_source}/include")
 
 if(PREHEAT_BUILD_CLI)
   preheat_fetch(cli11)
+  preheat_dependency(cli11 INCLUDES "${cli11_source}/include")
 endif()
 
 if(PREHEAT_BUILD_TESTS)
