@@ -7,7 +7,7 @@ const Blocking& Blocking::Of(GemmType type) {
   // several times as fast, so theirs stay in level 1.
   static constexpr Blocking kFloats = {128 << 10, 256 << 10, 256, int64_t{1} << 32, 400'000, 400'000};
   static constexpr Blocking kInt8 = {16 << 10, 96 << 10, 32, 96, 800'000, 800'000};
-  static constexpr Blocking kDynamic = {24 << 10, 192 << 10, 1, 128, 240'000, 6'000'000};
+  static constexpr Blocking kDynamic = {24 << 10, 192 << 10, 1, 128, 240'000, 6'000'000, true};
   return IsDynamic(type) ? kDynamic : type == GemmType::kInt8 ? kInt8 : kFloats;
 }
 
@@ -22,6 +22,10 @@ bool ShareAmongWorkers(const Blocking& blocking, int64_t k, int workers, Partiti
   const int64_t each = std::clamp<int64_t>(macs / blocking.ample_task_macs / workers, 1, kMaxTasksPerWorker);
   const int64_t wanted = std::min(workers * each, macs / blocking.min_task_macs);
   if (wanted <= 1) return false;
+  if (blocking.shares_columns_first && rows.parts * columns.units() >= wanted) {
+    columns.parts = DivideRoundingUp(wanted, rows.parts);
+    return true;
+  }
 
   // Unless the weights are the bulk, a worker does best with the rows that it has just written itself.
   if (SaturatingMultiply(k, columns.count) / 2 <= SaturatingMultiply(rows.count, k + columns.count)) {

@@ -35,6 +35,8 @@ struct Blocking {
   int64_t min_task_macs;  // Handing a task to another worker costs about a tenth of this many multiply-adds.
   // A worker gets several tasks only if each has this many multiply-adds, since each starts with cold caches.
   int64_t ample_task_macs;
+  // Workers share the columns for as long as there are enough, so that each fetches only a part of the weights.
+  bool shares_columns_first = false;
 
   static const Blocking& Of(GemmType type);
 
