@@ -87,6 +87,14 @@ void UndoLog::Visit(const std::byte* first, size_t bytes) {
   overflowed_ = overflowed_ || bytes + kTrailerBytes > limit_ - size_;
   if (overflowed_) return;
   const Trailer trailer{static_cast<size_t>(first - state_.data()), bytes};
+#if defined(__linux__)
+  // Reading a fresh page before writing it costs a second fault, which interrupts every worker. So each page first gets
+  // a write that changes nothing.
+  constexpr size_t kPageBytes = 4096;
+  for (size_t i = 0; i < bytes; i += kPageBytes - (reinterpret_cast<uintptr_t>(first) + i) % kPageBytes) {
+    __atomic_fetch_or(reinterpret_cast<volatile uint8_t*>(state_.data() + trailer.offset + i), 0, __ATOMIC_RELAXED);
+  }
+#endif
   std::memcpy(storage_.data() + size_, first, bytes);
   std::memcpy(storage_.data() + size_ + bytes, &trailer, sizeof(trailer));
   size_ += bytes + kTrailerBytes;
