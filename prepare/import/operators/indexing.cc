@@ -222,7 +222,8 @@ std::pair<Value*, Value*> BroadcastWithMask(Builder& b, Value* x, Value* mask) {
 void LowerMaskedSelect(OpCall& op) {
   Builder& b = op.b;
   const auto [x, mask] = BroadcastWithMask(b, op.Tensor(0), op.Tensor(1));
-  op.Return(Take(b, Flatten(b, x), 0, Select(b, Nonzero(b, Flatten(b, mask)), 1, 0)));
+  Value* positions = Select(b, Nonzero(b, Flatten(b, mask)), 1, 0);
+  op.Return(Take(b, Flatten(b, x), 0, positions));
 }
 
 void LowerMaskedScatter(OpCall& op) {
