@@ -18,7 +18,8 @@ constexpr int64_t kWord = 4;
 struct F32Packer {
   CpuFeatures needs;
   int64_t nr;
-  decltype(&xnn_x32_packw_gemm_gio_ukernel_x8__scalar) adjacent_along_n;
+  // XNNPACK's scalar function for this is of no use: it needs 8-byte alignment, which 32-bit Arm enforces.
+  xnn_x32_packw_gemm_gio_ukernel_fn adjacent_along_n;
   void (*dense_along_k)(size_t, size_t, size_t, size_t, size_t, size_t, const uint32_t*, const uint32_t*, const void*,
                         uint32_t*, size_t, const void*);
 };
@@ -28,11 +29,11 @@ constexpr F32Packer kF32Packers[] = {
 #if defined(__x86_64__)
     {isa::kAvx512, 32, xnn_x32_packw_gemm_gio_ukernel_x32__avx_u8, xnn_x32_packw_gemm_goi_ukernel_x32__avx512f_u4_prfm},
     {isa::kAvx, 16, xnn_x32_packw_gemm_gio_ukernel_x16__avx_u8, xnn_x32_packw_gemm_goi_ukernel_x16__avx_u4},
-    {isa::kX86, 8, xnn_x32_packw_gemm_gio_ukernel_x8__scalar, xnn_x32_packw_gemm_goi_ukernel_x8__sse2_u4},
+    {isa::kX86, 8, nullptr, xnn_x32_packw_gemm_goi_ukernel_x8__sse2_u4},
 #elif defined(__aarch64__) || defined(__arm__)
-    {isa::kNeon, 8, xnn_x32_packw_gemm_gio_ukernel_x8__scalar, xnn_x32_packw_gemm_goi_ukernel_x8__neon_ld4lane_u4_prfm},
+    {isa::kNeon, 8, nullptr, xnn_x32_packw_gemm_goi_ukernel_x8__neon_ld4lane_u4_prfm},
 #else
-    {isa::kAny, 8, xnn_x32_packw_gemm_gio_ukernel_x8__scalar, nullptr},
+    {isa::kAny, 8, nullptr, nullptr},
 #endif
 };
 // clang-format on
@@ -86,7 +87,7 @@ bool PackF32Panels(int64_t nr, int64_t n, int64_t k, const float* weights, int64
   auto* to = reinterpret_cast<uint32_t*>(panels);
   for (const F32Packer& packer : kF32Packers) {
     if (packer.nr != nr || !HostCpuFeatures().Has(packer.needs)) continue;
-    if (n_stride == 1) {
+    if (n_stride == 1 && packer.adjacent_along_n != nullptr) {
       packer.adjacent_along_n(1, n, k, nr, 1, 1, k_stride, from, biases, nullptr, to, 0, nullptr);
       return true;
     }
