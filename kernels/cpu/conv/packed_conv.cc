@@ -111,7 +111,10 @@ template <ConvGemm (*kDescribe)(const Call&)>
 constexpr Kernel RunningAsGemm(const Kernel& kernel) {
   return kernel.NeedsScratch(ConvScratch<kDescribe>)
       .Run([](const Call& call) { return RunPhases(call, kDescribe(call)); })
-      .CountsMacs([](const Call& call) { return MacsPerResult(kDescribe(call).weight, kDescribe(call).conv); });
+      .CountsMacs([](const Call& call) {
+        const ConvGemm problem = kDescribe(call);
+        return MacsPerResult(problem.weight, problem.conv);
+      });
 }
 
 template <GemmType kType>

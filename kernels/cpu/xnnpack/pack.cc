@@ -20,8 +20,7 @@ struct F32Packer {
   int64_t nr;
   // XNNPACK's scalar function for this is of no use: it needs 8-byte alignment, which 32-bit Arm enforces.
   xnn_x32_packw_gemm_gio_ukernel_fn adjacent_along_n;
-  void (*dense_along_k)(size_t, size_t, size_t, size_t, size_t, size_t, const uint32_t*, const uint32_t*, const void*,
-                        uint32_t*, size_t, const void*);
+  xnn_x32_packw_gemm_goi_ukernel_fn dense_along_k;
 };
 
 // clang-format off
