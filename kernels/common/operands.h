@@ -15,6 +15,11 @@ namespace attention_input {
 inline constexpr size_t kQueries = 0, kKeys = 1, kValues = 2, kMask = 3;
 }  // namespace attention_input
 
+// The inputs of a fused chain of convs: the image, and the weights of each conv. The last two are optional.
+namespace strip_input {
+inline constexpr size_t kImage = 0, kFirst = 1, kDepthwise = 2, kLast = 3, kResidual = 4;
+}  // namespace strip_input
+
 // The inputs of quantize and dequantize. The zero point is optional.
 namespace quantize_input {
 inline constexpr size_t kX = 0, kScale = 1, kZeroPoint = 2;

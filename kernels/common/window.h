@@ -15,6 +15,9 @@ struct Window {
   int64_t pad_after[kMaxSpatialRank];
 };
 
+// The window of a 1x1 conv of images, without strides or padding.
+inline constexpr Window kPointwiseWindow{/*stride=*/{1, 1}, /*dilation=*/{1, 1}, {}, {}};
+
 #define PREHEAT_WINDOW_FIELDS "stride:[3] dilation:[3] pad_before:[3] pad_after:[3]"
 
 enum class WindowFit {

@@ -183,21 +183,19 @@ Outcome RetargetF16Depthwise(const Call& call, CpuFeatures cpu) {
 
 template <GemmType kType>
 Outcome RetargetInvertedBottleneck(const Call& call, CpuFeatures cpu) {
-  constexpr size_t kFirstWeights = 1;
-  constexpr size_t kDepthwiseWeights = 2;
-  constexpr size_t kLastWeights = 3;
   auto attributes = call.attributes<InvertedBottleneckAttributes>();
   PackedConvAttributes& first = attributes.first;
   if (!CheckKey(first.tile.key(kType)).ok() || !IsSize(attributes.last_filters)) return std::nullopt;
   const std::optional<Repacking> repacking = RetargetFloats(call, cpu, kType, std::nullopt, first.tile);
   if (!repacking) return Changed(call, attributes, {});
   const std::vector<MatrixRun> matrices = ConvMatrices(call, first.weight_sizes, first.conv);
-  if (matrices.empty() || !call.input(kDepthwiseWeights).present()) return std::nullopt;
-  Weights weights = {FloatWeight(kFirstWeights, *repacking, matrices)};
+  if (matrices.empty() || !call.input(strip_input::kDepthwise).present()) return std::nullopt;
+  Weights weights = {FloatWeight(strip_input::kFirst, *repacking, matrices)};
   if (repacking->from.float_dtype != repacking->to.float_dtype)
-    weights.push_back(DepthwiseWeightInF32(call, kDepthwiseWeights, attributes.depthwise));
-  if (call.input(kLastWeights).present()) {
-    weights.push_back(FloatWeight(kLastWeights, *repacking, {{{attributes.last_filters, first.weight_sizes[0]}}}));
+    weights.push_back(DepthwiseWeightInF32(call, strip_input::kDepthwise, attributes.depthwise));
+  if (call.input(strip_input::kLast).present()) {
+    weights.push_back(
+        FloatWeight(strip_input::kLast, *repacking, {{{attributes.last_filters, first.weight_sizes[0]}}}));
   }
   return ChangedFloats(call, attributes, *repacking, std::move(weights));
 }
@@ -251,9 +249,9 @@ Outcome RetargetInt8Strips(const Call& call, CpuFeatures cpu) {
     }
     return ReadAttributes<decltype(stage)>(outcome->words).tile;
   };
-  attributes.first.tile = tile_of(attributes.first, int8_strip_input::kFirst, RetargetInt8Conv);
-  attributes.depthwise_tile = tile_of(attributes.depthwise(), int8_strip_input::kDepthwise, RetargetInt8Depthwise);
-  attributes.last_tile = tile_of(attributes.last(), int8_strip_input::kLast, RetargetInt8Conv);
+  attributes.first.tile = tile_of(attributes.first, strip_input::kFirst, RetargetInt8Conv);
+  attributes.depthwise_tile = tile_of(attributes.depthwise(), strip_input::kDepthwise, RetargetInt8Depthwise);
+  attributes.last_tile = tile_of(attributes.last(), strip_input::kLast, RetargetInt8Conv);
   return Changed(call, attributes, std::move(weights));
 }
 

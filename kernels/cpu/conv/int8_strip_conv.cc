@@ -7,12 +7,12 @@
 
 #include "kernels/cpu/conv/int8_depthwise.h"
 #include "kernels/cpu/conv/packed_conv.h"
-#include "kernels/cpu/conv/strip_bands.h"
+#include "kernels/cpu/conv/strip_chain.h"
 
 namespace preheat {
 namespace {
 
-using namespace int8_strip_input;  // NOLINT(google-build-using-namespace)
+using namespace strip_input;  // NOLINT(google-build-using-namespace)
 
 constexpr int64_t kMaxStripLines = 1 << 16;
 
@@ -21,7 +21,7 @@ template <typename Attributes>
 class Stage {
  public:
   Stage(const Call& whole, const Kernel& kernel, const Attributes& attributes, const Tensor& x, size_t weight,
-        const Tensor& out = kAbsent)
+        const Tensor& out)
       : inputs_{x, whole.input(weight)}, words_(attributes) {
     call.kernel = &kernel;
     call.inputs = inputs_;
@@ -42,17 +42,6 @@ class Stage {
   Tensor inputs_[2];
   Words<Attributes> words_;
 };
-
-// Runs the shape rule of a stage, and leaves its result in `type`.
-template <typename Attributes>
-Status InferStage(const Call& call, const Kernel& kernel, const Attributes& attributes, size_t weight,
-                  TensorType& type) {
-  const LocalTensor x(type, nullptr);
-  Results results;
-  PREHEAT_TRY(InferResults(Stage(call, kernel, attributes, x, weight).call, results));
-  type = results[0];
-  return Ok();
-}
 
 Status Infer(const Call& call, Results& results) {
   const auto attributes = call.attributes<Int8StripAttributes>();
@@ -137,15 +126,9 @@ class Strips {
   }
 
   int64_t MacsPerResult() const {
-    const Tensor& out = call_.output();
-    const auto number = [](int64_t count) { return static_cast<double>(count); };
-    const double wide_pixels =
-        number(wide_sizes_[0] * wide_sizes_[1]) / number(std::max<int64_t>(out.sizes[1] * out.sizes[2], 1));
-    const double each_channel =
-        wide_pixels * number(ColumnLength(UnpackedWeight(call_, attributes_.first.weight_sizes))) +
-        number(attributes_.depthwise_taps[0] * attributes_.depthwise_taps[1]) + number(has_last() ? out.sizes[3] : 0);
-    return static_cast<int64_t>(
-        std::min(each_channel * number(channels_) / number(std::max<int64_t>(out.sizes[3], 1)), number(kMaxBytes)));
+    return StripMacs(call_, wide_sizes_[0], wide_sizes_[1], channels_,
+                     ColumnLength(UnpackedWeight(call_, attributes_.first.weight_sizes)),
+                     attributes_.depthwise_taps[0] * attributes_.depthwise_taps[1]);
   }
 
  private:
@@ -206,11 +189,7 @@ Status FindMicrokernels(const Call& call) {
 Status Run(const Call& call) {
   PREHEAT_TRY(FindMicrokernels(call));
   const Strips strips(call);
-  const int64_t lines = call.output().sizes[0] * call.output().sizes[1];
-  const Partition bands = StripBands(call, lines);
-  call.ParallelFor(bands.parts, [&](int64_t band, std::byte* scratch) {
-    strips.RunBand(bands.Start(band), bands.Start(band + 1), scratch);
-  });
+  ForEachBand(call, [&](int64_t begin, int64_t end, std::byte* scratch) { strips.RunBand(begin, end, scratch); });
   return Ok();
 }
 
@@ -224,8 +203,9 @@ Int8DepthwiseAttributes Int8StripAttributes::depthwise() const {
 }
 
 Int8ConvAttributes Int8StripAttributes::last() const {
-  constexpr Window kPointwise{/*stride=*/{1, 1}, /*dilation=*/{1, 1}, {}, {}};
-  return {last_tile, {last_filters, 1, 1, first.weight_sizes[0]}, {{kPointwise, /*groups=*/1, {}, 0}, 0, last_result}};
+  return {last_tile,
+          {last_filters, 1, 1, first.weight_sizes[0]},
+          {{kPointwiseWindow, /*groups=*/1, {}, 0}, 0, last_result}};
 }
 
 constexpr Kernel kInt8StripConv =

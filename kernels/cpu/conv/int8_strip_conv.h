@@ -28,8 +28,4 @@ struct Int8StripAttributes {
 };
 extern const Kernel kInt8StripConv;
 
-namespace int8_strip_input {
-enum : size_t { kImage, kFirst, kDepthwise, kLast };
-}
-
 }  // namespace preheat

@@ -8,7 +8,7 @@
 #include "kernels/cpu/conv/conv_loops.h"
 #include "kernels/cpu/conv/depthwise_conv.h"
 #include "kernels/cpu/conv/packed_conv.h"
-#include "kernels/cpu/conv/strip_bands.h"
+#include "kernels/cpu/conv/strip_chain.h"
 #include "kernels/cpu/elementwise/activation.h"
 #include "kernels/cpu/elementwise/f16_range.h"
 #include "kernels/cpu/gemm/float_panels.h"
@@ -19,7 +19,7 @@
 namespace preheat {
 namespace {
 
-enum Operand { kImage, kFirst, kDepthwise, kLast, kResidual };
+using namespace strip_input;  // NOLINT(google-build-using-namespace)
 
 constexpr int64_t kMaxLines = 16;
 // The depthwise conv passes this many pixels at a time to the last conv.
@@ -27,22 +27,6 @@ constexpr int64_t kRunPixels = 8 * kDepthwiseOutputs;
 
 int64_t RingLines(const PackedConvAttributes& depthwise) {
   return (depthwise.weight_sizes[1] - 1) * depthwise.conv.window.dilation[0] + 1;
-}
-
-// Runs the shape rule of one of the convs alone, and leaves its result in `type`.
-Status InferStage(const Call& call, const Kernel& kernel, const PackedConvAttributes& attributes, Operand weight,
-                  const Tensor& residual, TensorType& type) {
-  const LocalTensor x(type, nullptr);
-  const Tensor inputs[] = {x, call.input(weight), kAbsent, residual};
-  const Words<PackedConvAttributes> words(attributes);
-  Call stage = call;
-  stage.kernel = &kernel;
-  stage.inputs = inputs;
-  stage.attribute_words = words;
-  Results results;
-  PREHEAT_TRY(InferResults(stage, results));
-  type = results[0];
-  return Ok();
 }
 
 template <typename T>
@@ -53,18 +37,17 @@ Status Infer(const Call& call, Results& results) {
   const Tensor& residual = call.input(kResidual);
   TensorType type = TensorType::Of(call.input(kImage));
   if (type.rank != 4) return Invalid("takes only images");
-  PREHEAT_TRY(InferStage(call, conv, first, kFirst, kAbsent, type));
+  PREHEAT_TRY(InferStage(call, conv, first, kFirst, type));
   const int64_t channels = type.sizes[3];
-  PREHEAT_TRY(InferStage(call, kInF32 ? kDepthwiseConv : kF16DepthwiseConv, depthwise, kDepthwise, kAbsent, type));
+  PREHEAT_TRY(InferStage(call, kInF32 ? kDepthwiseConv : kF16DepthwiseConv, depthwise, kDepthwise, type));
   if (first.conv.groups != 1 || first.conv.transposed != 0 || depthwise.conv.transposed != 0 ||
       type.sizes[3] != channels || RingLines(depthwise) > kMaxLines) {
     return Invalid("these convs cannot be fused");
   }
   if (call.input(kLast).present()) {
-    constexpr Window kPointwise{/*stride=*/{1, 1}, /*dilation=*/{1, 1}, {}, {}};
     const PackedConvAttributes last{
-        first.tile, {last_filters, 1, 1, channels}, {kPointwise, /*groups=*/1, last_activation, 0}};
-    PREHEAT_TRY(InferStage(call, conv, last, kLast, residual, type));
+        first.tile, {last_filters, 1, 1, channels}, {kPointwiseWindow, /*groups=*/1, last_activation, 0}};
+    PREHEAT_TRY(InferStage(call, conv, last, kLast, type, residual));
   }
   if (residual.present() && (!call.input(kLast).present() || residual.rank != 4 || residual.sizes[3] != last_filters)) {
     return Invalid("the residual must have the last conv's channels");
@@ -196,7 +179,7 @@ class Chain {
   static constexpr bool kInF16 = std::is_same_v<T, Float16>;
 
   // Multiplies adjacent pixels, whose rows are at `lhs` unless there is a cursor, by the weight of one of the convs.
-  void Multiply(Operand weight, int64_t pixels, int64_t k, int64_t n, const T* lhs, int64_t lhs_stride,
+  void Multiply(size_t weight, int64_t pixels, int64_t k, int64_t n, const T* lhs, int64_t lhs_stride,
                 Im2col::Cursor* cursor, const Output<T>& to, T* scratch) const {
     const GemmMicrokernel& microkernel = microkernel_.ForThisCore();
     GemmArgs args{0,
@@ -280,15 +263,13 @@ template <typename T>
 Status Run(const Call& call) {
   const auto attributes = call.attributes<InvertedBottleneckAttributes>();
   const GemmMicrokernel* microkernel = nullptr;
-  for (const Operand weight : {kFirst, kLast}) {
+  for (const size_t weight : {kFirst, kLast}) {
     if (call.input(weight).present())
       PREHEAT_TRY(FindHostDirectGemm(attributes.first.tile.key(kGemmTypeOf<T>), call.input(weight), microkernel));
   }
   const Chain<T> chain(call, attributes, *microkernel);
-  const int64_t lines = call.output().sizes[0] * call.output().sizes[1];
-  const Partition bands = StripBands(call, lines);
-  call.ParallelFor(bands.parts, [&](int64_t band, std::byte* scratch) {
-    chain.RunBand(bands.Start(band), bands.Start(band + 1), reinterpret_cast<T*>(scratch));
+  ForEachBand(call, [&](int64_t begin, int64_t end, std::byte* scratch) {
+    chain.RunBand(begin, end, reinterpret_cast<T*>(scratch));
   });
   chain.ReportRange();
   if (Ends<T>::AreCopied(call)) CopyElements(chain.out(), call.output());
@@ -298,15 +279,8 @@ Status Run(const Call& call) {
 int64_t ChainMacs(const Call& call) {
   const auto attributes = call.attributes<InvertedBottleneckAttributes>();
   const Layout layout(call, attributes);
-  const Tensor& out = call.output();
-  const auto number = [](int64_t count) { return static_cast<double>(count); };
-  const double expanded_pixels = number(layout.expanded_sizes[2]) * number(layout.expanded_sizes[3]) /
-                                 number(std::max<int64_t>(out.sizes[1] * out.sizes[2], 1));
-  const double each_channel = expanded_pixels * number(ColumnLength(layout.weight)) +
-                              number(ColumnLength(UnpackedWeight(call, attributes.depthwise.weight_sizes))) +
-                              number(call.input(kLast).present() ? out.sizes[3] : 0);
-  return static_cast<int64_t>(std::min(
-      each_channel * number(layout.channels()) / number(std::max<int64_t>(out.sizes[3], 1)), number(kMaxBytes)));
+  return StripMacs(call, layout.expanded_sizes[2], layout.expanded_sizes[3], layout.channels(),
+                   ColumnLength(layout.weight), ColumnLength(UnpackedWeight(call, attributes.depthwise.weight_sizes)));
 }
 
 template <typename T>

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/common/elements.h"
+#include "kernels/common/shape_rules.h"
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/float_panels.h"
 #include "kernels/cpu/isa/vector_kernels.h"
@@ -61,7 +62,7 @@ constexpr Kernel kPackHalves = Kernel("pack_halves")
                                    .Attributes<PackHalvesAttributes>("arithmetic:t nr k")
                                    .Inputs(1)
                                    .Infer(Infer)
-                                   .NeedsUnitAxis([](const Call&, size_t) { return 0; })
+                                   .NeedsUnitAxis(LastAxisOfEach)
                                    .Run(Run)
                                    .Packs();
 

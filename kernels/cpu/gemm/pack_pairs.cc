@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/common/shape_rules.h"
 #include "kernels/cpu/gemm/float_panels.h"
 #include "kernels/cpu/gemm/weight_layout.h"
 
@@ -44,7 +45,7 @@ constexpr Kernel kPackPairs = Kernel("pack_pairs")
                                   .Attributes<PackPairsAttributes>("nr k")
                                   .Inputs(1)
                                   .Infer(Infer)
-                                  .NeedsUnitAxis([](const Call&, size_t) { return 0; })
+                                  .NeedsUnitAxis(LastAxisOfEach)
                                   .Run(Run)
                                   .Packs();
 

@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "kernels/common/shape_rules.h"
 #include "kernels/cpu/isa/vector_kernels.h"
 
 namespace preheat {
@@ -40,6 +41,6 @@ Status Run(const Call& call) {
 }  // namespace
 
 constexpr Kernel kQuantizeFilters =
-    Kernel("quantize_filters").Inputs(1).Infer(Infer).NeedsUnitAxis([](const Call&, size_t) { return 1; }).Run(Run);
+    Kernel("quantize_filters").Inputs(1).Infer(Infer).NeedsUnitAxis(LastAxisOfEach).Run(Run);
 
 }  // namespace preheat

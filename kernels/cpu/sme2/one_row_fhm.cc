@@ -1,4 +1,5 @@
 // This file has compiler flags of its own, and so must call no inline library function.
+#include "kernels/cpu/gemm/arm_requantizer.h"
 #include "kernels/cpu/gemm/store_sums.h"
 #include "kernels/cpu/simd/baseline.h"
 #include "kernels/cpu/sme2/one_row.h"
@@ -143,22 +144,20 @@ void MultiplyPerChannel(const GemmArgs& args) {
 }
 
 [[gnu::flatten]] void MultiplyInt8Row(const GemmArgs& args) {
-  const Requantization& to = args.int8_out.requantization;
-  const int16x8_t zero_point = vdupq_n_s16(static_cast<int16_t>(to.zero_point));
-  const int8x8_t min = vdup_n_s8(static_cast<int8_t>(to.min));
-  const int8x8_t max = vdup_n_s8(static_cast<int8_t>(to.max));
+  const NeonRequantizer requantizer(args.int8_out.requantization);
   ForEachPanel(args, [&](const std::byte* panel, int64_t column) {
     Integers sums;
     ForEachVector([&](int v) { sums[v] = IntegersAt(panel, v); });
     AddBytes(args.lhs, args.k, panel + kWordsBytes, sums);
     const auto steps = [&](int v) {
-      return vqmovn_s32(vcvtnq_s32_f32(vcvtq_f32_s32(sums[v]) * FloatsAt(panel + args.panel_bytes - kWordsBytes, v)));
+      return requantizer.Scale<Scaling::kGeneral>(sums[v], FloatsAt(panel + args.panel_bytes - kWordsBytes, v),
+                                                  float32x4_t{});
     };
     int8_t results[kColumns];
     PREHEAT_UNROLL
-    for (int v = 0; v < kVectors; v += 2) {
-      const int8x8_t eight = vqmovn_s16(vqaddq_s16(vcombine_s16(steps(v), steps(v + 1)), zero_point));
-      vst1_s8(results + 4 * v, vmin_s8(vmax_s8(eight, min), max));
+    for (int v = 0; v < kVectors; v += 4) {
+      vst1q_s8(results + 4 * v,
+               requantizer.Narrow<Scaling::kGeneral>(steps(v), steps(v + 1), steps(v + 2), steps(v + 3)));
     }
     std::memcpy(args.int8_out.data + column, results, args.n - column < kColumns ? args.n - column : kColumns);
   });

@@ -9,9 +9,8 @@ namespace preheat {
 
 // Whether a conv of images, whose weight has these sizes, is 1x1 and gives fewer channels than it takes.
 inline bool IsProjection(const int64_t* weight_sizes, const ConvAttributes& conv) {
-  const Window pointwise{{1, 1}, {1, 1}, {}, {}};
   return weight_sizes[1] == 1 && weight_sizes[2] == 1 && weight_sizes[0] < weight_sizes[3] && conv.groups == 1 &&
-         conv.transposed == 0 && std::memcmp(&conv.window, &pointwise, sizeof(Window)) == 0;
+         conv.transposed == 0 && std::memcmp(&conv.window, &kPointwiseWindow, sizeof(Window)) == 0;
 }
 
 // Fuses inverted bottlenecks: depthwise(conv(x)) -> strip_conv(x), where the conv's result is large and has no other

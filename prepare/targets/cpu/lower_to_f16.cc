@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "kernels/common/half.h"
+#include "kernels/common/operands.h"
 #include "kernels/cpu/elementwise/magnitude.h"
 #include "kernels/cpu/elementwise/vector_elementwise.h"
 #include "kernels/portable/attention.h"
@@ -26,8 +27,6 @@
 
 namespace preheat {
 namespace {
-
-constexpr size_t kAttentionMask = 3;
 
 bool IsProduct(const Node& node) { return node.Is(kMatMul) || node.Is(kConv); }
 
@@ -83,7 +82,7 @@ bool ForgetsRange(const Node& node) {
 bool IsConverted(const Node& node, size_t i) {
   const Value* input = node.input(i);
   if (input == nullptr || input->type.dtype != DType::kF32) return false;
-  return node.Is(kBinary) ? input->type.rank > 0 : !(node.Is(kAttention) && i == kAttentionMask);
+  return node.Is(kBinary) ? input->type.rank > 0 : !(node.Is(kAttention) && i == attention_input::kMask);
 }
 
 class F16Lowering {
@@ -156,7 +155,7 @@ class F16Lowering {
 
   bool Fits(const Node& node) {
     for (size_t i = 0; i < node.operand_count(); ++i) {
-      if (node.Is(kAttention) && i == kAttentionMask) continue;
+      if (node.Is(kAttention) && i == attention_input::kMask) continue;
       const Value* input = node.input(i);
       if (NeedsRange(input)) return false;
       const bool may_be_tiny = !IsConverted(node, i) || !input->constant || i > 1;  // A bias may vanish.
