@@ -22,13 +22,14 @@ if(PREHEAT_TARGET_IS_ARM64)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # Scheduling before registers are allocated moves loads up until these loops' sums no longer fit. Giving each address
     # an induction variable of its own costs short loops more than it saves.
-    set_property(SOURCE "${folder}/isa/arm_fp16.cc" "${folder}/isa/baseline_convs.cc"
+    set_property(SOURCE "${folder}/isa/arm_fp16.cc" "${folder}/isa/baseline_f32.cc" "${folder}/conv/conv_loops_simd.cc"
       APPEND PROPERTY COMPILE_OPTIONS -fno-schedule-insns -fno-ivopts)
   endif()
 elseif(PREHEAT_TARGET_IS_ARM32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # 32-bit NEON flushes subnormals, so GCC keeps vectors of floats in it only under the first option. The others take
   # the rest of that option back.
-  set_property(SOURCE "${folder}/isa/baseline.cc" "${folder}/isa/baseline_convs.cc"
+  file(GLOB_RECURSE simd_files "${folder}/*_simd.cc")
+  set_property(SOURCE ${simd_files} "${folder}/isa/baseline.cc" "${folder}/isa/baseline_f32.cc"
     "${folder}/elementwise/int8_elementwise.cc" "${PROJECT_SOURCE_DIR}/kernels/portable/quantized_pool.cc"
     PROPERTY COMPILE_OPTIONS
     -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros -ftrapping-math)

@@ -1,5 +1,11 @@
 # Sources are found by folder, so adding a file needs no change to the build.
 
+set(preheat_avx2_options -mavx2 -mfma -mf16c)
+set(preheat_avx512_options ${preheat_avx2_options} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+set(preheat_dotprod_options -march=armv8.2-a+dotprod)
+set(preheat_i8mm_options -march=armv8.2-a+dotprod+i8mm)
+set(preheat_fhm_options -march=armv8.2-a+dotprod+fp16fml)  # FHM adds products of f16 to sums in f32.
+
 # preheat_glob(<variable> <pattern from the project root>... [EXCEPT <folder>...])
 # Finds the files that match, in subfolders too. A file named *_avx2.cc or *_avx512.cc is compiled with those
 # instructions, and is left out unless the target is x86-64. The same goes for *_dotprod.cc, *_i8mm.cc and *_fhm.cc on
@@ -19,20 +25,36 @@ function(preheat_glob out_var)
   endif()
   list(TRANSFORM files PREPEND "${PROJECT_SOURCE_DIR}/")
 
-  set(avx2 -mavx2 -mfma -mf16c)
-  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-  set(dotprod -march=armv8.2-a+dotprod)
-  set(i8mm -march=armv8.2-a+dotprod+i8mm)
-  set(fhm -march=armv8.2-a+dotprod+fp16fml)  # FHM adds products of f16 to sums in f32.
   foreach(file IN LISTS files)
     if(file MATCHES "_(avx2|avx512|dotprod|i8mm|fhm)\\.cc$")
-      set_property(SOURCE "${file}" PROPERTY COMPILE_OPTIONS ${${CMAKE_MATCH_1}})
+      set_property(SOURCE "${file}" PROPERTY COMPILE_OPTIONS ${preheat_${CMAKE_MATCH_1}_options})
     elseif(file MATCHES "\\.S$")
       # The C compiler assembles it, so that a project which adds Preheat need not enable the language ASM.
       set_source_files_properties("${file}" PROPERTIES LANGUAGE C COMPILE_OPTIONS -xassembler-with-cpp)
     endif()
   endforeach()
   set(${out_var} "${files}" PARENT_SCOPE)
+endfunction()
+
+# preheat_add_wider_copies(<variable that lists sources>)
+# Adds two files for each *_simd.cc that compile it again, for AVX2 and for AVX-512. See
+# kernels/cpu/simd/dispatch.h.
+function(preheat_add_wider_copies list_var)
+  set(files ${${list_var}})
+  list(FILTER files INCLUDE REGEX "_simd\\.cc$")
+  foreach(file IN LISTS files)
+    cmake_path(RELATIVE_PATH file BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    foreach(isa avx2 avx512)
+      string(REGEX REPLACE "simd\\.cc$" "${isa}.cc" copy "${PROJECT_BINARY_DIR}/simd/${file}")
+      string(TOUPPER "PREHEAT_SIMD_${isa}" macro)
+      # The wrapper comes first, since it silences false warnings in the compiler's own headers.
+      file(CONFIGURE OUTPUT "${copy}"
+        CONTENT "#define ${macro}\n#include \"kernels/cpu/simd/native.h\"\n#include \"${file}\"\n")
+      set_property(SOURCE "${copy}" PROPERTY COMPILE_OPTIONS ${preheat_${isa}_options})
+      list(APPEND ${list_var} "${copy}")
+    endforeach()
+  endforeach()
+  set(${list_var} "${${list_var}}" PARENT_SCOPE)
 endfunction()
 
 # preheat_add_folder(<folder> [EXCEPT <subfolder>...] [OPTIONS ...] [LIBRARIES ...])
@@ -42,6 +64,9 @@ function(preheat_add_folder folder)
   preheat_glob(sources "${folder}/*.cc" "${folder}/*.S" EXCEPT ${arg_EXCEPT})
   if(NOT sources)
     return()
+  endif()
+  if(PREHEAT_TARGET_IS_X86_64)
+    preheat_add_wider_copies(sources)
   endif()
   string(MAKE_C_IDENTIFIER "preheat_${folder}_objects" target)
   add_library(${target} OBJECT ${sources})

@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/features/cpu_features.h"
 #include "kernels/cpu/isa/own_microkernels.h"
+#include "kernels/cpu/simd/dispatch.h"
 
 namespace preheat {
 
@@ -17,11 +18,7 @@ const F16Loops* HostF16Loops() {
 
 template <>
 const ConvLoops<float>& HostConvLoops() {
-#if defined(__x86_64__)
-  if (HostCpuFeatures().Has(isa::kAvx512)) return kAvx512ConvLoops;
-  if (HostCpuFeatures().Has(isa::kAvx2)) return kAvx2ConvLoops;
-#endif
-  return kBaselineConvLoops;
+  return HostLoops<F32ConvLoops>();
 }
 
 template <>

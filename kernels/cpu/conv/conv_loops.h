@@ -75,6 +75,10 @@ struct ConvLoops {
   WinogradTransforms<T> winograd_6;
 };
 
+struct F32ConvLoops : ConvLoops<float> {
+  static const F32ConvLoops kBaseline, kAvx2, kAvx512;
+};
+
 struct F16Loops : ConvLoops<Float16> {
   // Applies an activation in place. Gives false, and does nothing, for one that needs the accuracy of f32.
   bool (*activate)(const UnaryAttributes& activation, Float16* values, int64_t count);

@@ -1,12 +1,10 @@
 #include "kernels/cpu/simd/baseline.h"
 
 #include "kernels/cpu/gemm/grouped_loops.h"
-#include "kernels/cpu/isa/make_vector_kernels.h"
 #include "kernels/cpu/isa/own_microkernels.h"
 
 namespace preheat {
 
-constexpr VectorKernels kBaselineVectorKernels = MakeVectorKernels<Baseline>();
 constexpr GemmFunctions kBaselineGroupedGemm = GroupedGemmLoops<Baseline, 2>::Functions();
 
 // It takes any number of taps, where XNNPACK's end at 25. Compilers turn the loops of fixed length into vectors.
@@ -27,9 +25,9 @@ void BaselineInt8Depthwise(const Int8DepthwiseArgs& args) {
       panel += kChannels * sizeof(float);
       float steps[kChannels];
       for (int i = 0; i < kChannels; ++i) steps[i] = static_cast<float>(static_cast<int32_t>(sums[i])) * multipliers[i];
-      kBaselineVectorKernels.quantize(steps, std::min<int64_t>(kChannels, args.channels - channel), 1,
-                                      static_cast<int>(to.zero_point), static_cast<int>(to.min),
-                                      static_cast<int>(to.max), args.out.data + output * args.out.stride + channel);
+      VectorKernels::kBaseline.quantize(steps, std::min<int64_t>(kChannels, args.channels - channel), 1,
+                                        static_cast<int>(to.zero_point), static_cast<int>(to.min),
+                                        static_cast<int>(to.max), args.out.data + output * args.out.stride + channel);
     }
   }
 }

@@ -39,14 +39,10 @@ inline constexpr int kBaselineRows = 6;
 inline constexpr int kBaselineRows = 5;
 #endif
 
-extern const VectorKernels kBaselineVectorKernels;
-extern const ConvLoops<float> kBaselineConvLoops;
 extern const GemmFunctions kBaselineF32Gemm;
 extern const GemmFunctions kBaselineGroupedGemm;
 void BaselineInt8Depthwise(const Int8DepthwiseArgs& args);
 
-extern const VectorKernels kAvx2VectorKernels;
-extern const ConvLoops<float> kAvx2ConvLoops;
 extern const F16Loops kEmulatedF16Loops;
 extern const GemmFunctions kEmulatedF16Gemm;
 extern const GemmFunctions kAvx2F32Gemm;
@@ -54,8 +50,6 @@ extern const GemmFunctions kAvx2Int8Gemm;
 extern const GemmFunctions kAvx2GroupedGemm;
 void Avx2Int8Depthwise(const Int8DepthwiseArgs& args);
 
-extern const VectorKernels kAvx512VectorKernels;
-extern const ConvLoops<float> kAvx512ConvLoops;
 extern const GemmFunctions kAvx512F32Gemm;
 extern const GemmFunctions kAvx512Bf16Gemm;
 extern const GemmFunctions kAvx512VnniInt8Gemm;

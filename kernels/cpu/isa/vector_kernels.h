@@ -140,6 +140,8 @@ struct VectorKernels {
   void (*weigh_scores)(const ScoreTile& tile);
   // The length of a row of an attention mask without the entries at its end that hide their keys.
   int64_t (*count_unmasked)(const float* mask, int64_t count);
+
+  static const VectorKernels kBaseline, kAvx2, kAvx512;
 };
 
 // Loops from f16 to f16, which give the same results as those above do between two conversions.

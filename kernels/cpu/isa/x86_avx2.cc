@@ -2,8 +2,6 @@
 #include "kernels/cpu/gemm/float_loops.h"
 #include "kernels/cpu/gemm/grouped_loops.h"
 #include "kernels/cpu/gemm/int8_loops.h"
-#include "kernels/cpu/isa/make_conv_loops.h"
-#include "kernels/cpu/isa/make_vector_kernels.h"
 #include "kernels/cpu/isa/own_microkernels.h"
 #include "kernels/cpu/simd/avx2.h"
 
@@ -64,8 +62,6 @@ struct Int8Tile {
 
 }  // namespace
 
-constexpr VectorKernels kAvx2VectorKernels = MakeVectorKernels<Avx2>();
-constexpr ConvLoops<float> kAvx2ConvLoops = MakeConvLoops<Avx2>();
 constexpr GemmFunctions kAvx2F32Gemm = {FloatGemmLoops<Avx2, 6>::Multiply};
 constexpr GemmFunctions kAvx2Int8Gemm = Int8GemmLoops<Avx2, Int8Tile>::Functions();
 constexpr GemmFunctions kAvx2GroupedGemm = GroupedGemmLoops<Avx2, 5>::Functions();

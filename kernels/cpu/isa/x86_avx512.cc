@@ -7,8 +7,6 @@
 #include "kernels/cpu/gemm/grouped_loops.h"
 #include "kernels/cpu/gemm/half_loops.h"
 #include "kernels/cpu/gemm/int8_loops.h"
-#include "kernels/cpu/isa/make_conv_loops.h"
-#include "kernels/cpu/isa/make_vector_kernels.h"
 #include "kernels/cpu/isa/own_microkernels.h"
 
 namespace preheat {
@@ -84,8 +82,6 @@ struct VnniInt8Tile {
 
 }  // namespace
 
-constexpr VectorKernels kAvx512VectorKernels = MakeVectorKernels<Avx512>();
-constexpr ConvLoops<float> kAvx512ConvLoops = MakeConvLoops<Avx512>();
 // The sums of more than eight rows would fit in registers, but their addresses would not.
 constexpr GemmFunctions kAvx512F32Gemm = {FloatGemmLoops<Avx512, 8>::Multiply};
 constexpr GemmFunctions kAvx512Bf16Gemm = {HalfGemmLoops<Avx512, Bf16Tile>::Multiply<>};

@@ -22,10 +22,10 @@ constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 
 std::vector<const VectorKernels*> Sets() {
-  std::vector<const VectorKernels*> sets = {&kBaselineVectorKernels};
+  std::vector<const VectorKernels*> sets = {&VectorKernels::kBaseline};
 #if defined(__x86_64__)
-  if (HostCpuFeatures().Has(isa::kAvx2)) sets.push_back(&kAvx2VectorKernels);
-  if (HostCpuFeatures().Has(isa::kAvx512)) sets.push_back(&kAvx512VectorKernels);
+  if (HostCpuFeatures().Has(isa::kAvx2)) sets.push_back(&VectorKernels::kAvx2);
+  if (HostCpuFeatures().Has(isa::kAvx512)) sets.push_back(&VectorKernels::kAvx512);
 #endif
   return sets;
 }

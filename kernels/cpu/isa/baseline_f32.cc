@@ -1,12 +1,10 @@
-// The f32 GEMM and conv loops for vectors of four lanes.
+// The f32 GEMM for vectors of four lanes.
 #include "kernels/cpu/gemm/float_loops.h"
-#include "kernels/cpu/isa/make_conv_loops.h"
 #include "kernels/cpu/isa/own_microkernels.h"
 #include "kernels/cpu/simd/baseline.h"
 
 namespace preheat {
 
-constexpr ConvLoops<float> kBaselineConvLoops = MakeConvLoops<Baseline>();
 constexpr GemmFunctions kBaselineF32Gemm = {FloatGemmLoops<Baseline, kBaselineRows>::Multiply};
 
 }  // namespace preheat
