@@ -47,7 +47,8 @@ def chosen_format(mobile: bool) -> Format:
         from tools.conformance.tracing import trace
 
         return Format("model.ptl", trace)
-    from tools.conformance.lowering import lower, speed_up_exporter
+    from tools.cases.exporter_caches import speed_up_exporter
+    from tools.conformance.lowering import lower
 
     speed_up_exporter()
     return Format("model.pte", lower)

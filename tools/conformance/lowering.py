@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import typing
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +9,6 @@ import torch
 from executorch.backends.xnnpack.partition.config import ALL_PARTITIONER_CONFIGS
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
-from torch._export import utils as export_utils
 
 from tools.cases.writer import is_delegated
 from tools.conformance.samples import Sample
@@ -19,13 +16,6 @@ from tools.conformance.truth import Truth, Unfit
 
 DELEGATED_DTYPES = (torch.float32, torch.float16)
 DELEGATED_OPERATORS = {config.target_name.partition(".")[0] for config in ALL_PARTITIONER_CONFIGS}
-
-
-def speed_up_exporter() -> None:
-    """Caches two results that never change, and that the exporter spends most of a small export on recomputing."""
-    export_utils._materialize_cpp_cia_ops = functools.cache(export_utils._materialize_cpp_cia_ops)
-    # Every export subscripts this for every operator, and typing's version caches that.
-    torch._ops.Callable = typing.Callable
 
 
 def may_delegate(*programs: Any) -> bool:
