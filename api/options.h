@@ -17,10 +17,6 @@ namespace preheat {
 
 // A checked copy of the caller's options.
 struct Options {
-  struct MethodBound {
-    std::optional<std::string> method;
-    AxisBound bound;
-  };
   // A file that is given by its path, or else by a descriptor that is valid only while the model is being opened.
   struct File {
     std::optional<std::string> path;

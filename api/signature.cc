@@ -85,7 +85,9 @@ Signature::Signature(const plan::Method& method) : name_(method.name()->str()) {
              method.outputs()->size(),
              names_.data(),
              names_.data() + inputs,
-             method.needs_example() ? 1 : 0};
+             method.needs_example() ? 1 : 0,
+             nullptr,
+             nullptr};
 }
 
 void Signature::AddPorts(const flatbuffers::Vector<flatbuffers::Offset<plan::Port>>& ports) {

@@ -55,6 +55,8 @@ struct Value {
   std::optional<Estimate> estimate;
   bool pinned = false;  // The type comes from the file, and says more than the shape rule could.
   int source = -1;      // The id of the imported value that this one equals, if any.
+  // For a method's parameter, the rules of its port, which every call is checked against. ApplyBounds sets them.
+  std::vector<AxisRule> axes;
 };
 
 using Values = PooledVector<Value*>;
@@ -121,7 +123,8 @@ struct Method {
   std::string name;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::vector<size_t> states;  // Indices into Graph::states.
+  std::vector<Symbol> symbols;  // Those that the ports' rules name. Empty if the file does not say which axes vary.
+  std::vector<size_t> states;   // Indices into Graph::states.
   // The body takes the inputs that are not literals, then the states. It yields the outputs that are not literals, then
   // the new states.
   Region* body = nullptr;

@@ -7,6 +7,7 @@
 
 #include "prepare/graph/graph.h"
 #include "prepare/import/operators/op_call.h"
+#include "support/axis_bound.h"
 
 namespace preheat {
 
@@ -38,6 +39,9 @@ struct ImportSources {
   std::map<std::string, Replacement, std::less<>> replacements = {};
   // Checking a .ptl's CRCs reads the whole file. A caller that has imported the same bytes before may skip that.
   bool check_crcs = true;
+  // What ChooseBounds goes by: the caller's bounds, and the sizes that calls have needed so far.
+  std::vector<MethodBound> bounds = {};
+  SymbolBounds needed = {};
 };
 
 // Imports every method of a file into one graph, whose constants point into `sources`. A method that cannot be imported

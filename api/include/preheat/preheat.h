@@ -269,6 +269,18 @@ PREHEAT_API preheat_status preheat_open_buffer(const void* data, size_t bytes, c
 /* Executions keep their model alive. Null is ignored. */
 PREHEAT_API void preheat_close(preheat_model* model);
 
+/* What the file says of one axis of a dynamic tensor: its size is factor * symbol + offset, and lies from `min` to
+ * `max`. Axes with the same symbol vary together. A fixed axis has no symbol, and its `min` equals its `max`. */
+typedef struct preheat_axis {
+  const char* symbol; /* Empty if there is none. */
+  int64_t factor;
+  int64_t offset;
+  int64_t min;
+  int64_t max; /* PREHEAT_NO_MAX if the size has no bound. The type then has the size that was first planned for. */
+} preheat_axis;
+
+#define PREHEAT_NO_MAX INT64_MAX
+
 /* Owned by the model. The types have no data; their strides are those that Preheat reads and writes without a copy. A
  * number or string among the inputs is fixed, unless it is `dynamic`: a call must pass that value. */
 typedef struct preheat_method {
@@ -281,6 +293,10 @@ typedef struct preheat_method {
   const char* const* output_names; /* Places in what the method returns, such as "1.boxes". Likewise. */
   /* The file has no shapes, so the inputs have only a kind and no outputs are listed. See preheat_prepare_for. */
   int32_t needs_shapes;
+  /* For each input and output, null unless the file says which of its axes vary, as a .pt2 does. Otherwise there is an
+   * item for each axis of a tensor, or one for the value of an integer. */
+  const preheat_axis* const* input_axes;
+  const preheat_axis* const* output_axes;
 } preheat_method;
 
 PREHEAT_API size_t preheat_method_count(const preheat_model* model);
@@ -351,6 +367,10 @@ PREHEAT_API preheat_status preheat_make_ready(preheat_execution* execution, cons
  * which a call that leaves the range of f16 is repeated. */
 PREHEAT_API preheat_status preheat_run(preheat_execution* execution, const char* method, const preheat_value* inputs,
                                        size_t input_count);
+/* The same, with inputs in any order, each under one of the method's input_names. Those with a null name come first,
+ * and are taken by position. */
+PREHEAT_API preheat_status preheat_run_named(preheat_execution* execution, const char* method,
+                                             const preheat_named_value* inputs, size_t input_count);
 
 /* May be called from any thread, also during a call. While set, calls end with PREHEAT_CANCELLED before their next
  * node, or while they prepare. If a call had begun to update the state by then, later calls and snapshots are refused
@@ -364,6 +384,8 @@ PREHEAT_API int32_t preheat_fell_back(const preheat_execution* execution);
 PREHEAT_API size_t preheat_output_count(const preheat_execution* execution);
 /* See preheat_method. Null past the end. Valid until the next call. */
 PREHEAT_API const char* preheat_output_name(const preheat_execution* execution, size_t index);
+/* Finds the output of the last call that has this name. */
+PREHEAT_API preheat_status preheat_find_output(const preheat_execution* execution, const char* name, size_t* index);
 /* An output of the last call, in the dim order of its type. Valid until the arena is next used, replaced or released,
  * and so fit to be an input of the next call. */
 PREHEAT_API preheat_status preheat_output(const preheat_execution* execution, size_t index, preheat_value* output);
