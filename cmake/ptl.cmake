@@ -21,11 +21,11 @@ get_target_property(sources preheat_prepare_objects SOURCES)
 if(keeps_ptl)
   list(FILTER sources EXCLUDE REGEX "/prepare/import/no_ptl/")
 else()
-  list(FILTER sources EXCLUDE REGEX "/prepare/import/ptl/")
+  list(FILTER sources EXCLUDE REGEX "/prepare/import/(ptl/|eager/[^/]*$)")
 endif()
 set_property(TARGET preheat_prepare_objects PROPERTY SOURCES ${sources})
 
-list(FILTER sources INCLUDE REGEX "/prepare/import/ptl/file/archive\\.cc$")
+list(FILTER sources INCLUDE REGEX "/prepare/import/eager/archive\\.cc$")
 if(sources)
   preheat_fetch(zlib)
   # Z_PREFIX avoids a clash with the system's zlib. NOUNCRYPT leaves out passwords, and USE_FILE32API 64-bit stdio.

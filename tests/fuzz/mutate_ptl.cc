@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "prepare/import/ptl/operators/signatures.h"
+#include "prepare/import/eager/operators/signatures.h"
 #include "prepare/import/ptl/python/python.h"
 #include "tests/fuzz/block.h"
 #include "tests/fuzz/mutators.h"
@@ -70,7 +70,7 @@ struct Operator {
 
 std::vector<Operator> AllOperators() {
   std::vector<Operator> all;
-  for (const auto& [whole, signature] : ptl::PureSignatures()) {
+  for (const auto& [whole, signature] : eager::PureSignatures()) {
     const size_t dot = std::min(whole.find('.'), whole.size());
     const auto is_required = [](const auto& parameter) { return parameter.fallback.empty(); };
     const auto least =
@@ -159,12 +159,13 @@ void MutatePickle(std::string& pickle, const std::string& donor, Dice& dice) {
 bool MutatePtl(Mutation& mutation) {
   Graph owner;
   const auto read = [&](const Block& file) {
-    const Expected<std::optional<ptl::Archive>> archive = ptl::ReadArchive(file.bytes(), owner, /*check_crcs=*/false);
-    return archive.ok() ? archive->value_or(ptl::Archive()) : ptl::Archive();
+    const Expected<std::optional<eager::Archive>> archive =
+        eager::ReadArchive(file.bytes(), owner, /*check_crcs=*/false);
+    return archive.ok() ? archive->value_or(eager::Archive()) : eager::Archive();
   };
   const Block file(mutation.input);
   const Block donor(mutation.donor);
-  ptl::Archive archive = read(file);
+  eager::Archive archive = read(file);
   if (archive.empty()) return false;
 
   Dice& dice = mutation.dice;

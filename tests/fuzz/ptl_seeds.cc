@@ -42,7 +42,7 @@ std::string Described(const nlohmann::json& argument, const std::string& npz) {
 
 }  // namespace
 
-std::string Zipped(const ptl::Archive& archive) {
+std::string Zipped(const eager::Archive& archive) {
   constexpr int64_t kHeaderBytes = 30;
   std::string body;
   std::string directory;
@@ -72,14 +72,15 @@ Inputs PtlSeeds(const std::string& folder) {
     const std::string case_json = Contents(path.parent_path() / "case.json");
     const Block file(Contents(path));
     Graph owner;
-    const Expected<std::optional<ptl::Archive>> archive = ptl::ReadArchive(file.bytes(), owner, /*check_crcs=*/false);
+    const Expected<std::optional<eager::Archive>> archive =
+        eager::ReadArchive(file.bytes(), owner, /*check_crcs=*/false);
     if (case_json.empty() || !archive.ok() || !archive->has_value()) continue;
     const nlohmann::json calls = nlohmann::json::parse(case_json)["calls"];
     for (const nlohmann::json& call : calls) {
       std::string arguments;
       for (const nlohmann::json& input : call["inputs"])
         arguments += Described(input, path.parent_path() / "tensors.npz");
-      ptl::Archive seed = **archive;
+      eager::Archive seed = **archive;
       const Block described(arguments);
       seed["extra/" + call["method"].get<std::string>()] = described.bytes();
       seeds.insert(Zipped(seed));

@@ -2,9 +2,9 @@
 // adds nodes to the graph.
 #pragma once
 
+#include "prepare/import/eager/tensor_call.h"
 #include "prepare/import/ptl/control_flow.h"
 #include "prepare/import/ptl/file/bytecode.h"
-#include "prepare/import/ptl/tensor_call.h"
 
 namespace preheat::ptl {
 

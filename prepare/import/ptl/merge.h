@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "prepare/import/ptl/machine.h"
+#include "prepare/import/ptl/eager.h"
 
 namespace preheat::ptl {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "prepare/import/ptl/file/pickle.h"
+#include "prepare/import/eager/pickle.h"
 #include "prepare/import/ptl/interpreter.h"
 
 namespace preheat::ptl {

@@ -1,7 +1,7 @@
 #include "prepare/import/ptl/ports.h"
 
+#include "prepare/import/eager/tensor_call.h"
 #include "prepare/import/ptl/python/python_call.h"
-#include "prepare/import/ptl/tensor_call.h"
 
 namespace preheat::ptl {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "prepare/import/import.h"
+#include "prepare/import/ptl/eager.h"
 #include "prepare/import/ptl/file/bytecode.h"
-#include "prepare/import/ptl/machine.h"
 
 namespace preheat::ptl {
 

@@ -4,8 +4,8 @@
 
 #include "kernels/portable/as_strided.h"
 #include "kernels/portable/copy.h"
+#include "prepare/import/eager/tensor_call.h"
 #include "prepare/import/named_weights.h"
-#include "prepare/import/ptl/tensor_call.h"
 
 namespace preheat::ptl {
 namespace {

@@ -5,9 +5,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "prepare/import/eager/archive.h"
 #include "prepare/import/import.h"
-#include "prepare/import/ptl/file/archive.h"
-#include "prepare/import/ptl/machine.h"
+#include "prepare/import/ptl/eager.h"
 
 namespace preheat::ptl {
 

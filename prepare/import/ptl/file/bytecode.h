@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "prepare/import/eager/operators/operators.h"
+#include "prepare/import/ptl/eager.h"
 #include "prepare/import/ptl/file/types.h"
-#include "prepare/import/ptl/heap.h"
-#include "prepare/import/ptl/operators/operators.h"
 #include "prepare/import/ptl/python/python.h"
 
 namespace preheat::ptl {

@@ -1,9 +1,9 @@
 // Operators that query a tensor's properties, read its elements as Python numbers, or query the interpreter's mode.
 #include <algorithm>
 
+#include "prepare/import/eager/tensor_call.h"
 #include "prepare/import/operators/op_call.h"
 #include "prepare/import/ptl/python/python_call.h"
-#include "prepare/import/ptl/tensor_call.h"
 
 namespace preheat::ptl {
 namespace {

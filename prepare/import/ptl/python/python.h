@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "prepare/import/ptl/heap.h"
+#include "prepare/import/ptl/eager.h"
 
 namespace preheat::ptl {
 

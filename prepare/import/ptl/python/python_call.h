@@ -1,6 +1,6 @@
 #pragma once
 
-#include "prepare/import/ptl/machine.h"
+#include "prepare/import/ptl/eager.h"
 #include "prepare/import/ptl/python/python.h"
 
 namespace preheat::ptl {

@@ -1,0 +1,220 @@
+#include "prepare/import/eager/operators/composite_call.h"
+
+#include <algorithm>
+#include <limits>
+#include <locale>
+#include <sstream>
+
+#include "prepare/import/eager/operators/formula.h"
+#include "prepare/import/eager/operators/signatures.h"
+#include "prepare/import/operators/promotion.h"
+
+namespace preheat::eager {
+namespace {
+
+constexpr Operator kUnnamed = {"", nullptr};
+
+// NOLINTBEGIN(misc-no-recursion): the depth is that of the data, and of our own formulas.
+std::vector<Argument> AsArguments(const Data& data) {
+  std::vector<Argument> arguments;
+  for (const Datum& datum : data) {
+    switch (datum.kind) {
+      case Datum::Kind::kNone:
+        arguments.emplace_back();
+        break;
+      case Datum::Kind::kTensor:
+        arguments.push_back(Argument::Tensor(datum.value));
+        break;
+      case Datum::Kind::kNumber:
+        arguments.push_back(Argument::Number(datum.value));
+        break;
+      case Datum::Kind::kList:
+        arguments.push_back(Argument::List(AsArguments(datum.items)));
+        break;
+      case Datum::Kind::kString:
+      case Datum::Kind::kObject:
+        arguments.push_back(Argument::String(datum.text));
+    }
+  }
+  return arguments;
+}
+
+template <typename Number>
+Number Parsed(std::string_view text) {
+  std::istringstream stream{std::string(text)};
+  stream.imbue(std::locale::classic());
+  Number number = 0;
+  stream >> number;
+  return number;
+}
+
+struct Infix {
+  std::string_view symbol;
+  const char* on_tensors;
+  BinaryOp on_numbers;
+  bool swapped = false;
+};
+
+constexpr Infix kInfixes[] = {
+    {"+", "add", BinaryOp::kAdd},
+    {"-", "sub", BinaryOp::kSubtract},
+    {"*", "mul", BinaryOp::kMultiply},
+    {"/", "true_divide", BinaryOp::kDivide},
+    {"//", "floor_divide", BinaryOp::kFloorDivide},
+    {"==", "eq", BinaryOp::kEqual},
+    {"!=", "ne", BinaryOp::kNotEqual},
+    {"<", "lt", BinaryOp::kLess},
+    {"<=", "le", BinaryOp::kLessEqual},
+    {">", "gt", BinaryOp::kLess, true},
+    {">=", "ge", BinaryOp::kLessEqual, true},
+};
+
+class FormulaEvaluator {
+ public:
+  FormulaEvaluator(CompositeCall& call, Variables variables)
+      : call_(call), b_(call.b), variables_(std::move(variables)) {}
+
+  Datum Evaluate(const Formula& formula) {
+    const std::vector<Formula>& operands = formula.operands;
+    if (!b_.ok()) return call_.Fail({});
+    switch (formula.kind) {
+      case Formula::Kind::kInteger:
+        return call_.Integer(Parsed<int64_t>(formula.text));
+      case Formula::Kind::kReal:
+        return Datum::Number(b_.Real(Parsed<double>(formula.text), DType::kF64));
+      case Formula::Kind::kString:
+        return Datum::String(std::string(formula.text));
+      case Formula::Kind::kName:
+        return Named(formula.text);
+      case Formula::Kind::kList:
+        return Datum::List(Each(operands));
+      case Formula::Kind::kCall:
+        return Apply(formula.text, Each(operands));
+      case Formula::Kind::kInfix:
+        return Combine(formula.text, Each(operands));
+      case Formula::Kind::kIndex: {
+        const Data both = Each(operands);
+        return call_.Item(both[0], call_.IntIn(both[1]));
+      }
+      case Formula::Kind::kChoice:
+        return Evaluate(operands[Holds(Evaluate(operands[0])) ? 1 : 2]);
+      case Formula::Kind::kLet:
+        break;
+    }
+    Datum value = Evaluate(operands[0]);
+    variables_.emplace_back(formula.text, std::move(value));
+    Datum result = Evaluate(operands[1]);
+    variables_.pop_back();
+    return result;
+  }
+
+ private:
+  Datum Truth(bool holds) { return Datum::Number(b_.Integer(holds ? 1 : 0, DType::kBool)); }
+
+  Data Each(const std::vector<Formula>& formulas) {
+    Data data;
+    for (const Formula& formula : formulas) data.push_back(Evaluate(formula));
+    return data;
+  }
+
+  Datum Named(std::string_view name) {
+    for (auto variable = variables_.rbegin(); variable != variables_.rend(); ++variable) {
+      if (variable->first == name) return variable->second;
+    }
+    if (const int parameter = call_.signature().Find(name); parameter >= 0) return call_[parameter];
+    for (const auto& [dtype, scalar_type] : kFormulaDTypes) {
+      if (name == dtype) return call_.Integer(scalar_type);
+    }
+    if (name == "None") return {};
+    if (name == "True" || name == "False") return Truth(name == "True");
+    if (name == "inf") return Datum::Number(b_.Real(std::numeric_limits<double>::infinity(), DType::kF64));
+    if (name == "operator_version") return call_.Integer(call_.operator_version());
+    return call_.Fail(Unsupported("a formula has no variable {}", name));
+  }
+
+  bool Holds(const Datum& condition) {
+    if (condition.kind == Datum::Kind::kList) return !condition.items.empty();
+    if (condition.kind != Datum::Kind::kNumber) return condition.kind != Datum::Kind::kNone;
+    return call_.IntIn(Datum::Number(Convert(b_, condition.value, DType::kBool))) != 0;
+  }
+
+  Datum Apply(std::string_view name, Data arguments) {
+    const Signature* signature = SignatureInFormula(name);
+    if (signature == nullptr) return call_.Fail(Unsupported("a formula has no operator {}", name));
+    return Invoke(b_, *signature, std::move(arguments), call_.operator_version());
+  }
+
+  Datum Combine(std::string_view symbol, Data both) {
+    const Infix& infix =
+        *std::find_if(std::begin(kInfixes), std::end(kInfixes), [&](const Infix& i) { return i.symbol == symbol; });
+    Datum& x = both[0];
+    const Datum& y = both[1];
+    if ((symbol == "==" || symbol == "!=") && (x.value == nullptr || y.value == nullptr)) {
+      return Truth((x.kind == y.kind && x.text == y.text) == (symbol == "=="));
+    }
+    if (symbol == "+" && x.kind == Datum::Kind::kList && y.kind == Datum::Kind::kList) {
+      x.items.insert(x.items.end(), y.items.begin(), y.items.end());
+      return x;
+    }
+    if (x.kind != Datum::Kind::kNumber || y.kind != Datum::Kind::kNumber) return Apply(infix.on_tensors, both);
+    const bool real = symbol == "/" || IsFloat(x.value->type.dtype) || IsFloat(y.value->type.dtype);
+    Value* left = Convert(b_, x.value, real ? DType::kF64 : DType::kI64);
+    Value* right = Convert(b_, y.value, left->type.dtype);
+    if (infix.swapped) std::swap(left, right);
+    return Datum::Number(Binary(b_, infix.on_numbers, left, right));
+  }
+
+  CompositeCall& call_;
+  Builder& b_;
+  Variables variables_;
+};
+// NOLINTEND(misc-no-recursion)
+
+}  // namespace
+
+CompositeCall::CompositeCall(Builder& builder, const Signature& signature, Data arguments, int64_t operator_version)
+    : OpCall(builder, kUnnamed, AsArguments(arguments), {}),
+      signature_(signature),
+      data_(std::move(arguments)),
+      operator_version_(operator_version) {}
+
+std::string_view CompositeCall::base_name() const {
+  const std::string_view name = std::string_view(signature_.name).substr(signature_.name.find("::") + 2);
+  return name.substr(0, name.find('.'));
+}
+
+Datum CompositeCall::Evaluate(std::string_view formula, Variables variables) {
+  const Expected<Formula> parsed = ParseFormula(formula);
+  return parsed.ok() ? FormulaEvaluator(*this, std::move(variables)).Evaluate(*parsed) : Fail(parsed.error());
+}
+
+Value* CompositeCall::TensorFrom(std::string_view formula, Variables variables) {
+  return TensorIn(Evaluate(formula, std::move(variables)));
+}
+
+Datum CompositeCall::Item(const Datum& container, int64_t i) {
+  const auto count = static_cast<int64_t>(container.items.size());
+  if (i < -count || i >= count) return Fail(BadModel("an argument has {} items, and item {} is needed", count, i));
+  return container.items[i < 0 ? i + count : i];
+}
+
+Value* CompositeCall::TensorIn(const Datum& datum) {
+  return datum.kind == Datum::Kind::kTensor ? datum.value : b.Fail(BadModel("an argument must be a tensor"));
+}
+
+int64_t CompositeCall::IntIn(const Datum& datum) {
+  if (datum.kind != Datum::Kind::kNumber) {
+    b.Fail(BadModel("an argument must be a number"));
+  } else if (!Operand{datum.value}.known()) {
+    b.Fail(Unsupported("an argument is computed at run time, but must be known when preparing"));
+  }
+  return b.ok() ? datum.value->estimate->integer : 1;
+}
+
+Datum CompositeCall::Integers(const Dims& numbers) {
+  Data items;
+  for (const Dim& number : numbers) items.push_back(Integer(number));
+  return Datum::List(std::move(items));
+}
+
+}  // namespace preheat::eager

@@ -1,0 +1,199 @@
+// Products of matrices, and sums of products over named axes.
+#include <algorithm>
+#include <cctype>
+
+#include "kernels/portable/matmul.h"
+#include "prepare/import/eager/operators/composite_call.h"
+#include "prepare/import/operators/movement.h"
+
+namespace preheat::eager {
+namespace {
+
+bool Has(std::string_view labels, char label) { return labels.find(label) != std::string_view::npos; }
+
+// Returns those of `labels` that occur in `others`, or those that do not, as the last argument chooses.
+std::string Among(std::string_view labels, std::string_view others, bool wanted = true) {
+  std::string kept;
+  std::copy_if(labels.begin(), labels.end(), std::back_inserter(kept),
+               [&](char c) { return Has(others, c) == wanted; });
+  return kept;
+}
+
+// A tensor with a label for each axis.
+struct Labelled {
+  Axes AxesOf(std::string_view wanted) const {
+    Axes axes;
+    for (const char label : wanted) axes.push_back(static_cast<int64_t>(labels.find(label)));
+    return axes;
+  }
+  Dims SizesOf(Builder& b, std::string_view wanted) const {
+    Dims sizes;
+    for (const int64_t axis : AxesOf(wanted)) sizes.push_back(SizeOf(b, x, axis));
+    return sizes;
+  }
+  void SumAllBut(Builder& b, std::string_view kept) {
+    const Axes axes = AxesOf(Among(labels, kept, false));
+    if (!axes.empty()) x = Reduce(b, ReduceOp::kSum, x, axes, false);
+    labels = Among(labels, kept);
+  }
+  // Permutes and reshapes the tensor to [batch..., rows, columns].
+  Value* AsMatrices(Builder& b, const std::string& batch, const std::string& rows, const std::string& columns) const {
+    Dims sizes = SizesOf(b, batch);
+    for (const std::string* merged : {&rows, &columns}) {
+      Dim count = 1;
+      for (const Dim& size : SizesOf(b, *merged)) count = Compute(b, BinaryOp::kMultiply, count, size);
+      sizes.push_back(count);
+    }
+    return Reshape(b, Permute(b, x, AxesOf(batch + rows + columns)), sizes);
+  }
+
+  Value* x;
+  std::string labels;
+};
+
+// Multiplies two labelled tensors, and sums over all labels that are not in `kept`.
+Labelled Contract(Builder& b, Labelled left, Labelled right, const std::string& kept) {
+  // An axis of size 1 broadcasts, so it is no part of the inner product.
+  for (Labelled* side : {&left, &right}) {
+    const Labelled& other = side == &left ? right : left;
+    std::string needed = kept;
+    for (const char label : Among(side->labels, other.labels)) {
+      if (!side->SizesOf(b, {&label, 1})[0].Is(1)) needed += label;
+    }
+    side->SumAllBut(b, needed);
+  }
+  left.SumAllBut(b, kept + right.labels);
+  const std::string shared = Among(left.labels, right.labels);
+  const std::string batch = Among(shared, kept);
+  const std::string inner = Among(shared, kept, false);
+  const std::string rows = Among(left.labels, shared, false);
+  const std::string columns = Among(right.labels, shared, false);
+  Value* matrices = left.AsMatrices(b, batch, rows, inner);
+  Value* product = b.Add(kMatMul, {matrices, right.AsMatrices(b, batch, inner, columns)}, MatMulAttributes{});
+  Dims sizes = ShapeOf(b, product);
+  sizes.resize(batch.size());
+  for (const Dims& more : {left.SizesOf(b, rows), right.SizesOf(b, columns)}) {
+    sizes.insert(sizes.end(), more.begin(), more.end());
+  }
+  return {Reshape(b, product, sizes), batch + rows + columns};
+}
+
+// Returns made-up labels for the axes that "..." stands for, numbered from the last axis.
+std::string Dots(size_t count) {
+  std::string labels;
+  while (count > 0) labels += static_cast<char>(count--);
+  return labels;
+}
+
+bool AreLetters(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; });
+}
+
+// Replaces "..." in an einsum term by labels. Returns nullopt unless all other characters are letters.
+std::optional<std::string> Spelled(std::string term, size_t dots) {
+  const size_t at = term.find("...");
+  if (at != std::string::npos) term.erase(at, 3);
+  if (!AreLetters(term)) return std::nullopt;
+  return at != std::string::npos ? term.insert(at, Dots(dots)) : term;
+}
+
+// Takes the diagonal wherever an operand has the same label on two axes.
+void TakeDiagonals(CompositeCall& call, Labelled& operand) {
+  for (size_t first = 0; first < operand.labels.size();) {
+    const char label = operand.labels[first];
+    const size_t second = operand.labels.find(label, first + 1);
+    if (second == std::string::npos) {
+      ++first;
+      continue;
+    }
+    const Datum axes = call.Integers({static_cast<int64_t>(first), static_cast<int64_t>(second)});
+    operand.x = call.TensorFrom("diagonal(x, 0, axes[0], axes[1])", {{"x", Datum::Tensor(operand.x)}, {"axes", axes}});
+    operand.labels.erase(second, 1).erase(first, 1).push_back(label);
+  }
+}
+
+Datum LowerEinsum(CompositeCall& call) {
+  Builder& b = call.b;
+  std::string equation = call.String(0);
+  const Error malformed = BadModel("the equation {} does not fit its operands", Quote(equation));
+  equation.erase(std::remove(equation.begin(), equation.end(), ' '), equation.end());
+  const size_t arrow = equation.find("->");
+  std::string inputs = equation.substr(0, arrow) + ",";
+  std::vector<Labelled> operands;
+  std::string all;
+  size_t most_dots = 0;
+  for (Value* x : RequiredTensors(call, 1)) {
+    const size_t comma = inputs.find(',');
+    const auto rank = static_cast<size_t>(x->type.rank);
+    if (comma > rank + 3) return call.Fail(malformed);
+    const size_t dots = inputs.find("...") < comma ? rank + 3 - comma : 0;
+    const std::optional<std::string> labels = Spelled(inputs.substr(0, comma), dots);
+    if (!labels || labels->size() != rank) return call.Fail(malformed);
+    most_dots = std::max(most_dots, dots);
+    all += *labels;
+    TakeDiagonals(call, operands.emplace_back(Labelled{x, *labels}));
+    inputs.erase(0, comma + 1);
+  }
+  std::string implied = "...";
+  for (char label = 'A'; label <= 'z'; ++label) {
+    if (std::count(all.begin(), all.end(), label) == 1) implied += label;
+  }
+  const std::optional<std::string> output =
+      Spelled(arrow != std::string::npos ? equation.substr(arrow + 2) : implied, most_dots);
+  if (!inputs.empty() || !output || Among(*output, all) != *output) return call.Fail(malformed);
+
+  Labelled result = operands[0];
+  for (size_t i = 1; b.ok() && i < operands.size(); ++i) {
+    std::string kept = *output;
+    for (size_t later = i + 1; later < operands.size(); ++later)
+      kept = Among(kept, operands[later].labels, false) + operands[later].labels;
+    result = Contract(b, result, operands[i], kept);
+  }
+  result.SumAllBut(b, *output);
+  return Datum::Tensor(Permute(b, result.x, result.AxesOf(*output)));
+}
+
+Datum LowerTensorDot(CompositeCall& call) {
+  Labelled left{call.Tensor(0), Dots(call.Tensor(0)->type.rank)};
+  Labelled right{call.Tensor(1), {}};
+  for (int axis = 0; axis < right.x->type.rank; ++axis) right.labels += static_cast<char>('a' + axis);
+  const Axes ours = call.Ints(2);
+  const Axes theirs = call.Ints(3);
+  if (ours.size() != theirs.size() || ours.size() > std::min(left.labels.size(), right.labels.size())) {
+    return call.Fail(BadModel("{} axes cannot be paired with {}", ours.size(), theirs.size()));
+  }
+  for (size_t i = 0; i < ours.size(); ++i) {
+    right.labels[NormalizeAxis(call.b, theirs[i], right.x->type.rank)] =
+        left.labels[NormalizeAxis(call.b, ours[i], left.x->type.rank)];
+  }
+  const std::string kept = Among(left.labels, right.labels, false) + Among(right.labels, left.labels, false);
+  return Datum::Tensor(Contract(call.b, left, right, kept).x);
+}
+
+constexpr Definition kDefinitions[] = {
+    {"matmul mm bmm mv dot linalg_matmul(self, other)", Shared{"matmul.out"}},
+    {"addmm addmv baddbmm(self, left, right, beta=1, alpha=1)", Shared{"*.out"}},
+    {"addbmm(self, batch1, batch2, beta=1, alpha=1)",
+     "addmm(self, flatten(transpose(batch1, 0, 1), 1), flatten(batch2, 0, 1), beta, alpha)"},
+    {"addr(self, vec1, vec2, beta=1, alpha=1)", "addmm(self, unsqueeze(vec1, 1), unsqueeze(vec2, 0), beta, alpha)"},
+    {"linear(input, weight, bias=None)", Shared{"*.out"}},
+    {"bilinear(input1, input2, weight, bias=None)",
+     "y = einsum('...i,oij,...j->...o', [input1, weight, input2]); bias ? y + bias : y"},
+    {"outer ger(self, vec2)", "unsqueeze(self, 1) * vec2"},
+    {"inner(self, other)", "rank(self) * rank(other) ? tensordot(self, other, [-1], [-1]) : self * other"},
+    {"linalg_vecdot(x, y, dim=-1)", "sum.dim_IntList(conj(x) * y, [dim])"},
+    {"vdot(self, other)", "dot(conj(self), other)"},
+    {"linalg_cross(self, other, dim=-1)",
+     "roll(self * roll(other, [-1], [dim]) - roll(self, [-1], [dim]) * other, [-1], [dim])"},
+    {"cross(self, other, dim=None)",
+     "linalg_cross(self, other, dim != None ? dim : size(self, 0) == 3 ? 0 : size(self, 1) == 3 ? 1 :"
+     "  size(self, 2) == 3 ? 2 : refuse('cross needs its axis'))"},
+    {"einsum(equation, tensors, path=None)", LowerEinsum},
+    {"tensordot(self, other, dims_self, dims_other)", LowerTensorDot},
+};
+
+}  // namespace
+
+Definitions ContractionDefinitions() { return kDefinitions; }
+
+}  // namespace preheat::eager

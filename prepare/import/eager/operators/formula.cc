@@ -1,0 +1,142 @@
+#include "prepare/import/eager/operators/formula.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace preheat::eager {
+namespace {
+
+using Kind = Formula::Kind;
+
+// Infix operators are listed from the lowest precedence to the highest, and each symbol comes before any symbol that is
+// a prefix of it.
+constexpr int kLevels = 3;
+constexpr std::pair<std::string_view, int> kSymbols[] = {{"==", 0}, {"!=", 0}, {"<=", 0}, {">=", 0}, {"<", 0}, {">", 0},
+                                                         {"+", 1},  {"-", 1},  {"*", 2},  {"//", 2}, {"/", 2}};
+
+bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+
+// NOLINTBEGIN(misc-no-recursion): the depth is that of our own formulas.
+class FormulaParser {
+ public:
+  explicit FormulaParser(std::string_view text) : rest_(text) {}
+
+  bool finished() const { return !failed_ && rest_.empty(); }
+  std::string_view rest() const { return rest_; }
+
+  Formula Block() {
+    Formula first = Choice();
+    if (first.kind != Kind::kName || !Take("=")) return first;
+    Formula value = Choice();
+    Expect(";");
+    return {Kind::kLet, first.text, {std::move(value), Block()}};
+  }
+
+ private:
+  bool Take(std::string_view token) {
+    while (!rest_.empty() && rest_[0] == ' ') rest_.remove_prefix(1);
+    if (failed_ || rest_.substr(0, token.size()) != token) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void Expect(std::string_view token) { failed_ = !Take(token); }
+
+  std::string_view Cut(size_t length) {
+    const std::string_view head = rest_.substr(0, length);
+    rest_.remove_prefix(head.size());
+    return head;
+  }
+
+  Formula Choice() {
+    Formula condition = Infix(0);
+    if (!Take("?")) return condition;
+    Formula chosen = Choice();
+    Expect(":");
+    return {Kind::kChoice, {}, {std::move(condition), std::move(chosen), Choice()}};
+  }
+
+  Formula Infix(int level) {
+    if (level == kLevels) return Indexed();
+    Formula left = Infix(level + 1);
+    while (true) {
+      const auto* symbol = std::find_if(std::begin(kSymbols), std::end(kSymbols),
+                                        [&](const auto& s) { return s.second == level && Take(s.first); });
+      if (symbol == std::end(kSymbols)) return left;
+      left = {Kind::kInfix, symbol->first, {std::move(left), Infix(level + 1)}};
+    }
+  }
+
+  Formula Indexed() {
+    Formula value = Primary();
+    while (Take("[")) {
+      value = {Kind::kIndex, {}, {std::move(value), Choice()}};
+      Expect("]");
+    }
+    return value;
+  }
+
+  std::vector<Formula> Items(std::string_view end) {
+    std::vector<Formula> items;
+    if (Take(end)) return items;
+    do {
+      items.push_back(Choice());
+    } while (Take(","));
+    Expect(end);
+    return items;
+  }
+
+  Formula Number() {
+    size_t length = 1;
+    while (length < rest_.size() && (IsDigit(rest_[length]) || rest_[length] == '.' || rest_[length] == 'e' ||
+                                     (rest_[length] == '-' && rest_[length - 1] == 'e'))) {
+      ++length;
+    }
+    const std::string_view text = Cut(length);
+    return {text.find_first_of(".e") == std::string_view::npos ? Kind::kInteger : Kind::kReal, text, {}};
+  }
+
+  std::string_view Name() {
+    size_t length = 0;
+    while (length < rest_.size()) {
+      const char c = rest_[length];
+      const bool is_scope = rest_.substr(length, 2) == "::";
+      if (!is_scope && std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '_' && c != '.') break;
+      length += is_scope ? 2 : 1;
+    }
+    failed_ = failed_ || length == 0;
+    return Cut(length);
+  }
+
+  Formula Primary() {
+    if (Take("[")) return {Kind::kList, {}, Items("]")};
+    if (Take("(")) {
+      Formula inner = Block();
+      Expect(")");
+      return inner;
+    }
+    if (Take("'")) {
+      const std::string_view text = Cut(rest_.find('\''));
+      Expect("'");
+      return {Kind::kString, text, {}};
+    }
+    if (!rest_.empty() && (IsDigit(rest_[0]) || rest_[0] == '-')) return Number();
+    const std::string_view name = Name();
+    return Take("(") ? Formula{Kind::kCall, name, Items(")")} : Formula{Kind::kName, name, {}};
+  }
+
+  std::string_view rest_;
+  bool failed_ = false;
+};
+// NOLINTEND(misc-no-recursion)
+
+}  // namespace
+
+Expected<Formula> ParseFormula(std::string_view text) {
+  FormulaParser parser(text);
+  Formula formula = parser.Block();
+  if (!parser.finished()) return Unsupported("a formula is malformed before {}", Quote(parser.rest()));
+  return formula;
+}
+
+}  // namespace preheat::eager

@@ -1,0 +1,47 @@
+// Operators that are written in terms of others, as text:
+//
+//   "y = self - amax(self, [dim], True); weight ? exp(y) * weight : exp(y)"
+//
+// A formula is a few assignments and then its result. It has the operator's parameters as variables, Python's literals
+// and lists, PyTorch's dtype names such as float32, calls, indexing by a known number, arithmetic (+ - * / //),
+// comparisons, and `c ? a : b`. The condition must be known when preparing: None, zero and an empty list are false.
+// Several results are a list. Formulas come only from our tables, never from a file.
+#pragma once
+
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "support/error.h"
+
+namespace preheat::eager {
+
+// The dtypes that formulas can name, with PyTorch's ScalarType number for each.
+inline constexpr std::pair<std::string_view, int64_t> kFormulaDTypes[] = {
+    {"uint8", 0},   {"int8", 1},  {"int32", 3},  {"int64", 4},   {"float16", 5}, {"float32", 6},
+    {"float64", 7}, {"bool", 11}, {"qint8", 12}, {"quint8", 13}, {"qint32", 14}, {"bfloat16", 15},
+};
+
+struct Formula {
+  enum class Kind : uint8_t {
+    kInteger,
+    kReal,
+    kString,
+    kName,  // A variable, a dtype, None, True or False.
+    kList,
+    kCall,    // A call of the operator that `text` names.
+    kInfix,   // An infix operation, whose symbol is `text`.
+    kIndex,   // operands[0][operands[1]]
+    kChoice,  // operands[0] ? operands[1] : operands[2]
+    kLet,     // text = operands[0]; operands[1]
+  };
+
+  Kind kind = Kind::kName;
+  std::string_view text;
+  std::vector<Formula> operands;
+};
+
+// Parses a formula. The result points into `text`, which must outlive it.
+Expected<Formula> ParseFormula(std::string_view text);
+
+}  // namespace preheat::eager

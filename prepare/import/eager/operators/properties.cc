@@ -1,0 +1,94 @@
+// Helpers with which formulas query their arguments' types and sizes. The interpreter answers such queries in a model's
+// own code.
+#include "kernels/portable/complex.h"
+#include "prepare/import/eager/operators/composite_call.h"
+#include "prepare/import/operators/promotion.h"
+
+namespace preheat::eager {
+namespace {
+
+Datum ScalarTypeOf(CompositeCall& call, DType dtype) {
+  constexpr int64_t kLastScalarType = 29;
+  for (int64_t number = 0; number <= kLastScalarType; ++number) {
+    if (DTypeOfScalarType(number) == dtype) return call.Integer(number);
+  }
+  return call.Fail(BadModel("PyTorch has no dtype {}", dtype));
+}
+
+Datum LowerDType(CompositeCall& call) {
+  if (call[0].quantization) return call.Integer(static_cast<int64_t>(call[0].quantization->type));
+  return ScalarTypeOf(call, CommonType({Operand::Of(call, 0)}));
+}
+
+Datum LowerResultType(CompositeCall& call) {
+  return ScalarTypeOf(call, CommonType({Operand::Of(call, 0), Operand::Of(call, call.IsNone(1) ? 0 : 1),
+                                        Operand::Of(call, call.IsNone(2) ? 0 : 2)}));
+}
+
+Datum LowerIsFloat(CompositeCall& call) {
+  return call.Integer(IsFloat(PartType(Operand::Of(call, 0).dtype())) ? 1 : 0);
+}
+
+Datum LowerIsComplex(CompositeCall& call) { return call.Integer(IsComplex(call.Tensor(0)->type.dtype) ? 1 : 0); }
+
+Datum LowerRank(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.rank); }
+
+Datum LowerSize(CompositeCall& call) {
+  Value* x = call.Tensor(0);
+  return call.IsNone(1) ? call.Integers(ShapeOf(call.b, x)) : call.Integer(SizeOf(call.b, x, call.Int(1)));
+}
+
+Datum LowerCount(CompositeCall& call) {
+  Dim count = 1;
+  for (const Dim& size : ShapeOf(call.b, call.Tensor(0))) count = Compute(call.b, BinaryOp::kMultiply, count, size);
+  return call.Integer(count);
+}
+
+Datum LowerSameSizes(CompositeCall& call) {
+  const TensorType& x = call.Tensor(0)->type;
+  const TensorType& y = call.Tensor(1)->type;
+  if (!x.is_static() || !y.is_static()) return call.Fail(Unsupported("sizes that depend on data cannot be compared"));
+  return call.Integer(SameShape(x.shape(), y.shape()) ? 1 : 0);
+}
+
+Datum LowerAxis(CompositeCall& call) { return call.Integer(call.Axis(1, call.Tensor(0))); }
+
+Datum LowerLength(CompositeCall& call) { return call.Integer(static_cast<int64_t>(call[0].items.size())); }
+
+Datum LowerRepeated(CompositeCall& call) {
+  const int64_t count = call.Int(1);
+  if (count < 0 || count > int64_t{2} * kMaxRank) return call.Fail(BadModel("there cannot be {} axes", count));
+  return Datum::List(Data(count, call[0]));
+}
+
+Datum LowerNumber(CompositeCall& call) {
+  if (call[0].kind == Datum::Kind::kNumber) return call[0];
+  Value* x = Reshape(call.b, call.Tensor(0), {});
+  const DType dtype = x->type.dtype;
+  return Datum::Number(Convert(call.b, x, IsFloat(dtype) ? DType::kF64 : IsInteger(dtype) ? DType::kI64 : dtype));
+}
+
+Datum LowerRefuse(CompositeCall& call) { return call.Fail(Unsupported("{}", call.String(0))); }
+
+constexpr Definition kDefinitions[] = {
+    {"own::axis(self, dim)", LowerAxis},
+    {"own::dtype(self)", LowerDType},
+    {"own::is_complex(self)", LowerIsComplex},
+    {"own::is_float(self)", LowerIsFloat},
+    {"own::len(list)", LowerLength},
+    {"own::number(self)", LowerNumber},
+    {"own::numel(self)", LowerCount},
+    {"own::otherwise(given, fallback)", "given == None ? fallback : given"},
+    {"own::rank(self)", LowerRank},
+    {"own::refuse(why)", LowerRefuse},
+    {"own::repeated(item, count)", LowerRepeated},
+    {"own::result_type(a, b=None, c=None)", LowerResultType},
+    {"own::same_sizes(self, other)", LowerSameSizes},
+    {"own::size(self, dim=None)", LowerSize},
+};
+
+}  // namespace
+
+Definitions PropertyDefinitions() { return kDefinitions; }
+
+}  // namespace preheat::eager

@@ -1,0 +1,125 @@
+// Reductions, norms, sorts and running totals.
+#include "prepare/import/eager/operators/definition.h"
+
+namespace preheat::eager {
+namespace {
+
+constexpr Definition kDefinitions[] = {
+    {"sum prod(self, dtype=None)", Shared{"*.out", DTypeRule::kTotal}},
+    {"sum.dim_IntList(self, dim, keepdim=False, dtype=None)", Shared{"*.IntList_out", DTypeRule::kTotal}},
+    {"prod.dim_int(self, dim, keepdim=False, dtype=None)", Shared{"*.int_out", DTypeRule::kTotal}},
+    {"mean(self, dtype=None)", Shared{"*.dtype_out"}},
+    {"mean.dim(self, dim, keepdim=False, dtype=None)", Shared{"*.out"}},
+    {"nansum(self, dim=None, keepdim=False, dtype=None)",
+     "sum.dim_IntList(masked_fill(self, isnan(self), 0), dim, keepdim, dtype)"},
+    {"nanmean(self, dim=None, keepdim=False, dtype=None)",
+     "nansum(self, dim, keepdim, dtype) / sum.dim_IntList(self == self, dim, keepdim)"},
+    {"count_nonzero count_nonzero.dim_IntList(self, dim=None)", "sum.dim_IntList(self != 0, dim)"},
+    {"trace(self)", "sum(diagonal(self))"},
+    {"logsumexp(self, dim, keepdim=False)",
+     "top = amax(self, dim, True); top = masked_fill(top, isinf(top), 0);"
+     "total = log(sum.dim_IntList(exp(self - top), dim, keepdim)); total + reshape_as(top, total)"},
+
+    {"amax amin(self, dim=[], keepdim=False)", Shared{"*.out"}},
+    {"aminmax(self, dim=None, keepdim=False) -> 2", Shared{"*.out"}},
+    {"max min(self)", Shared{"*.unary_out"}},
+    {"max.dim(self, dim, keepdim=False) -> 2", Shared{"*.dim_max", DTypeRule::kSameAndIndex}},
+    {"min.dim(self, dim, keepdim=False) -> 2", Shared{"*.dim_min", DTypeRule::kSameAndIndex}},
+    {"argmax argmin(self, dim=None, keepdim=False)", Shared{"*.out", DTypeRule::kIndex}},
+
+    // `all` and `any` return u8 for a u8 input, and otherwise bool.
+    {"own::every(self, dim, keepdim, dtype)", Shared{"all.dims_out"}},
+    {"own::some(self, dim, keepdim, dtype)", Shared{"any.dims_out"}},
+    {"all(self)", "all.dims(self)"},
+    {"any(self)", "any.dims(self)"},
+    {"all.dim all.dims(self, dim=None, keepdim=False)",
+     "every(self, dim, keepdim, dtype(self) == uint8 ? uint8 : bool)"},
+    {"any.dim any.dims(self, dim=None, keepdim=False)",
+     "some(self, dim, keepdim, dtype(self) == uint8 ? uint8 : bool)"},
+    {"allclose(self, other, rtol=1e-05, atol=1e-08, equal_nan=False)",
+     "number(all(isclose(self, other, rtol, atol, equal_nan)))"},
+    {"equal(self, other)", "same_sizes(self, other) ? number(all(self == other)) : False"},
+
+    {"var.correction std.correction(self, dim=None, correction=None, keepdim=False)",
+     Shared{"*.correction_out", DTypeRule::kReal}},
+    {"var.dim std.dim(self, dim, unbiased=True, keepdim=False)", Shared{"*.out", DTypeRule::kReal}},
+    {"var(self, unbiased=True)", "var.dim(self, None, unbiased)"},
+    {"std(self, unbiased=True)", "std.dim(self, None, unbiased)"},
+    {"var_mean.correction(self, dim=None, correction=None, keepdim=False) -> 2", Shared{"*.correction_out"}},
+    {"var_mean.dim(self, dim, unbiased=True, keepdim=False) -> 2", Shared{"*.correction_out"}},
+    {"var_mean(self, unbiased=True) -> 2", "var_mean.dim(self, None, unbiased)"},
+    {"std_mean.correction(self, dim=None, correction=None, keepdim=False) -> 2",
+     "[std.correction(self, dim, correction, keepdim), mean.dim(self, dim, keepdim)]"},
+    {"std_mean.dim(self, dim, unbiased=True, keepdim=False) -> 2", "std_mean.correction(self, dim, unbiased, keepdim)"},
+    {"std_mean(self, unbiased=True) -> 2", "std_mean.dim(self, None, unbiased)"},
+
+    {"linalg_vector_norm(self, ord=2, dim=None, keepdim=False, dtype=None)", Shared{"*.out", DTypeRule::kReal}},
+    {"norm.Scalar(self, p=2)", "linalg_vector_norm(self, p)"},
+    {"norm.ScalarOpt_dtype(self, p, dtype)", "linalg_vector_norm(self, otherwise(p, 2), None, False, dtype)"},
+    {"norm.ScalarOpt_dim(self, p, dim, keepdim=False)", "linalg_vector_norm(self, otherwise(p, 2), dim, keepdim)"},
+    {"norm.ScalarOpt_dim_dtype(self, p, dim, keepdim, dtype)",
+     "linalg_vector_norm(self, otherwise(p, 2), dim, keepdim, dtype)"},
+    {"frobenius_norm(self)", "linalg_vector_norm(self)"},
+    {"frobenius_norm.dim(self, dim, keepdim=False)", "linalg_vector_norm(self, 2, dim, keepdim)"},
+    {"linalg_norm(self, ord=None, dim=None, keepdim=False, dtype=None)",
+     "(ord != None) * ((dim ? len(dim) : rank(self)) > 1) ? refuse('of the matrix norms, only the Frobenius norm is "
+     "supported')"
+     ": linalg_vector_norm(self, otherwise(ord, 2), dim, keepdim, dtype)"},
+    {"linalg_norm.ord_str(self, ord, dim=None, keepdim=False, dtype=None)",
+     "linalg_norm(self, ord == 'fro' ? None : ord, dim, keepdim, dtype)"},
+    {"linalg_matrix_norm.str_ord(self, ord='fro', dim=[-2,-1], keepdim=False, dtype=None)",
+     "linalg_norm.ord_str(self, ord, dim, keepdim, dtype)"},
+    {"renorm(self, p, dim, maxnorm)",
+     "n = norm_except_dim(self, p, axis(self, dim)); self * masked_fill(maxnorm / (n + 1e-7), n <= maxnorm, 1)"},
+    {"norm_except_dim(v, pow=2, dim=0)",
+     "dim == -1 ? norm(v, pow) : ("
+     "  rows = reshape(transpose(v, 0, dim), [size(v, dim), -1]);"
+     "  transpose(reshape(linalg_vector_norm(rows, pow, [1]), [-1] + repeated(1, rank(v) - 1)), 0, dim))"},
+    {"_weight_norm(v, g, dim=0)", "v * (g / norm_except_dim(v, 2, dim))"},
+    {"dist(self, other, p=2)", "norm(self - other, p)"},
+    {"cdist(x1, x2, p=2, compute_mode=None)", Shared{"_cdist_forward.out"}},
+    {"pdist(self, p=2)", Shared{"_pdist_forward.out"}},
+    {"pairwise_distance(x1, x2, p=2, eps=1e-06, keepdim=False)", "linalg_vector_norm(x1 - x2 + eps, p, [-1], keepdim)"},
+    {"own::unit(self, dim, eps)", "self / clamp_min(linalg_vector_norm(self, 2, [dim], True), eps)"},
+    {"cosine_similarity(x1, x2, dim=1, eps=1e-08)",
+     "both = broadcast_tensors([x1, x2]); sum.dim_IntList(unit(both[0], dim, eps) * unit(both[1], dim, eps), [dim])"},
+    {"own::loss(self, reduction)", "reduction == 1 ? mean(self) : reduction == 2 ? sum(self) : self"},
+    {"mse_loss(self, target, reduction=1)", "loss(square(self - target), reduction)"},
+    {"l1_loss(self, target, reduction=1)", "loss(abs(self - target), reduction)"},
+
+    {"cumsum cumprod(self, dim, dtype=None)", Shared{"*.out", DTypeRule::kTotal}},
+    {"cummax cummin(self, dim) -> 2", Shared{"*.out", DTypeRule::kSameAndIndex}},
+    {"diff(self, n=1, dim=-1, prepend=None, append=None)",
+     "x = cat((prepend ? [prepend] : []) + [self] + (append ? [append] : []), dim);"
+     "later = slice(x, dim, 1); earlier = slice(x, dim, 0, -1);"
+     "n == 0 ? self : n != 1 ? refuse('only the first difference is supported') :"
+     "dtype(x) == bool ? later != earlier : later - earlier"},
+    {"sort(self, dim=-1, descending=False) -> 2", Shared{"*.values", DTypeRule::kSameAndIndex}},
+    {"sort.stable(self, stable, dim=-1, descending=False) -> 2", Shared{"*.values_stable", DTypeRule::kSameAndIndex}},
+    {"msort(self)", "sort(self, 0)[0]"},
+    {"argsort(self, dim=-1, descending=False)", "sort(self, dim, descending)[1]"},
+    {"argsort.stable(self, stable, dim=-1, descending=False)", "sort(self, dim, descending)[1]"},
+    {"topk(self, k, dim=-1, largest=True, sorted=True) -> 2", Shared{"*.values", DTypeRule::kSameAndIndex}},
+    {"own::at(self, dim, position, keepdim)",
+     "rank(self) == 0 ? self : keepdim ? narrow(self, dim, position, 1) : select(self, dim, position)"},
+    {"kthvalue(self, k, dim=-1, keepdim=False) -> 2",
+     "least = topk(self, k, dim, False); [at(least[0], dim, k - 1, keepdim), at(least[1], dim, k - 1, keepdim)]"},
+    // NaN sorts last, and the median of any row that contains NaN is NaN.
+    {"median.dim(self, dim, keepdim=False) -> 2",
+     "middle = kthvalue(self, (size(self, dim) + 1) // 2, dim, keepdim); top = max.dim(self, dim, keepdim);"
+     "[where.self(isnan(top[0]), top[0], middle[0]), where.self(isnan(top[0]), top[1], middle[1])]"},
+    {"median(self)", "median.dim(flatten(self), 0)[0]"},
+    {"own::search(sorted_sequence, self, out_int32, right, side, sorter)",
+     Shared{"searchsorted.Tensor_out", DTypeRule::kIndex}},
+    {"searchsorted.Tensor searchsorted.Scalar(sorted_sequence, self, out_int32=False, right=False, side=None, "
+     "sorter=None)",
+     "to(search(sorted_sequence, self, False, right, side, sorter), out_int32 ? int32 : int64)"},
+    {"bucketize.Tensor bucketize.Scalar(self, boundaries, out_int32=False, right=False)",
+     "searchsorted(boundaries, self, out_int32, right)"},
+};
+
+}  // namespace
+
+Definitions ReductionDefinitions() { return kDefinitions; }
+
+}  // namespace preheat::eager
