@@ -1,0 +1,1 @@
+"""Times every operator family against eager PyTorch."""
