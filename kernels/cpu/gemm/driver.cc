@@ -2,7 +2,9 @@
 
 #include "kernels/common/strided_walk.h"
 #include "kernels/cpu/elementwise/convert.h"
+#include "kernels/cpu/gemm/half_weight_loops.h"
 #include "kernels/cpu/gemm/partition.h"
+#include "kernels/cpu/simd/dispatch.h"
 
 namespace preheat {
 namespace {
@@ -39,6 +41,19 @@ StridedWalk::Order OrderOfRows(const Gemm& gemm) {
   return is_free ? StridedWalk::Order::kMemory : StridedWalk::Order::kRowMajor;
 }
 
+bool HasHalfPanels(const Gemm& gemm) {
+  return gemm.microkernel->key.layout.type == GemmType::kF32 && IsHalf(gemm.panels.dtype);
+}
+
+// The loop that takes the microkernel's place if few rows share each matrix of half weights, or null.
+HalfWeightLoops::Multiply HalfWeightLoop(const Gemm& gemm, int64_t rows_of_matrix) {
+  if (!HasHalfPanels(gemm) || gemm.im2col != nullptr || gemm.microkernel->packs_lhs()) return nullptr;
+  const HalfWeightLoops& loops = HostLoops<HalfWeightLoops>();
+  const bool suits = rows_of_matrix <= HalfWeightLoops::kMaxRows && gemm.format.k <= HalfWeightLoops::kMaxTerms &&
+                     gemm.microkernel->nr() == loops.nr;
+  return !suits ? nullptr : gemm.panels.dtype == DType::kF16 ? loops.f16 : loops.bf16;
+}
+
 class Driver {
  public:
   Driver(const Call& call, const Gemm& gemm)
@@ -49,10 +64,11 @@ class Driver {
         rows_{walk_.element_count(), mr_, 1},
         columns_{gemm.format.n, nr_, 1},
         longest_run_(walk_.run_stride(kPanels) == 0 ? rows_.count : 1),  // Rows of a tile share their matrix.
+        half_loop_(HalfWeightLoop(gemm, std::min(longest_run_, rows_.count / gemm.panels.ElementCount()))),
         lhs_(*gemm.microkernel, gemm.format, gemm.im2col != nullptr),
         panel_bytes_(PanelBytes(gemm.microkernel->key.layout, gemm.format)),
         stored_panel_bytes_(gemm.dequantizer != nullptr ? PanelBytes(gemm.dequantizer->key.layout, gemm.format)
-                            : converts()                ? panel_bytes_ / 2
+                            : HasHalfPanels(gemm)       ? panel_bytes_ / 2
                                                         : panel_bytes_),
         takes_whole_runs_((gemm.microkernel->uses_sme() || gemm.microkernel->int8_blocks != nullptr) &&
                           (gemm.epilogue == nullptr || type() == GemmType::kF16 || gemm.epilogue->is_in_place())),
@@ -105,11 +121,11 @@ class Driver {
   };
 
   GemmType type() const { return gemm_.microkernel->key.layout.type; }
-  bool converts() const {
-    return gemm_.dequantizer != nullptr || (type() == GemmType::kF32 && IsHalf(gemm_.panels.dtype));
-  }
+  bool converts() const { return gemm_.dequantizer != nullptr || (HasHalfPanels(gemm_) && half_loop_ == nullptr); }
   // Whether the microkernel reads f32 or f16 weights where they lie.
-  bool has_float_panels() const { return (type() == GemmType::kF32 || type() == GemmType::kF16) && !converts(); }
+  bool has_float_panels() const {
+    return (type() == GemmType::kF32 || type() == GemmType::kF16) && !converts() && half_loop_ == nullptr;
+  }
 
   // An infinite weight shows whether a tile has skipped padding, so an indirect GEMM must have the same tiles in every
   // partition. TileRows evens out the last three, which therefore stay together.
@@ -142,7 +158,7 @@ class Driver {
     if (lhs_.patch_bytes + lhs_.packed_bytes != 0) PackRows(block);
     GemmArgs args;
     args.k = gemm_.format.k;
-    args.panel_bytes = panel_bytes_;
+    args.panel_bytes = half_loop_ != nullptr ? stored_panel_bytes_ : panel_bytes_;
     args.format = &gemm_.format;
     args.is_gemv = rows_.count == 1;
     for (int64_t column = block.first_column; column < block.end_column; column += args.n) {
@@ -246,7 +262,7 @@ class Driver {
   void Multiply(const Block& block, const Epilogue::Rows& rows, int64_t column, GemmArgs& args) const {
     gemm_.epilogue->Block<T>(rows, column, args.n, block.scratch, [&](const Output<T>& to) {
       OutputOf<T>(args) = to;
-      block.microkernel.Multiply(args);
+      half_loop_ != nullptr ? half_loop_(args) : block.microkernel.Multiply(args);
     });
   }
 
@@ -257,6 +273,7 @@ class Driver {
   Partition rows_;
   Partition columns_;
   int64_t longest_run_;
+  HalfWeightLoops::Multiply half_loop_;
   LhsScratch lhs_;
   int64_t panel_bytes_;         // As the microkernel reads a panel.
   int64_t stored_panel_bytes_;  // As the Plan holds it.

@@ -50,6 +50,16 @@ TEST_P(PackedMatMulTest, MatchesPortableAcrossCacheBlocksAndTasks) {
   }
 }
 
+TEST_P(PackedMatMulTest, MatchesPortableForFewRowsOfHalves) {
+  Dice dice(1);
+  for (int64_t rows = 1; rows <= 5; ++rows) {
+    for (const DType dtype : {DType::kF16, DType::kBF16}) {
+      const HostTensor a = dice.Tensor(dtype, {rows, dice.Between(90, 99)});
+      ExpectAsPortable(dice, a, dice.Tensor(dtype, {a.size(1), dice.Between(130, 300)}));
+    }
+  }
+}
+
 TEST_P(PackedMatMulTest, KeepsNaNAndInfinityThroughAClamp) {
   const HostTensor a(DType::kF32, {4, 1}, {std::nan(""), HUGE_VAL, -HUGE_VAL, 2});
   const HostTensor packed =
