@@ -276,7 +276,7 @@ Outcome RetargetDynamic(const Call& call, CpuFeatures cpu) {
   return Changed(call, attributes, std::move(repacked));
 }
 
-// The weights need two microkernels of one width: one that dequantizes them, and one that multiplies floats.
+// The weights need two microkernels of one width: one that reads them, and one that multiplies floats.
 Outcome RetargetWeightOnly(const Call& call, CpuFeatures cpu) {
   auto attributes = call.attributes<WeightOnlyMatMulAttributes>();
   if (!attributes.weights.Check().ok()) return std::nullopt;
@@ -286,7 +286,8 @@ Outcome RetargetWeightOnly(const Call& call, CpuFeatures cpu) {
       FirstGemm(cpu, [&](const GemmMicrokernel& row) { return row.key.layout == old; });
   const GemmKey floats =
       ChooseKey(cpu, attributes.tile.key().layout, *FindGemm(cpu, best.tile.key()), /*needs_direct=*/true);
-  const bool keeps_layout = dequantizer != nullptr && floats.layout.nr == old.nr;
+  const bool keeps_layout =
+      dequantizer != nullptr && floats.layout.nr == old.nr && old.type == best.weights.key().layout.type;
   attributes.tile = keeps_layout ? FloatTile::Of(floats) : best.tile;
   Weights repacked = RetargetQuantized(attributes.weights, keeps_layout ? dequantizer->key : best.weights.key());
   return Changed(call, attributes, std::move(repacked));

@@ -1,7 +1,10 @@
 #include "kernels/cpu/matmul/packed_matmul.h"
 
+#include <algorithm>
+
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/driver.h"
+#include "kernels/cpu/matmul/digit_matmul.h"
 
 namespace preheat {
 namespace {
@@ -99,7 +102,7 @@ Status InferWeightOnly(const Call& call, Results& results) {
   const auto [weights, tile, matmul] = call.attributes<WeightOnlyMatMulAttributes>();
   PREHEAT_TRY(CheckQuantizedWeights(call, weights));
   PREHEAT_TRY(CheckFloatGemm(call, tile.key(), weights.format.k, weights.format.n));
-  if (weights.key().layout.type != GemmType::kGrouped || tile.nr != weights.tile.nr) {
+  if (!IsGrouped(weights.key().layout.type) || tile.nr != weights.tile.nr) {
     return Invalid("these panels cannot be dequantized for a tile of {} columns", tile.nr);
   }
   const int64_t sizes[] = {weights.format.k, weights.format.n};
@@ -109,14 +112,34 @@ Status InferWeightOnly(const Call& call, Results& results) {
 
 Scratch WeightOnlyScratch(const Call& call) {
   const auto [weights, tile, matmul] = call.attributes<WeightOnlyMatMulAttributes>();
-  return MatMulScratch(call, tile.key(), weights.format, ConvertedPanelBytes(tile.key().layout, weights.format, true));
+  Scratch scratch;
+  if (weights.key().layout.type == GemmType::kGrouped) {
+    scratch =
+        MatMulScratch(call, tile.key(), weights.format, ConvertedPanelBytes(tile.key().layout, weights.format, true));
+  }
+  if (const GemmMicrokernel* integers = DescribeGemm(weights.key())) {
+    scratch.worker_bytes = std::max(scratch.worker_bytes, DigitMatMulWorkerBytes(call, *integers, weights.format));
+  }
+  return scratch;
+}
+
+// Whether multiplying digits is quicker than dequantizing the weights and multiplying floats.
+bool PrefersDigits(const Call& call, const GemmMicrokernel& integers, const GemmMicrokernel* floats) {
+  constexpr int64_t kDequantizingInRows = 8;  // It takes as long as multiplying this many rows of floats.
+  if (integers.functions->dequantize_panel == nullptr) return true;
+  if (floats == nullptr) return false;
+  const int64_t rows = RowsOf(call.output()).ElementCount();
+  return rows * UsualDigits(call.output().dtype) * floats->peak < (rows + kDequantizingInRows) * integers.peak;
 }
 
 Status RunWeightOnly(const Call& call) {
   const auto [weights, tile, matmul] = call.attributes<WeightOnlyMatMulAttributes>();
-  const GemmMicrokernel* dequantizer = nullptr;
-  PREHEAT_TRY(FindHostGemm(weights.key(), call.input(gemm_input::kWeight), dequantizer));
-  return RunMatMul(call, tile.key(), weights.format, matmul, dequantizer);
+  const GemmMicrokernel* integers = nullptr;
+  PREHEAT_TRY(FindHostGemm(weights.key(), call.input(gemm_input::kWeight), integers));
+  if (!PrefersDigits(call, *integers, DescribeGemm(tile.key())))
+    return RunMatMul(call, tile.key(), weights.format, matmul, integers);
+  RunDigitMatMul(call, *integers, weights.format, Epilogue(call, matmul.activation));
+  return Ok();
 }
 
 }  // namespace
@@ -125,7 +148,7 @@ WeightOnlyMatMulAttributes WeightOnlyMatMulAttributes::For(CpuFeatures cpu, cons
                                                            const MatMulAttributes& matmul) {
   const GemmMicrokernel* floats = nullptr;
   const GemmMicrokernel* grouped = FirstGemm(cpu, [&](const GemmMicrokernel& row) {
-    if (row.key.layout.type != GemmType::kGrouped) return false;
+    if (!IsGrouped(row.key.layout.type)) return false;
     floats =
         FirstGemm(cpu, [&](const GemmMicrokernel& other) { return IsDirectGemm(other) && other.nr() == row.nr(); });
     return floats != nullptr;

@@ -27,7 +27,8 @@ struct DynamicMatMulAttributes {
 extern const Kernel kDynamicMatMul;
 
 // weight_only_matmul(a, packed b, bias?, residual?) is matmul of floats and the floats that pack_dynamic's weights
-// stand for. Each panel is dequantized into scratch, and goes to the f32 microkernel with this tile.
+// stand for. It runs as digit_matmul.h describes. Where the integer microkernel is too slow for that, each panel is
+// dequantized into scratch, and goes to the f32 microkernel with this tile.
 struct WeightOnlyMatMulAttributes {
   QuantizedWeightAttributes weights;
   FloatTile tile;

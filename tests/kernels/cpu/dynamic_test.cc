@@ -214,7 +214,7 @@ TEST_P(DynamicGemmTest, WeightOnlyMatMulMatchesPortableOnRandomShapes) {
     WeightOnlyMatMulAttributes attributes =
         WeightOnlyMatMulAttributes::For(HostCpuFeatures(), format, {dice.Activation()});
     for (const FloatTile& tile : Tiles()) {
-      if (GetParam()->key.layout.type != GemmType::kGrouped || tile.nr != GetParam()->nr()) continue;
+      if (!IsGrouped(GetParam()->key.layout.type) || tile.nr != GetParam()->nr()) continue;
       attributes.weights = LayoutOf(format);
       attributes.tile = tile;
     }
@@ -235,6 +235,43 @@ TEST_P(DynamicGemmTest, WeightOnlyMatMulMatchesPortableOnRandomShapes) {
     EXPECT_TRUE(
         Near(RunOne(kWeightOnlyMatMul, {x.Scrambled(dice.engine, 2), packed, {}, residual}, attributes, {3}), alone));
   }
+}
+
+// Multiplies rows by weights[n, k] with a scale of 1/3.
+HostTensor WeightOnlyProduct(const HostTensor& x, const HostTensor& weights) {
+  const WeightFormat format{weights.size(0), weights.size(1), 8, weights.size(1), DType::kF32};
+  const auto attributes = WeightOnlyMatMulAttributes::For(HostCpuFeatures(), format, {});
+  const HostTensor packed = RunOne(kPackDynamic, {weights, HostTensor(DType::kF32, {1, 1}, {1.0 / 3})},
+                                   PackDynamicAttributes{attributes.weights, 0});
+  return RunOne(kWeightOnlyMatMul, {x, packed}, attributes);
+}
+
+TEST(WeightOnlyMatMulTest, IsAsAccurateAsFloatsBesideAnOutlierThatMeetsZeros) {
+  constexpr int64_t kDepth = 512;
+  constexpr int64_t kColumns = 40;
+  for (const double outlier : {0.5, 300.0, -1e6, 1e30}) {
+    Dice dice(1);
+    std::vector<double> x = HostTensor::Random(DType::kF32, {kDepth}, dice.engine, -1, 1).Values();
+    std::vector<double> weights = Integers(dice, DType::kI8, {kColumns, kDepth}, -128, 127).Values();
+    x[7] = outlier;
+    for (int64_t column = 0; column < kColumns; ++column) weights[column * kDepth + 7] = 0;
+    const std::vector<double> results =
+        WeightOnlyProduct({DType::kF32, {1, kDepth}, x}, {DType::kI8, {kColumns, kDepth}, weights}).Values();
+    ASSERT_EQ(results.size(), kColumns);
+    for (int64_t column = 0; column < kColumns; ++column) {
+      double exact = 0;
+      for (int64_t k = 0; k < kDepth; ++k) exact += x[k] * weights[column * kDepth + k] / 3;
+      EXPECT_NEAR(results[column], exact, 1e-3) << outlier;  // The results are about 300 in size.
+    }
+  }
+}
+
+TEST(WeightOnlyMatMulTest, KeepsInfinityNaNAndZeroInTheirRows) {
+  const HostTensor x(DType::kF32, {4, 2}, {-HUGE_VAL, 1, NAN, 1, 0, 0, 3e37, 3});
+  const HostTensor weights(DType::kI8, {3, 2}, {3, 1, -3, 1, 0, 1});
+  const double inf = HUGE_VAL;
+  const HostTensor expected(DType::kF32, {4, 3}, {-inf, inf, NAN, NAN, NAN, NAN, 0, 0, 0, 3e37, -3e37, 1});
+  EXPECT_TRUE(Near(WeightOnlyProduct(x, weights), expected, 1e-6));
 }
 
 TEST_P(DynamicGemmTest, SumsOfExtremeIntegersAreExact) {

@@ -1,0 +1,23 @@
+// The loops that cut a row of floats into digits. Each takes a count that is a multiple of kMaxLanes.
+#pragma once
+
+#include <cstdint>
+
+namespace preheat {
+
+struct DigitLoops {
+  struct Magnitudes {
+    float largest;  // NaN if any number is.
+    // About the geometric mean of the smaller numbers: those that are not zero, and at most the geometric mean of all.
+    float small;
+  };
+
+  Magnitudes (*measure)(const float* row, int64_t count);
+  // Rounds each number to a multiple of `step`, and leaves the remainder in its place. The multiples must fit in an
+  // int8. Returns the largest magnitude that is left.
+  float (*take_digit)(float* row, int64_t count, float step, int8_t* digits);
+
+  static const DigitLoops kBaseline, kAvx2, kAvx512;
+};
+
+}  // namespace preheat
