@@ -93,6 +93,49 @@ def with_binding(peer: str) -> tuple[str, Callable[[Job], Load]]:
     return file, engine
 
 
+def litert_cached(job: Job) -> Load:
+    """Loads with LiteRT's newer API, which has the weight cache."""
+    from ai_edge_litert.compiled_model import CompiledModel
+    from ai_edge_litert.environment import Environment
+    from ai_edge_litert.options import Options
+
+    environment, options = Environment.create(), Options()
+    options.cpu_options.num_threads = job.threads
+    options.cpu_options.xnnpack_weight_cache_path = str(job.cache / "litert_packed")
+
+    def load() -> Run:
+        model = CompiledModel.from_file(job.peer_file("model.tflite"), environment=environment, options=options)
+        inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+        count = int(np.prod(outputs[0].get_tensor_details()["shape"]))
+        dtypes = [buffer.get_tensor_details()["dtype"] for buffer in inputs]
+        arrays = [x.astype(dtype, copy=False) for x, dtype in zip(job.inputs, dtypes, strict=True)]
+
+        def run() -> Any:
+            for buffer, x in zip(inputs, arrays, strict=True):
+                buffer.write(x)
+            model.run_by_index(0, inputs, outputs)
+            return outputs[0].read(count, np.float32)
+
+        return run
+
+    return load
+
+
+def openvino(job: Job) -> Load:
+    """Loads the ONNX file with OpenVINO, in f32. Install that with --no-deps, which leaves out its telemetry."""
+    import openvino as ov
+
+    core = ov.Core()
+    core.get_property("CPU", "FULL_DEVICE_NAME")  # This loads the plug-in.
+    config = {"INFERENCE_NUM_THREADS": job.threads, "INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+
+    def load() -> Run:
+        request = core.compile_model(job.peer_file("model.onnx"), "CPU", config).create_infer_request()
+        return lambda: request.infer(job.inputs, share_inputs=True)[0]
+
+    return load
+
+
 def mnn(job: Job) -> Load:
     import MNN
     import onnx
@@ -156,5 +199,7 @@ PEERS: dict[str, tuple[str | None, Callable[[Job], Load]]] = {
     "ncnn": with_binding("ncnn"),
     "mnn": ("model.mnn", mnn),
     "litert": with_binding("litert"),
+    "litert_cached": ("model.tflite", litert_cached),
+    "openvino": ("model.onnx", openvino),
     "llama_cpp": ("model.gguf", llama),
 }

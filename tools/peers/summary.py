@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import statistics
 from collections.abc import Mapping
 from html import escape
@@ -15,6 +16,7 @@ Results = Mapping[str, Mapping[str, Figures]]  # The keys are the case and then 
 PEER_NAMES = {
     "executorch": "ExecuTorch",
     "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
     "litert": "LiteRT",
     "mnn": "MNN",
     "llama_cpp": "llama.cpp",
@@ -35,11 +37,29 @@ def ratios(results: Results, figure: str, ours: str = "preheat", only: str | Non
     return found
 
 
+def fastest_peer(engines: Mapping[str, Figures]) -> tuple[str, float]:
+    """Returns the name and the steady time of the fastest peer on one case."""
+    times = {name: row["steady_ms"] for name, row in engines.items() if "steady_ms" in row and name != "preheat"}
+    peer = min(times, key=times.__getitem__)
+    return PEER_NAMES.get(peer.removesuffix("_cached"), peer), times[peer]
+
+
+def leads(results: Results) -> str:
+    lines = ["", "| case | Preheat, ms | fastest peer | its ms | lead |", "|---|---|---|---|---|"]
+    for case, lead in ratios(results, "steady_ms").items():
+        peer, theirs = fastest_peer(results[case])
+        lines.append(f"| {case} | {results[case]['preheat']['steady_ms']:.3g} | {peer} | {theirs:.3g} | {lead:.2f} |")
+    return "\n".join(lines)
+
+
 def summary(results: Results) -> str:
-    int8 = {case: engines for case, engines in results.items() if "_int8" in case}
+    steady = ratios(results, "steady_ms")
+    int8 = {case: lead for case, lead in steady.items() if re.search("_(int8|i8|u8)", case)}
+    with_twins = {case: lead for case, lead in steady.items() if {"onnxruntime", "openvino"} & results[case].keys()}
     rows = {
-        "steady time, f32": ratios({case: results[case] for case in results if case not in int8}, "steady_ms"),
-        "steady time, int8": ratios(int8, "steady_ms"),
+        "steady time, f32": {case: lead for case, lead in steady.items() if case not in int8},
+        "steady time, where an ONNX twin runs": with_twins,
+        "steady time, int8": int8,
         "warm time to the first result": ratios(results, "first_ms"),
         "dirty memory": ratios(results, "dirty_mb"),
         "cold time to the first result, against ExecuTorch": ratios(results, "first_ms", "preheat_cold", "executorch"),
@@ -55,22 +75,21 @@ def summary(results: Results) -> str:
 def chart(results: Results) -> str:
     """Draws two bars for each network: Preheat's steady time and the best peer's."""
     left, unit, pitch, top = 150, 200, 40, 36
-    leads = ratios(results, "steady_ms")
-    width = left + unit * max(1, *leads.values()) + 170
+    steady = ratios(results, "steady_ms")
+    width = left + unit * max(1, *steady.values()) + 170
     parts = [
-        f"<svg xmlns='http://www.w3.org/2000/svg' width='{width:.0f}' height='{top + pitch * len(leads)}' "
+        f"<svg xmlns='http://www.w3.org/2000/svg' width='{width:.0f}' height='{top + pitch * len(steady)}' "
         "font-family='sans-serif' font-size='12'><rect width='100%' height='100%' fill='white'/>",
         f"<text x='{left}' y='20' font-weight='bold'>Steady time against the fastest peer (shorter is better)</text>",
     ]
-    for row, (case, lead) in enumerate(leads.items()):
-        y, times = top + pitch * row, {name: row.get("steady_ms", 1e18) for name, row in results[case].items()}
-        peer = min((name for name in times if not name.startswith("preheat")), key=times.__getitem__)
+    for row, (case, lead) in enumerate(steady.items()):
+        y, ours = top + pitch * row, results[case]["preheat"]["steady_ms"]
+        label, theirs = fastest_peer(results[case])
         name = escape(case.removesuffix("_xnnpack"))
         parts.append(f"<text x='{left - 10}' y='{y + 19}' text-anchor='end'>{name}</text>")
-        label = PEER_NAMES.get(peer.removesuffix("_cached"), peer)
         for at, length, colour, text in (
-            (y, unit, "#d9572b", f"Preheat, {times['preheat']:.3g} ms"),
-            (y + 15, unit * lead, "#9aa5b1", f"{label}, {times[peer]:.3g} ms"),
+            (y, unit, "#d9572b", f"Preheat, {ours:.3g} ms"),
+            (y + 15, unit * lead, "#9aa5b1", f"{label}, {theirs:.3g} ms"),
         ):
             parts.append(f"<rect x='{left}' y='{at}' width='{length:.0f}' height='14' fill='{colour}'/>")
             parts.append(f"<text x='{left + length + 6:.0f}' y='{at + 11}'>{escape(text)}</text>")
@@ -83,6 +102,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="the SVG to write")
     args = parser.parse_args()
     results = json.loads(args.figures.read_text())
+    print(leads(results))
     print(summary(results))
     if args.chart:
         args.chart.write_text(chart(results))
