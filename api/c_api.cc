@@ -216,6 +216,14 @@ preheat_status preheat_run(preheat_execution* execution, const char* method, con
                     });
 }
 
+preheat_status preheat_run_named(preheat_execution* execution, const char* method, const preheat_named_value* inputs,
+                                 size_t input_count) {
+  return WithMethod(__func__, inputs != nullptr || input_count == 0 ? execution : nullptr, method,
+                    [&](Execution& self, size_t index) {
+                      return self.RunNamed(index, {inputs, input_count});
+                    });
+}
+
 preheat_status preheat_set_cancelled(preheat_execution* execution, int32_t cancelled) {
   return Guard(__func__, execution != nullptr, [&] {
     execution->execution->SetCancelled(cancelled != 0);
@@ -235,6 +243,13 @@ size_t preheat_output_count(const preheat_execution* execution) {
 const char* preheat_output_name(const preheat_execution* execution, size_t index) {
   if (index >= preheat_output_count(execution)) return nullptr;
   return execution->execution->last_signature()->method().output_names[index];
+}
+
+preheat_status preheat_find_output(const preheat_execution* execution, const char* name, size_t* index) {
+  return Guard(__func__, execution != nullptr && name != nullptr && index != nullptr, [&]() -> Error {
+    PREHEAT_ASSIGN(*index, execution->execution->FindOutput(name));
+    return {};
+  });
 }
 
 preheat_status preheat_output(const preheat_execution* execution, size_t index, preheat_value* output) {

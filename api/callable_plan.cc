@@ -59,7 +59,8 @@ std::vector<const CallablePlan::Entry*> CallablePlan::VariantsByUse() const {
 }
 
 const CallablePlan::Entry* CallablePlan::Find(size_t method, Span<const preheat_value> inputs) const {
-  if (methods_[method].code != nullptr) return &methods_[method];
+  if (const Entry& entry = methods_[method]; entry.code != nullptr)
+    return entry.signature->IsOutgrownBy(inputs) ? nullptr : &entry;
   for (const Entry& variant : variants_) {
     if (variant.method == method && variant.signature->Accepts(inputs)) return &variant;
   }

@@ -6,6 +6,7 @@
 #include "api/f16_range_watch.h"
 #include "api/snapshot.h"
 #include "kernels/common/elements.h"
+#include "kernels/cpu/copy/pixels.h"
 #include "runtime/call_rules.h"
 
 namespace preheat {
@@ -200,7 +201,7 @@ void Execution::PassInput(Executor& executor, size_t buffer, const preheat_value
   } else if (CanReadInPlace(ExtentOf(given), value.bytes, given.dtype) && SameStrides(given, wanted)) {
     return executor.BindInput(buffer, given.data);
   }
-  CopyElements(given, wanted);
+  CopyPixels(given, wanted);
 }
 
 Error Execution::BindOutputs(const CallablePlan::Entry& entry, Executor& executor) const {
@@ -229,6 +230,11 @@ Error Execution::Run(size_t method, Span<const preheat_value> inputs) {
     PREHEAT_TRY(model_->Repair(*prepared.plan, error, &cancelled_));
     PREHEAT_ASSIGN(prepared, Resolve(method, inputs));
   }
+}
+
+Error Execution::RunNamed(size_t method, Span<const preheat_named_value> inputs) {
+  PREHEAT_TRY(model_->InMethod(OrderByName(model_->signature(method).method(), inputs, ordered_inputs_), method));
+  return Run(method, ordered_inputs_);
 }
 
 Error Execution::Call(const Model::Prepared& prepared, Span<const preheat_value> inputs,
@@ -315,6 +321,13 @@ Expected<preheat_value> Execution::Output(size_t index) const {
   return value;
 }
 
+Expected<size_t> Execution::FindOutput(const char* name) const {
+  if (last_ == nullptr) return BadArgument(kNoOutputsMessage);
+  const preheat_method& method = last_->signature->method();
+  Expected<size_t> found = FindPort({method.output_names, method.output_count}, name, "output");
+  return found.ok() ? found : model_->InMethod(found.error(), last_->method);
+}
+
 Error Execution::CopyOutput(size_t index, Span<std::byte> destination) const {
   PREHEAT_ASSIGN(const preheat_value output, Output(index));
   if (output.kind != PREHEAT_TENSOR)
@@ -330,14 +343,14 @@ Error Execution::CopyOutput(size_t index, Span<std::byte> destination) const {
   if (!is_there_already && Overlap(destination.subspan(0, type.ByteSize()), ExtentOf(tensor))) {
     return model_->InMethod(BadArgument("output {} cannot be copied over itself", index), last_->method);
   }
-  CopyElements(tensor, LocalTensor(type, destination.data()));
+  CopyPixels(tensor, LocalTensor(type, destination.data()));
   return {};
 }
 
 Error Execution::BindOutput(size_t method, size_t index, Span<std::byte> buffer) {
   const preheat_method& declared = model_->signature(method).method();
   Span<std::byte> written;
-  if (declared.needs_shapes == 0) {
+  if (declared.needs_shapes == 0 && !model_->signature(method).axes().can_grow()) {
     PREHEAT_TRY(model_->InMethod(CheckBuffer(declared, index, buffer), method));
     written = {buffer.data(), declared.outputs[index].bytes};
   } else if (buffer.size() >= kOverreadBytes || buffer.data() == nullptr) {  // Each call checks the size.

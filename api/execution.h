@@ -28,10 +28,12 @@ class Execution {
   Error SetArena(Span<std::byte> arena);
   Error MakeReady(size_t method);
   Error Run(size_t method, Span<const preheat_value> inputs);
+  Error RunNamed(size_t method, Span<const preheat_named_value> inputs);
   void SetCancelled(bool cancelled) { cancelled_ = cancelled; }
   // The signature of the last call, or null if that call's outputs cannot be read.
   const Signature* last_signature() const { return last_ != nullptr ? last_->signature.get() : nullptr; }
   Expected<preheat_value> Output(size_t index) const;
+  Expected<size_t> FindOutput(const char* name) const;
   Error CopyOutput(size_t index, Span<std::byte> destination) const;
   Error BindOutput(size_t method, size_t index, Span<std::byte> buffer);
   void SetSeed(uint64_t seed) { environment_.random_state = seed; }
@@ -92,6 +94,7 @@ class Execution {
   NodeCallback callback_;
   std::atomic<bool> cancelled_{false};
   std::vector<BoundOutput> bound_outputs_;
+  std::vector<preheat_value> ordered_inputs_;      // RunNamed keeps this, so that it allocates only once.
   const CallablePlan::Entry* last_ = nullptr;      // The last call's entry, while its outputs can be read.
   std::shared_ptr<const CallablePlan> last_plan_;  // Keeps the Plan of last_ alive.
   // The last call's outputs. They hold copies of their sizes, so that they can be passed to the next call, which clears

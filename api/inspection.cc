@@ -28,6 +28,12 @@ Expected<std::optional<PrecisionReport>> PrecisionReportOf(preheat_model* model,
   return std::optional(std::move(report));
 }
 
+Expected<SlowNodes> SlowNodesOf(preheat_model* model, const char* method) {
+  PREHEAT_ASSIGN(const size_t index, model->model->FindMethod(method));
+  PREHEAT_ASSIGN(const Model::Prepared prepared, model->model->Prepare(index, std::nullopt));
+  return SlowNodes::Of(prepared.plan->unmigrated(), MethodCode(*prepared.entry->unmigrated_code));
+}
+
 int ThreadsOf(const preheat_model* model) { return model->model->threads(); }
 
 bool IsSavedPlan(const preheat_model* model) { return model->model->is_saved_plan(); }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "api/arena_use.h"
+#include "api/slow_nodes.h"
 #include "prepare/emit/precision_report.h"
 #include "support/error.h"
 
@@ -20,6 +21,9 @@ Expected<ArenaUse> ArenaUseOf(preheat_model* model, const char* method);
 
 // Prepares a method that needs no further shapes, and tells what the precision `auto` has chosen for it, if anything.
 Expected<std::optional<PrecisionReport>> PrecisionReportOf(preheat_model* model, const char* method);
+
+// Prepares a method that needs no further shapes, and lists its nodes that are likely to be slow.
+Expected<SlowNodes> SlowNodesOf(preheat_model* model, const char* method);
 
 int ThreadsOf(const preheat_model* model);
 

@@ -118,10 +118,12 @@ Error Model::NotInSavedPlan(size_t method, const Inputs& inputs) {
 }
 
 Expected<Model::Prepared> Model::Prepare(size_t method, const Inputs& inputs, const std::atomic<bool>* cancelled) {
+  if (inputs && !is_saved_plan() && signature(method).axes().can_grow() && signature(method).Allows(*inputs))
+    return Grow(method, *inputs, cancelled);
   // The method is prepared before its inputs are checked, since a failure to prepare is the more useful error.
   if (inputs && signature(method).method().needs_shapes == 0) {
     PREHEAT_ASSIGN(Prepared prepared, Prepare(method, std::nullopt, cancelled));
-    PREHEAT_TRY(InMethod(signature(method).CheckTypes(*inputs), method));
+    PREHEAT_TRY(InMethod(prepared.entry->signature->CheckTypes(*inputs), method));
     return prepared;
   }
   for (size_t i = 0; inputs && i < inputs->size(); ++i) {
@@ -167,15 +169,65 @@ Expected<Model::Prepared> Model::AddMethod(size_t method, Span<const preheat_val
   return Prepared{plan, &entry};
 }
 
+// A first call gets its own sizes. After that a bound doubles, so that sizes which creep up are seldom prepared for.
+// The model may not hold at the doubled size, and then gets just what the call needs.
+Expected<Model::Prepared> Model::Grow(size_t method, Span<const preheat_value> inputs,
+                                      const std::atomic<bool>* cancelled) {
+  if (Prepared found = Find(method, inputs); found.entry != nullptr) return found;
+  const Progress progress = ProgressFor(cancelled);
+  PREHEAT_ASSIGN(const auto guard, LockPreparing(progress));
+  if (Prepared found = Find(method, inputs); found.entry != nullptr) return found;
+
+  const std::shared_ptr<const CallablePlan> old = CurrentPlan();
+  const Entry& before = old->methods()[method];
+  const std::string& name = signature(method).name();
+  std::vector<int64_t> needed = BoundsToKeep(*old)[name];
+  signature(method).axes().Cover(inputs, needed);
+  std::vector<int64_t> doubled = needed;
+  for (size_t i = 0; before.code != nullptr && i < needed.size(); ++i) {
+    const int64_t bound = before.signature->axes().bounds()[i];
+    if (needed[i] > bound) doubled[i] = std::max(needed[i], 2 * bound);
+  }
+  const auto rebuild = [&](const std::vector<int64_t>& bounds) {
+    return Rebuild(*old, old->VariantsByUse(), {{method}, {}, {{name, bounds}}},
+                   trusts_cached_weights_ ? CacheUse::kReuse : CacheUse::kReplace, progress);
+  };
+  Expected<std::shared_ptr<CallablePlan>> plan = rebuild(doubled);
+  if (!plan.ok() && doubled != needed && plan.error().code() != Code::kCancelled) plan = rebuild(needed);
+  if (!plan.ok()) return plan.error().In(source_.label());
+  const Entry& entry = (*plan)->methods()[method];
+  entry.history->was_cached = false;
+  MarkUsed(entry);
+  if (options_.progress) options_.progress(1);
+  return Prepared{*plan, &entry};
+}
+
+SymbolBounds Model::BoundsToKeep(const CallablePlan& plan) const {
+  SymbolBounds bounds;
+  for (const Entry& entry : plan.methods()) {
+    const Signature& planned = *entry.signature;
+    if (!planned.axes().can_grow()) continue;
+    std::vector<int64_t>& own = bounds[planned.name()] = planned.axes().bounds();
+    for (const Sample& sample : options_.samples) {
+      if (!SelectsMethod(sample.method ? sample.method->c_str() : nullptr, planned.name(), method_count())) continue;
+      if (const std::vector<preheat_value> inputs = sample.Views(); planned.Allows(inputs))
+        planned.axes().Cover(inputs, own);
+    }
+  }
+  return bounds;
+}
+
 Expected<std::shared_ptr<CallablePlan>> Model::Rebuild(const CallablePlan& old, const std::vector<const Entry*>& kept,
                                                        const Preparer::Contents& added, CacheUse use,
                                                        const Progress& progress) {
   PREHEAT_TRY(progress.Advance(0));
-  Preparer::Contents contents{added.methods, {}};
+  Preparer::Contents contents{added.methods, {}, BoundsToKeep(old)};
+  for (const auto& [name, bounds] : added.bounds) contents.bounds[name] = bounds;
   for (const Entry& entry : old.methods()) {
     if (entry.code != nullptr) contents.methods.push_back(entry.method);
   }
   std::sort(contents.methods.begin(), contents.methods.end());
+  contents.methods.erase(std::unique(contents.methods.begin(), contents.methods.end()), contents.methods.end());
   for (const Entry* variant : kept) contents.variants.push_back(VariantOf(*variant));
   contents.variants.insert(contents.variants.end(), added.variants.begin(), added.variants.end());
 
@@ -189,7 +241,13 @@ Expected<std::shared_ptr<CallablePlan>> Model::Rebuild(const CallablePlan& old, 
   if (!ready.ok()) return ready.error();
   trusts_cached_weights_ = true;
   std::shared_ptr<CallablePlan> plan = MakeCallable(*ready);
-  if (plan->methods().size() != method_count() || plan->variants().size() != contents.variants.size() ||
+  const auto has_other_symbols = [&](const Entry& entry) {
+    const size_t count = entry.signature->axes().bounds().size();
+    return count != signature(entry.method).axes().bounds().size();
+  };
+  if (plan->methods().size() != method_count() ||
+      std::any_of(plan->methods().begin(), plan->methods().end(), has_other_symbols) ||
+      plan->variants().size() != contents.variants.size() ||
       plan->plan().tables().state_bytes() != old.plan().tables().state_bytes()) {
     return BadModel("the file has changed since it was opened");
   }
@@ -298,6 +356,7 @@ Expected<std::string> Model::GraphText(size_t method) {
     PREHEAT_ASSIGN(variant, Prepare(method, std::nullopt));
     contents = {{}, {VariantOf(*variant.entry)}};
   }
+  contents.bounds = BoundsToKeep(*CurrentPlan());
   PREHEAT_ASSIGN(const auto guard, LockPreparing({}));
   Expected<std::string> text = preparer_->GraphText(contents);
   return text.ok() ? std::move(text) : text.error().In(source_.label());

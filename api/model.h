@@ -14,8 +14,8 @@
 namespace preheat {
 
 // Joins preparing to running. It holds one Plan that lists every method and has the code of those used so far. The
-// first use of another method, or of other shapes, makes a new Plan for all of them, so that they share their weights.
-// It is thread-safe, and a call of a prepared method never waits while another method is being prepared.
+// first use of another method, or of other shapes or larger sizes, makes a new Plan for all of them, so that they share
+// their weights. It is thread-safe, and a call of a prepared method never waits while another method is being prepared.
 class Model {
  public:
   // Where inputs are absent, a method takes the shapes that it had last.
@@ -85,7 +85,12 @@ class Model {
   Prepared Find(size_t method, const Inputs& inputs);
   Error NotInSavedPlan(size_t method, const Inputs& inputs);
   Expected<Prepared> AddMethod(size_t method, Span<const preheat_value> inputs, const Progress& progress);
-  // Makes the successor of `old`. Its first variants are `kept`, and `added` may name one more method or variant.
+  // Prepares a method that can grow for inputs that it allows, unless it has been.
+  Expected<Prepared> Grow(size_t method, Span<const preheat_value> inputs, const std::atomic<bool>* cancelled);
+  // The sizes that the methods which can grow must go on serving, and that the samples of the precision `auto` have.
+  SymbolBounds BoundsToKeep(const CallablePlan& plan) const;
+  // Makes the successor of `old`. Its first variants are `kept`, and `added` may name one more method or variant, and
+  // larger bounds.
   Expected<std::shared_ptr<CallablePlan>> Rebuild(const CallablePlan& old,
                                                   const std::vector<const CallablePlan::Entry*>& kept,
                                                   const Preparer::Contents& added, CacheUse use,

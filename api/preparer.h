@@ -25,6 +25,7 @@ class Preparer {
   struct Contents {
     std::vector<size_t> methods;
     std::vector<Variant> variants;
+    SymbolBounds bounds = {};  // For each method that can grow.
   };
 
   // Returns null in a build without prepare/. All arguments are kept. It opens the files, but reads none of them.

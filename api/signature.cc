@@ -1,6 +1,7 @@
 #include "api/signature.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/address_space.h"
 #include "runtime/call_rules.h"
@@ -57,14 +58,21 @@ bool Fits(const preheat_value& expected, const preheat_value& given) {
   return expected.dynamic != 0 || MatchesLiteral(LiteralOf(expected), LiteralOf(given));
 }
 
-Error Mismatch(const preheat_value& expected, const preheat_value& given) {
+// `axes` may be null.
+Error Mismatch(const preheat_value& expected, const preheat_axis* axes, const preheat_value& given) {
+  if (axes != nullptr && expected.kind == PREHEAT_TENSOR) {
+    return BadArgument("expected a tensor of {}{}, but got {}", static_cast<DType>(expected.dtype),
+                       AxesText(expected, axes), Describe(given, false));
+  }
   std::string detail;
   if (SameKind(expected, given) && given.kind != PREHEAT_TENSOR && expected.dynamic == 0) {
     detail = ": the export fixed this value";
-  } else if (expected.kind == PREHEAT_TENSOR && given.kind == PREHEAT_TENSOR && SameDTypeAndRank(expected, given) &&
-             expected.dynamic != 0) {
+  } else if (expected.kind == PREHEAT_TENSOR && given.kind == PREHEAT_TENSOR && SameDTypeAndRank(expected, given)) {
     const int axis = FirstMisfit(expected, given);
-    if (given.sizes[axis] > 0) {
+    if (expected.dynamic == 0) {
+      detail =
+          Format(": axis {} has size {}, but the model fixes it at {}", axis, given.sizes[axis], expected.sizes[axis]);
+    } else if (given.sizes[axis] > 0) {
       detail = Format(": axis {} has size {}, beyond its bound of {}", axis, given.sizes[axis], expected.sizes[axis]);
     }
   }
@@ -73,7 +81,7 @@ Error Mismatch(const preheat_value& expected, const preheat_value& given) {
 
 }  // namespace
 
-Signature::Signature(const plan::Method& method) : name_(method.name()->str()) {
+Signature::Signature(const plan::Method& method) : name_(method.name()->str()), axes_(method) {
   AddPorts(*method.inputs());
   AddPorts(*method.outputs());
   for (preheat_value& port : ports_) port.dynamic |= method.needs_example() ? 1 : 0;
@@ -86,8 +94,8 @@ Signature::Signature(const plan::Method& method) : name_(method.name()->str()) {
              names_.data(),
              names_.data() + inputs,
              method.needs_example() ? 1 : 0,
-             nullptr,
-             nullptr};
+             axes_.shown(),
+             axes_.shown() + inputs};
 }
 
 void Signature::AddPorts(const flatbuffers::Vector<flatbuffers::Offset<plan::Port>>& ports) {
@@ -104,7 +112,7 @@ void Signature::AddPorts(const flatbuffers::Vector<flatbuffers::Offset<plan::Por
       value.bytes = text.size();
     } else {
       value.dynamic = HasBuffer(*port) ? 1 : 0;
-      value.integer = port->integer();
+      value.integer = port->axes() != nullptr ? axes_.PlannedSize(ports_.size(), 0) : port->integer();
       value.real = port->real();
     }
     value.kind = static_cast<preheat_kind>(port->kind());
@@ -119,21 +127,97 @@ bool Signature::Takes(size_t input, const preheat_value& given) const {
   return Fits(ports_[input], given) && !(only_real_[input] && given.kind == PREHEAT_INTEGER);
 }
 
+// An input with rules passes whatever its sizes are, since the rules judge those.
+bool Signature::HasKindOfPort(size_t input, const preheat_value& given) const {
+  if (method_.input_axes[input] == nullptr || given.kind != PREHEAT_TENSOR) return Takes(input, given);
+  return ports_[input].kind == PREHEAT_TENSOR && SameDTypeAndRank(ports_[input], given);
+}
+
 bool Signature::Accepts(Span<const preheat_value> inputs) const {
   if (inputs.size() != method_.input_count) return false;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!Takes(i, inputs[i])) return false;
   }
-  return true;
+  return axes_.FindFault(inputs).status.ok();
+}
+
+bool Signature::Allows(Span<const preheat_value> inputs) const {
+  if (inputs.size() != method_.input_count) return false;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!HasKindOfPort(i, inputs[i])) return false;
+  }
+  return axes_.FindFault(inputs).status.ok();
+}
+
+bool Signature::IsOutgrownBy(Span<const preheat_value> inputs) const {
+  return axes_.can_grow() && Allows(inputs) && !axes_.IsPlannedFor(inputs);
+}
+
+std::string Signature::PlaceOf(size_t input) const {
+  const std::string_view name = method_.input_names[input];
+  return name.empty() || axes_.bounds().empty() ? Format("input {}", input)
+                                                : Format("input {} ({})", input, Quote(name));
+}
+
+Error Signature::Explain(const AxisFault& fault) const {
+  const preheat_value& type = ports_[fault.input];
+  const std::string why = Error(fault.status).message();
+  if (type.kind != PREHEAT_TENSOR) return BadArgument("{}: it is {}, but {}", PlaceOf(fault.input), fault.size, why);
+  return BadArgument("{}: axis {} has size {}, but {}: the type is {}{}", PlaceOf(fault.input), fault.axis, fault.size,
+                     why, static_cast<DType>(type.dtype), AxesText(type, method_.input_axes[fault.input]));
 }
 
 Error Signature::CheckTypes(Span<const preheat_value> inputs) const {
+  if (Accepts(inputs)) return {};
   if (inputs.size() != method_.input_count) {
     return BadArgument("expected {} input{}, but got {}", method_.input_count, method_.input_count == 1 ? "" : "s",
                        inputs.size());
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!Takes(i, inputs[i])) return Mismatch(ports_[i], inputs[i]).In(Format("input {}", i));
+    if (!HasKindOfPort(i, inputs[i])) return Mismatch(ports_[i], method_.input_axes[i], inputs[i]).In(PlaceOf(i));
+  }
+  if (const AxisFault fault = axes_.FindFault(inputs); !fault.status.ok()) return Explain(fault);
+  size_t beyond = 0;
+  while (Takes(beyond, inputs[beyond])) ++beyond;
+  return Mismatch(ports_[beyond], nullptr, inputs[beyond]).In(PlaceOf(beyond));
+}
+
+Expected<size_t> FindPort(Span<const char* const> names, const char* name, const char* side) {
+  for (size_t i = 0; i < names.size() && name[0] != '\0'; ++i) {
+    if (std::strcmp(names[i], name) == 0) return i;
+  }
+  std::string known;
+  for (const char* other : names) {
+    if (other[0] != '\0') known += (known.empty() ? "" : ", ") + Quote(other);
+  }
+  return BadArgument("no {} is named {}; {}", side, Quote(name),
+                     known.empty() ? "the file has no such names" : "the names are " + known);
+}
+
+Error OrderByName(const preheat_method& method, Span<const preheat_named_value> given,
+                  std::vector<preheat_value>& ordered) {
+  ordered.clear();
+  while (ordered.size() < given.size() && given[ordered.size()].name == nullptr)
+    ordered.push_back(given[ordered.size()].value);
+  const Span<const preheat_named_value> named = given.subspan(ordered.size(), given.size() - ordered.size());
+  const auto find = [&](const char* name) {
+    return std::find_if(named.begin(), named.end(),
+                        [&](const auto& item) { return std::strcmp(item.name, name) == 0; });
+  };
+  for (const preheat_named_value& input : named) {
+    if (input.name == nullptr) return BadArgument("an input without a name cannot follow one with a name");
+  }
+  for (const preheat_named_value& input : named) {
+    PREHEAT_ASSIGN(const size_t index, FindPort({method.input_names, method.input_count}, input.name, "input"));
+    if (index < ordered.size() || find(input.name) != &input)
+      return BadArgument("input {} ({}) is given twice", index, Quote(input.name));
+  }
+  // Where the file has no shapes, the last inputs may have defaults.
+  const size_t count = named.empty() || method.needs_shapes != 0 ? given.size() : method.input_count;
+  while (ordered.size() < count) {
+    const char* name = method.input_names[ordered.size()];
+    if (find(name) == named.end()) return BadArgument("input {} ({}) is missing", ordered.size(), Quote(name));
+    ordered.push_back(find(name)->value);
   }
   return {};
 }

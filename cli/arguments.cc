@@ -174,7 +174,7 @@ CLI::Option* AddMethodOption(CLI::App& app, Arguments& arguments, const char* he
 void AddInputOption(CLI::App& app, Arguments& arguments) {
   AddOption(app, "-i,--input", "VALUE",
             "The next input: a .npy file, a JSON literal such as 3, -2.5,\ntrue, null or '\"text\"', or a type to make "
-            "up, such as 'f32[1,8]'",
+            "up, such as 'f32[1,8]'.\nNAME=VALUE gives an input by its name",
             [&](const std::string& value) { arguments.calls.back().inputs.push_back(value); })
       ->group(kCallGroup);
 }

@@ -1,11 +1,14 @@
 #include "cli/call.h"
 
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <random>
 #include <stdexcept>
 
+#include "cli/internals.h"
 #include "cli/json.h"
 #include "cli/npy.h"
 #include "cli/open.h"
@@ -95,11 +98,21 @@ std::optional<size_t> OutputNumber(const std::string& name) {
   return name == std::to_string(number) + ".npy" ? std::optional(number) : std::nullopt;
 }
 
+// Splits NAME=VALUE. Text that starts with no name, or that is a file's path as a whole, gets an empty name.
+std::pair<std::string, std::string> SplitName(const std::string& text) {
+  const auto is_in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '.' || c > 127; };
+  const auto end = std::find_if_not(text.begin(), text.end(), is_in_name);
+  std::error_code absent;
+  if (end == text.begin() || end == text.end() || *end != '=' || std::filesystem::exists(text, absent))
+    return {"", text};
+  return {{text.begin(), end}, {end + 1, text.end()}};
+}
+
 bool IsInput(const std::filesystem::path& file, const Arguments& arguments) {
   std::error_code absent;
   for (const Call& call : arguments.calls) {
     for (const std::string& input : call.inputs) {
-      if (std::filesystem::equivalent(file, input, absent)) return true;
+      if (std::filesystem::equivalent(file, SplitName(input).second, absent)) return true;
     }
   }
   return false;
@@ -125,10 +138,12 @@ void Pad(Value& input) { input.bytes.reserve(input.bytes.size() + PREHEAT_PADDIN
 std::vector<Value> ReadInputs(const Call& call, uint64_t seed) {
   std::mt19937_64 random(seed);
   std::vector<Value> inputs;
-  for (const std::string& text : call.inputs) {
+  for (const std::string& argument : call.inputs) {
+    const auto [name, text] = SplitName(argument);
     std::optional<Value> literal = ParseLiteral(text);
     if (!literal) literal = MakeUpFromType(text, random);
     inputs.push_back(literal ? std::move(*literal) : ReadNpyFile(text));
+    inputs.back().name = name;
     Pad(inputs.back());
   }
   return inputs;
@@ -159,13 +174,15 @@ std::vector<Value> RequireDefaultInputs(const ModelArguments& arguments, const p
 }
 
 std::vector<preheat_value> InputViews(const std::vector<Value>& inputs, const preheat_method& method) {
-  std::vector<preheat_value> views;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const bool wants_real = method.needs_shapes == 0 && i < method.input_count && method.inputs[i].kind == PREHEAT_REAL;
-    views.push_back(wants_real && inputs[i].kind == PREHEAT_INTEGER
-                        ? Input::Real(static_cast<double>(inputs[i].integer)).get()
-                        : inputs[i].View());
-    if (inputs[i].kind == PREHEAT_TENSOR) views.back().bytes = inputs[i].bytes.capacity();
+  std::vector<preheat_named_value> given;
+  for (const Value& input : inputs) {
+    given.push_back({input.name.empty() ? nullptr : input.name.c_str(), input.View()});
+    if (input.kind == PREHEAT_TENSOR) given.back().value.bytes = input.bytes.capacity();
+  }
+  std::vector<preheat_value> views = InMethodOrder(method, given);
+  for (size_t i = 0; method.needs_shapes == 0 && i < std::min(views.size(), method.input_count); ++i) {
+    if (method.inputs[i].kind == PREHEAT_REAL && views[i].kind == PREHEAT_INTEGER)
+      views[i] = Input::Real(static_cast<double>(views[i].integer)).get();
   }
   return views;
 }

@@ -24,8 +24,8 @@ std::optional<std::vector<Value>> DefaultInputs(const ModelArguments& arguments,
 // Works like DefaultInputs, but throws an error with advice if there are no inputs to be had.
 std::vector<Value> RequireDefaultInputs(const ModelArguments& arguments, const preheat_method& method, uint64_t seed);
 
-// Returns the inputs as preheat_run takes them. JSON has only one kind of number, so an integer is converted where the
-// method wants a float.
+// Returns the inputs as preheat_run takes them, with the named ones in their places. JSON has only one kind of number,
+// so an integer is converted where the method wants a float.
 std::vector<preheat_value> InputViews(const std::vector<Value>& inputs, const preheat_method& method);
 
 // Works like Execution::Run, but if made-up inputs are refused, the error says that they were made up.

@@ -44,6 +44,10 @@ std::string PortText(const plan::Port& port) {
   return type.IsRowMajor() ? ToString(type) : Format("{} in dim order {}", type, Span<const int64_t>(dim_order));
 }
 
+std::string PortName(const plan::Port& port) {
+  return port.name() != nullptr ? Format(" ({})", CommentText(port.name()->string_view())) : "";
+}
+
 // Spells bytes as a C string literal, which compilers read many times faster than a list of numbers.
 std::string BytesLiteral(Bytes bytes) {
   constexpr size_t kBytesPerLine = 28;
@@ -88,7 +92,7 @@ std::string FirmwareSources::MethodText(const plan::Method& method, bool is_defa
   std::string macros;
   for (uint32_t i = 0; i < method.inputs()->size(); ++i) {
     const plan::Port& port = *method.inputs()->Get(i);
-    text += Format(" *   input {}: {}", i, PortText(port));
+    text += Format(" *   input {}{}: {}", i, PortName(port), PortText(port));
     if (port.type() != nullptr) {
       const int64_t bytes = ReadType(*port.type()).ByteSize() + kOverreadBytes;
       text += Format(", {} bytes with its padding", bytes);
@@ -97,7 +101,8 @@ std::string FirmwareSources::MethodText(const plan::Method& method, bool is_defa
     text += '\n';
   }
   for (uint32_t i = 0; i < method.outputs()->size(); ++i) {
-    text += Format(" *   output {}: {}\n", i, PortText(*method.outputs()->Get(i)));
+    const plan::Port& port = *method.outputs()->Get(i);
+    text += Format(" *   output {}{}: {}\n", i, PortName(port), PortText(port));
   }
   return text + " */\n" + macros;
 }

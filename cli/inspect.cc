@@ -24,6 +24,7 @@ void PrepareInto(MethodReport& report, const Model& model, const Arguments& argu
   }
   report.plan = model.Prepare(report.method.name);
   report.precision = ReadPrecisionReport(model.get(), report.method.name);
+  report.slow = ReadSlowNodes(model.get(), report.method.name);
 }
 
 MethodReport Examine(const Model& model, const preheat_method& method, const Arguments& arguments) {

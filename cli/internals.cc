@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/inspection.h"
+#include "api/signature.h"
 #include "prepare/import/pte/bundled_tests.h"
 #include "prepare/import/pte/operator_names.h"
 #include "prepare/prepare.h"
@@ -57,6 +58,15 @@ ArenaUse ReadArenaUse(preheat_model* model, const char* method) { return ValueOr
 
 std::optional<PrecisionReport> ReadPrecisionReport(preheat_model* model, const char* method) {
   return ValueOrThrow(PrecisionReportOf(model, method));
+}
+
+SlowNodes ReadSlowNodes(preheat_model* model, const char* method) { return ValueOrThrow(SlowNodesOf(model, method)); }
+
+std::vector<preheat_value> InMethodOrder(const preheat_method& method, const std::vector<preheat_named_value>& inputs) {
+  std::vector<preheat_value> ordered;
+  const Error error = OrderByName(method, inputs, ordered).In(Format("method {}", Quote(method.name)));
+  if (!error.ok()) throw std::runtime_error(error.message());
+  return ordered;
 }
 
 int ThreadCount(const preheat_model* model) { return ThreadsOf(model); }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "api/arena_use.h"
+#include "api/slow_nodes.h"
 #include "cli/value.h"
 #include "prepare/emit/precision_report.h"
 
@@ -28,6 +29,11 @@ std::string PrintGraph(preheat_model* model, const char* method);
 ArenaUse ReadArenaUse(preheat_model* model, const char* method);
 
 std::optional<PrecisionReport> ReadPrecisionReport(preheat_model* model, const char* method);
+
+SlowNodes ReadSlowNodes(preheat_model* model, const char* method);
+
+// Puts inputs in the method's order, as preheat_run_named does.
+std::vector<preheat_value> InMethodOrder(const preheat_method& method, const std::vector<preheat_named_value>& inputs);
 
 int ThreadCount(const preheat_model* model);
 

@@ -20,7 +20,21 @@ Json ScalarJson(const preheat_value& scalar) {
   return scalar.kind == PREHEAT_REAL ? Json(scalar.real) : Json(scalar.integer);
 }
 
-Json TypeJson(const preheat_value& type, const char* name, bool is_input) {
+Json AxesJson(const preheat_value& type, const preheat_axis* axes) {
+  Json list = Json::array();
+  for (const preheat_axis* axis = axes; axis != axes + (type.kind == PREHEAT_TENSOR ? type.rank : 1); ++axis) {
+    Json& json =
+        list.emplace_back(Json{{"min", axis->min}, {"max", axis->max == PREHEAT_NO_MAX ? Json() : Json(axis->max)}});
+    if (axis->symbol[0] == '\0') continue;
+    json["symbol"] = axis->symbol;
+    json["factor"] = axis->factor;
+    json["offset"] = axis->offset;
+  }
+  return list;
+}
+
+// `axes` may be null.
+Json TypeJson(const preheat_value& type, const preheat_axis* axes, const char* name, bool is_input) {
   Json json;
   if (name[0] != '\0') json["name"] = name;
   json["kind"] = type.kind == PREHEAT_TENSOR ? "tensor" : TypeText(type);
@@ -31,12 +45,19 @@ Json TypeJson(const preheat_value& type, const char* name, bool is_input) {
   } else if (is_input && type.kind != PREHEAT_NONE && type.dynamic == 0) {
     json["value"] = ScalarJson(type);
   }
+  if (axes != nullptr) json["axes"] = AxesJson(type, axes);
   return json;
 }
 
-Json TypesJson(const preheat_value* types, const char* const* names, size_t count, bool inputs) {
+Json SlowJson(const std::vector<SlowNode>& nodes) {
   Json list = Json::array();
-  for (size_t i = 0; i < count; ++i) list.push_back(TypeJson(types[i], names[i], inputs));
+  for (const SlowNode& node : nodes) {
+    list.push_back({{"index", node.index},
+                    {"kernel", node.kernel},
+                    {"origin", node.origin},
+                    {"type", node.type},
+                    {"reason", node.reason}});
+  }
   return list;
 }
 
@@ -51,6 +72,8 @@ void AddPlan(const preheat_plan_info& plan, Json& json) {
 
 void AddProfile(const Profile& profile, Json& json) {
   json["peak_gflops"] = profile.peak_gflops;
+  json["costliest"] = Json::array();
+  for (const size_t node : profile.costliest) json["costliest"].push_back(profile.nodes[node].index);
   json["nodes"] = Json::array();
   for (const NodeTime& node : profile.nodes) {
     json["nodes"].push_back({{"index", node.index},
@@ -86,11 +109,18 @@ Json PrecisionJson(const PrecisionReport& report) {
 
 Json MethodJson(const MethodReport& report) {
   Json json;
-  json["method"] = report.method.name;
-  json["inputs"] = TypesJson(report.method.inputs, report.method.input_names, report.method.input_count, true);
-  json["outputs"] = TypesJson(report.method.outputs, report.method.output_names, report.method.output_count, false);
+  const preheat_method& method = report.method;
+  json["method"] = method.name;
+  json["inputs"] = Json::array();
+  json["outputs"] = Json::array();
+  for (size_t i = 0; i < method.input_count; ++i)
+    json["inputs"].push_back(TypeJson(method.inputs[i], method.input_axes[i], method.input_names[i], true));
+  for (size_t i = 0; i < method.output_count; ++i)
+    json["outputs"].push_back(TypeJson(method.outputs[i], method.output_axes[i], method.output_names[i], false));
   if (report.plan) {
     AddPlan(*report.plan, json);
+    json["portable_nodes"] = SlowJson(report.slow.portable);
+    json["packed_each_call"] = SlowJson(report.slow.packed_each_call);
   } else if (report.failure.empty()) {
     json["needs_shapes"] = true;
   } else {
@@ -175,7 +205,7 @@ std::string ToJson(const InspectReport& report) {
   if (report.slots) {
     json["slots"] = Json::array();
     for (const preheat_named_value& slot : *report.slots)
-      json["slots"].push_back(TypeJson(slot.value, slot.name, false));
+      json["slots"].push_back(TypeJson(slot.value, nullptr, slot.name, false));
   }
   return Dump(json);
 }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <optional>
@@ -25,6 +26,17 @@ void ShowProgress(void* /*user*/, double fraction) {
   if (percent == shown_percent || Clock::now() - *preparing_since < kPatience) return;
   std::fprintf(stderr, "\rPreparing the model for this CPU: %2d%%", percent);
   shown_percent = percent;
+}
+
+// A sample's inputs go by position, so the places of named ones are looked up in the model as it is without samples.
+std::vector<Input> SampleInputs(const std::vector<Value>& inputs, const Call& call, ModelArguments arguments) {
+  std::vector<preheat_value> views(inputs.size());
+  std::transform(inputs.begin(), inputs.end(), views.begin(), [](const Value& input) { return input.View(); });
+  if (std::any_of(inputs.begin(), inputs.end(), [](const Value& input) { return !input.name.empty(); })) {
+    arguments.precision = PREHEAT_FULL_PRECISION;
+    views = InputViews(inputs, Open(arguments).FindMethod(NameOrNull(call.method)));
+  }
+  return {views.begin(), views.end()};
 }
 
 }  // namespace
@@ -54,10 +66,8 @@ Model Open(const ModelArguments& arguments) {
   if (arguments.precision == PREHEAT_AUTO_PRECISION) {
     options.min_db = arguments.min_db.value_or(0);
     for (const Call& call : arguments.samples) {
-      std::vector<Input> inputs;
-      for (const Value& input : samples.emplace_back(ReadInputs(call, samples.size())))
-        inputs.emplace_back(input.View());
-      options.AddSample(inputs, NameOrNull(call.method));
+      const std::vector<Value>& inputs = samples.emplace_back(ReadInputs(call, samples.size()));
+      options.AddSample(SampleInputs(inputs, call, arguments), NameOrNull(call.method));
     }
   }
   options.tune = arguments.tune ? 1 : 0;

@@ -1,6 +1,7 @@
 #include "cli/profiler.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "cli/value.h"
 
@@ -53,6 +54,13 @@ Profile Profiler::Summarize() const {
   Profile profile;
   double all_ms = 0;
   for (const auto& [index, record] : records_) all_ms += profile.nodes.emplace_back(record.node).ms = Median(record.ms);
+
+  constexpr size_t kCostliestShown = 10;
+  profile.costliest.resize(profile.nodes.size());
+  std::iota(profile.costliest.begin(), profile.costliest.end(), 0);
+  std::stable_sort(profile.costliest.begin(), profile.costliest.end(),
+                   [&](size_t a, size_t b) { return profile.nodes[a].ms > profile.nodes[b].ms; });
+  profile.costliest.resize(std::min(profile.costliest.size(), kCostliestShown));
 
   std::map<std::string, KernelTime> kernels;
   for (NodeTime& node : profile.nodes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "cli/text.h"
 #include "cli/value.h"
@@ -34,21 +35,47 @@ std::string PrecisionText(const PrecisionReport& report) {
   return text;
 }
 
-std::string ProfileText(const Profile& profile) {
-  std::string text = Line("peak", Printf("%.0f GFLOP/s", profile.peak_gflops));
-  text += Printf("\n%6s %10s %6s %8s %7s  %-22s %-24s %s\n", "node", "ms", "share", "of peak", "GB/s", "kernel",
-                 "output", "origin");
-  for (const NodeTime& node : profile.nodes) {
-    const std::string of_peak =
-        node.multiply_adds > 0 ? Printf("%.0f%%", 100 * node.gflops() / profile.peak_gflops) : "-";
+std::string NodeTable(const char* title, const std::vector<NodeTime>& nodes, double peak_gflops) {
+  std::string text = Printf("\n%s\n%6s %10s %6s %8s %7s  %-22s %-24s %s\n", title, "node", "ms", "share", "of peak",
+                            "GB/s", "kernel", "output", "origin");
+  for (const NodeTime& node : nodes) {
+    const std::string of_peak = node.multiply_adds > 0 ? Printf("%.0f%%", 100 * node.gflops() / peak_gflops) : "-";
     text += Printf("%6zu %10.4f %5.1f%% %8s %7.1f  %-22s %-24s %s\n", node.index, node.ms, node.share * 100,
                    of_peak.c_str(), node.gb_per_s(), Printable(node.kernel).c_str(), node.output_type.c_str(),
                    Printable(node.origin).c_str());
   }
-  text += Printf("\n%6s %10s %6s  %s\n", "nodes", "ms", "share", "kernel");
+  return text;
+}
+
+std::string ProfileText(const Profile& profile) {
+  std::vector<NodeTime> costliest;
+  costliest.reserve(profile.costliest.size());
+  for (const size_t node : profile.costliest) costliest.push_back(profile.nodes[node]);
+  std::string text = Line("peak", Printf("%.0f GFLOP/s", profile.peak_gflops));
+  text += NodeTable("the costliest nodes", costliest, profile.peak_gflops);
+  text += Printf("\nby kernel\n%6s %10s %6s  %s\n", "nodes", "ms", "share", "kernel");
   for (const KernelTime& kernel : profile.kernels) {
     text += Printf("%6zu %10.4f %5.1f%%  %s\n", kernel.nodes, kernel.ms, kernel.share * 100,
                    Printable(kernel.kernel).c_str());
+  }
+  return text + NodeTable("all nodes, in order", profile.nodes, profile.peak_gflops);
+}
+
+// Nodes that differ only in their numbers share a line, since the layers of a network repeat.
+std::string SlowText(const char* title, const std::vector<SlowNode>& nodes) {
+  std::vector<std::pair<const SlowNode*, size_t>> lines;
+  for (const SlowNode& node : nodes) {
+    const auto line = std::find_if(lines.begin(), lines.end(), [&](const auto& other) {
+      return std::tie(node.kernel, node.type, node.origin, node.reason) ==
+             std::tie(other.first->kernel, other.first->type, other.first->origin, other.first->reason);
+    });
+    ++(line != lines.end() ? *line : lines.emplace_back(&node, 0)).second;
+  }
+  std::string text = lines.empty() ? "" : Printf("\n  %s\n", title);
+  for (const auto& [node, count] : lines) {
+    const std::string others = count > 1 ? Printf(" and %zu more", count - 1) : "";
+    text += Printable(Printf("    node %zu%s: %s of %s, from %s: %s\n", node->index, others.c_str(),
+                             node->kernel.c_str(), node->type.c_str(), node->origin.c_str(), node->reason.c_str()));
   }
   return text;
 }
@@ -58,11 +85,13 @@ std::string SignatureText(const preheat_method& method) {
   for (size_t i = 0; i < method.input_count; ++i) {
     const preheat_value& type = method.inputs[i];
     const bool fixed = type.kind != PREHEAT_TENSOR && type.kind != PREHEAT_NONE && type.dynamic == 0;
-    text += Line(Printf("input %zu", i),
-                 TypeText(type) + (fixed ? ", fixed at " + ScalarText(type) : "") + NameSuffix(method.input_names[i]));
+    text += Line(Printf("input %zu", i), TypeText(type, method.input_axes[i]) +
+                                             (fixed ? ", fixed at " + ScalarText(type) : "") +
+                                             NameSuffix(method.input_names[i]));
   }
   for (size_t i = 0; i < method.output_count; ++i) {
-    text += Line(Printf("output %zu", i), TypeText(method.outputs[i]) + NameSuffix(method.output_names[i]));
+    text += Line(Printf("output %zu", i),
+                 TypeText(method.outputs[i], method.output_axes[i]) + NameSuffix(method.output_names[i]));
   }
   return text;
 }
@@ -99,6 +128,8 @@ std::string ToText(const InspectReport& report) {
     text += entry.plan              ? PlanText(*entry.plan)
             : entry.failure.empty() ? "  the file has no shapes: give inputs or their types with -i\n"
                                     : "  cannot run\n";
+    text += SlowText("left on portable kernels", entry.slow.portable);
+    text += SlowText("packed at each call", entry.slow.packed_each_call);
     if (entry.precision) text += PrecisionText(*entry.precision);
     if (entry.graph) text += "\n" + Printable(*entry.graph);
   }

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "api/slow_nodes.h"
 #include "prepare/emit/precision_report.h"
 
 namespace preheat::cli {
@@ -41,6 +42,7 @@ struct KernelTime {
 
 struct Profile {
   std::vector<NodeTime> nodes;      // The nodes are in the Plan's order.
+  std::vector<size_t> costliest;    // The places in `nodes` of the few that take longest, the slowest first.
   std::vector<KernelTime> kernels;  // The slowest kernel comes first.
   double peak_gflops = 0;           // The peak f32 rate of all the model's threads together.
 };
@@ -63,6 +65,7 @@ struct MethodReport {
   std::optional<preheat_plan_info> plan;
   std::string failure;  // Why preparing failed. It is empty if the method merely lacks shapes.
   std::optional<PrecisionReport> precision;
+  SlowNodes slow;
   std::optional<std::string> graph;
 };
 

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "api/port_axes.h"
 #include "cli/text.h"
 #include "kernels/common/half.h"
 #include "runtime/address_space.h"
@@ -131,7 +132,9 @@ std::string PartText(const Value& tensor, size_t index) {
   });
 }
 
-std::string TypeText(const preheat_value& type) {
+std::string TypeText(const preheat_value& type, const preheat_axis* axes) {
+  if (axes != nullptr)
+    return (type.kind == PREHEAT_TENSOR ? preheat_dtype_name(type.dtype) : "int ") + AxesText(type, axes);
   constexpr const char* kKindNames[] = {"none", "tensor", "int", "float", "bool", "string"};
   if (type.kind != PREHEAT_TENSOR || type.dtype == PREHEAT_NO_DTYPE) return kKindNames[type.kind];
   return preheat_dtype_name(type.dtype) +

@@ -17,6 +17,7 @@ struct Value {
   std::vector<std::byte> bytes;  // A tensor's elements in row-major order, or a string.
   int64_t integer = 0;
   double real = 0;
+  std::string name = {};  // The name under which an input was given, if any.
 
   // Copies a value. A tensor may have any strides, and its copy is row-major.
   static Value CopyOf(const preheat_value& view);
@@ -39,8 +40,8 @@ size_t PartCount(const Value& tensor);
 double PartAt(const Value& tensor, size_t index);
 std::string PartText(const Value& tensor, size_t index);
 
-// Formats a type, as in "f32[1,10]", "i64[<=1,128]", "int" or "none".
-std::string TypeText(const preheat_value& type);
+// Formats a type, as in "f32[1,10]", "i64[<=1,128]", "int" or "none". With `axes` it is as in "f32[n<=8,3]".
+std::string TypeText(const preheat_value& type, const preheat_axis* axes = nullptr);
 
 // Formats a number, a boolean or a string as a literal.
 std::string ScalarText(const preheat_value& scalar);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/axis_rules.h"
 #include "runtime/instruction.h"
 #include "runtime/limits.h"
 
@@ -349,7 +350,11 @@ bool RepeatsItsParts(const Plan& plan) {
     for (const auto* ports : {method->inputs(), method->outputs()}) {
       for (const plan::Port* port : *ports) {
         bytes += sizeof(flatbuffers::uoffset_t) + BytesOf<char>(port->text()) + BytesOf<char>(port->name());
+        bytes += BytesOf(port->axes());
       }
+    }
+    for (uint32_t i = 0; i < flatbuffers::VectorLength(method->symbols()); ++i) {
+      bytes += sizeof(flatbuffers::uoffset_t) + method->symbols()->Get(i)->name()->size();
     }
     if (const plan::Code* code = method->code()) {
       bytes +=
@@ -392,6 +397,7 @@ Status Verify(const Plan& plan, ScratchRule scratch) {
   if (RepeatsItsParts(plan)) return Damaged("its tables repeat their parts");
   PREHEAT_TRY(VerifyStates(plan));
   for (const plan::Method* method : *plan.tables().methods()) {
+    if (!HasSoundAxisRules(*method)) return Damaged("a port's type is damaged");
     if (method->needs_example() && method->code() == nullptr && HasOnlyKinds(*method)) continue;
     if (method->needs_example() || !HasValidTypes(*method->inputs()) || !HasValidTypes(*method->outputs()))
       return Damaged("a port's type is damaged");

@@ -72,6 +72,8 @@ target_link_libraries(arena_problems PRIVATE preheat_core)
 add_executable(balance_benchmark EXCLUDE_FROM_ALL benchmarks/balance.cc)
 target_link_libraries(balance_benchmark PRIVATE preheat_core)
 set_property(SOURCE benchmarks/balance.cc PROPERTY COMPILE_OPTIONS -O2)  # It reads the clock between short tasks.
+add_executable(time_calls EXCLUDE_FROM_ALL ../tools/interfaces/time_calls.c)
+target_link_libraries(time_calls PRIVATE preheat_core)
 add_executable(gemm_once EXCLUDE_FROM_ALL benchmarks/gemm_once.cc)
 target_link_libraries(gemm_once PRIVATE preheat_core)
 add_executable(microkernel_benchmark EXCLUDE_FROM_ALL benchmarks/microkernels.cc kernels/cpu/gemm_problem.cc)

@@ -34,6 +34,7 @@ Progress PartOf(const Progress& whole, double from, double to) {
 // Tells a method from the others of its graph, and is the same in every graph of the model.
 std::string KeyOf(const Method& method) {
   std::string key = Format("{}:{}", method.name.size(), method.name);
+  if (!method.symbols.empty()) return key;  // It has no variants, and its types change when it grows.
   for (const Port& port : method.inputs) {
     key += Format("({} {} ", static_cast<int>(port.kind), static_cast<int>(port.only_real));
     key += port.literal ? Format("{} {} {}:{})", port.integer, BitCast<int64_t>(port.real), port.text.size(), port.text)
@@ -224,7 +225,7 @@ Expected<Progress> AutoPrecision::Choose(const Progress& progress) {
 
 Expected<PlanImage> AutoPrecision::PrepareAsChosen(Graph& graph, const std::vector<Method*>& methods, PlanStamp stamp,
                                                    const Progress& progress) {
-  stamp.donor = std::move(donor_);
+  if (donor_ != nullptr) stamp.donor = std::move(donor_);
   for (const Method* method : methods) {
     if (const auto found = methods_.find(KeyOf(*method)); found != methods_.end())
       stamp.reports[method] = &found->second.report;

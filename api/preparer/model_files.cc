@@ -107,7 +107,7 @@ Error ModelFiles::ApplyOptionBounds(Graph& graph, size_t method_count) const {
     if (graph.methods[method].needs_example) {
       return BadArgument("method {} has no shapes to bound: it takes them from its inputs", Quote(name_of(method)));
     }
-    bounds[method].push_back(bound);
+    if (graph.methods[method].symbols.empty()) bounds[method].push_back(bound);  // Else ChooseBounds has applied it.
   }
   for (size_t i = 0; i < method_count; ++i) {
     if (graph.methods[i].needs_example) continue;
@@ -126,6 +126,8 @@ Expected<std::unique_ptr<Graph>> ModelFiles::Import(const std::vector<Preparer::
   for (const Preparer::Variant& variant : variants) sources.examples.push_back(ExampleOf(variant));
   PREHEAT_TRY(ReadReplacements(sources));
   sources.check_crcs = !has_been_imported_;
+  sources.bounds = options_.bounds;
+  sources.needed = needed_;
 
   PREHEAT_ASSIGN(std::unique_ptr<Graph> graph, preheat::Import(sources));
   has_been_imported_ = true;

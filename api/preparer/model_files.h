@@ -30,6 +30,9 @@ class ModelFiles {
   // Fails if writing a Plan to `path` would replace one of the files.
   Error CheckNoneIsAt(const std::string& path);
 
+  // Has later imports plan the methods that can grow for these sizes.
+  void SetNeededBounds(SymbolBounds needed) { needed_ = std::move(needed); }
+
   // Imports the model with the options' bounds and replacements. Each variant adds a method after the file's own.
   Expected<std::unique_ptr<Graph>> Import(const std::vector<Preparer::Variant>& variants);
 
@@ -42,6 +45,7 @@ class ModelFiles {
   const Options& options_;
   const CustomOperators& custom_;
   std::vector<Source> others_;  // The data files, and then the .safetensors files.
+  SymbolBounds needed_;
   bool has_been_imported_ = false;
 };
 

@@ -74,6 +74,35 @@ Error CheckOneVariantEach(const std::vector<Preparer::Variant>& variants) {
   return {};
 }
 
+bool CanGrow(const Method& method) {
+  return std::any_of(method.symbols.begin(), method.symbols.end(),
+                     [](const Symbol& symbol) { return symbol.bound < symbol.max; });
+}
+
+bool IsPlannedFor(const Graph& graph, const SymbolBounds& needed) {
+  return std::all_of(graph.methods.begin(), graph.methods.end(), [&](const Method& method) {
+    const auto own = needed.find(method.name);
+    return own == needed.end() ||
+           std::equal(own->second.begin(), own->second.end(), method.symbols.begin(), method.symbols.end(),
+                      [](int64_t bound, const Symbol& symbol) { return bound == symbol.bound; });
+  });
+}
+
+// A saved Plan cannot grow, since it has no graph.
+Error CheckHasBounds(const Method& method) {
+  for (size_t input = 0; input < method.inputs.size() && method.failure.ok() && CanGrow(method); ++input) {
+    const std::vector<AxisRule>& rules = method.inputs[input].axes;
+    for (size_t axis = 0; axis < rules.size(); ++axis) {
+      if (rules[axis].symbol < 0 || method.symbols[rules[axis].symbol].max != Symbol::kNoMax) continue;
+      return BadArgument(
+          "method {}: axis {} of input {} has no upper bound, which a saved Plan needs: supply one when opening the "
+          "model, as with --bound {}:{}=SIZE",
+          Quote(method.name), axis, input, input, axis);
+    }
+  }
+  return {};
+}
+
 class GraphPreparer final : public Preparer {
  public:
   GraphPreparer(Platform& platform, Source& source, const Options& options, const CustomOperators& custom)
@@ -119,6 +148,7 @@ class GraphPreparer final : public Preparer {
 
   Expected<LoadedPlan::Shared> Build(const Contents& contents, CacheUse use, const Progress& whole,
                                      std::string& note) override {
+    SetBounds(contents.bounds);
     PREHEAT_ASSIGN(const Progress progress, ChoosePrecisions(whole));
     PREHEAT_ASSIGN(const std::unique_ptr<Graph> graph, TakeGraph(contents.variants));
     PREHEAT_ASSIGN(const std::vector<Method*> methods, Choose(*graph, contents));
@@ -127,9 +157,14 @@ class GraphPreparer final : public Preparer {
     PlanStamp stamp;
     if (is_stored) stamp.cache_key = cache_->Key();
     if (base != nullptr) stamp.base = &base->plan();
+    // Without a cached file to append to, a method that grows copies its packed weights from the Plan before.
+    stamp.is_donor = !is_stored && !contents.bounds.empty();
+    if (const LoadedPlan::Shared donor = donor_.lock()) stamp.donor = {donor, &donor->plan()};
     PREHEAT_ASSIGN(const PlanImage image, Emit(*graph, methods, stamp, progress));
-    return Load(is_stored ? cache_->Store(image, base.get(), progress, note)
-                          : WritePlanToMemory(image, platform_, progress));
+    PREHEAT_ASSIGN(LoadedPlan::Shared plan, Load(is_stored ? cache_->Store(image, base.get(), progress, note)
+                                                           : WritePlanToMemory(image, platform_, progress)));
+    if (stamp.is_donor) donor_ = plan;
+    return plan;
   }
 
   Error Save(const std::vector<Variant>& variants, const std::string& path, const Progress& whole) override {
@@ -139,6 +174,7 @@ class GraphPreparer final : public Preparer {
     PREHEAT_ASSIGN(const std::unique_ptr<Graph> graph, GraphToSave(variants));
     std::vector<Method*> methods;
     for (Method& method : graph->methods) {
+      PREHEAT_TRY(CheckHasBounds(method));
       if (!method.needs_example) methods.push_back(&method);
     }
     PREHEAT_ASSIGN(const PlanImage image, Emit(*graph, methods, {}, progress));
@@ -161,6 +197,7 @@ class GraphPreparer final : public Preparer {
   }
 
   Expected<std::string> GraphText(const Contents& contents) override {
+    SetBounds(contents.bounds);
     PREHEAT_TRY(ChoosePrecisions({}).error());
     PREHEAT_ASSIGN(const std::unique_ptr<Graph> graph, TakeGraph(contents.variants));
     PREHEAT_ASSIGN(const std::vector<Method*> methods, Choose(*graph, contents));
@@ -171,6 +208,11 @@ class GraphPreparer final : public Preparer {
   }
 
  private:
+  void SetBounds(const SymbolBounds& bounds) {
+    if (unused_graph_ != nullptr && !IsPlannedFor(*unused_graph_, bounds)) unused_graph_.reset();
+    files_.SetNeededBounds(bounds);
+  }
+
   Expected<Progress> ChoosePrecisions(const Progress& progress) { return auto_ ? auto_->Choose(progress) : progress; }
 
   Expected<std::unique_ptr<Graph>> TakeGraph(const std::vector<Variant>& variants) {
@@ -228,6 +270,7 @@ class GraphPreparer final : public Preparer {
   std::optional<AutoPrecision> auto_;
   std::optional<CacheEntry> cache_;
   std::optional<uint64_t> model_hash_;
+  std::weak_ptr<const LoadedPlan> donor_;
   std::unique_ptr<Graph> unused_graph_;  // The graph of ListMethods, which the first method to be prepared can use.
 };
 

@@ -28,6 +28,14 @@ preheat_status preheat_fw_input_type(preheat_fw* fw, const char* method, size_t 
   return Session::Of(fw).InputType(method, index, *type);
 }
 
+preheat_status preheat_fw_find_input(preheat_fw* fw, const char* method, const char* name, size_t* index) {
+  return Session::Of(fw).FindPort(method, /*is_input=*/true, name, *index);
+}
+
+preheat_status preheat_fw_find_output(preheat_fw* fw, const char* method, const char* name, size_t* index) {
+  return Session::Of(fw).FindPort(method, /*is_input=*/false, name, *index);
+}
+
 preheat_status preheat_fw_run(preheat_fw* fw, const char* method, const preheat_fw_input* inputs, size_t input_count) {
   return Session::Of(fw).Run(method, {inputs, input_count});
 }

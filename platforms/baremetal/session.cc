@@ -6,6 +6,7 @@
 
 #include "kernels/common/kept_dtypes.h"
 #include "runtime/arena_size.h"
+#include "runtime/axis_rules.h"
 #include "runtime/call_rules.h"
 #include "runtime/checksums.h"
 
@@ -98,6 +99,25 @@ bool HasFixedValue(const plan::Port& port, const preheat_fw_input& input) {
   }
   return MatchesLiteral(fixed, given);
 }
+
+// A call as FindAxisFault reads it. An integer without data is refused later, and so has no rule here.
+struct CallAxes {
+  const plan::Port& PortOf(size_t input) const { return *method.inputs()->Get(input); }
+  bool IsTensor(size_t input) const { return PortOf(input).kind() == plan::Kind::Tensor; }
+  size_t RuleCount(size_t input) const {
+    const bool has_size = IsTensor(input) || (inputs[input].data != nullptr && inputs[input].bytes >= sizeof(int64_t));
+    return has_size ? flatbuffers::VectorLength(PortOf(input).axes()) : 0;
+  }
+  AxisLimits Limits(size_t input, size_t axis) const { return ReadAxisLimits(method, PortOf(input), axis); }
+  int64_t Size(size_t input, size_t axis) const {
+    if (!IsTensor(input)) return Read<int64_t>(inputs[input].data);
+    if (inputs[input].sizes != nullptr) return inputs[input].sizes[axis];
+    return Read<int64_t>(PortOf(input).type()->sizes()->Data() + axis * sizeof(int64_t));
+  }
+
+  const plan::Method& method;
+  const preheat_fw_input* inputs;
+};
 
 }  // namespace
 
@@ -253,6 +273,26 @@ preheat_status Session::InputType(const char* name, size_t index, preheat_fw_ten
   return PREHEAT_OK;
 }
 
+preheat_status Session::FindPort(const char* method_name, bool is_input, const char* name, size_t& index) {
+  const plan::Method* method = nullptr;
+  PREHEAT_FW_TRY(FindMethod(method_name, method));
+  const Ports& ports = is_input ? *method->inputs() : *method->outputs();
+  for (index = 0; index < ports.size(); ++index) {
+    if (ports[index]->name() != nullptr && IsNamed(*ports[index]->name(), name)) return PREHEAT_OK;
+  }
+  return Report(Invalid(is_input ? "no input is named " : "no output is named "), name);
+}
+
+preheat_status Session::CheckAxes(const plan::Method& method, Span<const preheat_fw_input> inputs) {
+  const CallAxes call{method, inputs.data()};
+  const AxisFault fault = FindAxisFault(call, inputs.size());
+  if (fault.status.ok()) return PREHEAT_OK;
+  message_.Clear().Add(Invalid("input {}: ", fault.input));
+  message_.Add(call.IsTensor(fault.input) ? Invalid("axis {} has size ", fault.axis) : Invalid("it is "));
+  message_.Add(Invalid("{}, but ", fault.size)).Add(fault.status);
+  return PREHEAT_INVALID_ARGUMENT;
+}
+
 Status Session::PassInput(Executor& executor, size_t index, size_t buffer, const preheat_fw_input& input) const {
   const MethodCode& code = executor.code();
   const plan::Tensor& entry = code.tensors[code.inputs[buffer].tensor()];
@@ -298,6 +338,7 @@ preheat_status Session::Run(const char* name, Span<const preheat_fw_input> input
     return Report(Invalid("no state has been set: call preheat_fw_reset_state"));
   if (is_state_partly_updated_) return Report(Invalid(kPartlyUpdatedStateMessage));
   if (Overlap(arena_, state_)) return Report(Invalid("the arena and the state overlap"));
+  PREHEAT_FW_TRY(CheckAxes(*method, {inputs.data(), count}));
 
   Executor& executor = executor_.emplace(plan_, *method->code());
   // The arena may end before the inputs' own buffers, which PassInput then leaves unused.

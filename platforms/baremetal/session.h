@@ -25,6 +25,7 @@ class Session {
   preheat_status SetArena(Span<std::byte> arena);
   preheat_status ResetState(Span<std::byte> state);
   preheat_status InputType(const char* method, size_t index, preheat_fw_tensor& type);
+  preheat_status FindPort(const char* method, bool is_input, const char* name, size_t& index);
   preheat_status Run(const char* method, Span<const preheat_fw_input> inputs);
   preheat_status Output(size_t index, preheat_fw_tensor& output);
 
@@ -41,6 +42,7 @@ class Session {
   Status CheckOpen() const;
   Status CheckBlock(const char* too_small, Span<std::byte> block, size_t needed) const;
   preheat_status FindMethod(const char* name, const plan::Method*& method);
+  preheat_status CheckAxes(const plan::Method& method, Span<const preheat_fw_input> inputs);
   Status PassInput(Executor& executor, size_t index, size_t buffer, const preheat_fw_input& input) const;
   Status RunOrRollBack(Executor& executor);
   preheat_status ReportAtNode(const Status& status, const plan::Code* code);

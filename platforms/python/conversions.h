@@ -4,6 +4,9 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
+#include <array>
+#include <forward_list>
+#include <optional>
 #include <preheat/preheat.hpp>
 #include <string>
 #include <vector>
@@ -15,18 +18,49 @@ namespace nb = nanobind;
 // The inputs of a call, and what keeps them alive while the GIL is released.
 class Inputs {
  public:
-  // Each item is None, a bool, an int, a float, bytes for a string, or a tuple of an array or DLPack capsule and, if it
-  // is not the array's own, a dtype's name.
+  // Takes items that preheat._arguments has converted. Each is None, a bool, an int, a float, bytes for a string, an
+  // array, or a tuple of an array or DLPack capsule and, if it is not the array's own, a dtype's name.
   explicit Inputs(const nb::tuple& items);
+  // Takes a caller's own objects if each is None, a bool, an int, a float or an ordinary NumPy array, and otherwise
+  // gives nullopt. Most calls need no more.
+  static std::optional<Inputs> IfPlain(const nb::tuple& items);
 
   const std::vector<preheat_value>& values() const { return values_; }
 
  private:
+  // A NumPy array's memory, lent through the buffer protocol.
+  struct Array {
+    static constexpr int kMaxRank = 16;
+
+    Array() = default;
+    Array(const Array&) = delete;
+    Array& operator=(const Array&) = delete;
+    ~Array() { PyBuffer_Release(&buffer); }
+
+    Py_buffer buffer = {};
+    std::array<int64_t, kMaxRank> sizes;
+    std::array<int64_t, kMaxRank> strides;
+    std::vector<std::byte> reordered;  // The elements in row-major order, if a stride is negative.
+  };
+
+  Inputs() = default;
+  std::optional<preheat_value> ReadPlain(nb::handle item);
+  std::optional<preheat_value> ReadArray(nb::handle item);
   preheat_value Convert(nb::handle item);
 
-  std::vector<nb::ndarray<nb::ro>> arrays_;
+  std::forward_list<Array> arrays_;
+  std::vector<nb::ndarray<nb::ro>> tensors_;
   std::vector<preheat_value> values_;
 };
+
+// Looks up what Inputs and CopyOutputs need of NumPy. It is called once, when the module is imported.
+void ImportNumPy();
+
+// Copies the outputs of the last call into numbers, strings and new row-major arrays.
+nb::list CopyOutputs(const Execution& execution);
+
+// Describes each axis of a type as the tuple (symbol, factor, offset, min, max or None). `axes` may be null.
+nb::tuple DescribeAxes(const preheat_value& type, const preheat_axis* axes);
 
 // Describes a value as the tuple (kind, dtype's name, sizes, dynamic, the number or string or None).
 nb::tuple Describe(const preheat_value& value);

@@ -93,10 +93,12 @@ NativeModel Open(const nb::bytes& source, bool is_path, const nb::tuple& data, i
 nb::tuple DescribeMethod(const preheat_method& method) {
   nb::list inputs, outputs;
   for (size_t i = 0; i < method.input_count; ++i) {
-    inputs.append(nb::make_tuple(Text(method.input_names[i]), Describe(method.inputs[i])));
+    inputs.append(nb::make_tuple(Text(method.input_names[i]), Describe(method.inputs[i]),
+                                 DescribeAxes(method.inputs[i], method.input_axes[i])));
   }
   for (size_t i = 0; i < method.output_count; ++i) {
-    outputs.append(nb::make_tuple(Text(method.output_names[i]), Describe(method.outputs[i])));
+    outputs.append(nb::make_tuple(Text(method.output_names[i]), Describe(method.outputs[i]),
+                                  DescribeAxes(method.outputs[i], method.output_axes[i])));
   }
   return nb::make_tuple(Text(method.name), inputs, outputs, method.needs_shapes != 0);
 }
@@ -113,13 +115,33 @@ nb::tuple Prepare(const NativeModel& native, const nb::bytes& method, nb::handle
                         static_cast<int>(info->cache), Text(info->cache_note), info->measured_db, info->predicted_gain);
 }
 
-void Run(Execution& execution, const nb::bytes& method, const nb::tuple& items) {
-  const Inputs inputs(items);
+// `names` belong to the last inputs.
+void Call(Execution& execution, const nb::bytes& method, const Inputs& inputs, const nb::tuple& names) {
   const char* name = method.c_str();
-  WithoutGil([&] { execution.Run(inputs.values(), name); });
+  execution.SetCancelled(false);
+  if (names.size() == 0) return WithoutGil([&] { execution.Run(inputs.values(), name); });
+  const size_t unnamed = inputs.values().size() - names.size();
+  std::vector<preheat_named_value> named;
+  named.reserve(inputs.values().size());
+  for (const preheat_value& value : inputs.values())
+    named.push_back({named.size() < unnamed ? nullptr : BytesOrNull(names[named.size() - unnamed]), value});
+  Check(WithoutGil([&] { return preheat_run_named(execution.get(), name, named.data(), named.size()); }));
 }
 
-nb::list Profile(Execution& execution, const nb::bytes& method, const nb::tuple& items) {
+nb::list Run(Execution& execution, const nb::bytes& method, const nb::tuple& items, const nb::tuple& names) {
+  Call(execution, method, Inputs(items), names);
+  return CopyOutputs(execution);
+}
+
+// Gives None, and calls nothing, if an input first needs converting.
+nb::object RunIfPlain(Execution& execution, const nb::bytes& method, const nb::tuple& items, const nb::tuple& names) {
+  const std::optional<Inputs> inputs = Inputs::IfPlain(items);
+  if (!inputs) return nb::none();
+  Call(execution, method, *inputs, names);
+  return CopyOutputs(execution);
+}
+
+nb::list Profile(Execution& execution, const nb::bytes& method, const nb::tuple& items, const nb::tuple& names) {
   struct Node {
     size_t index;
     std::string kernel, origin;
@@ -139,7 +161,7 @@ nb::list Profile(Execution& execution, const nb::bytes& method, const nb::tuple&
     }
   };
   Check(preheat_set_observer(log.execution, observe, &log));
-  Run(execution, method, items);
+  Call(execution, method, Inputs(items), names);
   if (log.out_of_memory) throw Error(PREHEAT_OUT_OF_MEMORY, "no memory for the profile");
   nb::list nodes;
   for (const Node& node : log.nodes) {
@@ -202,18 +224,14 @@ void DefineExecution(nb::module_& module) {
           "__init__", [](Execution* self, const NativeModel& native) { new (self) Execution(native.model); },
           nb::keep_alive<1, 2>())
       .def("run", Run)
+      .def("run_if_plain", RunIfPlain)
       .def("profile", Profile)
-      .def("set_cancelled", [](Execution& execution, bool cancelled) { execution.SetCancelled(cancelled); })
+      .def("cancel", [](Execution& execution) { execution.SetCancelled(true); })
       .def("output_names",
            [](Execution& execution) {
              nb::list names;
              while (const char* name = execution.OutputName(names.size())) names.append(Text(name));
              return names;
-           })
-      .def("output", [](Execution& execution, size_t index) { return Describe(execution.Output(index)); })
-      .def("copy_output",
-           [](Execution& execution, size_t index, const nb::ndarray<nb::c_contig>& array) {
-             Check(preheat_copy_output(execution.get(), index, array.data(), array.nbytes()));
            })
       .def("set_seed", [](Execution& execution, uint64_t seed) { execution.SetSeed(seed); })
       .def("fell_back", [](Execution& execution) { return execution.FellBack(); })
@@ -240,6 +258,7 @@ NB_MODULE(_native, module) {
   module.def("disable_cpu_features",
              [](const nanobind::bytes& names) { preheat::Check(preheat_disable_cpu_features(names.c_str())); });
   module.def("user_cache_folder", [] { return nanobind::bytes(preheat::UserCacheFolder().c_str()); });
+  python::ImportNumPy();
   python::DefineModel(module);
   python::DefineExecution(module);
 }

@@ -21,14 +21,28 @@ Offset<flatbuffers::String> EmitUnlessEmpty(FlatBufferBuilder& builder, const st
   return text.empty() ? Offset<flatbuffers::String>() : builder.CreateString(text);
 }
 
-auto EmitPorts(FlatBufferBuilder& builder, const std::vector<Port>& ports, bool has_types) {
+auto EmitSymbols(FlatBufferBuilder& builder, const std::vector<Symbol>& symbols) {
+  std::vector<Offset<plan::Symbol>> emitted;
+  for (const Symbol& symbol : symbols)
+    emitted.push_back(plan::CreateSymbolDirect(builder, symbol.name.c_str(), symbol.min, symbol.max, symbol.bound));
+  return builder.CreateVector(emitted);
+}
+
+auto EmitAxisRules(FlatBufferBuilder& builder, const std::vector<AxisRule>& rules) {
+  std::vector<plan::AxisRule> emitted;
+  for (const AxisRule& rule : rules) emitted.emplace_back(rule.factor, rule.offset, rule.symbol);
+  return emitted.empty() ? 0 : builder.CreateVectorOfStructs(emitted);
+}
+
+auto EmitPorts(FlatBufferBuilder& builder, const std::vector<Port>& ports, bool has_types, bool has_rules) {
   std::vector<Offset<plan::Port>> emitted;
   for (const Port& port : ports) {
     const auto type = port.literal || !has_types ? Offset<plan::Type>() : EmitType(builder, port.type);
     const auto text = port.kind == PortKind::kString ? builder.CreateString(port.text) : Offset<flatbuffers::String>();
     const auto name = EmitUnlessEmpty(builder, port.name);
+    const auto axes = has_rules ? EmitAxisRules(builder, port.axes) : 0;
     emitted.push_back(plan::CreatePort(builder, static_cast<plan::Kind>(port.kind), type, port.integer, port.real, text,
-                                       name, port.only_real));
+                                       name, port.only_real, axes));
   }
   return builder.CreateVector(emitted);
 }
@@ -66,11 +80,14 @@ Offset<plan::PrecisionReport> EmitReport(FlatBufferBuilder& builder, const Preci
 Offset<plan::Method> EmitMethod(FlatBufferBuilder& builder, const Method& method, const Schedule* schedule,
                                 const PrecisionReport* report, int32_t fallback_of, SharedTables& shared) {
   const auto name = builder.CreateString(method.name);
-  const auto inputs = EmitPorts(builder, method.inputs, !method.needs_example);
-  const auto outputs = EmitPorts(builder, method.outputs, true);
+  const bool has_rules = !method.symbols.empty() && method.failure.ok();
+  const auto inputs = EmitPorts(builder, method.inputs, !method.needs_example, has_rules);
+  const auto outputs = EmitPorts(builder, method.outputs, true, has_rules);
+  const auto symbols = has_rules ? EmitSymbols(builder, method.symbols) : 0;
   const auto code = schedule != nullptr ? EmitCode(*schedule, shared, builder) : Offset<plan::Code>();
   const auto precision = report != nullptr ? EmitReport(builder, *report) : Offset<plan::PrecisionReport>();
-  return plan::CreateMethod(builder, name, inputs, outputs, code, method.needs_example, fallback_of, precision);
+  return plan::CreateMethod(builder, name, inputs, outputs, code, method.needs_example, fallback_of, precision,
+                            symbols);
 }
 
 }  // namespace

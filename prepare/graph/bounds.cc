@@ -47,7 +47,10 @@ Error ApplyBounds(Graph& graph, Method& method, const std::vector<AxisBound>& bo
 
   size_t next = 0;
   for (const Port& port : method.inputs) {
-    if (!port.literal) method.body->parameters[next++]->type = port.type;
+    if (port.literal) continue;
+    Value& parameter = *method.body->parameters[next++];
+    parameter.type = port.type;
+    if (!method.symbols.empty()) parameter.axes = port.axes;
   }
   if (!bounds.empty()) PREHEAT_TRY(InferAgain(graph, *method.body));
 

@@ -29,6 +29,7 @@ class Copier {
   Value& Adopt(const Value& original, Value& copy) {
     copy.estimate = original.estimate;
     copy.pinned = original.pinned;
+    copy.axes = original.axes;
     copies_[&original] = &copy;
     return copy;
   }

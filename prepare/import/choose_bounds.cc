@@ -2,20 +2,21 @@
 
 #include <algorithm>
 
+#include "runtime/axis_rules.h"
 #include "runtime/call_rules.h"
 
 namespace preheat {
 namespace {
 
-// No size, factor or offset is beyond this, so that a rule cannot overflow.
-constexpr int64_t kLargest = INT32_MAX;
+static_assert(AxisRule::kFixed == kFixedAxis && AxisRule::kUnknown == kUnknownAxis && Symbol::kNoMax == kNoMax);
 
 Error CheckRules(const Method& method, const Port& port) {
   const size_t count = port.kind == PortKind::kTensor ? port.type.shape().size() : 1;
   if (port.literal || port.axes.size() != count) return BadModel("its symbolic sizes do not fit its type");
   for (const AxisRule& rule : port.axes) {
     if (rule.symbol < AxisRule::kFixed || rule.symbol >= static_cast<int64_t>(method.symbols.size()) ||
-        rule.factor < 1 || rule.factor > kLargest || rule.offset < -kLargest || rule.offset > kLargest) {
+        rule.factor < 1 || rule.factor > kLargestInRule || rule.offset < -kLargestInRule ||
+        rule.offset > kLargestInRule) {
       return BadModel("one of its symbolic sizes is out of range");
     }
   }
@@ -34,7 +35,7 @@ Error LowerMax(Method& method, const std::vector<Symbol>& declared, const AxisBo
     return bound.size == rule.offset ? Error() : BadArgument("the file fixes axis {} at {}", axis, rule.offset);
   }
   if (bound.size < 1) return BadArgument("the bound of axis {} must be positive, not {}", axis, bound.size);
-  if (bound.size > kLargest) return BadArgument("a bound of {} makes it far too large", bound.size);
+  if (bound.size > kLargestInRule) return BadArgument("a bound of {} makes it far too large", bound.size);
   Symbol& symbol = method.symbols[rule.symbol];
   const int64_t max = (bound.size - rule.offset) / rule.factor;
   if (const int64_t limit = declared[rule.symbol].max; max > limit) {
@@ -61,9 +62,10 @@ Error ChooseBounds(Method& method, size_t method_count, const ImportSources& sou
     if (!method.inputs[i].axes.empty()) PREHEAT_TRY(CheckRules(method, method.inputs[i]).In(Format("input {}", i)));
   }
   for (Symbol& symbol : method.symbols) {
-    symbol.min = std::max(symbol.min, -kLargest);
-    if (symbol.max >= kLargest) symbol.max = Symbol::kNoMax;
-    if (symbol.min > std::min(symbol.max, kLargest)) return BadModel("the size {} has no value", Quote(symbol.name));
+    symbol.min = std::max(symbol.min, -kLargestInRule);
+    if (symbol.max >= kLargestInRule) symbol.max = Symbol::kNoMax;
+    if (symbol.min > std::min(symbol.max, kLargestInRule))
+      return BadModel("the size {} has no value", Quote(symbol.name));
   }
 
   const std::vector<Symbol> declared = method.symbols;
@@ -79,7 +81,7 @@ Error ChooseBounds(Method& method, size_t method_count, const ImportSources& sou
   for (size_t i = 0; i < method.symbols.size(); ++i) {
     Symbol& symbol = method.symbols[i];
     if (needed != sources.needed.end() && i < needed->second.size()) symbol.bound = needed->second[i];
-    symbol.bound = symbol.max != Symbol::kNoMax ? symbol.max : std::clamp(symbol.bound, symbol.min, kLargest);
+    symbol.bound = symbol.max != Symbol::kNoMax ? symbol.max : std::clamp(symbol.bound, symbol.min, kLargestInRule);
   }
   for (size_t i = 0; i < method.inputs.size(); ++i) {
     Port& port = method.inputs[i];

@@ -81,7 +81,7 @@ std::optional<Sizes> BroadcastSizes(const std::vector<Sizes>& operands) {
 const Sizes& SizeFacts::Of(Value* value) {
   if (const auto found = sizes_.find(value->id); found != sizes_.end()) return found->second;
   const TensorType& type = value->type;
-  Known known = type.is_static() || value->producer == nullptr ? Known() : Derive(*value->producer);
+  Known known = type.is_static() ? Known() : value->producer == nullptr ? OfParameter(value) : Derive(*value->producer);
   known.resize(type.rank);
   Sizes sizes;
   sizes.reserve(type.rank);
@@ -91,6 +91,24 @@ const Sizes& SizeFacts::Of(Value* value) {
     sizes.push_back(type.is_static() ? Size{type.sizes[axis]} : usable ? *size : Size{1, {{value, axis}}});
   }
   return sizes_[value->id] = std::move(sizes);
+}
+
+// Returns the sizes that a method's input has by the rules of its port. The first axis that is seen with a rule stands
+// for all others with that rule, and for the multiples of its symbol if it is the symbol itself.
+SizeFacts::Known SizeFacts::OfParameter(Value* parameter) {
+  Known sizes;
+  for (const AxisRule& rule : parameter->axes) {
+    const auto symbol = sizes_by_rule_.find({rule.symbol, 1, 0});
+    if (rule.symbol == AxisRule::kFixed) {
+      sizes.emplace_back(Size{rule.offset});
+      continue;
+    }
+    const Size size = rule.offset == 0 && symbol != sizes_by_rule_.end()
+                          ? Size{rule.factor} * symbol->second
+                          : Size{1, {{parameter, static_cast<int>(sizes.size())}}};
+    sizes.emplace_back(sizes_by_rule_.insert({{rule.symbol, rule.factor, rule.offset}, size}).first->second);
+  }
+  return sizes;
 }
 
 // Returns the size that a scalar holds. It gives nothing if that depends on data, since it could be a reshape's -1.

@@ -1,6 +1,8 @@
 // Symbolic shape analysis, which proves dynamic sizes equal. Types cannot, since equal bounds do not imply equal sizes.
 #pragma once
 
+#include <array>
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -54,6 +56,7 @@ class SizeFacts {
   using Known = std::vector<std::optional<Size>>;
 
   std::optional<Size> OfScalar(Value* scalar, int depth);
+  Known OfParameter(Value* parameter);
   Known OfAttribute(const Node& node);
   Known OfView(const Node& node);
   Known OfReshape(const Node& node);
@@ -61,7 +64,8 @@ class SizeFacts {
   Known OfOperands(const Values& operands, int rank, int skipped_axes);
   Known Derive(const Node& node);
 
-  std::unordered_map<int, Sizes> sizes_;  // Keyed by value id.
+  std::unordered_map<int, Sizes> sizes_;                  // Keyed by value id.
+  std::map<std::array<int64_t, 3>, Size> sizes_by_rule_;  // Keyed by symbol, factor and offset.
 };
 
 }  // namespace preheat

@@ -178,8 +178,8 @@ FlatBufferBuilder PlanEditor::Emit(const Relocation* relocation, uint64_t cache_
                                           old(stored.outputs()), stored.table_words(), code.arena_bytes,
                                           stored.arena_lower_bound_bytes(), worker_scratch);
     methods.push_back(plan::CreateMethod(builder, old(method.name()), old(method.inputs()), old(method.outputs()),
-                                         emitted, method.needs_example(), method.fallback_of(),
-                                         old(method.precision())));
+                                         emitted, method.needs_example(), method.fallback_of(), old(method.precision()),
+                                         old(method.symbols())));
   }
   std::vector<Offset<plan::StateEntry>> states;
   for (const plan::StateEntry* state : *tables.states()) {

@@ -400,6 +400,13 @@ class Execution {
   void Run(const std::vector<Input, Allocator>& inputs, const char* method = nullptr) {
     Run(detail::Views(inputs), method);
   }
+  // Calls a method with inputs in any order, as in RunNamed({{"mask", mask}, {"tokens", tokens}}).
+  void RunNamed(const std::vector<std::pair<std::string, Input>>& inputs, const char* method = nullptr) {
+    std::vector<preheat_named_value> values;
+    values.reserve(inputs.size());
+    for (const auto& [name, input] : inputs) values.push_back({name.c_str(), input.get()});
+    Check(preheat_run_named(get(), method, values.data(), values.size()));
+  }
 
   // Cancels running and later calls, or allows calls again. Any thread may do so at any time.
   void SetCancelled(bool cancelled) const { Check(preheat_set_cancelled(get(), cancelled ? 1 : 0)); }
@@ -407,6 +414,11 @@ class Execution {
   bool FellBack() const { return preheat_fell_back(get()) != 0; }
   size_t OutputCount() const { return preheat_output_count(get()); }
   const char* OutputName(size_t index) const { return preheat_output_name(get(), index); }
+  size_t FindOutput(const char* name) const {
+    size_t index = 0;
+    Check(preheat_find_output(get(), name, &index));
+    return index;
+  }
   // Gives a view of an output, which is valid until the next call.
   preheat_value Output(size_t index) const {
     preheat_value output = {};

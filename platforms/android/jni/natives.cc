@@ -117,6 +117,14 @@ jobjectArray Run(Java java, jlong handle, jbyteArray method, jobjectArray inputs
   return NewOutputs(java, execution).Release();
 }
 
+jobjectArray RunNamed(Java java, jlong handle, jbyteArray method, jobjectArray inputs) {
+  preheat_execution* execution = ExecutionAt(handle);
+  Reader reader(java);
+  const std::vector<preheat_named_value> values = reader.ReadNamedValues(inputs);
+  java.Check(preheat_run_named(execution, java.ReadName(method).c_str(), values.data(), values.size()));
+  return NewOutputs(java, execution).Release();
+}
+
 void SetCancelled(Java java, jlong execution, jboolean cancelled) {
   java.Check(preheat_set_cancelled(ExecutionAt(execution), cancelled));
 }
@@ -198,6 +206,7 @@ jint Load(Java java) {
       Method<MakeReady>("makeReady", "(J[B)V"),
       Method<ReleaseArena>("releaseArena", "(J)V"),
       Method<Run>("run", "(J[B[Lorg/preheat/Native$Value;)[Lorg/preheat/Native$Value;"),
+      Method<RunNamed>("runNamed", "(J[B[Lorg/preheat/Native$Value;)[Lorg/preheat/Native$Value;"),
       Method<SetCancelled>("setCancelled", "(JZ)V"),
       Method<CopyOutput>("copyOutput", "(JILjava/nio/ByteBuffer;)V"),
       Method<BindOutput>("bindOutput", "(J[BILjava/nio/ByteBuffer;)V"),

@@ -171,14 +171,20 @@ std::vector<preheat_value> Reader::ReadValues(jobjectArray values) {
   return result;
 }
 
+std::vector<preheat_named_value> Reader::ReadNamedValues(jobjectArray values) {
+  std::vector<preheat_named_value> result;
+  java_.ForEach(values, [&](jobject value) {
+    result.push_back({KeepName(java_.Get(value, classes->value_name).get()), ReadValue(value)});
+  });
+  return result;
+}
+
 preheat_options Reader::ReadOptions(jobject settings) {
   data_paths_ = KeepNames(settings, classes->data_paths);
   slot_paths_ = KeepNames(settings, classes->slot_paths);
   data_ranges_ = ReadRanges(settings, classes->data_ranges);
   slot_ranges_ = ReadRanges(settings, classes->slot_ranges);
-  java_.ForEach(java_.Get<jobjectArray>(settings, classes->slots).get(), [&](jobject slot) {
-    slots_.push_back({KeepName(java_.Get(slot, classes->value_name).get()), ReadValue(slot)});
-  });
+  slots_ = ReadNamedValues(java_.Get<jobjectArray>(settings, classes->slots).get());
   java_.ForEach(java_.Get<jobjectArray>(settings, classes->bounds).get(), [&](jobject bound) {
     bounds_.push_back({KeepName(java_.Get(bound, classes->method).get()),
                        static_cast<size_t>(java_->GetIntField(bound, classes->input)),

@@ -18,6 +18,7 @@ class Reader {
 
   preheat_value ReadValue(jobject value);
   std::vector<preheat_value> ReadValues(jobjectArray values);
+  std::vector<preheat_named_value> ReadNamedValues(jobjectArray values);
   preheat_options ReadOptions(jobject settings);  // Call this at most once on a Reader.
 
  private:

@@ -27,9 +27,19 @@ public final class Execution: @unchecked Sendable {
   public func run(inputs: [Input], method: String? = nil) throws -> Outputs {
     try withUnsafeHandle { execution in
       try Temporaries.with { try check(preheat_run(execution, $0.name(method), inputs.map($0.value), inputs.count)) }
-      let indices = 0..<preheat_output_count(execution)
-      return Outputs(
-        values: try indices.map(copyOutput), names: indices.map { String(cString: preheat_output_name(execution, $0)) })
+      return try copyOutputs()
+    }
+  }
+
+  /// Calls a method with each input under the name that its `MethodInfo.Port` has.
+  @discardableResult
+  public func run(named inputs: [String: Input], method: String? = nil) throws -> Outputs {
+    try withUnsafeHandle { execution in
+      try Temporaries.with { kept in
+        let values = try inputs.map { preheat_named_value(name: try kept.name($0.key), value: try kept.value($0.value)) }
+        try check(preheat_run_named(execution, kept.name(method), values, values.count))
+      }
+      return try copyOutputs()
     }
   }
 
@@ -88,6 +98,12 @@ public final class Execution: @unchecked Sendable {
     turn.lock()
     defer { withExtendedLifetime(self) { turn.unlock() } }
     return try body(handle)
+  }
+
+  private func copyOutputs() throws -> Outputs {
+    let indices = 0..<preheat_output_count(handle)
+    return Outputs(
+      values: try indices.map(copyOutput), names: indices.map { String(cString: preheat_output_name(handle, $0)) })
   }
 
   private func copyOutput(_ index: Int) throws -> Value {

@@ -16,12 +16,13 @@ from preheat._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from preheat._metadata import Bound, FileRange, Method, NodeTime, PlanInfo, Sample, ValueType
+from preheat._metadata import Axis, Bound, FileRange, Method, NodeTime, PlanInfo, Sample, ValueType
 from preheat._model import Model, load
 
 __version__: str = _native.version()
 
 __all__ = [
+    "Axis",
     "Bound",
     "CancelledError",
     "Error",

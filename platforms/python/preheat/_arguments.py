@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import sys
 from typing import Any
 
 import numpy as np
@@ -51,17 +52,17 @@ def count(number: int, bits: int, what: str) -> int:
     return operator.index(number)
 
 
-def _from_numpy(array: NDArray[Any]) -> tuple[object, str | None]:
-    dtype, name = array.dtype, None
+def _from_numpy(array: NDArray[Any]) -> object:
+    dtype = array.dtype
     if dtype.kind == "V" and dtype.names is None and dtype.itemsize in _VOID_DTYPES:
         name, bits = _VOID_DTYPES[dtype.itemsize]
-        array = array.view(bits)
-    elif dtype.kind not in "biufc":
+        return np.require(array.view(bits), requirements="CA"), name
+    if dtype.kind not in "biufc":
         raise ValueError(f"no model takes its dtype, {dtype}")
-    odd_strides = any(stride < 0 or stride % dtype.itemsize for stride in array.strides)
-    if odd_strides or not dtype.isnative or not array.flags.aligned:
-        array = array.astype(array.dtype.newbyteorder("="), order="C")
-    return array, name
+    if not dtype.isnative or not array.flags.aligned or any(stride % dtype.itemsize for stride in array.strides):
+        array = array.astype(dtype.newbyteorder("="), order="C")
+    # The last step drops an explicit byte order, which is the native one.
+    return np.asarray(array).view(array.dtype.newbyteorder("="))
 
 
 def _from_dlpack(tensor: Any) -> tuple[object, None]:
@@ -71,6 +72,10 @@ def _from_dlpack(tensor: Any) -> tuple[object, None]:
 
 
 def _native_input(value: Any, wanted_kind: str | None) -> object:
+    torch = sys.modules.get("torch")
+    # This takes a tenth of the time of __dlpack__.
+    if type(value) is getattr(torch, "Tensor", None) and value.is_cpu and not (value.is_conj() or value.is_neg()):
+        return torch.utils.dlpack.to_dlpack(value), None  # type: ignore[union-attr]
     if isinstance(value, np.generic):
         value = np.asarray(value) if wanted_kind == "tensor" else value.item()
     if isinstance(value, np.ndarray):
@@ -108,10 +113,13 @@ def native_sample(index: int, sample: object) -> tuple[bytes | None, tuple[objec
         raise InvalidArgumentError(f"sample {index}: {error}") from error
 
 
-def native_inputs(values: tuple[object, ...], method: Method) -> tuple[object, ...]:
-    """Converts a call's inputs. No dtype is changed, so the library can compare it with the method's."""
+def native_inputs(values: tuple[object, ...], method: Method, names: tuple[str, ...] = ()) -> tuple[object, ...]:
+    """Converts a call's inputs, of which the last have `names`. No dtype is changed, so the library can compare it."""
     inputs = []
-    for i, value in enumerate(values):
+    for place, value in enumerate(values, len(names) - len(values)):
+        i = len(inputs)
+        if place >= 0 and names[place] in method.input_names:
+            i = method.input_names.index(names[place])
         kind = method.inputs[i].kind if i < len(method.inputs) else None
         try:
             # A list in a .ptl takes any number of inputs, so there the library decides what an integer is.

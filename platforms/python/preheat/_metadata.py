@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 if TYPE_CHECKING:
-    from preheat._native import Description, Ports
+    from preheat._native import Axes, Description, Ports
 
 Kind = Literal["none", "tensor", "int", "float", "bool", "string"]
 KINDS: tuple[Kind, ...] = ("none", "tensor", "int", "float", "bool", "string")  # This is indexed by preheat_kind.
@@ -26,6 +26,18 @@ DTYPES: dict[str, np.dtype[Any]] = {
 
 
 @dataclass(frozen=True)
+class Axis:
+    """A size of factor * symbol + offset, from `min` to `max`. Axes with the same symbol vary together."""
+
+    symbol: str
+    """It is empty for a fixed axis, whose `min` equals its `max`."""
+    factor: int
+    offset: int
+    min: int
+    max: int | None
+
+
+@dataclass(frozen=True)
 class ValueType:
     """The type of an input or an output."""
 
@@ -36,13 +48,16 @@ class ValueType:
     """A tensor's shape holds upper bounds, or a number may vary."""
     value: bool | int | float | str | None = None
     """The value of a number or string that is not dynamic. An input must equal it."""
+    axes: tuple[Axis, ...] = ()
+    """What a .pt2 says of each axis of a dynamic tensor, or of an integer's value."""
 
 
-def value_type(description: Description) -> ValueType:
+def value_type(description: Description, rules: Axes = ()) -> ValueType:
     kind, dtype, shape, dynamic, value = description
+    axes = tuple(Axis(*rule) for rule in rules)
     if KINDS[kind] == "tensor":
-        return ValueType("tensor", DTYPES.get(dtype), shape, dynamic)
-    return ValueType(KINDS[kind], dynamic=dynamic, value=None if dynamic else value)
+        return ValueType("tensor", DTYPES.get(dtype), shape, dynamic, axes=axes)
+    return ValueType(KINDS[kind], dynamic=dynamic, value=None if dynamic else value, axes=axes)
 
 
 @dataclass(frozen=True)
@@ -58,8 +73,8 @@ class Method:
 
 
 def method_of(name: str, inputs: Ports, outputs: Ports, needs_shapes: bool) -> Method:
-    input_types, output_types = (tuple(value_type(port) for _, port in ports) for ports in (inputs, outputs))
-    input_names, output_names = (tuple(name for name, _ in ports) for ports in (inputs, outputs))
+    input_types, output_types = (tuple(value_type(*port[1:]) for port in ports) for ports in (inputs, outputs))
+    input_names, output_names = (tuple(port[0] for port in ports) for ports in (inputs, outputs))
     return Method(name, input_types, output_types, input_names, output_names, needs_shapes)
 
 

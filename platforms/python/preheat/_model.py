@@ -7,16 +7,12 @@ import threading
 import weakref
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any, Literal, NamedTuple
 
 from preheat import _native
 from preheat._arguments import PathLike, c_name, c_path, count, native_inputs, native_sample, native_slot
 from preheat._errors import InvalidArgumentError
 from preheat._metadata import (
-    DTYPES,
-    KINDS,
     Bound,
     FileRange,
     Method,
@@ -57,6 +53,15 @@ _CALL_LOCKS: weakref.WeakSet[_CallLock] = weakref.WeakSet()
 os.register_at_fork(after_in_child=_CallLock.orphan_those_held)
 
 
+class _Callee(NamedTuple):
+    """What each call of a method needs, worked out once."""
+
+    method: Method
+    name: bytes
+    takes_floats: bool
+    """An int must be converted where the method takes a float."""
+
+
 class Model:
     """A loaded model with one state. Made by `load`.
 
@@ -69,6 +74,7 @@ class Model:
         self._execution = _native.Execution(native)
         self._lock = _CallLock()  # Guards the execution, from a call until its outputs are copied.
         self._methods = {described[0]: method_of(*described) for described in native.methods()}
+        self._callees: dict[str | None, _Callee] = {}
 
     def __repr__(self) -> str:
         return f"<preheat.Model with methods {list(self._methods)}>"
@@ -100,32 +106,37 @@ class Model:
         with self._lock:
             return self._execution.fell_back()
 
-    def run(self, *inputs: object, method: str | None = None) -> list[Any]:
+    def run(self, /, *inputs: object, method: str | None = None, **named: object) -> list[Any]:
         """Calls a method on NumPy arrays, DLPack tensors, numbers, strings or None. Inputs are never written.
 
-        Gives the flat outputs. Each tensor is a new row-major array.
+        An input may be given by its name. Gives the flat outputs. Each tensor is a new row-major array.
         """
-        found = self._find(method)
-        converted = native_inputs(inputs, found)
+        found, name, takes_floats = self._find(method)
+        names: tuple[bytes, ...] = ()
+        if named:
+            inputs, names = (*inputs, *named.values()), tuple(map(c_name, named))
+        if not takes_floats:
+            with self._lock:
+                outputs = self._execution.run_if_plain(name, inputs, names)
+            if outputs is not None:
+                return outputs
+        converted = native_inputs(inputs, found, tuple(named))
         with self._lock:
-            self._execution.set_cancelled(False)
-            self._execution.run(c_name(found.name), converted)
-            return [self._copy_output(i) for i in range(len(self._execution.output_names()))]
+            return self._execution.run(name, converted, names)
 
     def cancel(self) -> None:
         """Makes the call that another thread is running raise CancelledError.
 
         If that leaves the state partly updated, later calls are refused until `reset_state` or `restore_state`.
         """
-        self._execution.set_cancelled(True)
+        self._execution.cancel()
 
-    def profile(self, *inputs: object, method: str | None = None) -> list[NodeTime]:
+    def profile(self, /, *inputs: object, method: str | None = None, **named: object) -> list[NodeTime]:
         """Calls a method as `run` does, and gives the time of each node in the order in which they ran."""
-        found = self._find(method)
-        converted = native_inputs(inputs, found)
+        found, name, _ = self._find(method)
+        converted = native_inputs((*inputs, *named.values()), found, tuple(named))
         with self._lock:
-            self._execution.set_cancelled(False)
-            nodes = self._execution.profile(c_name(found.name), converted)
+            nodes = self._execution.profile(name, converted, tuple(map(c_name, named)))
         return [NodeTime(index, kernel, origin, nanoseconds / 1e9) for index, kernel, origin, nanoseconds in nodes]
 
     def prepare(self, method: str | None = None, *, inputs: Iterable[object] | None = None) -> PlanInfo:
@@ -133,9 +144,9 @@ class Model:
 
         A method that needs shapes takes those of `inputs`, or else those that it had last.
         """
-        found = self._find(method)
+        found, name, _ = self._find(method)
         converted = None if inputs is None else native_inputs(tuple(inputs), found)
-        arena, lower_bound, state, plan, cache, note, db, gain = self._native.prepare(c_name(found.name), converted)
+        arena, lower_bound, state, plan, cache, note, db, gain = self._native.prepare(name, converted)
         measured_db = None if math.isnan(db) else db
         return PlanInfo(arena, lower_bound, state, plan, _CACHE_RESULTS[cache], note, measured_db, gain)
 
@@ -169,16 +180,14 @@ class Model:
         with self._lock:
             self._execution.set_seed(count(seed, 64, "seed"))
 
-    def _find(self, name: str | None) -> Method:
-        return self._methods[self._native.find_method(None if name is None else c_name(name))]
-
-    def _copy_output(self, index: int) -> Any:
-        kind, dtype, shape, _, scalar = self._execution.output(index)
-        if KINDS[kind] != "tensor":
-            return scalar
-        array = np.empty(shape, DTYPES[dtype])
-        self._execution.copy_output(index, array.reshape(-1).view(np.uint8))
-        return array
+    def _find(self, name: str | None) -> _Callee:
+        try:
+            return self._callees[name]
+        except (KeyError, TypeError):
+            pass
+        found = self._methods[self._native.find_method(None if name is None else c_name(name))]
+        callee = _Callee(found, c_name(found.name), any(port.kind == "float" for port in found.inputs))
+        return self._callees.setdefault(name, callee)
 
 
 def _native_bound(bound: Bound) -> tuple[bytes | None, int, int, int]:

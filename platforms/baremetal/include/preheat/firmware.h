@@ -89,6 +89,10 @@ typedef struct preheat_fw_input {
 /* What a method takes. A dynamic input has its bounds as sizes. There is data only if the export fixed the value. */
 preheat_status preheat_fw_input_type(preheat_fw* fw, const char* method, size_t index, preheat_fw_tensor* type);
 
+/* Finds the place of an input or an output by the name that the file gives it. */
+preheat_status preheat_fw_find_input(preheat_fw* fw, const char* method, const char* name, size_t* index);
+preheat_status preheat_fw_find_output(preheat_fw* fw, const char* method, const char* name, size_t* index);
+
 /* Calls a method. An input whose value the export fixed must have that value, or null data. A string may end in a zero.
  * A call whose input is refused, however late, leaves the state as it was. Should that ever be impossible, calls are
  * refused until preheat_fw_reset_state. */

@@ -2,6 +2,7 @@ package org.preheat;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.DoubleConsumer;
 import java.util.function.LongConsumer;
@@ -47,17 +48,13 @@ public final class Execution implements AutoCloseable {
    */
   public Outputs run(String method, Object... inputs) {
     Native.Value[] arguments = Values.encodeAll(inputs);
-    return get(execution -> {
-      Native.Value[] results = Native.run(execution, Native.encodeName(method), arguments);
-      Object[] outputs = new Object[results.length];
-      String[] names = new String[results.length];
-      for (int i = 0; i < results.length; ++i) {
-        boolean isTensor = Values.kindOf(results[i]) == Port.Kind.TENSOR;
-        outputs[i] = isTensor ? takeTensor(execution, i, results[i]) : Values.decodeScalar(results[i]);
-        names[i] = Native.nameOf(results[i]);
-      }
-      return new Outputs(outputs, names);
-    });
+    return get(execution -> takeOutputs(execution, Native.run(execution, Native.encodeName(method), arguments)));
+  }
+
+  /** Calls a method as {@link #run} does, with each input under the name that its {@link Port} has. */
+  public Outputs runNamed(String method, Map<String, ?> inputs) {
+    Native.Value[] arguments = Values.encodeNamed(inputs);
+    return get(execution -> takeOutputs(execution, Native.runNamed(execution, Native.encodeName(method), arguments)));
   }
 
   /**
@@ -129,6 +126,17 @@ public final class Execution implements AutoCloseable {
   @Override
   public void close() {
     handle.close();
+  }
+
+  private Outputs takeOutputs(long execution, Native.Value[] results) {
+    Object[] outputs = new Object[results.length];
+    String[] names = new String[results.length];
+    for (int i = 0; i < results.length; ++i) {
+      boolean isTensor = Values.kindOf(results[i]) == Port.Kind.TENSOR;
+      outputs[i] = isTensor ? takeTensor(execution, i, results[i]) : Values.decodeScalar(results[i]);
+      names[i] = Native.nameOf(results[i]);
+    }
+    return new Outputs(outputs, names);
   }
 
   private Tensor takeTensor(long execution, int index, Native.Value result) {

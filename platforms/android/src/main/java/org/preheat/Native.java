@@ -172,6 +172,8 @@ final class Native {
   /** Calls a method and returns its outputs, which lie in the arena or in a bound buffer. */
   static native Value[] run(long execution, byte[] method, Value[] inputs);
 
+  static native Value[] runNamed(long execution, byte[] method, Value[] inputs);
+
   static native void setCancelled(long execution, boolean cancelled);
 
   static native void copyOutput(long execution, int index, ByteBuffer destination);

@@ -1,6 +1,10 @@
 package org.preheat;
 
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 
 /** Converts between the objects that calls take and give, and the library's values. */
 final class Values {
@@ -18,6 +22,17 @@ final class Values {
     Native.Value[] values = new Native.Value[inputs.length];
     for (int i = 0; i < inputs.length; ++i) values[i] = encode(inputs[i]);
     return values;
+  }
+
+  static Native.Value[] encodeNamed(Map<String, ?> inputs) {
+    List<Native.Value> values = new ArrayList<>();
+    for (Map.Entry<String, ?> input : inputs.entrySet()) {
+      if (input.getValue() instanceof Port) throw new IllegalArgumentException("a Port has no elements to call with");
+      Native.Value value = encode(input.getValue());
+      value.name = Native.encodeName(Objects.requireNonNull(input.getKey(), "an input's name"));
+      values.add(value);
+    }
+    return values.toArray(new Native.Value[0]);
   }
 
   static Native.Value encode(Object input) {
