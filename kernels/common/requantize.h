@@ -40,13 +40,16 @@ class Requantizer {
         high_(static_cast<float>(to.max - to.zero_point)),
         zero_point_(static_cast<uint32_t>(to.zero_point)) {}
 
-  int8_t operator()(float steps) const {
+  int8_t operator()(float steps) const { return static_cast<int8_t>(LowBits(steps)); }
+
+  // The low 16 bits are the result. For this, the zero point and the range may have 16 bits too.
+  uint32_t LowBits(float steps) const {
     steps = steps > low_ ? steps : low_;
     steps = steps < high_ ? steps : high_;
     steps += 0x1.8p23F;  // Rounds, and leaves the integer in the lowest bits.
     uint32_t bits = 0;
     std::memcpy(&bits, &steps, sizeof(bits));
-    return static_cast<int8_t>(bits + zero_point_);
+    return bits + zero_point_;
   }
 
  private:

@@ -11,7 +11,6 @@
 #include "kernels/portable/quantized_conv.h"
 #include "kernels/portable/quantized_elementwise.h"
 #include "kernels/portable/quantized_pool.h"
-#include "prepare/graph/infer.h"
 #include "prepare/graph/ops.h"
 #include "prepare/passes/int8_formula.h"
 #include "prepare/passes/int8_gemm.h"
@@ -27,13 +26,6 @@ void MoveShapeReaders(const Value& from, Value* to) {
   for (Node* user : PooledVector<Node*>(from.users)) {
     if (user->kernel->reads_only_shapes && user->input(0) == &from) Graph::SetInput(*user, 0, to);
   }
-}
-
-// Gives a new quantized value the bounds that the file declared for the float value that it replaces.
-bool TakeBounds(Value& numbers, const Value& real) {
-  TensorType declared = real.type;
-  declared.dtype = numbers.type.dtype;
-  return !real.pinned || Declare(numbers, declared).ok();
 }
 
 // Whether a computed value's elements are read once, in its producer's region.

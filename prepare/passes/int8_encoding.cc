@@ -6,6 +6,7 @@
 #include "kernels/portable/copy.h"
 #include "kernels/portable/quantize.h"
 #include "prepare/graph/evaluate.h"
+#include "prepare/graph/infer.h"
 #include "prepare/passes/match.h"
 
 namespace preheat {
@@ -64,6 +65,12 @@ std::optional<Int8Encoding> EncodingOf(Graph& graph, const Node& node) {
 Values EncodedOperands(Builder& b, Value* x, const Int8Encoding& encoding) {
   return {x, b.Real(encoding.scale, DType::kF32),
           encoding.zero_point != 0 ? b.Integer(encoding.zero_point, DType::kI32) : nullptr};
+}
+
+bool TakeBounds(Value& numbers, const Value& replaced) {
+  TensorType declared = replaced.type;
+  declared.dtype = numbers.type.dtype;
+  return !replaced.pinned || Declare(numbers, declared).ok();
 }
 
 std::optional<Int8Source> SourceOf(Graph& graph, const Value* real) {

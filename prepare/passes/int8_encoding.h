@@ -27,6 +27,9 @@ Value* AsConstant(Graph& graph, Value* value);
 // Whether the node only rearranges its input, or takes a part of it.
 bool MovesElements(const Node& node);
 
+// Gives a new quantized value the bounds that the file declared for the value that it replaces.
+bool TakeBounds(Value& numbers, const Value& replaced);
+
 // The integers that a float was dequantized from.
 struct Int8Source {
   Value* numbers;

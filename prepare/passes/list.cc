@@ -13,14 +13,17 @@
 #include "prepare/passes/propagate_channels_last.h"
 #include "prepare/passes/recognize_activations.h"
 #include "prepare/passes/recognize_norms.h"
+#include "prepare/passes/recognize_quantization.h"
 #include "prepare/passes/remove_dead_code.h"
 #include "prepare/passes/simplify_views.h"
+#include "prepare/passes/use_signed_bytes.h"
 
 namespace preheat {
 namespace {
 
 constexpr Pass kFirstPasses[] = {
     {"remove_dead_code", WithoutContext<RemoveDeadCode>},
+    {"use_signed_bytes", WithoutContext<UseSignedBytes>},
     {"fuse_quantization", WithoutContext<FuseQuantization>},
     {"normalize_constant_layout", WithoutContext<NormalizeConstantLayout>},
     {"simplify_views", WithoutContext<SimplifyViews>},
@@ -28,6 +31,7 @@ constexpr Pass kFirstPasses[] = {
     {"merge_common_subexpressions", WithoutContext<MergeCommonSubexpressions>},
 
     // These find their patterns while the file's axes are still in place.
+    {"recognize_quantization", WithoutContext<RecognizeQuantization>},
     {"recognize_norms", WithoutContext<RecognizeNorms>},
     {"fuse_attention", WithoutContext<FuseAttention>},
 };

@@ -54,9 +54,21 @@ Item GroupedWeight(Writer& w, DType dtype, const Extents& shape) {
   const bool packed = w.OneIn(2);
   const Item levels =
       packed ? w.Constant(DType::kU8, {shape[0], (depth + 1) / 2}, 0, 256) : w.Constant(DType::kI8, shape, -8.5, 8);
+  const std::string zero_points = w.OneIn(3) ? w.Constant(DType::kI8, scales.shape, -3, 3).name : "_";
   return w.Emit(dtype, shape,
-                Format("dequantize({}, {}) dtype={} group_size={}{}", levels.name, scales.name, dtype, group,
-                       packed ? Format(" packed_bits=4 columns={} high_first={}", depth, w.OneIn(2)) : ""));
+                Format("dequantize({}, {}, {}) dtype={} group_size={}{}", levels.name, scales.name, zero_points, dtype,
+                       group, packed ? Format(" packed_bits=4 columns={} high_first={}", depth, w.OneIn(2)) : ""));
+}
+
+// The same in casts and arithmetic, as torchao's operators decompose.
+Item SpelledWeight(Writer& w, DType dtype, const Extents& shape) {
+  const int64_t depth = shape[1].bound;
+  const int64_t group = depth % 32 == 0 ? 32 : depth;
+  const Extents groups = {shape[0], depth / group, 1};
+  Item levels = w.Cast(w.Constant(DType::kI8, {shape[0], depth / group, group}, -8.5, 8), dtype);
+  if (w.OneIn(2)) levels = w.Binary("subtract", levels, w.Cast(w.Constant(DType::kI8, groups, -3, 3), dtype));
+  const Item reals = w.Commuted("multiply", levels, w.Cast(Scales(w, groups, shape, 16), dtype));
+  return w.Emit(dtype, shape, Format("reshape({}) sizes=[{},{}]", reals.name, shape[0].bound, depth));
 }
 
 Item Rows(Writer& w, const Item& x) {
@@ -139,7 +151,7 @@ Item DynamicConv(Writer& w, Item x) {
 Item WeightOnlyLinear(Writer& w, Item x) {
   x = w.Refit(x, w.AnyFloat(), {w.Between(1, 9), w.OneOf({128, 150, 160})});
   const Extents shape = {w.OneOf({48, 57, 70}), x.shape[1]};
-  const Item weight = w.OneIn(2) ? Int8Weight(w, x.dtype, shape) : GroupedWeight(w, x.dtype, shape);
+  const Item weight = w.OneOf({&Int8Weight, &GroupedWeight, &SpelledWeight})(w, x.dtype, shape);
   return w.MatMul(x, w.Permute(weight, {1, 0}), w.OneIn(2) ? Item() : w.Exactly(x.dtype, {shape[0]}));
 }
 

@@ -42,9 +42,10 @@ Status CheckConversion(const Call& call, DType real, DType integer, int64_t grou
   const auto suits = [](const Tensor& parameter, DType dtype) {
     return !parameter.present() || (parameter.dtype == dtype && (parameter.rank == 0 || parameter.size(-1) == 1));
   };
-  const bool fits = real == DType::kF32 && integer == DType::kI8 && group_size == 0 &&
+  const bool fits = real == DType::kF32 && IsInteger(integer) && ElementBytes(integer) <= 2 && group_size == 0 &&
                     suits(call.input(1), DType::kF32) && suits(call.input(2), DType::kI32);
-  return fits ? Ok() : Failure(Code::kUnsupported, "this is not a conversion of whole rows between f32 and i8");
+  return fits ? Ok()
+              : Failure(Code::kUnsupported, "this is not a conversion of whole rows between f32 and short integers");
 }
 
 // Calls convert(from, from_stride, count, to, to_stride, scale, zero_point) for runs that share their parameters.
@@ -72,39 +73,56 @@ Status InferQuantize(const Call& call, Results& results) {
   return kQuantize.infer(call, results);
 }
 
-Status RunQuantize(const Call& call) {
-  PREHEAT_TRY(CheckQuantizeScales(call.input(1)));
+// `To` is the unsigned type of the result's size.
+template <typename To>
+Status QuantizeRuns(const Call& call) {
   const auto quantize = call.attributes<QuantizeAttributes>();
-  return ConvertRuns<float, int8_t>(call, [&](const float* from, int64_t from_stride, int64_t count, int8_t* to,
-                                              int64_t to_stride, float scale, int32_t zero_point) {
+  return ConvertRuns<float, To>(call, [&](const float* from, int64_t from_stride, int64_t count, To* to,
+                                          int64_t to_stride, float scale, int32_t zero_point) {
     const float inverse = 1 / scale;
-    if (IsInt8(zero_point) && from_stride == 1 && to_stride == 1) {
-      HostVectorKernels().quantize(from, count, inverse, zero_point, static_cast<int>(quantize.min),
-                                   static_cast<int>(quantize.max), to);
-    } else if (IsInt8(zero_point)) {
+    if (quantize.dtype == DType::kI8 && IsInt8(zero_point) && from_stride == 1 && to_stride == 1) {
+      return HostVectorKernels().quantize(from, count, inverse, zero_point, static_cast<int>(quantize.min),
+                                          static_cast<int>(quantize.max), reinterpret_cast<int8_t*>(to));
+    }
+    if (zero_point >= INT16_MIN && zero_point <= UINT16_MAX) {
       const Requantizer requantize({zero_point, quantize.min, quantize.max});
-      Transform(from, from_stride, count, to, to_stride, [=](float x) { return requantize(x * inverse); });
-    } else {
-      const Requantizer requantize({0, quantize.min, quantize.max});
-      Transform(from, from_stride, count, to, to_stride,
-                [=](float x) { return requantize(std::rint(x * inverse) + static_cast<float>(zero_point)); });
+      return Transform(from, from_stride, count, to, to_stride,
+                       [=](float x) { return static_cast<To>(requantize.LowBits(x * inverse)); });
+    }
+    const Requantizer requantize({0, quantize.min, quantize.max});
+    for (int64_t i = 0; i < count; ++i) {
+      const float level = std::rint(from[i * from_stride] * inverse) + static_cast<float>(zero_point);
+      to[i * to_stride] = static_cast<To>(requantize.LowBits(level));
     }
   });
+}
+
+Status RunQuantize(const Call& call) {
+  PREHEAT_TRY(CheckQuantizeScales(call.input(1)));
+  return ElementBytes(call.output().dtype) == 1 ? QuantizeRuns<uint8_t>(call) : QuantizeRuns<uint16_t>(call);
 }
 
 Status InferDequantize(const Call& call, Results& results) {
   const auto dequantize = call.attributes<DequantizeAttributes>();
   PREHEAT_TRY(CheckConversion(call, dequantize.dtype, call.input(0).dtype, dequantize.group_size));
+  if (dequantize.packed_bits != 0) return Failure(Code::kUnsupported, "this takes no packed numbers");
   return kDequantize.infer(call, results);
 }
 
-Status RunDequantize(const Call& call) {
-  return ConvertRuns<int8_t, float>(call, [](const int8_t* from, int64_t from_stride, int64_t count, float* to,
-                                             int64_t to_stride, float scale, int32_t zero_point) {
-    const auto zero = static_cast<float>(zero_point);
+// `From` is the unsigned type of the input's size. Flipping the sign bit of a signed number subtracts its minimum.
+template <typename From>
+Status DequantizeRuns(const Call& call) {
+  const auto sign = static_cast<int32_t>(-QuantizedMin(call.input(0).dtype));
+  return ConvertRuns<From, float>(call, [=](const From* from, int64_t from_stride, int64_t count, float* to,
+                                            int64_t to_stride, float scale, int32_t zero_point) {
+    const auto zero = static_cast<float>(int64_t{zero_point} + sign);
     Transform(from, from_stride, count, to, to_stride,
-              [=](int8_t q) { return (static_cast<float>(q) - zero) * scale; });
+              [=](From q) { return (static_cast<float>(static_cast<From>(q ^ sign)) - zero) * scale; });
   });
+}
+
+Status RunDequantize(const Call& call) {
+  return ElementBytes(call.input(0).dtype) == 1 ? DequantizeRuns<uint8_t>(call) : DequantizeRuns<uint16_t>(call);
 }
 
 // Calls apply(count, inputs, out) on adjacent bytes, copying the operands whose runs are not.

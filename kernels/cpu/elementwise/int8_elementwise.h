@@ -5,7 +5,8 @@
 
 namespace preheat {
 
-// These convert exactly between f32 and i8, with f32 scales and i32 zero points that do not change along the last axis.
+// These convert exactly between f32 and integers of 8 or 16 bits, with f32 scales and i32 zero points that do not
+// change along the last axis.
 extern const Kernel kInt8Quantize;
 extern const Kernel kInt8Dequantize;
 

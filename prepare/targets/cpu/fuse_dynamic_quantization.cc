@@ -8,6 +8,8 @@
 #include "kernels/cpu/gemm/choose_by_size.h"
 #include "kernels/cpu/matmul/packed_matmul.h"
 #include "kernels/portable/views.h"
+#include "prepare/passes/fold_constants.h"
+#include "prepare/passes/int8_encoding.h"
 #include "prepare/passes/match.h"
 #include "prepare/targets/cpu/quantized_weights.h"
 
@@ -88,28 +90,86 @@ std::optional<RoundedInput> MatchInput(Value* real, int unit_rank) {
   return matches && KeepsBlocks(input, real->type, unit_rank) ? std::optional(input) : std::nullopt;
 }
 
+// An input as an integer kernel reads it.
+struct IntegerInput {
+  Value* levels;
+  Value* scales;  // As quantize_dynamically gives them.
+  Value* real;    // The floats that they stand for. It may be null if the weights have no offsets.
+};
+
+Value* Viewed(Builder& b, Value* value, const Views& views) {
+  for (const Node* view : views) value = b.AddLike(*view, {value})[0];
+  return value;
+}
+
+IntegerInput AddRounding(Builder& b, const RoundedInput& input, bool needs_floats) {
+  const Values quantized = b.AddAll(
+      kQuantizeDynamically, {IsHalf(input.x->type.dtype) ? input.x : Cast(b, input.x, DType::kF32)}, input.choose);
+  IntegerInput integers{Viewed(b, quantized[0], input.views), quantized[1], nullptr};
+  if (!needs_floats) return integers;
+  Dims blocks = ShapeOf(b, input.x);
+  std::fill(blocks.begin() + input.choose.first_axis, blocks.end(), 1);
+  const auto parameter = [&](int64_t index) { return Reshape(b, Select(b, quantized[1], 1, index), blocks); };
+  Value* real = b.Add(kDequantize, {quantized[0], parameter(0), Cast(b, parameter(1), DType::kI32)},
+                      DequantizeAttributes{DType::kF32, 0, 0, 0, 0});
+  integers.real = Viewed(b, real, input.views);
+  return integers;
+}
+
+// Matches views(dequantize(i8)) with a constant scale and zero point.
+std::optional<IntegerInput> MatchStaticInput(Builder& b, Value* real) {
+  Views views;
+  const std::optional<Int8Source> source = SourceOf(b.graph(), BeforeViews(real, 0, &views));
+  if (!source) return std::nullopt;
+  const float pair[] = {source->encoding.scale, static_cast<float>(source->encoding.zero_point)};
+  const int64_t sizes[] = {1, 2};
+  return IntegerInput{Viewed(b, source->numbers, views), b.graph().AddLiteral(TensorType::Of(DType::kF32, sizes), pair),
+                      real};
+}
+
+// Sums x over the part of it that each result of the node multiplies by each group of weights.
+Value* SumsOfGroups(Builder& b, const Node& node, Value* x, const WeightFormat& format) {
+  if (node.Is(kMatMul)) {
+    Dims sizes = ShapeOf(b, x);
+    sizes.back() = format.groups();
+    sizes.emplace_back(format.group_size);
+    return Reduce(b, ReduceOp::kSum, Reshape(b, x, sizes), {-1}, /*keep_axes=*/false);
+  }
+  Dims window = DimsOf(node.input(1)->type.shape());
+  window.front() = window.back() = 1;
+  Dynamic<ConvAttributes> conv(node);
+  conv.activation = {};
+  Value* ones = FoldNewNode(b, Broadcast(b, b.Real(1, DType::kF32), window));
+  return b.Add(kConv, {Reduce(b, ReduceOp::kSum, x, {-1}, /*keep_axes=*/true), ones}, conv);
+}
+
+// The node's residual, plus what the offsets of the weights add to its result.
+Value* ResidualWithOffsets(Builder& b, const Node& node, Value* real, const QuantizedWeights& weights) {
+  if (!weights.has_offsets()) return node.input(3);
+  Value* sums = SumsOfGroups(b, node, Cast(b, real, DType::kF32), weights.format());
+  Value* total =
+      b.Add(kMatMul, {sums, weights.Offsets(b), nullptr, Cast(b, node.input(3), DType::kF32)}, MatMulAttributes{});
+  return Cast(b, total, node.output()->type.dtype);
+}
+
 // A bias stays out of the pack if it would keep that from being folded, or if it is not finite: some of XNNPACK's
 // microkernels for x86 lose a NaN.
-Values PackedOperands(Builder& b, const Node& node, Value* x, const QuantizedWeights& weights,
+Values PackedOperands(Builder& b, const Node& node, Value* x, Value* real, const QuantizedWeights& weights,
                       const QuantizedWeightAttributes& packed) {
   Value* bias = node.input(2);
   const bool packs_bias = bias != nullptr && IsFiniteConstant(bias);
-  return {x, weights.Pack(b, packed, packs_bias ? bias : nullptr), packs_bias ? nullptr : bias, node.input(3)};
+  return {x, weights.Pack(b, packed, packs_bias ? bias : nullptr), packs_bias ? nullptr : bias,
+          ResidualWithOffsets(b, node, real, weights)};
 }
 
-Value* AddDynamicGemm(Builder& b, const Node& node, const RoundedInput& input, const QuantizedWeights& weights,
+Value* AddDynamicGemm(Builder& b, const Node& node, const IntegerInput& input, const QuantizedWeights& weights,
                       CpuFeatures cpu) {
-  const Values quantized = b.AddAll(
-      kQuantizeDynamically, {IsHalf(input.x->type.dtype) ? input.x : Cast(b, input.x, DType::kF32)}, input.choose);
-  Value* levels = quantized[0];
-  for (const Node* view : input.views) levels = b.AddLike(*view, {levels})[0];
-
   const GemmKey key =
       GemmForSize(cpu, BestDynamicGemm(cpu, weights.format()), {weights.format(), node.output()->type.ElementCount()})
           .key;
   const DynamicGemmAttributes gemm{QuantizedWeightAttributes::Of(weights.format(), key), node.output()->type.dtype};
-  Values operands = PackedOperands(b, node, levels, weights, gemm.weights);
-  operands.push_back(quantized[1]);
+  Values operands = PackedOperands(b, node, input.levels, input.real, weights, gemm.weights);
+  operands.push_back(input.scales);
   if (node.Is(kMatMul)) {
     return b.Add(kDynamicMatMul, operands, DynamicMatMulAttributes{gemm, node.attributes<MatMulAttributes>()});
   }
@@ -135,8 +195,10 @@ Value* FuseBothOperands(Rewriter& b, Node& node, CpuFeatures cpu) {
   if (!node.Is(kMatMul) && !node.Is(kConv)) return nullptr;
   const std::optional<RoundedInput> input =
       MatchInput(node.input(0), node.Is(kMatMul) ? 1 : node.input(0)->type.rank - 1);
-  const std::optional<QuantizedWeights> weights = input ? WeightsOf(node) : std::nullopt;
-  return input && weights ? AddDynamicGemm(b, node, *input, *weights, cpu) : nullptr;
+  const std::optional<IntegerInput> fixed = input ? std::nullopt : MatchStaticInput(b, node.input(0));
+  const std::optional<QuantizedWeights> weights = input || fixed ? WeightsOf(node) : std::nullopt;
+  if (!weights) return nullptr;
+  return AddDynamicGemm(b, node, input ? AddRounding(b, *input, weights->has_offsets()) : *fixed, *weights, cpu);
 }
 
 Value* FuseWeights(Rewriter& b, Node& node, CpuFeatures cpu) {
@@ -145,7 +207,17 @@ Value* FuseWeights(Rewriter& b, Node& node, CpuFeatures cpu) {
   const std::optional<QuantizedWeights> weights = WeightsOf(node);
   if (!weights) return nullptr;
   const auto attributes = WeightOnlyMatMulAttributes::For(cpu, weights->format(), node.attributes<MatMulAttributes>());
-  return b.Add(kWeightOnlyMatMul, PackedOperands(b, node, node.input(0), *weights, attributes.weights), attributes);
+  Value* x = node.input(0);
+  return b.Add(kWeightOnlyMatMul, PackedOperands(b, node, x, x, *weights, attributes.weights), attributes);
+}
+
+// Weights that no integer kernel takes are dequantized ahead of time, so that they are packed only once too.
+Value* DequantizeAhead(Rewriter& b, Node& node) {
+  if ((!node.Is(kMatMul) && !node.Is(kConv)) || node.input(1)->constant) return nullptr;
+  const Node* dequantize = Producer(BeforeViews(node.input(1), 0), kDequantize);
+  if (dequantize == nullptr || !dequantize->input(0)->constant) return nullptr;
+  Value* weight = AsConstant(b.graph(), node.input(1));
+  return weight != nullptr ? b.AddLike(node, {node.input(0), weight, node.input(2), node.input(3)})[0] : nullptr;
 }
 
 }  // namespace
@@ -153,7 +225,7 @@ Value* FuseWeights(Rewriter& b, Node& node, CpuFeatures cpu) {
 Error FuseDynamicQuantization(Graph& graph, Method& method, const PassContext& context) {
   return ApplyRules(graph, method, {},
                     {[&](Rewriter& b, Node& node) { return FuseBothOperands(b, node, context.cpu); },
-                     [&](Rewriter& b, Node& node) { return FuseWeights(b, node, context.cpu); }});
+                     [&](Rewriter& b, Node& node) { return FuseWeights(b, node, context.cpu); }, DequantizeAhead});
 }
 
 }  // namespace preheat

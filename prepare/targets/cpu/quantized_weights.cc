@@ -9,6 +9,7 @@
 #include "kernels/portable/views.h"
 #include "prepare/graph/evaluate.h"
 #include "prepare/graph/ops.h"
+#include "prepare/passes/fold_constants.h"
 #include "prepare/passes/match.h"
 
 namespace preheat {
@@ -82,35 +83,76 @@ std::optional<QuantizedWeights> QuantizedWeights::Match(const Value& weight, int
   const Value* scales = found.dequantize_->input(1);
   const Value* zero_points = found.dequantize_->input(2);
   if (!integers->constant || !scales->constant || !IsFiniteConstant(scales)) return std::nullopt;
-  if (zero_points != nullptr && !(zero_points->constant && AllWithin(*zero_points, 0, 0))) return std::nullopt;
+  if (zero_points != nullptr && !IsFiniteConstant(zero_points)) return std::nullopt;
 
   const auto stored = found.dequantize_->attributes<DequantizeAttributes>();
-  const bool paired = stored.packed_bits == 4;
-  if (!paired && (stored.packed_bits != 0 || integers->type.dtype != DType::kI8)) return std::nullopt;
   const int rank = real->type.rank;
   const int64_t n = weight.type.sizes[channel_axis];
   const int64_t k = weight.type.ElementCount() / n;
-  const int64_t groups = scales->type.ElementCount() / SizeAlong(scales->type, axis, rank);
-  found.in_rows_ = paired || stored.group_size != 0;
+  const auto groups_of = [&](const Value* parameter) {
+    return parameter != nullptr ? parameter->type.ElementCount() / SizeAlong(parameter->type, axis, rank) : 1;
+  };
+  const int64_t groups = std::max(groups_of(scales), groups_of(zero_points));
+  found.in_rows_ = stored.packed_bits != 0 || stored.group_size != 0;
   if (found.in_rows_ ? rank != 2 || axis != 0 || !stays_a_matrix : groups != 1) return std::nullopt;
   if (groups > 1 && k / groups < kMinGroupSize) return std::nullopt;
   const bool narrow_scales = groups > 1 && scales->type.dtype == DType::kBF16;
-  found.format_ = {n, k, paired || AllWithin(*integers, -8, 7) ? 4 : 8, k / groups,
-                   narrow_scales ? DType::kBF16 : DType::kF32};
+  found.format_ = {n, k, 4, k / groups, narrow_scales ? DType::kBF16 : DType::kF32};
+  if (stored.packed_bits == 0 && !found.ChooseBits()) return std::nullopt;
+  const auto shift = static_cast<float>(found.shift_);
+  found.has_offsets_ = zero_points != nullptr ? !AllWithin(*zero_points, shift, shift) : shift != 0;
   return found;
 }
 
-Value* QuantizedWeights::Pack(Builder& b, const QuantizedWeightAttributes& packed, Value* bias) const {
+// Sets the narrowest width that holds the integers after a shift. Returns false if there is none.
+bool QuantizedWeights::ChooseBits() {
+  // Four bits may be signed, unsigned, or unsigned and then moved down by use_signed_bytes.
+  static constexpr std::pair<int64_t, int64_t> kBitsAndShifts[] = {{4, 0}, {4, 8}, {4, -120}, {8, 0}, {8, 128}};
+  const Value& integers = *dequantize_->input(0);
+  for (const auto& [bits, shift] : kBitsAndShifts) {
+    const int64_t half = int64_t{1} << (bits - 1);
+    format_.bits = bits;
+    shift_ = shift;
+    if (bits == 8 && integers.type.dtype == DType::kI8) return true;
+    if (AllWithin(integers, static_cast<float>(shift - half), static_cast<float>(shift + half - 1))) return true;
+  }
+  return false;
+}
+
+// Returns the integers as pack_dynamic takes them, but in the dequantize's shape.
+Value* QuantizedWeights::Integers(Builder& b) const {
   Value* integers = dequantize_->input(0);
-  Value* scales = dequantize_->input(1);
+  auto stored = dequantize_->attributes<DequantizeAttributes>();
+  if (stored.packed_bits == 4 || (integers->type.dtype == DType::kI8 && shift_ == 0)) return integers;
+  stored.dtype = DType::kF32;
+  stored.group_size = 0;
+  Value* shifted = b.Add(kDequantize, {integers, b.Real(1, DType::kF32), b.Integer(shift_, DType::kI32)}, stored);
+  return FoldNewNode(b, Cast(b, FoldNewNode(b, shifted), DType::kI8));
+}
+
+// Returns scales or zero points in a shape that broadcasts to [N, groups].
+Value* QuantizedWeights::ByChannel(Builder& b, Value* parameter) const {
+  return in_rows_ ? parameter : FoldNewNode(b, Reshape(b, parameter, {parameter->type.ElementCount(), 1}));
+}
+
+Value* QuantizedWeights::Pack(Builder& b, const QuantizedWeightAttributes& packed, Value* bias) const {
+  Value* integers = Integers(b);
   if (!in_rows_) {
     for (const Node* view : views_) integers = b.AddLike(*view, {integers})[0];
     integers = MoveAxis(b, integers, channel_axis_, 0);
     integers = Reshape(b, integers, {format_.n, format_.k});
-    scales = Reshape(b, scales, {scales->type.ElementCount(), 1});
   }
   const PackDynamicAttributes pack{packed, dequantize_->attributes<DequantizeAttributes>().high_first};
-  return b.Add(kPackDynamic, {integers, scales, bias}, pack);
+  return b.Add(kPackDynamic, {integers, ByChannel(b, dequantize_->input(1)), bias}, pack);
+}
+
+// An offset is what a packed weight of zero stands for.
+Value* QuantizedWeights::Offsets(Builder& b) const {
+  Value* zero_points = dequantize_->input(2) != nullptr ? ByChannel(b, dequantize_->input(2)) : nullptr;
+  Value* zeros = FoldNewNode(b, Broadcast(b, b.Integer(shift_, DType::kI32), {format_.n, format_.groups()}));
+  Value* offsets = b.Add(kDequantize, {zeros, ByChannel(b, dequantize_->input(1)), zero_points},
+                         DequantizeAttributes{DType::kF32, 0, 0, 0, 0});
+  return FoldNewNode(b, Transpose(b, FoldNewNode(b, offsets), 0, 1));
 }
 
 }  // namespace preheat

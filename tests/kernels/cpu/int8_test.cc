@@ -468,7 +468,8 @@ TEST(Int8Test, LookUpIndexesByByte) {
 }
 
 TEST(Int8Test, ConversionsMatchPortable) {
-  for (int seed = 0; seed < 40; ++seed) {
+  constexpr DType kOthers[] = {DType::kU8, DType::kI16, DType::kU16};
+  for (int seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     const Shape shape = {dice.Between(1, 9), dice.Between(1, 100)};
@@ -478,7 +479,10 @@ TEST(Int8Test, ConversionsMatchPortable) {
     const RunOptions options{2, seed % 2 == 0 ? &dice.engine : nullptr};
     const HostTensor x = dice.Spoiled(dice.Tensor(DType::kF32, shape));
     const Requantization range = RandomRange(dice);
-    const QuantizeAttributes quantize{DType::kI8, range.min, range.max, 0};
+    const DType other = kOthers[seed % 3];
+    const QuantizeAttributes quantize = seed < 40
+                                            ? QuantizeAttributes{DType::kI8, range.min, range.max, 0}
+                                            : QuantizeAttributes{other, QuantizedMin(other), QuantizedMax(other), 0};
     const HostTensor q = RunOne(kQuantize, {x, scale, zero}, quantize);
     EXPECT_TRUE(Near(RunOne(kInt8Quantize, {x, scale, zero}, quantize, options), q));
     const DequantizeAttributes dequantize{DType::kF32, 0, 0, 0, 0};

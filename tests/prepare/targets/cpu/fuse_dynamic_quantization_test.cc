@@ -10,6 +10,7 @@ namespace {
 using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::Not;
 
 constexpr char kPass[] = "fuse_dynamic_quantization";
 
@@ -33,6 +34,11 @@ constexpr char kConstants[] = R"(
   $groups: bf16[20,2] = random(0.01,0.1)
   $zeros: i64[20,1] = random(0,0)
   $offsets: i64[20,1] = random(1,5)
+  $unsigned: u8[20,64] = random(0,255)
+  $unsigned_small: u8[20,64] = random(0,15)
+  $quads: u8[20,16] = random(0,255)
+  $group_offsets: f32[20,2] = random(-3,3)
+  $filter_offsets: i32[20,1,1,1] = random(-30,30)
   $bias: f32[20] = random
 )";
 
@@ -90,6 +96,59 @@ TEST(FuseDynamicQuantizationTest, KeepsEachFormOfWeightsAsIntegers) {
   }
 }
 
+TEST(FuseDynamicQuantizationTest, KeepsWeightsWithZeroPointsAtTheirWidth) {
+  const std::pair<const char*, const char*> forms[] = {
+      {"dequantize($bytes, $channels, $offsets) dtype=f32", "bits=8 group_size=64"},
+      {"dequantize($bytes, f32(0.01), i32(-20)) dtype=f32", "bits=8 group_size=64"},
+      {"dequantize($unsigned, $channels) dtype=f32", "bits=8 group_size=64"},
+      {"dequantize($small, $groups, $group_offsets) dtype=f32 group_size=32", "bits=4 group_size=32"},
+      {"dequantize($small, $channels, $group_offsets) dtype=f32 group_size=32", "bits=4 group_size=32"},
+      {"dequantize($unsigned_small, $groups, $offsets) dtype=f32 group_size=32", "bits=4 group_size=32"},
+      {"dequantize($pairs, $groups, $group_offsets) dtype=f32 group_size=32 packed_bits=4 columns=64",
+       "bits=4 group_size=32"},
+      {"dequantize($quads, $channels, $offsets) dtype=f32 packed_bits=2 columns=64", "bits=4 group_size=64"}};
+  for (const auto& [weights, format] : forms) {
+    SCOPED_TRACE(weights);
+    const std::string text = Linear("<=9,64", Rounding(1), weights);
+    EXPECT_THAT(Kernels(text, {{{1, 64}}, {{0, 64}}}), Contains("dynamic_matmul"));
+    EXPECT_THAT(Printed(text, {kPass}), HasSubstr(format));
+    const std::string weight_only = Linear("2,3,64", "%real = unary(%x) op=negate", weights);
+    EXPECT_TRUE(KeepsResults(weight_only, OnlyPasses({kPass}), {{}, {}, 1e-4}));
+    EXPECT_THAT(Printed(weight_only, {kPass}), HasSubstr("weight_only_matmul"));
+  }
+}
+
+constexpr char kFixedRounding[] = R"(
+  %levels = quantize(%x, f32(0.03), i32(-7)) dtype=i8 min=-128 max=127
+  %real = dequantize(%levels, f32(0.03), i32(-7)) dtype=f32)";
+
+TEST(FuseDynamicQuantizationTest, TakesAnInputWithAFixedScale) {
+  EXPECT_THAT(Kernels(Linear("2,3,64", kFixedRounding)), ElementsAre("int8_quantize", "dynamic_matmul"));
+}
+
+TEST(FuseDynamicQuantizationTest, FusesAConvWhoseWeightsHaveZeroPoints) {
+  for (const std::string& input : {Rounding(1), std::string(kFixedRounding)}) {
+    EXPECT_THAT(Kernels(MethodText("2,4,6,7", input + R"(
+      %pixels = permute(%real) axes=[0,2,3,1]
+      %w = dequantize($filters, $filter_scales, $filter_offsets) dtype=f32
+      %t = permute(%w) axes=[0,2,3,1]
+      %c = conv(%pixels, %t, $bias) stride=[1,2] dilation=[2,1] pad_before=[1,1] groups=1
+      %y = unary(%c) op=clamp beta=1)")),
+                Contains("dynamic_conv"));
+  }
+}
+
+TEST(FuseDynamicQuantizationTest, DequantizesOtherWeightsAheadOfTime) {
+  const Names kernels = Kernels(R"(
+    $w: i8[64,3,3,32] = random(-128,127)
+    method(%x: f32[1,5,5,64]) {
+      %w = dequantize($w, f32(0.001), i32(3)) dtype=f32
+      %y = conv(%x, %w) stride=[1,1] dilation=[1,1] groups=2
+      yield(%y)
+    })");
+  EXPECT_THAT(kernels, ElementsAre(Not(HasSubstr("dequantize"))));
+}
+
 TEST(FuseDynamicQuantizationTest, TakesOneScaleForAllAndUnsignedLevels) {
   EXPECT_THAT(Kernels(Linear("2,3,64", Rounding(0))), ElementsAre("quantize_dynamically", "dynamic_matmul"));
   EXPECT_THAT(Kernels(Linear("3,64", Rounding(1, "min=0 max=255", "u8"))),
@@ -127,13 +186,12 @@ TEST(FuseDynamicQuantizationTest, FusesAConvWithAScaleForEachImage) {
   };
   EXPECT_THAT(Kernels(conv(0)), ElementsAre("quantize_dynamically", "dynamic_conv"));
   EXPECT_THAT(Kernels(conv(1)), ElementsAre("quantize_dynamically", "dynamic_conv"));
-  EXPECT_TRUE(Declines(kPass, conv(2)));
+  EXPECT_TRUE(LeavesInput(conv(2)));
 }
 
 TEST(FuseDynamicQuantizationTest, DeclinesNearMisses) {
   const std::string rounding = Rounding(1);
-  EXPECT_TRUE(Declines(kPass, Linear("3,64", rounding, "dequantize($bytes, $channels, $offsets) dtype=f32")));
-  EXPECT_TRUE(Declines(kPass, Linear("3,64", rounding, "dequantize($bytes, $depths) dtype=f32")));
+  EXPECT_TRUE(LeavesInput(Linear("3,64", rounding, "dequantize($bytes, $depths) dtype=f32")));
   EXPECT_TRUE(LeavesInput(Linear("3,64", Rounding(2))));
   EXPECT_TRUE(LeavesInput(Linear("3,64", Rounding(1, "min=-1000 max=1000", "i16"))));
   EXPECT_TRUE(LeavesInput(Linear("3,64", Replaced(rounding, "dtype=i8 min=-128", "dtype=i8 min=-100"))));
@@ -143,7 +201,7 @@ TEST(FuseDynamicQuantizationTest, DeclinesNearMisses) {
 }
 
 TEST(FuseDynamicQuantizationTest, DeclinesPackedWeightsWhoseDepthIsShuffled) {
-  EXPECT_TRUE(Declines(kPass, "$row: u8[1,32] = random(0,255)" + MethodText("3,64", Rounding(1) + R"(
+  EXPECT_TRUE(LeavesInput("$row: u8[1,32] = random(0,255)" + MethodText("3,64", Rounding(1) + R"(
     %w = dequantize($row, f32(0.1)) dtype=f32 packed_bits=4 columns=64
     %cut = reshape(%w) sizes=[1,8,8]
     %shuffled = permute(%cut) axes=[0,2,1]
