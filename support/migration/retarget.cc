@@ -269,9 +269,10 @@ Outcome RetargetDynamic(const Call& call, CpuFeatures cpu) {
   auto attributes = call.attributes<Attributes>();
   QuantizedWeightAttributes& weights = attributes.gemm.weights;
   if (!weights.Check().ok()) return std::nullopt;
+  const GemmMicrokernel& usual =
+      BestDynamicGemm(cpu, weights.format, std::is_same_v<Attributes, DynamicConvAttributes>);
   const GemmKey key =
-      ChooseKey(cpu, weights.key().layout,
-                GemmForSize(cpu, BestDynamicGemm(cpu, weights.format), {weights.format, ResultCount(call)}));
+      ChooseKey(cpu, weights.key().layout, GemmForSize(cpu, usual, {weights.format, ResultCount(call)}));
   Weights repacked = RetargetQuantized(weights, key);
   return Changed(call, attributes, std::move(repacked));
 }

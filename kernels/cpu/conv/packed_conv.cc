@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/conv/int8_direct_conv.h"
+#include "kernels/cpu/conv/int8_window_conv.h"
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/driver.h"
 
@@ -43,8 +44,10 @@ Scratch ConvScratch(const Call& call) {
   if (microkernel == nullptr) return {};
   problem.format.k = ColumnLength(problem.weight);
   const int64_t rows = SaturatingMultiply(RowsOf(call.output()).ElementCount(), problem.conv.groups);
-  return {SaturatingAdd(problem.zero_bytes(), GemmInputBytes(call, problem.key.layout.type)),
-          GemmWorkerBytes(call, *microkernel, problem.format, rows, problem.weight)};
+  return {
+      SaturatingAdd(problem.zero_bytes(), GemmInputBytes(call, problem.key.layout.type)),
+      std::max(GemmWorkerBytes(call, *microkernel, problem.format, rows, problem.weight),
+               ColumnLength(problem.weight) > problem.weight.size(-1) ? WindowConvWorkerBytes(call, *microkernel) : 0)};
 }
 
 // Tells whether each pixel is simply multiplied by one matrix. Small layers gain much by skipping the geometry then.
@@ -92,7 +95,9 @@ Status RunPhases(const Call& call, const ConvGemm& problem) {
     const int64_t group_bytes = PackedBytes(key.layout, gemm.format);
     const LocalTensor out = phase.OutputsOf(call.output());
     const LocalTensor out_rows = RowsByGroup(out, conv.groups);
-    const LocalTensor residual_rows = RowsByGroup(phase.OutputsOf(epilogue.residual()), conv.groups);
+    const LocalTensor residual = phase.OutputsOf(epilogue.residual());
+    if (conv.transposed == 0 && RunWindowConv(call, gemm, phase, conv.groups, x, out, residual)) break;
+    const LocalTensor residual_rows = RowsByGroup(residual, conv.groups);
     const LocalTensor panels = OneForEachGroup(packed, conv.groups, group_bytes);
     const Im2col im2col(x, out, phase, conv.groups, call.shared_scratch);
     const bool is_pointwise = IsPointwise(phase, x, out) && gemm.format.k > 0;

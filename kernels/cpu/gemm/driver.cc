@@ -70,7 +70,7 @@ class Driver {
         stored_panel_bytes_(gemm.dequantizer != nullptr ? PanelBytes(gemm.dequantizer->key.layout, gemm.format)
                             : HasHalfPanels(gemm)       ? panel_bytes_ / 2
                                                         : panel_bytes_),
-        takes_whole_runs_((gemm.microkernel->uses_sme() || gemm.microkernel->int8_blocks != nullptr) &&
+        takes_whole_runs_(gemm.microkernel->takes_any_rows() &&
                           (gemm.epilogue == nullptr || type() == GemmType::kF16 || gemm.epilogue->is_in_place())),
         block_panels_(takes_whole_runs_ ? columns_.units()
                                         : Epilogue::kBlockCapacity / std::min(rows_.count, mr_) / nr_) {
@@ -181,13 +181,9 @@ class Driver {
   RowScale* RowScales(const Block& block) const { return reinterpret_cast<RowScale*>(block.scratch + scales_at_); }
 
   void ReadRowScales(const Block& block) const {
-    const Tensor& pairs = gemm_.row_scales;
-    const int64_t rows_per_pair = rows_.count / pairs.size(0);
-    for (int64_t row = block.begin; row < block.end; ++row) {
-      const float* pair = pairs.as<float>() + row / rows_per_pair * pairs.stride(0);
-      const float zero_point = pair[1] > INT8_MIN ? std::min<float>(pair[1], INT8_MAX) : INT8_MIN;
-      RowScales(block)[row - block.begin] = {static_cast<int32_t>(zero_point), pair[0]};
-    }
+    const int64_t rows_per_pair = rows_.count / gemm_.row_scales.size(0);
+    for (int64_t row = block.begin; row < block.end; ++row)
+      RowScales(block)[row - block.begin] = ReadRowScale(gemm_.row_scales, row / rows_per_pair);
   }
 
   void PackRows(const Block& block) const {

@@ -33,6 +33,12 @@ struct Gemm {
   const GemmMicrokernel* dequantizer = nullptr;
 };
 
+// Reads one of Gemm::row_scales. A zero point that is no int8 is clamped.
+inline RowScale ReadRowScale(const Tensor& pairs, int64_t index) {
+  const float* pair = pairs.as<float>() + index * pairs.stride(0);
+  return {static_cast<int32_t>(pair[1] > INT8_MIN ? std::min<float>(pair[1], INT8_MAX) : INT8_MIN), pair[0]};
+}
+
 // The worker scratch of a GEMM with so many rows. `conv_weight` gives the window of an im2col, and is absent if there
 // is none. Panels that are converted or dequantized need room after that, as ConvertedPanelBytes gives it.
 int64_t GemmWorkerBytes(const Call& call, const GemmMicrokernel& microkernel, const WeightFormat& format, int64_t rows,

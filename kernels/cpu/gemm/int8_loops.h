@@ -1,9 +1,9 @@
-// The static int8 GEMM for x86, which reads XNNPACK's layout. A lane of sums is a column, so nothing is added across
+// The int8 GEMMs for x86, which read XNNPACK's layouts. A lane of sums is a column, so nothing is added across
 // lanes at the end, which counts most where K is small.
 #pragma once
 
-#include "kernels/cpu/gemm/gemm_args.h"
-#include "kernels/cpu/simd/unroll.h"
+#include "kernels/cpu/gemm/partition.h"
+#include "kernels/cpu/gemm/store_sums.h"
 
 namespace preheat {
 
@@ -35,20 +35,39 @@ class VectorRequantizer {
   Ints min_;
 };
 
-// A panel is two vectors wide. `Tile` has the inner loop:
+// The operands of one tile.
+struct Int8TileOperands {
+  const std::byte* const* segments;  // Where each run of terms begins in the first row of the whole product.
+  int64_t offset;                    // From that row to the tile's first.
+  int64_t stride;                    // From row to row.
+  const std::byte* starts;           // Two vectors, from which the sums of each row start.
+  const std::byte* weights;
+  int64_t segment_bytes;  // The size of the weights of one run.
+  const std::byte* end;   // The end of the weights.
+};
+
+// A panel is two vectors wide, and of GemmType::kInt8 or kDynamicInt8. `Tile` has the inner loop:
 //
 //   kMr                      as in the table
+//   Words                    a vector of uint32_t
 //   kLhsBytes, Convert       the size of a packed number of the left operand, and how to pack 32 bytes of them
+//   kLhsOffset               what Convert adds to each number
 //   kMinVectors              1 if Accumulate can leave out the second half of a panel, and otherwise 2
-//   Accumulate<rows, vectors>(lhs, stride, weights, end of the weights, sums), where the biases lie before the weights
-template <typename Isa, typename Tile>
+//   Accumulate<rows, vectors>(operands, sums)
+template <typename Isa, typename Tile, GemmType kType>
 class Int8GemmLoops {
  public:
-  static constexpr GemmFunctions Functions() { return {Multiply<Tile::kMr>, PackLhs}; }
+  static constexpr GemmFunctions Functions() { return {Multiply, PackLhs}; }
 
  private:
   using Ints = typename Isa::Ints;
+  using Vector = typename Isa::Vector;
+  using Words = typename Tile::Words;
+  static constexpr bool kIsDynamic = kType == GemmType::kDynamicInt8;
+  static constexpr int64_t kMr = Tile::kMr;
   static constexpr int64_t kNr = 2 * Isa::kLanes;
+  static constexpr int64_t kWordsBytes = 2 * sizeof(Ints);  // The size of a panel's biases, and of its scales.
+  alignas(kWordsBytes) static constexpr std::byte kZeros[kWordsBytes] = {};
 
   static void PackLhs(const PackLhsArgs& args) {
     const int64_t k = args.format.k;
@@ -60,31 +79,62 @@ class Int8GemmLoops {
     }
   }
 
+  static void Multiply(const GemmArgs& args) {
+    for (int64_t row = 0; row < args.m;) {
+      const int64_t left = args.m - row;
+      const int64_t rows = TileRows(left, kMr);
+      const int64_t end = row + (left > 3 * kMr ? (left - 2 * kMr - 1) / kMr * kMr : rows);
+      MultiplyTiles<kMr>(args, rows, row, end);
+      row = end;
+    }
+  }
+
+  // Computes rows [row, end), in tiles of `rows`.
   template <int kRows>
-  [[gnu::noinline]] static void Multiply(const GemmArgs& args) {
+  [[gnu::noinline]] static void MultiplyTiles(const GemmArgs& args, int64_t rows, int64_t row, int64_t end) {
     if constexpr (kRows > 1) {
-      if (args.m < kRows) return Multiply<kRows - 1>(args);
+      if (rows < kRows) return MultiplyTiles<kRows - 1>(args, rows, row, end);
     }
     const VectorRequantizer<Isa> requantizer(args.int8_out.requantization);
-    const std::byte* panel = args.panels;
-    int64_t column = 0;
-    for (; args.n - column > (2 - Tile::kMinVectors) * Isa::kLanes; column += kNr, panel += args.panel_bytes) {
-      MultiplyPanel<kRows, 2>(args, requantizer, panel, column);
-    }
-    if constexpr (Tile::kMinVectors == 1) {
-      if (column < args.n) MultiplyPanel<kRows, 1>(args, requantizer, panel, column);
+    const int64_t weight_bytes = args.panel_bytes - (kIsDynamic ? 3 : 2) * kWordsBytes;
+    const std::byte* const* segments = args.pointers != nullptr ? args.pointers : &args.lhs;
+    const int64_t segment_bytes = args.pointers != nullptr ? args.k * kNr : weight_bytes;
+    for (; row < end; row += kRows) {
+      const std::byte* panel = args.panels;
+      const auto multiply = [&](auto vectors, int64_t column) __attribute__((always_inline)) {
+        constexpr int kVectors = decltype(vectors)::value;
+        const Int8TileOperands operands{segments,
+                                        row * args.lhs_stride,
+                                        args.lhs_stride,
+                                        kIsDynamic ? kZeros : panel,
+                                        panel + kWordsBytes,
+                                        segment_bytes,
+                                        panel + kWordsBytes + weight_bytes};
+        Ints sums[kMr][2];
+        Tile::template Accumulate<kRows, kVectors>(operands, sums);
+        if constexpr (kIsDynamic) {
+          StoreFloats<kRows, kVectors>(args, panel, operands.end, sums, row, column);
+        } else {
+          StoreInt8<kRows, kVectors>(args, requantizer, operands.end, sums, row, column);
+        }
+      };
+      int64_t column = 0;
+      for (; args.n - column > (2 - Tile::kMinVectors) * Isa::kLanes; column += kNr, panel += args.panel_bytes) {
+        multiply(std::integral_constant<int, 2>(), column);
+      }
+      if constexpr (Tile::kMinVectors == 1) {
+        if (column < args.n) multiply(std::integral_constant<int, 1>(), column);
+      }
     }
   }
 
   template <int kRows, int kVectors>
-  [[gnu::always_inline]] static void MultiplyPanel(const GemmArgs& args, const VectorRequantizer<Isa>& requantizer,
-                                                   const std::byte* panel, int64_t column) {
-    const std::byte* const multipliers = panel + args.panel_bytes - 2 * sizeof(Ints);
-    Ints sums[Tile::kMr][2];
-    Tile::template Accumulate<kRows, kVectors>(args.lhs, args.lhs_stride, panel + 2 * sizeof(Ints), multipliers, sums);
+  [[gnu::always_inline]] static void StoreInt8(const GemmArgs& args, const VectorRequantizer<Isa>& requantizer,
+                                               const std::byte* multipliers, const Ints (&sums)[kMr][2], int64_t row,
+                                               int64_t column) {
     const int64_t stride = args.int8_out.stride;
     const int64_t columns = args.n - column;
-    int8_t* out = args.int8_out.data + column;
+    int8_t* out = args.int8_out.data + row * stride + column;
     PREHEAT_UNROLL
     for (int r = 0; r < kRows; r += 2, out += 2 * stride) {
       const bool has_next = r + 1 < kRows;
@@ -94,6 +144,27 @@ class Int8GemmLoops {
       Isa::template StoreHalf<0>(out, both, columns);
       if (has_next) Isa::template StoreHalf<1>(out + stride, both, columns);
     }
+  }
+
+  // A panel begins with the negated sums of its columns, which a row's zero point multiplies. That may wrap around.
+  template <int kRows, int kVectors>
+  [[gnu::always_inline]] static void StoreFloats(const GemmArgs& args, const std::byte* panel, const std::byte* scales,
+                                                 const Ints (&sums)[kMr][2], int64_t row, int64_t column) {
+    const auto* floats = reinterpret_cast<const float*>(scales);
+    Vector results[kRows][kVectors];
+    PREHEAT_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const RowScale& of_row = args.row_scales[args.pointers != nullptr ? 0 : row + r];
+      PREHEAT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const auto column_sums = reinterpret_cast<Words>(Isa::LoadInts(panel + v * sizeof(Ints)));
+        const auto zero_point = static_cast<uint32_t>(of_row.zero_point + Tile::kLhsOffset);
+        const auto centered = reinterpret_cast<Ints>(reinterpret_cast<Words>(sums[r][v]) + column_sums * zero_point);
+        const Vector scaled = __builtin_convertvector(centered, Vector) * Isa::Load(floats + v * Isa::kLanes);
+        results[r][v] = Isa::MultiplyAdd(scaled, Isa::Splat(of_row.scale), Isa::Load(floats + kNr + v * Isa::kLanes));
+      }
+    }
+    StoreTile<Isa>(results, kRows, args.n - column, args.out, Bounds<Isa>(args.out), row, column);
   }
 };
 

@@ -37,6 +37,9 @@ int64_t Int8LhsBytes(const WeightLayout& /*layout*/, const WeightFormat& format)
   return kBytes * (RoundUp(format.k, 16) + 16);
 }
 
+template <uint8_t kBytes>
+constexpr LhsLayout kConvertedLhs = {Int8LhsBytes<kBytes>, /*is_interleaved=*/false, kBytes};
+
 // clang-format off
 constexpr GemmMicrokernel kTable[] = {
     // {name, needs, key, peak, functions, layout of the left operand, core}

@@ -18,10 +18,15 @@ const GemmMicrokernel* BestGemm(CpuFeatures cpu, GemmType type) {
   return FirstGemm(cpu, [&](const GemmMicrokernel& row) { return row.key.layout.type == type; });
 }
 
-const GemmMicrokernel& BestDynamicGemm(CpuFeatures cpu, const WeightFormat& format) {
-  return *FirstGemm(cpu, [&](const GemmMicrokernel& row) {
+const GemmMicrokernel& BestDynamicGemm(CpuFeatures cpu, const WeightFormat& format, bool is_conv) {
+  const auto holds = [&](const GemmMicrokernel& row) {
     return IsDynamic(row.key.layout.type) && CanHold(row.key.layout, format);
+  };
+  const GemmMicrokernel& best = *FirstGemm(cpu, holds);
+  const GemmMicrokernel* for_windows = FirstGemm(cpu, [&](const GemmMicrokernel& row) {
+    return is_conv && row.lhs.number_bytes != 0 && row.needs.Has(best.needs) && holds(row);
   });
+  return for_windows != nullptr ? *for_windows : best;
 }
 
 bool IsDirectGemm(const GemmMicrokernel& row, GemmType type) {

@@ -25,6 +25,9 @@ struct LhsLayout {
   int64_t (*row_bytes)(const WeightLayout& layout, const WeightFormat& format) = nullptr;
   // Each `mr` rows are packed into one block, as for an outer-product engine. The last block has room for all `mr`.
   bool is_interleaved = false;
+  // If not 0, packing just turns each int8 into this many bytes, and GemmFunctions::multiply takes any number of rows.
+  // Given GemmArgs::pointers, it finds run s of row r at pointers[s] + r * lhs_stride, and all rows share one RowScale.
+  uint8_t number_bytes = 0;
 };
 
 // The most terms of an f32 sum that are added one after another. Even if all round the same way, that costs about 1e-4.
@@ -50,6 +53,8 @@ struct GemmMicrokernel {
   // of a single row with NEON, and reads that row where it lies.
   bool uses_sme() const { return needs.Has(isa::kSme2); }
 
+  bool takes_any_rows() const { return uses_sme() || int8_blocks != nullptr || lhs.number_bytes != 0; }
+
   // The variant of this microkernel for the core that the calling thread is on.
   const GemmMicrokernel& ForThisCore() const;
 
@@ -74,8 +79,9 @@ const GemmMicrokernel* FirstGemm(CpuFeatures cpu, const Accepts& accepts) {
 
 // The preferred microkernel of a type that is not dynamic. Every CPU has one for kF32 and one for kInt8.
 const GemmMicrokernel* BestGemm(CpuFeatures cpu, GemmType type);
-// The preferred microkernel for weights of a format that passes CheckDynamicFormat.
-const GemmMicrokernel& BestDynamicGemm(CpuFeatures cpu, const WeightFormat& format);
+// The preferred microkernel for weights of a format that passes CheckDynamicFormat. A conv prefers one that needs no
+// im2col.
+const GemmMicrokernel& BestDynamicGemm(CpuFeatures cpu, const WeightFormat& format, bool is_conv = false);
 
 // Winograd, fused convs and attention call a microkernel on small blocks of their own. They need one in f32 or f16
 // that reads its rows in place, and whose tile is no larger than this.

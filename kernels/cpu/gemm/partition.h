@@ -27,7 +27,7 @@ struct Partition {
 int64_t TasksWanted(const Call& call, int64_t for_each_equal_worker);
 
 // How many of `rows` the next tile should take. The last few tiles share them evenly, since a short tile is slow.
-constexpr int64_t TileRows(int64_t rows, int64_t mr) {
+[[gnu::always_inline]] constexpr int64_t TileRows(int64_t rows, int64_t mr) {
   if (rows <= mr) return rows;
   if (rows <= 2 * mr) return (rows + 1) / 2;
   return rows <= 3 * mr ? (rows + 2) / 3 : mr;

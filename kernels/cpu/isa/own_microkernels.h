@@ -47,12 +47,14 @@ extern const F16Loops kEmulatedF16Loops;
 extern const GemmFunctions kEmulatedF16Gemm;
 extern const GemmFunctions kAvx2F32Gemm;
 extern const GemmFunctions kAvx2Int8Gemm;
+extern const GemmFunctions kAvx2DynamicInt8Gemm;
 extern const GemmFunctions kAvx2GroupedGemm;
 void Avx2Int8Depthwise(const Int8DepthwiseArgs& args);
 
 extern const GemmFunctions kAvx512F32Gemm;
 extern const GemmFunctions kAvx512Bf16Gemm;
 extern const GemmFunctions kAvx512VnniInt8Gemm;
+extern const GemmFunctions kAvx512VnniDynamicInt8Gemm;
 extern const GemmFunctions kAvx512VnniGroupedGemm;
 void Avx512VnniInt8Depthwise(const Int8DepthwiseArgs& args);
 

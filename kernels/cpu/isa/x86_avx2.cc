@@ -17,14 +17,16 @@ namespace {
   "vpaddd %%ymm15, %[first" #row "], %[first" #row "]\n"   \
   "vpaddd %%ymm14, %[second" #row "], %[second" #row "]\n" \
   ".endif\n"
-#define PREHEAT_BIASES(row) "vmovdqu -64(%[weights]), %[first" #row "]\n vmovdqu -32(%[weights]), %[second" #row "]\n"
+#define PREHEAT_STARTS(row) "vmovdqu (%[lhs]), %[first" #row "]\n vmovdqu 32(%[lhs]), %[second" #row "]\n"
 #define PREHEAT_SUMS(row) [first##row] "=&x"(sums[row][0]), [second##row] "=&x"(sums[row][1])
 // clang-format on
 
 // Without VNNI, the best exact instruction multiplies pairs of i16, so the left operand is converted to those.
 struct Int8Tile {
+  using Words [[gnu::vector_size(32)]] = uint32_t;
   static constexpr int kMr = 6;
   static constexpr int kLhsBytes = 2;
+  static constexpr int kLhsOffset = 0;
   static constexpr int kMinVectors = 2;
 
   static void Convert(const std::byte* from, std::byte* to) {
@@ -33,10 +35,16 @@ struct Int8Tile {
 
   // The loop takes all 16 registers, and is in assembly since compilers keep some of the sums in memory.
   template <int kRows, int kVectors>
-  [[gnu::always_inline]] static void Accumulate(const std::byte* lhs, int64_t stride, const std::byte* weights,
-                                                const std::byte* end, Avx2::Ints (&sums)[kMr][2]) {
+  [[gnu::always_inline]] static void Accumulate(const Int8TileOperands& operands, Avx2::Ints (&sums)[kMr][2]) {
+    auto [segments, offset, stride, lhs, weights, segment_bytes, end] = operands;  // `lhs` first serves the starts.
+    const std::byte* stop = weights;
     // clang-format off
-    asm(PREHEAT_BIASES(0) PREHEAT_BIASES(1) PREHEAT_BIASES(2) PREHEAT_BIASES(3) PREHEAT_BIASES(4) PREHEAT_BIASES(5)
+    asm(PREHEAT_STARTS(0) PREHEAT_STARTS(1) PREHEAT_STARTS(2) PREHEAT_STARTS(3) PREHEAT_STARTS(4) PREHEAT_STARTS(5)
+        "2:\n"
+        "mov (%[segments]), %[lhs]\n"
+        "add $8, %[segments]\n"
+        "add %[offset], %[lhs]\n"
+        "add %[segment_bytes], %[stop]\n"
         ".p2align 5\n"
         "1:\n"
         "vpmovsxbw (%[weights]), %%ymm12\n"
@@ -50,11 +58,14 @@ struct Int8Tile {
         PREHEAT_ROW(5, "(%[lhs], %[stride5])")
         "add $4, %[lhs]\n"
         "add $32, %[weights]\n"
+        "cmp %[weights], %[stop]\n"
+        "jne 1b\n"
         "cmp %[weights], %[end]\n"
-        "jne 1b"
+        "jne 2b"
         : PREHEAT_SUMS(0), PREHEAT_SUMS(1), PREHEAT_SUMS(2), PREHEAT_SUMS(3), PREHEAT_SUMS(4), PREHEAT_SUMS(5),
-          [lhs] "+&r"(lhs), [weights] "+&r"(weights)
-        : [stride] "r"(stride), [stride3] "r"(3 * stride), [stride5] "r"(5 * stride), [end] "r"(end), [rows] "n"(kRows)
+          [lhs] "+&r"(lhs), [weights] "+&r"(weights), [segments] "+&r"(segments), [stop] "+&r"(stop)
+        : [stride] "r"(stride), [stride3] "r"(3 * stride), [stride5] "r"(5 * stride), [end] "rm"(end),
+          [offset] "rm"(offset), [segment_bytes] "rm"(segment_bytes), [rows] "n"(kRows)
         : "xmm12", "xmm13", "xmm14", "xmm15", "cc", "memory");
     // clang-format on
   }
@@ -63,7 +74,8 @@ struct Int8Tile {
 }  // namespace
 
 constexpr GemmFunctions kAvx2F32Gemm = {FloatGemmLoops<Avx2, 6>::Multiply};
-constexpr GemmFunctions kAvx2Int8Gemm = Int8GemmLoops<Avx2, Int8Tile>::Functions();
+constexpr GemmFunctions kAvx2Int8Gemm = Int8GemmLoops<Avx2, Int8Tile, GemmType::kInt8>::Functions();
+constexpr GemmFunctions kAvx2DynamicInt8Gemm = Int8GemmLoops<Avx2, Int8Tile, GemmType::kDynamicInt8>::Functions();
 constexpr GemmFunctions kAvx2GroupedGemm = GroupedGemmLoops<Avx2, 5>::Functions();
 void Avx2Int8Depthwise(const Int8DepthwiseArgs& args) { Int8DepthwiseLoops<Avx2>::Convolve(args); }
 

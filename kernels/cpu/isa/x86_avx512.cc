@@ -46,9 +46,11 @@ struct Bf16Tile {
 
 // VNNI multiplies unsigned bytes by signed ones, so 128 is added to the left operand.
 struct VnniInt8Tile {
+  using Words [[gnu::vector_size(64)]] = uint32_t;
   static constexpr int kMr = 8;
   static constexpr int kKr = 4;
   static constexpr int kLhsBytes = 1;
+  static constexpr int kLhsOffset = 128;
   static constexpr int kMinVectors = 1;
 
   static void Convert(const std::byte* from, std::byte* to) {
@@ -56,27 +58,37 @@ struct VnniInt8Tile {
   }
 
   template <int kRows, int kVectors>
-  [[gnu::always_inline]] static void Accumulate(const std::byte* lhs, int64_t stride, const std::byte* weights,
-                                                const std::byte* end, Avx512::Ints (&sums)[kMr][2]) {
+  [[gnu::always_inline]] static void Accumulate(const Int8TileOperands& operands, Avx512::Ints (&sums)[kMr][2]) {
     using Ints = Avx512::Ints;
     constexpr int64_t kBytes = sizeof(Ints);
     PREHEAT_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i / kVectors][i % kVectors] = Avx512::LoadInts(weights + (i % kVectors - 2) * kBytes);
+      sums[i / kVectors][i % kVectors] = Avx512::LoadInts(operands.starts + i % kVectors * kBytes);
     }
-    for (; weights < end; lhs += kKr, weights += 2 * kBytes) {
-      const Ints right[] = {Avx512::LoadInts(weights), Avx512::LoadInts(weights + (kVectors - 1) * kBytes)};
-      __builtin_prefetch(weights + 64 * kBytes, 0, 2);
-      __builtin_prefetch(weights + 65 * kBytes, 0, 2);
-      PREHEAT_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        int32_t four = 0;
-        __builtin_memcpy(&four, lhs + r * stride, sizeof(four));
-        const Ints left = Ints{} + four;
+    const std::byte* weights = operands.weights;
+    const std::byte* const* segment = operands.segments;
+    do {
+      const std::byte* lhs = *segment++ + operands.offset;
+      const std::byte* stop = weights + operands.segment_bytes;
+      do {
+        const Ints right[] = {Avx512::LoadInts(weights), Avx512::LoadInts(weights + (kVectors - 1) * kBytes)};
+        if (kVectors == 2) __builtin_prefetch(weights + 64 * kBytes, 0, 2);
+        if (kVectors == 2) __builtin_prefetch(weights + 65 * kBytes, 0, 2);
         PREHEAT_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = Avx512::DotBytes(sums[r][v], left, right[v]);
-      }
-    }
+        for (int r = 0; r < kRows; ++r) {
+          int32_t four = 0;
+          __builtin_memcpy(&four, lhs + r * operands.stride, sizeof(four));
+          const Ints left = Ints{} + four;
+          PREHEAT_UNROLL
+          for (int v = 0; v < kVectors; ++v) sums[r][v] = Avx512::DotBytes(sums[r][v], left, right[v]);
+        }
+        lhs += kKr;
+        weights += 2 * kBytes;
+      } while (weights != stop);
+    } while (weights != operands.end);
+    // Otherwise GCC keeps a second copy of each sum, which it updates in every step.
+    PREHEAT_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) asm("" : "+v"(sums[i / kVectors][i % kVectors]));
   }
 };
 
@@ -85,7 +97,9 @@ struct VnniInt8Tile {
 // The sums of more than eight rows would fit in registers, but their addresses would not.
 constexpr GemmFunctions kAvx512F32Gemm = {FloatGemmLoops<Avx512, 8>::Multiply};
 constexpr GemmFunctions kAvx512Bf16Gemm = {HalfGemmLoops<Avx512, Bf16Tile>::Multiply<>};
-constexpr GemmFunctions kAvx512VnniInt8Gemm = Int8GemmLoops<Avx512, VnniInt8Tile>::Functions();
+constexpr GemmFunctions kAvx512VnniInt8Gemm = Int8GemmLoops<Avx512, VnniInt8Tile, GemmType::kInt8>::Functions();
+constexpr GemmFunctions kAvx512VnniDynamicInt8Gemm =
+    Int8GemmLoops<Avx512, VnniInt8Tile, GemmType::kDynamicInt8>::Functions();
 constexpr GemmFunctions kAvx512VnniGroupedGemm = GroupedGemmLoops<Avx512, 6>::Functions();
 void Avx512VnniInt8Depthwise(const Int8DepthwiseArgs& args) { Int8DepthwiseLoops<Avx512>::Convolve(args); }
 

@@ -164,9 +164,9 @@ Values PackedOperands(Builder& b, const Node& node, Value* x, Value* real, const
 
 Value* AddDynamicGemm(Builder& b, const Node& node, const IntegerInput& input, const QuantizedWeights& weights,
                       CpuFeatures cpu) {
-  const GemmKey key =
-      GemmForSize(cpu, BestDynamicGemm(cpu, weights.format()), {weights.format(), node.output()->type.ElementCount()})
-          .key;
+  const GemmKey key = GemmForSize(cpu, BestDynamicGemm(cpu, weights.format(), node.Is(kConv)),
+                                  {weights.format(), node.output()->type.ElementCount()})
+                          .key;
   const DynamicGemmAttributes gemm{QuantizedWeightAttributes::Of(weights.format(), key), node.output()->type.dtype};
   Values operands = PackedOperands(b, node, input.levels, input.real, weights, gemm.weights);
   operands.push_back(input.scales);

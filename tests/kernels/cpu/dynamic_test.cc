@@ -194,7 +194,9 @@ TEST_P(DynamicGemmTest, ConvMatchesPortableOnRandomShapes) {
       window.pad_before[axis] = dice.Between(0, 2);
       window.pad_after[axis] = dice.Between(0, 2);
     }
-    x.push_back(dice.Between(1, 9));
+    const bool is_wide = seed % 2 == 1;  // Some microkernels then read the windows without im2col.
+    if (is_wide) x.back() = dice.Between(20, 50);
+    x.push_back(is_wide ? 4 * dice.Between(1, 3) : dice.Between(1, 9));
     weight.push_back(x.back());
     const int64_t depth = TensorType::Of(DType::kF32, weight).ElementCount() / weight[0];
     const WeightFormat format{weight[0], depth, dice.OneIn(3) ? 4 : 8, depth, DType::kF32};

@@ -172,6 +172,21 @@ TEST(Int8Test, ConvMatchesPortableWithoutIm2col) {
   Problem(dice, SquareConv({1, 41, 53, 64}, 3, 3, 1)).ExpectGemms(dice);  // Its input makes several batches.
 }
 
+// The microkernels for x86 read the windows of long lines from a padded copy, which large images need in pieces.
+TEST(Int8Test, ConvMatchesPortableOnLongLines) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t groups = dice.OneIn(4) ? 2 : 1;
+    const int64_t channels = 4 * dice.Between(1, 3);
+    Conv conv = ImageConv(dice, groups, channels, dice.Between(1, 36), 5, 9);
+    conv.x[conv.x.size() - 2] += dice.Between(24, 60);
+    Problem(dice, conv).ExpectGemms(dice);
+  }
+  Dice dice(1);
+  Problem(dice, SquareConv({2, 9, 301, 64}, 5, 3, 1)).ExpectGemms(dice);
+}
+
 // Some microkernels scale small sums in a cheaper way, which must round as the usual one does, and be left out in time.
 void MakeScalingHard(Dice& dice, Problem& problem) {
   const int64_t filters = problem.conv.weight[0];

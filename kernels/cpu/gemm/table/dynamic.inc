@@ -2,10 +2,12 @@
 
 // Dynamic rows on x86.
 {"grouped_avx512vnni", kAvx512Vnni, Grouped(6, 32, 4), 128, ON_X86(kAvx512VnniGroupedGemm), {GroupedLhsBytes}},
+{"qc8w_avx512vnni", kAvx512Vnni, Qc8w(8, 32, 4), 128, ON_X86(kAvx512VnniDynamicInt8Gemm), kConvertedLhs<1>},
 {"qc8w_avxvnni", kAvxVnni, Qc8w(5, 8, 8), 64, ON_X86(kDynamicGemm<5, 8,
     xnn_qd8_f32_qc8w_gemm_minmax_ukernel_1x8c8__avxvnni_prfm,
     xnn_qd8_f32_qc8w_gemm_minmax_ukernel_5x8c8__avxvnni_prfm>)},
 {"grouped_avx2", kAvx2, Grouped(5, 16, 2), 32, ON_X86(kAvx2GroupedGemm), {GroupedLhsBytes}},
+{"qc8w_avx2", kAvx2, Qc8w(6, 16, 2), 24, ON_X86(kAvx2DynamicInt8Gemm), kConvertedLhs<2>},
 {"qc8w_sse4", kSse4, Qc8w(4, 4, 8), 12, ON_X86(kDynamicGemm<4, 4,
     xnn_qd8_f32_qc8w_gemm_minmax_ukernel_1x4c8__sse41_ld64,
     xnn_qd8_f32_qc8w_gemm_minmax_ukernel_4x4c8__sse41_ld64>)},

@@ -1,14 +1,14 @@
 // The rows of microkernel_table.cc for static int8.
 
 // Static int8. XNNPACK's microkernels that add two products in 16 bits are left out: weights of -128 overflow them.
-{"int8_avx512vnni", kAvx512Vnni, Int8(8, 32, 4, kUnsigned), 128, ON_X86(kAvx512VnniInt8Gemm), {Int8LhsBytes<1>}},
+{"int8_avx512vnni", kAvx512Vnni, Int8(8, 32, 4, kUnsigned), 128, ON_X86(kAvx512VnniInt8Gemm), kConvertedLhs<1>},
 {"int8_avxvnni", kAvxVnni, Int8(5, 8, 8, kUnsigned), 64, ON_X86(kInt8Gemm<8, kScalarParams,
     xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_1x8c8__avxvnni_prfm,
     xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_5x8c8__avxvnni_prfm>)},
 {"int8_avx512", kAvx512, Int8(7, 16, 8), 48, ON_X86(kInt8Gemm<16, kScalarParams,
     xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_1x16c8__avx512skx_prfm,
     xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_7x16c8__avx512skx_prfm>)},
-{"int8_avx2", kAvx2, Int8(6, 16, 2), 24, ON_X86(kAvx2Int8Gemm), {Int8LhsBytes<2>}},
+{"int8_avx2", kAvx2, Int8(6, 16, 2), 24, ON_X86(kAvx2Int8Gemm), kConvertedLhs<2>},
 {"int8_sse4", kSse4, Int8(3, 4, 8), 12, ON_X86(kInt8Gemm<4, kScalarParams,
     xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_1x4c8__sse41_ld64,
     xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_3x4c8__sse41_ld64>)},
