@@ -118,10 +118,9 @@ bool CheckedMethod::CheckInputs(size_t instruction, size_t skipped_inputs, Threa
 // The kernel is known by its name, so that a build without it need not link it.
 bool CheckedMethod::GathersRows(size_t instruction) const {
   const plan::Instruction& stored = code_.instructions[instruction];
-  if (stored.opcode() != plan::Opcode::Call || stored.input_count() != 2 || stored.binding_count() != 0 ||
-      std::strcmp(plan_.kernel(stored.kernel()).name, "gather") != 0) {
-    return false;
-  }
+  if (stored.opcode() != plan::Opcode::Call || stored.input_count() != 2 || stored.binding_count() != 0) return false;
+  const Kernel& kernel = plan_.kernel(stored.kernel());
+  if (std::strcmp((kernel.replaces != nullptr ? *kernel.replaces : kernel).name, "gather") != 0) return false;
   const Operands operands(code_, stored);
   if (operands.inputs[0] == kNoTensor || operands.inputs[1] == kNoTensor) return false;
   const plan::Tensor& table = code_.tensors[operands.inputs[0]];

@@ -23,23 +23,30 @@ struct AxisSpan {
   int64_t stride;
 };
 
-// Calls visit(spans, worker's scratch) on any worker, with the matching spans of up to four tensors. They have one
-// shape but for the size of `axis`, and all but the first may be absent.
-template <typename Visit>
-void ForEachAxisSpan(const Call& call, int64_t axis, const Tensor* const (&tensors)[4], const Visit& visit) {
+// Walks the first element of each span of up to four tensors. They have one shape but for the size of `axis`, and all
+// but the first may be absent.
+inline StridedWalk WalkSpanStarts(int64_t axis, const Tensor* const (&tensors)[4]) {
   int64_t sizes[kMaxRank];
   std::copy_n(tensors[0]->sizes, tensors[0]->rank, sizes);
   sizes[axis] = 1;
   Tensor starts[4];
+  for (int i = 0; i < 4; ++i) {
+    if (tensors[i]->present()) starts[i] = {nullptr, tensors[i]->dtype, tensors[i]->rank, sizes, tensors[i]->strides};
+  }
+  return StridedWalk({&starts[0], &starts[1], &starts[2], &starts[3]});
+}
+
+// Calls visit(spans, worker's scratch) on any worker, with the matching spans of tensors that suit WalkSpanStarts.
+template <typename Visit>
+void ForEachAxisSpan(const Call& call, int64_t axis, const Tensor* const (&tensors)[4], const Visit& visit) {
   int64_t strides[4] = {};
   int64_t length = 0;
   for (int i = 0; i < 4; ++i) {
     if (!tensors[i]->present()) continue;
-    starts[i] = {nullptr, tensors[i]->dtype, tensors[i]->rank, sizes, tensors[i]->strides};
     strides[i] = tensors[i]->strides[axis];
     length = std::max(length, tensors[i]->sizes[axis]);
   }
-  const StridedWalk walk({&starts[0], &starts[1], &starts[2], &starts[3]});
+  const StridedWalk walk = WalkSpanStarts(axis, tensors);
   ForEachRange(call, walk.element_count(), length, [&](int64_t begin, int64_t end, std::byte* scratch) {
     walk.ForEachElement(begin, end, [&](const int64_t* offsets) {
       const auto span = [&](int i) { return AxisSpan(*tensors[i], offsets[i], strides[i]); };

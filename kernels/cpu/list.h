@@ -2,12 +2,17 @@
 
 #include "kernels/cpu/attention/rotate.h"
 #include "kernels/cpu/attention/tiled_attention.h"
+#include "kernels/cpu/axis/radix_sort.h"
+#include "kernels/cpu/axis/typed_reduce.h"
+#include "kernels/cpu/axis/vector_distance.h"
+#include "kernels/cpu/axis/vector_extremum.h"
 #include "kernels/cpu/conv/depthwise_conv.h"
 #include "kernels/cpu/conv/int8_depthwise.h"
 #include "kernels/cpu/conv/int8_strip_conv.h"
 #include "kernels/cpu/conv/inverted_bottleneck.h"
 #include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/cpu/conv/winograd_conv.h"
+#include "kernels/cpu/copy/blocked_indexing.h"
 #include "kernels/cpu/elementwise/blocked_copy.h"
 #include "kernels/cpu/elementwise/int8_elementwise.h"
 #include "kernels/cpu/elementwise/quantize_dynamically.h"
@@ -17,9 +22,11 @@
 #include "kernels/cpu/elementwise/vector_reduce.h"
 #include "kernels/cpu/elementwise/vector_resize.h"
 #include "kernels/cpu/elementwise/vector_softmax.h"
+#include "kernels/cpu/fourier/vector_fourier.h"
 #include "kernels/cpu/gemm/pack_dynamic.h"
 #include "kernels/cpu/gemm/pack_halves.h"
 #include "kernels/cpu/gemm/pack_pairs.h"
+#include "kernels/cpu/image/vector_grid_sample.h"
 #include "kernels/cpu/matmul/pack_matmul.h"
 #include "kernels/cpu/matmul/packed_matmul.h"
 
@@ -31,9 +38,13 @@ namespace preheat {
 inline constexpr const Kernel* kCpuKernels[] = {
     &kBf16Conv,
     &kBf16MatMul,
+    &kBlockedComplex,
     &kBlockedConcat,
     &kBlockedCopy,
+    &kBlockedGather,
     &kBlockedPad,
+    &kBlockedScatter,
+    &kBlockedSliceUpdate,
     &kDepthwiseConv,
     &kDynamicConv,
     &kDynamicMatMul,
@@ -61,12 +72,18 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kPackedConv,
     &kPackedMatMul,
     &kQuantizeDynamically,
+    &kRadixSort,
     &kRotate,
     &kInvertedBottleneck,
     &kTiledAttention,
     &kF16Attention,
+    &kTypedReduce,
     &kVectorBinary,
     &kVectorCast,
+    &kVectorDistance,
+    &kVectorExtremum,
+    &kVectorFourier,
+    &kVectorGridSample,
     &kVectorNormalize,
     &kVectorPool,
     &kVectorReduce,

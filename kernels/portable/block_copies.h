@@ -1,4 +1,5 @@
-// Concat and pad consist of a few strided copies. Their optimized kernels reuse this logic with a faster copy.
+// Concat, pad and slice_update consist of a few strided copies. Their optimized kernels reuse this logic with a faster
+// copy.
 #pragma once
 
 #include "kernels/common/elements.h"
@@ -10,9 +11,10 @@ namespace preheat {
 using CopyFunction = void (*)(const Call& call, const Tensor& from, const Tensor& to);
 inline void CopyPlainly(const Call& /*call*/, const Tensor& from, const Tensor& to) { CopyElements(from, to); }
 
-// ConcatWith runs a call of kConcat, and PadWith a call of kPad.
+// These run a call of kConcat, kPad and kSliceUpdate.
 Status ConcatWith(const Call& call, CopyFunction copy);
 Status PadWith(const Call& call, CopyFunction copy);
+Status UpdateSliceWith(const Call& call, CopyFunction copy);
 
 #define PREHEAT_PAD_FIELDS "mode:constant|reflect|replicate before:[] after:[]"
 

@@ -5,46 +5,16 @@
 #include <cmath>
 
 #include "kernels/common/axis_spans.h"
+#include "kernels/common/fourier_math.h"
 #include "kernels/common/shape_rules.h"
 
 namespace preheat {
 namespace {
 
-constexpr int64_t kMaxRadix = 31;
-
-// This replaces std::complex, whose multiplication is a slow library call in order to handle infinities.
-struct Complex {
-  double real;
-  double imaginary;
-
-  Complex operator+(Complex z) const { return {real + z.real, imaginary + z.imaginary}; }
-  Complex operator-(Complex z) const { return {real - z.real, imaginary - z.imaginary}; }
-  Complex operator*(Complex z) const {
-    return {real * z.real - imaginary * z.imaginary, real * z.imaginary + imaginary * z.real};
-  }
-  Complex Conjugate() const { return {real, -imaginary}; }
-};
-
-// Returns exp(-2 pi i k / n) for k in [0, n). It is exact at the quarter turns.
-Complex Root(int64_t k, int64_t n) {
-  const double angle = 1.57079632679489661923 * static_cast<double>(4 * k % n) / static_cast<double>(n);
-  Complex root{std::cos(angle), -std::sin(angle)};
-  for (int64_t quarter = 4 * k / n; quarter > 0; --quarter) root = {root.imaginary, -root.real};
-  return root;
-}
-
-int64_t PaddedLength(int64_t n) {
-  int64_t padded = 1;
-  while (padded < 2 * n - 1) padded *= 2;
-  return padded;
-}
-
-bool IsSmooth(int64_t n) {
-  for (int64_t factor = 2; factor <= kMaxRadix; ++factor) {
-    while (n % factor == 0) n /= factor;
-  }
-  return n == 1;
-}
+using fft::Complex;
+using fft::IsSmooth;
+using fft::PaddedLength;
+using fft::Root;
 
 // The forward transform of one length. Its tables take 3 * PaddedLength elements, and Apply needs 2 * PaddedLength.
 class Transform {
@@ -171,10 +141,7 @@ Status RunFourier(const Call& call) {
   const int64_t given = from_half ? std::min(length / 2 + 1, call.input(0).sizes[fourier.axis]) : length;
   const int64_t wanted = call.output().sizes[fourier.axis];
   const double sign = fourier.inverse != 0 ? -1 : 1;
-  const auto points = static_cast<double>(length);
-  const double scale = fourier.scale == FourierScale::kOne      ? 1
-                       : fourier.scale == FourierScale::kLength ? 1 / points
-                                                                : 1 / std::sqrt(points);
+  const double scale = FourierFactor(fourier.scale, length);
   const Transform transform(length, reinterpret_cast<Complex*>(call.shared_scratch),
                             reinterpret_cast<Complex*>(call.worker_scratch));
   const auto transform_span = [&](const AxisSpan* spans, std::byte* scratch) {
@@ -199,12 +166,16 @@ Status RunFourier(const Call& call) {
 
 }  // namespace
 
-constexpr Kernel kFourier =
-    Kernel("fourier")
-        .Attributes<FourierAttributes>("axis inverse:b form:full|to_half|from_half scale:one|root|length length")
-        .Inputs(1, 1)
-        .Infer(InferFourier)
-        .NeedsScratch(FourierScratch)
-        .Run(RunFourier);
+double FourierFactor(FourierScale scale, int64_t length) {
+  const auto points = static_cast<double>(length);
+  return scale == FourierScale::kOne ? 1 : scale == FourierScale::kLength ? 1 / points : 1 / std::sqrt(points);
+}
+
+constexpr Kernel kFourier = Kernel("fourier")
+                                .Attributes<FourierAttributes>(PREHEAT_FOURIER_FIELDS)
+                                .Inputs(1, 1)
+                                .Infer(InferFourier)
+                                .NeedsScratch(FourierScratch)
+                                .Run(RunFourier);
 
 }  // namespace preheat

@@ -22,8 +22,13 @@ struct FourierAttributes {
   int64_t length;  // Only for kFromHalf.
 };
 
+#define PREHEAT_FOURIER_FIELDS "axis inverse:b form:full|to_half|from_half scale:one|root|length length"
+
 // The discrete Fourier transform along an axis, from floats (real, optional imaginary) to (real, imaginary), or to the
 // real part alone for kFromHalf. It is computed in f64, in O(n log n) for every length.
 extern const Kernel kFourier;
+
+// What the results of a transform of `length` points are multiplied by.
+double FourierFactor(FourierScale scale, int64_t length);
 
 }  // namespace preheat

@@ -120,12 +120,10 @@ Status InferGridSample(const Call& call, Results& results) {
 
 }  // namespace
 
-constexpr Kernel kGridSample =
-    Kernel("grid_sample")
-        .Attributes<GridSampleAttributes>(
-            "interpolation:linear|nearest|cubic padding:zeros|border|reflection align_corners:b")
-        .Inputs(2)
-        .Infer(InferGridSample)
-        .Run(RunGridSample);
+constexpr Kernel kGridSample = Kernel("grid_sample")
+                                   .Attributes<GridSampleAttributes>(PREHEAT_GRID_SAMPLE_FIELDS)
+                                   .Inputs(2)
+                                   .Infer(InferGridSample)
+                                   .Run(RunGridSample);
 
 }  // namespace preheat

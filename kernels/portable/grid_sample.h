@@ -14,6 +14,8 @@ struct GridSampleAttributes {
   int64_t align_corners;
 };
 
+#define PREHEAT_GRID_SAMPLE_FIELDS "interpolation:linear|nearest|cubic padding:zeros|border|reflection align_corners:b"
+
 // grid_sample(x[N, spatial..., C], grid[N, places..., spatial rank]) reads x at each place of the grid, and gives
 // [N, places..., C]. A place's coordinates run from -1 to 1, and the first is along the last spatial axis. All are of
 // one float dtype.

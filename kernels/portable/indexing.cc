@@ -81,17 +81,20 @@ Status Selection::Resolve(const Tensor& x, LocalTensor& base, LocalTensor& offse
     PREHEAT_TRY(
         AddOffsets(call_.input(first_index_ + i), x, indexing_.axis + i, indexing_.allow_negative != 0, offsets));
   }
+  Align(x, base, offsets);
+  return Ok();
+}
 
+void Selection::Align(const Tensor& x, LocalTensor& base, LocalTensor& offsets) const {
   base = LocalTensor(x);
   if (indexing_.per_element != 0) {
-    std::copy_n(indices.sizes, indices.rank, base.own_sizes);
+    std::copy_n(offsets.sizes, offsets.rank, base.own_sizes);
     base.own_strides[indexing_.axis] = 0;
-    return Ok();
+    return;
   }
   for (int i = 0; i < index_count(); ++i) base.Select(indexing_.axis, 0);
-  for (int i = 0; i < indices.rank; ++i) base.InsertAxis(indexing_.axis + i, indices.sizes[i]);
+  for (int i = 0; i < offsets.rank; ++i) base.InsertAxis(indexing_.axis + i, offsets.sizes[i]);
   while (indexing_.axis + offsets.rank < base.rank) offsets.InsertAxis(offsets.rank);
-  return Ok();
 }
 
 }  // namespace preheat

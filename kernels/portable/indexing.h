@@ -32,6 +32,8 @@ class Selection {
   // Checks every index. The selection's element p is then x.at(base[p] + offsets[p]), where `base` is x with the
   // selection's shape, and `offsets` is an i64 tensor in scratch that broadcasts to it.
   Status Resolve(const Tensor& x, LocalTensor& base, LocalTensor& offsets) const;
+  // The part of Resolve that makes `base`, and adds axes to `offsets`, which must have the indices' broadcast shape.
+  void Align(const Tensor& x, LocalTensor& base, LocalTensor& offsets) const;
 
  private:
   int index_count() const { return static_cast<int>(call_.inputs.size() - first_index_); }

@@ -90,15 +90,14 @@ Status RunScatter(const Call& call) {
 
 }  // namespace
 
-constexpr Kernel kScatter =
-    Kernel("scatter")
-        .Attributes<ScatterAttributes>(PREHEAT_INDEXING_FIELDS " op:replace|add|multiply|minimum|maximum")
-        .Inputs(3, kMaxRank - 1)
-        .Infer(InferScatter)
-        .NeedsScratch(ScatterScratch)
-        .Run(RunScatter)
-        .CanFail()
-        .UpdatesPartly(VisitSelection)
-        .KeepsDimOrder();
+constexpr Kernel kScatter = Kernel("scatter")
+                                .Attributes<ScatterAttributes>(PREHEAT_SCATTER_FIELDS)
+                                .Inputs(3, kMaxRank - 1)
+                                .Infer(InferScatter)
+                                .NeedsScratch(ScatterScratch)
+                                .Run(RunScatter)
+                                .CanFail()
+                                .UpdatesPartly(VisitSelection)
+                                .KeepsDimOrder();
 
 }  // namespace preheat

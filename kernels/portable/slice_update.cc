@@ -4,6 +4,7 @@
 #include "kernels/common/local_tensor.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/common/strided_walk.h"
+#include "kernels/portable/block_copies.h"
 
 namespace preheat {
 namespace {
@@ -48,19 +49,19 @@ int64_t VisitUpdatedSlice(const Call& call, WriteVisitor* visitor) {
   return walk.element_count();
 }
 
-Status RunSliceUpdate(const Call& call) {
-  CopyElements(call.input(0), call.output());
-  CopyElements(call.input(1), UpdatedSlice(call));
+}  // namespace
+
+Status UpdateSliceWith(const Call& call, CopyFunction copy) {
+  copy(call, call.input(0), call.output());
+  copy(call, call.input(1), UpdatedSlice(call));
   return Ok();
 }
-
-}  // namespace
 
 constexpr Kernel kSliceUpdate = Kernel("slice_update")
                                     .Attributes<SliceUpdateAttributes>("axis start step")
                                     .Inputs(2)
                                     .Infer(InferSliceUpdate)
-                                    .Run(RunSliceUpdate)
+                                    .Run([](const Call& call) { return UpdateSliceWith(call, CopyPlainly); })
                                     .UpdatesPartly(VisitUpdatedSlice)
                                     .KeepsDimOrder();
 

@@ -171,13 +171,13 @@ Status RunSearch(const Call& call) {
 }  // namespace
 
 constexpr Kernel kSort = Kernel("sort")
-                             .Attributes<SortAttributes>("axis descending:b count")
+                             .Attributes<SortAttributes>(PREHEAT_SORT_FIELDS)
                              .Inputs(1)
                              .Infer(InferSort)
                              .NeedsScratch(SortScratch)
                              .Run(RunSort);
 constexpr Kernel kExtremum = Kernel("extremum")
-                                 .Attributes<ExtremumAttributes>("axis largest:b running:b")
+                                 .Attributes<ExtremumAttributes>(PREHEAT_EXTREMUM_FIELDS)
                                  .Inputs(1)
                                  .Infer(InferExtremum)
                                  .Run(RunExtremum);

@@ -11,6 +11,9 @@ struct SortAttributes {
   int64_t descending;
   int64_t count;  // -1 stands for all elements.
 };
+
+#define PREHEAT_SORT_FIELDS "axis descending:b count"
+
 extern const Kernel kSort;
 
 // extremum(x) gives the smallest or largest element along an axis, which keeps a size of 1, and its i64 index. NaN
@@ -21,6 +24,9 @@ struct ExtremumAttributes {
   int64_t largest;
   int64_t running;
 };
+
+#define PREHEAT_EXTREMUM_FIELDS "axis largest:b running:b"
+
 extern const Kernel kExtremum;
 
 // search(sorted, values) gives, as i64, where each value would go in its span of the last axis: before its equals, or

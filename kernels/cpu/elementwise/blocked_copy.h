@@ -1,21 +1,18 @@
 // Copies between any two layouts, in blocks and on all workers.
 #pragma once
 
+#include "kernels/cpu/copy/grid_copy.h"
 #include "runtime/kernel.h"
 
 namespace preheat {
 
 extern const Kernel kBlockedCopy;
+extern const Kernel kBlockedComplex;
 extern const Kernel kBlockedConcat;
 extern const Kernel kBlockedPad;
+extern const Kernel kBlockedSliceUpdate;
 
-// Elements in rows and columns. Strides count elements.
-struct Grid {
-  std::byte* data;
-  int64_t row_stride;
-  int64_t column_stride;
-};
-
-void CopyGrid(const Grid& from, const Grid& to, int64_t rows, int64_t columns, int64_t element_bytes);
+// Does what CopyElements does for tensors of one dtype. The strides of `from` may be negative.
+void CopyInBlocks(const Call& call, const Tensor& from, const Tensor& to);
 
 }  // namespace preheat

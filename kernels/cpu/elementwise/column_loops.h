@@ -29,17 +29,6 @@ class ColumnLoops {
     FoldAll<FoldOp::kMaximum>(static_cast<const T*>(region.first), region, columns, to);
   }
 
-  static void Blend(const BlendRow& whole_row) {
-    const BlendRow row = whole_row;
-    for (int64_t pixel = 0; pixel < row.pixels; ++pixel) {
-      const BlendTaps& across = row.across[pixel];
-      const int64_t taps = row.down.count == across.count ? across.count : 0;
-      taps == 1   ? BlendPixel(row, across, 1, 1, pixel)
-      : taps == 2 ? BlendPixel(row, across, 2, 2, pixel)
-                  : BlendPixel(row, across, row.down.count, across.count, pixel);
-    }
-  }
-
  private:
   using V = typename Isa::Vector;
   using Math = VectorMath<Isa>;
@@ -99,26 +88,6 @@ class ColumnLoops {
       const V result = any_nan[v] != 0 ? Math::Of(__builtin_nanf("")) : totals[v];
       T* out = to + column + v * kLanes;
       columns >= kLanes ? Isa::Store(out, result) : Isa::StoreFirst(out, result, columns);
-    }
-  }
-
-  // Sums start at -0, so that a single tap gives its input exactly.
-  [[gnu::always_inline]] static void BlendPixel(const BlendRow& row, const BlendTaps& across, int64_t rows,
-                                                int64_t columns, int64_t pixel) {
-    const float* corner = row.image + row.down.offset + across.offset;
-    float* out = row.out + pixel * row.out_stride;
-    for (int64_t channel = 0; channel < row.channels; channel += kLanes) {
-      V sum = Math::Of(-0.0F);
-      for (int64_t y = 0; y < rows; ++y) {
-        V line = Math::Of(-0.0F);
-        for (int64_t x = 0; x < columns; ++x) {
-          const V value = Isa::Load(corner + y * row.row_stride + x * row.pixel_stride + channel);
-          line = Isa::MultiplyAdd(value, Math::Of(across.weights[x]), line);
-        }
-        sum = Isa::MultiplyAdd(line, Math::Of(row.down.weights[y]), sum);
-      }
-      const int64_t left = row.channels - channel;
-      left >= kLanes ? Isa::Store(out + channel, sum) : Isa::StoreFirst(out + channel, sum, left);
     }
   }
 };

@@ -1,8 +1,8 @@
 #include "kernels/cpu/elementwise/vector_normalize.h"
 
 #include "kernels/common/axis_walks.h"
-#include "kernels/common/shape_rules.h"
 #include "kernels/common/tasks.h"
+#include "kernels/cpu/axis/normalize_in_panels.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/elementwise/moments.h"
 #include "kernels/portable/normalize.h"
@@ -10,7 +10,12 @@
 namespace preheat {
 namespace {
 
-enum Operand : uint8_t { kResult, kInput, kScale, kBias, kOperandCount };
+using normalize_operand::kBias;
+using normalize_operand::kInput;
+using normalize_operand::kOperandCount;
+using normalize_operand::kResult;
+using normalize_operand::kScale;
+using normalize_operand::Operand;
 
 // The runs of the input, the scale and the bias that a task has last converted.
 using Runs = RememberedRun[kOperandCount - 1];
@@ -24,6 +29,7 @@ class Normalizing {
         row_(WalkNormalizedAxes(call, normalize_.first_axis, call.output().rank)),
         per_element_(1 / static_cast<double>(row_.element_count())) {}
 
+  const StridedWalk& row() const { return row_; }
   int64_t row_length() const { return row_.element_count(); }
 
   Standardization Measure(const int64_t* starts, Runs& runs) const {
@@ -36,10 +42,7 @@ class Normalizing {
       if (std::isfinite(sum)) squares += sum;
       for (int64_t i = 0; !std::isfinite(sum) && i < count; ++i) squares += double{x[i]} * x[i];
     });
-    const double variance = (squares + moments.squares()) * per_element_;
-    const auto center = static_cast<float>(moments.mean());
-    return {center, static_cast<float>(moments.mean() - center),
-            static_cast<float>(1 / std::sqrt(variance + normalize_.epsilon))};
+    return StandardizationOf(moments.mean(), (squares + moments.squares()) * per_element_ + normalize_.epsilon);
   }
 
   void Apply(const Standardization& how, const int64_t* starts, Runs& runs) const {
@@ -81,6 +84,11 @@ Status RunNormalize(const Call& call) {
   const int64_t together =
       std::clamp<int64_t>((IsHalf(call.output().dtype) ? 64 : 2048) / job.row_length(), 1, kMaxRows);
   const StridedWalk rows = WalkNormalizedAxes(call, 0, call.attributes<NormalizeAttributes>().first_axis);
+  const auto measure_exactly = [](const void* context, const int64_t* starts) {
+    Runs runs;
+    return static_cast<const Normalizing*>(context)->Measure(starts, runs);
+  };
+  if (NormalizeInPanels(call, rows, job.row(), measure_exactly, &job)) return Ok();
   ForEachRange(call, rows.element_count(), job.row_length(), [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
     Runs runs;
     rows.ForEachRun(begin, end, together, [&](const int64_t* offsets, int64_t count) {
@@ -104,7 +112,6 @@ constexpr Kernel kVectorNormalize = Kernel("vector_normalize")
                                         .Inputs(1, 2)
                                         .Infer(InferAsReplacedInFloats)
                                         .Run(RunNormalize)
-                                        .NeedsUnitAxis(LastAxisOfEach)
                                         .MayOverwriteInput(0)
                                         .KeepsDimOrder();
 

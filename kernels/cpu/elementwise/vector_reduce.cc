@@ -6,15 +6,19 @@
 
 #include "kernels/common/axis_walks.h"
 #include "kernels/common/ordering.h"
-#include "kernels/common/tasks.h"
+#include "kernels/cpu/axis/lines.h"
+#include "kernels/cpu/axis/reduce_loops.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/elementwise/moments.h"
+#include "kernels/cpu/simd/dispatch.h"
 #include "kernels/portable/reduce.h"
 
 namespace preheat {
 namespace {
 
 constexpr int64_t kWidth = kRunCapacity;  // Results that are computed together.
+constexpr int64_t kMostRows = 32;         // Rows that are added in f32.
+static_assert(kMostRows / 2 * RunBuffer::kCapacity <= PanelBuffer::kCapacity);
 
 double Neutral(FoldOp op) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -31,26 +35,59 @@ class Reducing {
       : in_(call.input(0)),
         reduce_(call.attributes<ReduceAttributes>()),
         walks_(WalksOfReduction(call)),
+        across_(walks_.across_results || (walks_.kept.run_length() > 1 && walks_.kept.run_stride(0) == 1)),
         op_(reduce_.op == ReduceOp::kMinimum   ? FoldOp::kMinimum
             : reduce_.op == ReduceOp::kMaximum ? FoldOp::kMaximum
                                                : FoldOp::kSum),
         terms_(static_cast<double>(walks_.reduced.element_count())) {}
 
   void Run(const Call& call) const {
-    const StridedWalk& kept = walks_.kept;
-    const int64_t width = walks_.across_results ? kWidth : 1;
-    ForEachRange(call, DivideRoundingUp(kept.element_count(), width), width * walks_.reduced.element_count() / 4,
-                 [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
-                   kept.ForEachRun(
-                       begin * width, std::min(end * width, kept.element_count()), kWidth,
-                       [&](const int64_t* offsets, int64_t count) { Compute(offsets, count, call.output()); });
-                 });
+    const StridedWalk& reduced = walks_.reduced;
+    const int64_t terms = reduced.element_count();
+    const bool is_short =
+        reduce_.op != ReduceOp::kVariance && reduced.rank() == 1 && terms > 0 &&
+        (across_ ? terms <= kMostRows : terms <= ReduceLoops::kLongestRow && reduced.run_stride(0) == 1);
+    const int64_t width = is_short && terms <= kMostRows / 2 ? RunBuffer::kCapacity : is_short || across_ ? kWidth : 1;
+    ForEachGroup(call, walks_.kept, width, terms / 4, [&](const int64_t* offsets, int64_t count, std::byte*) {
+      is_short ? ComputeInF32(offsets, count, call.output()) : Compute(offsets, count, call.output());
+    });
   }
 
  private:
+  // For results that have so few terms that one step of a loop gives them.
+  void ComputeInF32(const int64_t* offsets, int64_t count, const Tensor& out) const {
+    const StridedWalk& kept = walks_.kept;
+    const int64_t terms = walks_.reduced.element_count();
+    const float divisor = reduce_.op == ReduceOp::kMean ? static_cast<float>(terms) : 1;
+    RunBuffer buffer;
+    float* to = TargetOfRun(out, offsets[1], kept.run_stride(1), buffer.values);
+    if (across_) {
+      FoldColumns(op_, offsets[0], terms, walks_.reduced.run_stride(0), count, nullptr, divisor, to);
+    } else {
+      loops_.fold_rows(op_, {in_.at(offsets[0]), in_.dtype, kept.run_stride(0), count, terms}, to);
+      for (int64_t i = 0; divisor != 1 && i < count; ++i) to[i] /= divisor;
+    }
+    FinishRun(to, count, out, offsets[1], kept.run_stride(1));
+  }
+
+  void FoldColumns(FoldOp op, int64_t offset, int64_t rows, int64_t row_stride, int64_t count, const float* centers,
+                   float divisor, float* to) const {
+    const Patch patch(in_, offset, row_stride, walks_.kept.run_stride(0));
+    FoldRegion region{patch.data, {1, 1, rows}, {0, 0, row_stride}, centers, divisor, in_.dtype};
+    PanelBuffer buffer;
+    const bool takes_halves = op == FoldOp::kMaximum || (op == FoldOp::kSum && centers == nullptr);
+    if (patch.column_stride != 1 || (in_.dtype != DType::kF32 && !takes_halves)) {
+      const Panel panel{buffer.values, RoundUp(count, kMaxLanes)};
+      if (count < panel.stride) std::fill_n(panel.data, rows * panel.stride, 0);
+      LoadPanel(patch, rows, count, panel);
+      region = {panel.data, {1, 1, rows}, {0, 0, panel.stride}, centers, divisor, DType::kF32};
+    }
+    kernels_.fold_columns(op, region, count, to);
+  }
+
   void Compute(const int64_t* offsets, int64_t count, const Tensor& out) const {
     double totals[kWidth];
-    if (!walks_.across_results) {
+    if (!across_) {
       for (int64_t i = 0; i < count; ++i) totals[i] = Along(offsets[0] + i * walks_.kept.run_stride(0));
     } else if (reduce_.op != ReduceOp::kVariance) {
       Across(op_, offsets[0], count, nullptr, totals);
@@ -68,45 +105,45 @@ class Reducing {
   double Along(int64_t offset) const {
     const StridedWalk& reduced = walks_.reduced;
     const int64_t stride = reduced.run_stride(0);
-    const int64_t longest = HasFloatRuns(in_, stride) ? Moments::kLongestRun : RunBuffer::kCapacity;
     double total = Neutral(op_);
     Moments moments;
-    ForEachRunOf(reduced, longest, [&](const int64_t* offsets, int64_t length) {
-      RunBuffer buffer;
-      const float* run = FetchRun(in_, offset + offsets[0], stride, length, buffer.values);
-      if (reduce_.op == ReduceOp::kVariance) return moments.Add(kernels_, run, length);
-      total = Merge(op_, total, kernels_.fold_run(op_, run, length));
+    ForEachRunOf(reduced, ReduceLoops::kLongestRow, [&](const int64_t* offsets, int64_t length) {
+      PanelBuffer buffer;
+      StoredRows row{in_.at(offset + offsets[0]), in_.dtype, 0, 1, length};
+      if (stride != 1 || reduce_.op == ReduceOp::kVariance) {
+        const float* run = FetchRun(in_, offset + offsets[0], stride, length, buffer.values);
+        if (reduce_.op == ReduceOp::kVariance) return moments.Add(kernels_, run, length);
+        row = {run, DType::kF32, 0, 1, length};
+      }
+      float part = 0;
+      loops_.fold_rows(op_, row, &part);
+      total = Merge(op_, total, part);
     });
     return reduce_.op == ReduceOp::kVariance ? moments.squares() : total;
   }
 
+  // If the rows are narrow and adjacent, as the pixels of an RGB image are, several count as one wide row.
   void Across(FoldOp op, int64_t offset, int64_t count, const float* centers, double* totals) const {
     const StridedWalk& reduced = walks_.reduced;
-    const int64_t stride = walks_.kept.run_stride(0);
-    const bool takes_halves = op == FoldOp::kMaximum || (op == FoldOp::kSum && centers == nullptr);
-    const bool direct = stride == 1 && (in_.dtype == DType::kF32 || takes_halves);
+    const int64_t stride = reduced.run_stride(0);
+    const int64_t together =
+        centers == nullptr && walks_.kept.run_stride(0) == 1 && stride == count ? kWidth / count : 1;
     std::fill_n(totals, kWidth, Neutral(op));
-    float parts[kWidth] = {};
-    const int64_t most_rows = direct ? 32 : RunBuffer::kCapacity / kWidth;
-    reduced.ForEachRun(0, reduced.element_count(), most_rows, [&](const int64_t* offsets, int64_t rows) {
-      RunBuffer buffer;
-      const int64_t first = offset + offsets[0];
-      for (int64_t row = 0; !direct && row < rows; ++row) {
-        ConvertRunIn(in_, first + row * reduced.run_stride(0), stride, count, buffer.values + row * kWidth);
-      }
-      const FoldRegion region{direct ? static_cast<const void*>(in_.at(first)) : buffer.values,
-                              {1, 1, rows},
-                              {0, 0, direct ? reduced.run_stride(0) : kWidth},
-                              centers,
-                              1,
-                              direct ? in_.dtype : DType::kF32};
-      kernels_.fold_columns(op, region, count, parts);
+    const auto add = [&](int64_t first, int64_t rows, int64_t columns) {
+      float parts[kWidth] = {};
+      FoldColumns(op, first, rows, together * stride, columns, centers, 1, parts);
       if (op == FoldOp::kMinimum || op == FoldOp::kMaximum) {
-        for (int64_t i = 0; i < count; ++i) totals[i] = Merge(op, totals[i], parts[i]);
+        for (int64_t i = 0; i < columns; ++i) totals[i] = Merge(op, totals[i], parts[i]);
       } else {
         for (int64_t i = 0; i < kWidth; ++i) totals[i] += parts[i];  // A fixed count, which compilers vectorize.
       }
+    };
+    reduced.ForEachRun(0, reduced.element_count(), kMostRows * together, [&](const int64_t* offsets, int64_t rows) {
+      const int64_t rest = rows % together;
+      add(offset + offsets[0], rows / together, together * count);
+      if (rest != 0) add(offset + offsets[0] + (rows - rest) * stride, 1, rest * count);
     });
+    for (int64_t i = together * count - 1; i >= count; --i) totals[i - count] = Merge(op, totals[i - count], totals[i]);
   }
 
   // The summed squared deviations from a rounded mean, less what the rounding added.
@@ -125,8 +162,10 @@ class Reducing {
 
   const Tensor& in_;
   const VectorKernels& kernels_ = HostVectorKernels();
+  const ReduceLoops& loops_ = HostLoops<ReduceLoops>();
   ReduceAttributes reduce_;
   ReductionWalks walks_;
+  bool across_;
   FoldOp op_;
   double terms_;
 };

@@ -1,37 +1,51 @@
 #include "kernels/cpu/elementwise/vector_softmax.h"
 
-#include "kernels/common/local_tensor.h"
-#include "kernels/common/tasks.h"
+#include "kernels/cpu/axis/lines.h"
+#include "kernels/cpu/axis/panel_loops.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/isa/vector_kernels.h"
+#include "kernels/cpu/simd/dispatch.h"
 #include "kernels/portable/softmax.h"
 
 namespace preheat {
 namespace {
 
-int AxisOf(const Call& call, size_t /*operand*/) { return static_cast<int>(call.attributes<SoftmaxAttributes>().axis); }
+constexpr int64_t kLongestInPanel = 2048;
+constexpr int64_t kLongestOnStack = PanelBuffer::kCapacity / kMaxLanes;
 
-// One widened row.
+// A line that is too long for the stack needs room for a panel, or else for itself as adjacent floats.
 Scratch SoftmaxScratch(const Call& call) {
   const Tensor& x = call.input(0);
-  return {0, x.dtype == DType::kF32 ? 0 : SaturatingMultiply(x.sizes[AxisOf(call, 0)], sizeof(float))};
+  const int64_t length = x.sizes[call.attributes<SoftmaxAttributes>().axis];
+  if (length <= kLongestOnStack) return {};
+  const int64_t panel = x.ElementCount() > length ? std::min(length, kLongestInPanel) * kMaxLanes : 0;
+  return {0, SaturatingMultiply(std::max(length, panel), sizeof(float))};
 }
 
 Status RunSoftmax(const Call& call) {
   const auto softmax = call.attributes<SoftmaxAttributes>();
-  const auto compute = HostVectorKernels().softmax;
-  const LocalTensor x = LocalTensor(call.input(0)).Select(softmax.axis, 0);
-  const LocalTensor result = LocalTensor(call.output()).Select(softmax.axis, 0);
-  const int64_t length = call.output().sizes[softmax.axis];
-  const StridedWalk rows({&result, &x});
-  ForEachRange(call, rows.element_count(), length, [&](int64_t begin, int64_t end, std::byte* scratch) {
-    auto* buffer = reinterpret_cast<float*>(scratch);
-    rows.ForEachElement(begin, end, [&](const int64_t* offsets) {
-      float* to = TargetOfRun(result, offsets[0], 1, buffer);
-      compute(softmax.logarithm != 0, softmax.zero_masked_rows != 0, FetchRun(x, offsets[1], 1, length, buffer), length,
-              to);
-      FinishRun(to, length, result, offsets[0], 1);
-    });
+  const bool logarithm = softmax.logarithm != 0;
+  const bool zero_if_masked = softmax.zero_masked_rows != 0;
+  const Tensor& x = call.input(0);
+  const Tensor& result = call.output();
+  const int64_t length = x.sizes[softmax.axis];
+  const Lines lines(softmax.axis, x, result);
+  const bool side_by_side = lines.SuitPanels() && length <= kLongestInPanel;
+  const int64_t width = side_by_side ? std::clamp<int64_t>(kLongestOnStack / length, 1, 4) * kMaxLanes : 1;
+  ForEachGroup(call, lines.starts(), width, length, [&](const int64_t* offsets, int64_t count, std::byte* scratch) {
+    PanelBuffer on_stack;
+    float* buffer = length <= kLongestOnStack ? on_stack.values : reinterpret_cast<float*>(scratch);
+    if (side_by_side) {
+      const Panel panel{buffer, RoundUp(count, kMaxLanes)};
+      if (count < panel.stride) std::fill_n(buffer, length * panel.stride, 0);
+      LoadPanel(lines.PatchOf(0, offsets), length, count, panel);
+      HostLoops<PanelLoops>().softmax(logarithm, zero_if_masked, panel, length, panel.stride);
+      return StorePanel(panel, length, count, lines.PatchOf(1, offsets));
+    }
+    float* to = TargetOfRun(result, offsets[1], lines.stride(1), buffer);
+    HostVectorKernels().softmax(logarithm, zero_if_masked, FetchRun(x, offsets[0], lines.stride(0), length, buffer),
+                                length, to);
+    FinishRun(to, length, result, offsets[1], lines.stride(1));
   });
   return Ok();
 }
@@ -45,7 +59,6 @@ constexpr Kernel kVectorSoftmax = Kernel("vector_softmax")
                                       .Infer(InferAsReplacedInFloats)
                                       .Run(RunSoftmax)
                                       .NeedsScratch(SoftmaxScratch)
-                                      .NeedsUnitAxis(AxisOf)
                                       .MayOverwriteInput(0)
                                       .KeepsDimOrder();
 

@@ -69,27 +69,6 @@ struct Standardization {
   float factor;
 };
 
-// What one position of a resized axis is blended from.
-struct BlendTaps {
-  static constexpr int kCapacity = 4;
-  int64_t offset;  // Where the first tap lies.
-  int64_t count;
-  float weights[kCapacity];
-};
-
-// One row of a resized image.
-struct BlendRow {
-  const float* image;
-  int64_t row_stride;
-  int64_t pixel_stride;
-  int64_t channels;
-  BlendTaps down;
-  const BlendTaps* across;  // One for each pixel of the row.
-  int64_t pixels;
-  float* out;
-  int64_t out_stride;
-};
-
 // Some queries' scores for a block of keys, and the state of their running softmax: the largest score so far, and the
 // sums of the weights and of the weighted values relative to that. Rows of scores and sums are padded to kMaxLanes.
 struct ScoreTile {
@@ -120,7 +99,6 @@ struct VectorKernels {
   void (*standardize)(const Standardization& how, const float* from, const FloatRows& scale, const FloatRows& bias,
                       int64_t count, float* to);
   void (*softmax)(bool logarithm, bool zero_if_masked, const float* from, int64_t count, float* to);
-  void (*blend)(const BlendRow& row);
 
   // Extends [low, high] to hold the values. Tells whether all are finite.
   bool (*extend_range)(const float* from, int64_t count, float& low, float& high);

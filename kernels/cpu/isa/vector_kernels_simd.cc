@@ -17,7 +17,6 @@ const VectorKernels VectorKernels::PREHEAT_NATIVE = {
     RowLoops<Native>::DeviationsOf,
     RowLoops<Native>::Standardize,
     RowLoops<Native>::Softmax,
-    ColumnLoops<Native>::Blend,
     QuantizeLoops<Native>::ExtendRange,
     QuantizeLoops<Native>::Quantize<false>,
     QuantizeLoops<Native>::Quantize<VectorMath<Native>::kIsArm64>,

@@ -1,4 +1,5 @@
 // The vector and blocked kernels against the primitives that they replace.
+#include "kernels/common/elements.h"
 #include "kernels/cpu/elementwise/blocked_copy.h"
 #include "kernels/cpu/elementwise/vector_elementwise.h"
 #include "kernels/cpu/elementwise/vector_normalize.h"
@@ -14,76 +15,10 @@
 #include "kernels/portable/reduce.h"
 #include "kernels/portable/resize.h"
 #include "kernels/portable/softmax.h"
-#include "tests/kernels/cpu/random_gemms.h"
+#include "tests/kernels/cpu/stand_ins.h"
 
 namespace preheat::testing {
 namespace {
-
-using Tensors = std::vector<HostTensor>;
-
-void ForSeeds(int count, void (*test)(Dice&)) {
-  for (int seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE(seed);
-    Dice dice(seed);
-    test(dice);
-  }
-}
-
-// Mostly small, but often with an axis that spans several vectors, blocks or tasks.
-Shape RandomShape(Dice& dice, int64_t rank, int64_t least = 1) {
-  Shape shape(rank);
-  for (int64_t& size : shape) size = dice.Between(least, 4);
-  if (rank == 0) return shape;
-  shape[dice.Between(0, rank - 1)] = dice.Between(1, 40);
-  shape[dice.Between(0, rank - 1)] = dice.Between(1, !dice.OneIn(8) ? 70 : rank <= 2 ? 5000 : 300);
-  return shape;
-}
-
-HostTensor RandomFloats(Dice& dice, const Shape& shape) {
-  const HostTensor x = HostTensor::Random(dice.Float(), shape, dice.engine, -4, 4);
-  return dice.OneIn(4) ? dice.Spoiled(x) : x;
-}
-
-// Gives input 0 as the output too.
-HostTensor RunInPlace(const Kernel& kernel, const Tensors& inputs, Span<const int64_t> words) {
-  HostTensor x(inputs[0].dtype, inputs[0].sizes_vector(), inputs[0].Values());
-  std::vector<Tensor> operands(inputs.begin(), inputs.end());
-  operands[0] = x;
-  Call call;
-  call.kernel = &kernel;
-  call.inputs = operands;
-  call.outputs = {operands.data(), 1};
-  call.attribute_words = words;
-  if (ScratchOf(call).worker_bytes > 0 || !CheckUnitAxes(call).ok()) return {};
-  EXPECT_TRUE(RunKernel(call).ok());
-  return x;
-}
-
-// With plain and odd strides, on one worker and three, and in place.
-void ExpectAsPortable(Dice& dice, const Kernel& kernel, const Tensors& inputs, Span<const int64_t> words,
-                      double f32_tolerance) {
-  const auto portable = RunWords(*kernel.replaces, inputs, words);
-  ASSERT_TRUE(portable.ok()) << portable.error().message();
-  const HostTensor& expected = portable->front();
-  const double tolerance = f32_tolerance > 0 && IsHalf(expected.dtype) ? ToleranceOf(expected.dtype) : f32_tolerance;
-  EXPECT_TRUE(Near(FirstResult(RunWords(kernel, inputs, words)), expected, tolerance));
-
-  std::mt19937 same_strides = dice.engine;
-  const HostTensor alone = FirstResult(RunWords(kernel, inputs, words, {1, &dice.engine}));
-  EXPECT_TRUE(Near(alone, expected, tolerance));
-  EXPECT_TRUE(Near(FirstResult(RunWords(kernel, inputs, words, {3, &same_strides})), alone));
-
-  if ((kernel.overwritable_inputs & 1) == 0 || inputs[0].dtype != expected.dtype) return;
-  if (!SameShape(inputs[0].shape(), expected.shape())) return;
-  if (const HostTensor x = RunInPlace(kernel, inputs, words); x.present()) {
-    EXPECT_TRUE(Near(x, expected, tolerance));
-  }
-}
-
-template <typename Attributes>
-void Check(Dice& dice, const Kernel& kernel, const Tensors& inputs, const Attributes& attributes, double tolerance) {
-  ExpectAsPortable(dice, kernel, inputs, Words<Attributes>(attributes), tolerance);
-}
 
 TEST(StandInsTest, Unary) {
   ForSeeds(160, [](Dice& dice) {
@@ -109,11 +44,6 @@ TEST(StandInsTest, Cast) {
     const CastAttributes cast{dice.OneIn(3) ? DType::kF32 : dice.OneIn(2) ? DType::kF16 : DType::kBF16};
     Check(dice, kVectorCast, {RandomFloats(dice, RandomShape(dice, dice.Between(0, 3)))}, cast, 0);
   });
-}
-
-HostTensor RandomOfAnySize(Dice& dice, const Shape& shape) {
-  constexpr DType kTypes[] = {DType::kU8, DType::kI16, DType::kF32, DType::kI64};
-  return HostTensor::Random(kTypes[dice.Between(0, 3)], shape, dice.engine, 0, 250);
 }
 
 TEST(StandInsTest, Copy) {
@@ -171,6 +101,10 @@ TEST(StandInsTest, Pool) {
     }
     shape.push_back(dice.Between(1, dice.OneIn(8) ? 300 : 40));
     Check(dice, kVectorPool, {RandomFloats(dice, shape)}, pool, pool.op == PoolOp::kMaximum ? 0 : 5e-6);
+    pool.op = PoolOp::kMaximum;
+    pool.with_indices = 1;
+    const HostTensor with_ties = HostTensor::Random(DType::kU8, shape, dice.engine, 0, 9);
+    Check(dice, kVectorPool, {dice.Spoiled({DType::kF32, shape, with_ties.Values()})}, pool, 0);
   });
 }
 
@@ -191,11 +125,7 @@ TEST(StandInsTest, Softmax) {
   ForSeeds(200, [](Dice& dice) {
     const HostTensor x = RandomFloats(dice, RandomShape(dice, dice.Between(1, 4)));
     const SoftmaxAttributes softmax{dice.Between(0, x.rank - 1), dice.OneIn(2), dice.OneIn(2)};
-    // The layout stage would have made the axis innermost.
-    const HostTensor rows = x.Scrambled(dice.engine, static_cast<int>(softmax.axis));
-    const HostTensor expected = RunOne(kSoftmax, {x}, softmax);
-    const double tolerance = IsHalf(x.dtype) ? ToleranceOf(x.dtype) : 1e-6;
-    EXPECT_TRUE(Near(RunOne(kVectorSoftmax, {rows}, softmax, {3, &dice.engine}), expected, tolerance));
+    Check(dice, kVectorSoftmax, {x}, softmax, 1e-6);
     Check(dice, kVectorSoftmax, {x}, SoftmaxAttributes{x.rank - 1, softmax.logarithm, 0}, 1e-6);
   });
 }
@@ -204,8 +134,11 @@ TEST(StandInsTest, SoftmaxOfMaskedRows) {
   constexpr double kOut = -HUGE_VAL;
   const HostTensor x(DType::kF32, {4, 2}, {kOut, kOut, kOut, std::nan(""), kOut, 3, -3e38, 3e38});
   Dice dice(0);
-  for (const int64_t flags : {0, 1, 2, 3})
+  const HostTensor columns(DType::kF32, {2, 4}, {kOut, kOut, kOut, -3e38, kOut, std::nan(""), 3, 3e38});
+  for (const int64_t flags : {0, 1, 2, 3}) {
     Check(dice, kVectorSoftmax, {x}, SoftmaxAttributes{1, flags / 2, flags % 2}, 0);
+    Check(dice, kVectorSoftmax, {columns}, SoftmaxAttributes{0, flags / 2, flags % 2}, 0);
+  }
 }
 
 TEST(StandInsTest, Normalize) {
@@ -214,6 +147,28 @@ TEST(StandInsTest, Normalize) {
     const HostTensor x = RandomFloats(dice, shape);
     Check(dice, kVectorNormalize, {x, dice.Addend(x.dtype, shape), dice.Addend(x.dtype, shape)},
           NormalizeAttributes{dice.Between(0, x.rank - 1), 1e-5, dice.OneIn(3)}, 1e-6);
+  });
+}
+
+// The image is [N, groups, channels of a group, pixels] with its channels adjacent, as in a group norm after a conv.
+TEST(StandInsTest, NormalizeChannelsLast) {
+  ForSeeds(60, [](Dice& dice) {
+    const Shape shape = {dice.Between(1, 2), dice.Between(1, 20), dice.Between(1, dice.OneIn(6) ? 100 : 4),
+                         dice.Between(1, 150)};
+    const double mean = dice.OneIn(3) ? 1e4 : 0;
+    const double spread = dice.OneIn(8) ? 1e19 : 1;
+    const HostTensor planar = HostTensor::Random(mean == 0 && spread == 1 ? dice.Float() : DType::kF32, shape,
+                                                 dice.engine, mean - spread, mean + spread);
+    TensorType type = TensorType::Of(planar);
+    std::rotate(type.dim_order + 1, type.dim_order + 3, type.dim_order + 4);
+    const HostTensor x(type);
+    CopyElements(planar, x);
+    const Shape each_channel = {shape[1], shape[2], 1};
+    const Tensors inputs = {x, dice.Tensor(x.dtype, each_channel), dice.Tensor(x.dtype, each_channel)};
+    const NormalizeAttributes normalize{2, 1e-5, dice.OneIn(4)};
+    const HostTensor alone = RunOne(kVectorNormalize, inputs, normalize);
+    EXPECT_TRUE(Near(alone, RunOne(kNormalize, inputs, normalize), IsHalf(x.dtype) ? ToleranceOf(x.dtype) : 1e-6));
+    EXPECT_TRUE(Near(RunOne(kVectorNormalize, inputs, normalize, {4}), alone));
   });
 }
 
@@ -229,10 +184,17 @@ TEST(StandInsTest, StatisticsSurviveLargeMeansAndLargeValues) {
 
 TEST(StandInsTest, Resize) {
   ForSeeds(150, [](Dice& dice) {
-    const Shape shape = {dice.Between(1, 2), dice.Between(1, 9), dice.Between(1, 9), dice.Between(1, 40)};
-    const ResizeAttributes resize{
-        static_cast<ResizeMode>(dice.Between(0, 3)), dice.Between(1, 24), dice.Between(1, 24), 0, 0, dice.OneIn(2), 0};
+    const Shape shape = {dice.Between(1, 2), dice.Between(1, 30), dice.Between(1, 30),
+                         dice.Between(1, dice.OneIn(2) ? 4 : 40)};
+    const ResizeAttributes resize{static_cast<ResizeMode>(dice.Between(0, 3)),
+                                  dice.Between(1, 24),
+                                  dice.Between(1, 24),
+                                  0,
+                                  0,
+                                  dice.OneIn(2),
+                                  dice.OneIn(3)};
     Check(dice, kVectorResize, {RandomFloats(dice, shape)}, resize, 1e-6);
+    if (resize.mode == ResizeMode::kNearest) Check(dice, kVectorResize, {RandomOfAnySize(dice, shape)}, resize, 0);
   });
 }
 
@@ -241,12 +203,14 @@ TEST(StandInsTest, DeclineWhatTheyCannotCompute) {
   const HostTensor x = dice.Tensor(DType::kF32, {1, 4, 4, 2});
   PoolAttributes pool{};
   pool.size[0] = pool.size[1] = pool.adaptive = pool.with_indices = 1;
-  EXPECT_FALSE(TryRun(kVectorPool, {x}, pool).ok());
+  EXPECT_FALSE(TryRun(kVectorPool, {dice.Tensor(DType::kF16, {1, 4, 4, 2})}, pool).ok());
   EXPECT_FALSE(TryRun(kVectorUnary, {dice.Tensor(DType::kF64, {3})}, UnaryAttributes{UnaryOp::kExp, 0, 0}).ok());
   EXPECT_FALSE(TryRun(kVectorBinary, {x, x}, BinaryAttributes{BinaryOp::kPower, {}}).ok());
   EXPECT_FALSE(TryRun(kVectorCast, {x}, CastAttributes{DType::kI32}).ok());
   EXPECT_FALSE(TryRun(kVectorReduce, {x}, ReduceAttributes{ReduceOp::kProduct, 1, 0, 0}).ok());
-  EXPECT_FALSE(TryRun(kVectorResize, {x}, ResizeAttributes{ResizeMode::kLinear, 2, 2, 0, 0, 0, 1}).ok());
+  EXPECT_FALSE(TryRun(kVectorResize, {dice.Tensor(DType::kU8, {1, 4, 4, 2})},
+                      ResizeAttributes{ResizeMode::kLinear, 2, 2, 0, 0, 0, 1})
+                   .ok());
 }
 
 }  // namespace

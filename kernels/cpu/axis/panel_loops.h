@@ -1,0 +1,30 @@
+// The inner loops of softmax and norms on panels, in which each column is a line of the tensor.
+#pragma once
+
+#include "kernels/cpu/axis/panels.h"
+
+namespace preheat {
+
+// ((x - center) * factor + shift) * scale + bias. The first three are for each column, and padded to kMaxLanes. The
+// last two are for each row.
+struct ColumnStandardization {
+  const float* centers;
+  const float* factors;
+  const float* shifts;
+  const float* scales;
+  const float* biases;
+};
+
+struct PanelLoops {
+  // Works in place, on a number of columns that is a multiple of kMaxLanes.
+  void (*softmax)(bool logarithm, bool zero_if_masked, const Panel& x, int64_t rows, int64_t columns);
+  // Gives each column's sums of x - center and of its square. The three arrays are padded to kMaxLanes.
+  void (*deviations)(const Panel& x, int64_t rows, int64_t columns, const float* centers, float* sums, float* squares);
+  // The two panels may be the same.
+  void (*standardize)(const ColumnStandardization& how, const Panel& from, int64_t rows, int64_t columns,
+                      const Panel& to);
+
+  static const PanelLoops kBaseline, kAvx2, kAvx512;
+};
+
+}  // namespace preheat

@@ -1,0 +1,105 @@
+#include "kernels/cpu/axis/panel_loops.h"
+#include "kernels/cpu/isa/vector_kernels.h"
+#include "kernels/cpu/simd/lanes.h"
+#include "kernels/cpu/simd/native.h"
+#include "kernels/cpu/simd/vector_math.h"
+
+namespace preheat {
+namespace {
+
+using V = Native::Vector;
+using Math = VectorMath<Native>;
+constexpr int64_t kLanes = Native::kLanes;
+constexpr int kVectors = kMaxLanes / kLanes;  // These make up a cache line of a row.
+
+template <typename Body>
+[[gnu::always_inline]] inline void ForEachVector(const Body& body) {
+  PREHEAT_UNROLL
+  for (int v = 0; v < kVectors; ++v) body(v);
+}
+
+[[gnu::flatten]] void Softmax(bool logarithm, bool zero_if_masked, const Panel& panel, int64_t rows, int64_t columns) {
+  constexpr int64_t kPiece = 32;  // Powers are added in pieces, and then the pieces are.
+  const int64_t stride = panel.stride;
+  for (int64_t column = 0; column < columns; column += kMaxLanes) {
+    float* x = panel.data + column;
+    const auto at = [&](int64_t row, int v) { return x + row * stride + v * kLanes; };
+    V largest[kVectors];
+    ForEachVector([&](int v) { largest[v] = Native::Load(at(0, v)); });
+    for (int64_t row = 1; row < rows; ++row) {
+      ForEachVector([&](int v) { largest[v] = Math::Maximum(largest[v], Native::Load(at(row, v))); });
+    }
+    V totals[kVectors] = {};
+    for (int64_t first = 0; first < rows; first += kPiece) {
+      V sums[kVectors] = {};
+      for (int64_t row = first; row < Least(first + kPiece, rows); ++row) {
+        V powers[kVectors];
+        ForEachVector([&](int v) { sums[v] += powers[v] = Math::Decay(largest[v] - Native::Load(at(row, v))); });
+        if (!logarithm) ForEachVector([&](int v) { Native::Store(at(row, v), powers[v]); });
+      }
+      ForEachVector([&](int v) { totals[v] += sums[v]; });
+    }
+    for (int v = 0; v < kVectors; ++v) {
+      const V top = largest[v];
+      const V last = logarithm ? Math::Log(totals[v]) : 1 / totals[v];
+      const Native::Ints is_zero = top == (zero_if_masked ? -Math::kInfinity : __builtin_nanf(""));
+      for (int64_t row = 0; row < rows; ++row) {
+        const V value = Native::Load(at(row, v));
+        Native::Store(at(row, v), is_zero ? V{} : logarithm ? value - top - last : value * last);
+      }
+    }
+  }
+}
+
+// Lanes past the last column are replaced, since whatever lies there could overflow.
+[[gnu::flatten]] void SumDeviations(const Panel& panel, int64_t rows, int64_t columns, const float* centers,
+                                    float* sums, float* squares) {
+  const Panel x = panel;
+  int64_t column = 0;
+  const auto add = [&](auto vectors, auto keep) {
+    constexpr int kCount = decltype(vectors)::value;
+    V middles[kCount];
+    V firsts[kCount] = {};
+    V seconds[kCount] = {};
+    PREHEAT_UNROLL
+    for (int v = 0; v < kCount; ++v) middles[v] = Native::Load(centers + column + v * kLanes);
+    for (int64_t row = 0; row < rows; ++row) {
+      PREHEAT_UNROLL
+      for (int v = 0; v < kCount; ++v) {
+        const V deviation = keep(Native::Load(x.data + row * x.stride + column + v * kLanes)) - middles[v];
+        firsts[v] += deviation;
+        seconds[v] = Native::MultiplyAdd(deviation, deviation, seconds[v]);
+      }
+    }
+    PREHEAT_UNROLL
+    for (int v = 0; v < kCount; ++v) {
+      Native::Store(sums + column + v * kLanes, firsts[v]);
+      Native::Store(squares + column + v * kLanes, seconds[v]);
+    }
+    column += kCount * kLanes;
+  };
+  while (column + 4 * kLanes <= columns) add(std::integral_constant<int, 4>(), [](V value) { return value; });
+  while (column < columns) {
+    add(std::integral_constant<int, 1>(), [&](V value) { return Math::First(value, columns - column, V{}); });
+  }
+}
+
+[[gnu::flatten]] void Standardize(const ColumnStandardization& standardization, const Panel& from, int64_t rows,
+                                  int64_t columns, const Panel& to) {
+  const ColumnStandardization how = standardization;
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* x = from.data + row * from.stride;
+    const V scale = Math::Of(how.scales[row]);
+    const V bias = Math::Of(how.biases[row]);
+    Math::Fill(to.data + row * to.stride, columns, [&](auto at) {
+      return Native::MultiplyAdd(Native::MultiplyAdd(at(x) - at(how.centers), at(how.factors), at(how.shifts)), scale,
+                                 bias);
+    });
+  }
+}
+
+}  // namespace
+
+const PanelLoops PanelLoops::PREHEAT_NATIVE = {Softmax, SumDeviations, Standardize};
+
+}  // namespace preheat

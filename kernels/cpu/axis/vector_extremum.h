@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/kernel.h"
+
+namespace preheat {
+
+// The smallest or largest element along an axis of f32, f16 or bf16, and its index.
+extern const Kernel kVectorExtremum;
+
+}  // namespace preheat
