@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -52,6 +53,16 @@ def is_delegated(program: bytes) -> bool:
     return b"XnnpackBackend" in program
 
 
+def archive_of(program: Any) -> bytes:
+    """Returns the .pt2 of an ExportedProgram, without the stack traces that name this machine's files."""
+    for module in program.graph_module.modules():
+        for node in getattr(getattr(module, "graph", None), "nodes", ()):
+            node.meta.pop("stack_trace", None)
+    archive = io.BytesIO()
+    torch.export.save(program, archive)
+    return archive.getvalue()
+
+
 def write_case(
     folder: Path,
     program: bytes,
@@ -81,7 +92,7 @@ def write_case(
         }
         for n, call in enumerate(calls)
     ]
-    exporter = "torch" if model.endswith(".ptl") else "executorch"
+    exporter = "torch" if model.endswith((".ptl", ".pt2")) else "executorch"
     case = {
         "about": about,
         "made_with": f"{exporter} {version(exporter)}",

@@ -23,7 +23,7 @@ def cause_of(folder: Path, failure: Failure) -> str:
     """Names a failure's cause: a refusal's message without paths and numbers, or otherwise the operator."""
     if not isinstance(failure, Refused):
         return folder.parent.name
-    message = re.sub(r"^exit \d+: |\S*model\.pt[el]\S*", "", str(failure))
+    message = re.sub(r"^exit \d+: |\S*model\.pt[el2]\S*", "", str(failure))
     return " ".join(re.sub(r"-?\b\d+\b(, ?-?\d+\b)*", "N", message).split())
 
 

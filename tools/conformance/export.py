@@ -41,16 +41,21 @@ class Format:
     lower: Callable[[Sample, Truth], Iterator[tuple[str, bytes]]]
 
 
-def chosen_format(mobile: bool) -> Format:
+def chosen_format(mobile: bool, pt2: bool) -> Format:
     """Returns the format to write. No single release of PyTorch can write both .pte and .ptl."""
     if mobile:
         from tools.conformance.tracing import trace
 
         return Format("model.ptl", trace)
     from tools.cases.exporter_caches import speed_up_exporter
-    from tools.conformance.lowering import lower
 
     speed_up_exporter()
+    if pt2:
+        from tools.conformance.archiving import archive
+
+        return Format("model.pt2", archive)
+    from tools.conformance.lowering import lower
+
     return Format("model.pte", lower)
 
 
@@ -175,13 +180,15 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--count", type=int, default=1700, help="stop when the folder has this many files")
     parser.add_argument("--match", default="", help="only operators whose name holds this regular expression")
-    parser.add_argument("--mobile", action="store_true", help="trace to .ptl files instead, under torch 2.12.1")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--pt2", action="store_true", help="save .pt2 files instead, as exported and decomposed")
+    formats.add_argument("--mobile", action="store_true", help="trace to .ptl files instead, under torch 2.12.1")
     args = parser.parse_args()
 
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     torch.set_num_threads(1)
-    form = chosen_format(args.mobile)
+    form = chosen_format(args.mobile, args.pt2)
     args.folder.mkdir(parents=True, exist_ok=True)
     chosen = [subject for subject in subjects() if re.search(args.match, subject.name)]
     gc.freeze()  # Garbage collections would otherwise walk the databases over and over.
