@@ -54,7 +54,7 @@ void Collect(const Region& region, std::vector<Node*>& nodes) {
 
 constexpr Kernel kYield("yield");
 constexpr Kernel kCond("cond");
-constexpr Kernel kLoop("loop");
+constexpr Kernel kLoop = Kernel("loop").Attributes<LoopAttributes>("is_while:b");
 
 Region* Graph::AddRegion(Node* owner) {
   Region& region = regions_.emplace_back();

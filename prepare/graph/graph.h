@@ -55,7 +55,8 @@ struct Value {
   std::optional<Estimate> estimate;
   bool pinned = false;  // The type comes from the file, and says more than the shape rule could.
   int source = -1;      // The id of the imported value that this one equals, if any.
-  // For a method's parameter, the rules of its port, which every call is checked against. ApplyBounds sets them.
+  // For a method's parameter, the rules of its port, which every call is checked against. ApplyBounds sets them. While
+  // an importer builds a method, it may also mark the fixed axes of other values, for SizeOf.
   std::vector<AxisRule> axes;
 };
 
@@ -110,6 +111,9 @@ extern const Kernel kYield;  // yield(results...)
 extern const Kernel kCond;   // cond(bool scalar) gives the results of region 0 if true, and else those of region 1.
 // loop(i64 count, initial carries...) runs its region `count` times, from (index, carries...) to the next carries.
 extern const Kernel kLoop;
+struct LoopAttributes {
+  int64_t is_while;  // Carry 0 is a bool scalar, and the loop ends as soon as it is false.
+};
 
 // A mutable buffer, which lasts between calls and may serve several methods.
 struct State {
@@ -147,6 +151,7 @@ class Graph {
   std::vector<NamedWeight> weights;
   std::vector<ExtraFile> extra_files;
   WorkBudget work_budget;
+  std::set<std::string_view> lowerings;  // The rows of the table of lowerings that importing a .pt2 has used.
 
   // Returns the constant for `bytes`, which must outlive the graph and fit the valid, static `type`. Equal contents of
   // one type share a slot, unless their names differ.

@@ -41,6 +41,9 @@ Expected<std::vector<TensorType>> InferLoop(const Node& node) {
       node.regions[0]->results().size() + 1 != node.inputs.size()) {
     return BadModel("a loop needs an i64 count, and a body from an index and the carries to the next carries");
   }
+  if (node.attributes<LoopAttributes>().is_while != 0 && !IsScalar(node.input(1), DType::kBool)) {
+    return BadModel("the first carry of a while loop must be a bool scalar");
+  }
   std::vector<TensorType> types;
   for (size_t i = 1; i < node.inputs.size(); ++i) {
     TensorType& carry = node.regions[0]->parameters[i]->type;

@@ -35,6 +35,7 @@ int64_t NormalizeAxis(Builder& b, int64_t axis, int rank) {
 Dim SizeOf(Builder& b, Value* x, int64_t axis) {
   axis = NormalizeAxis(b, axis, x->type.rank);
   if (x->type.is_static()) return x->type.rank == 0 ? 1 : x->type.sizes[axis];
+  if (!x->axes.empty() && x->axes[axis].symbol == AxisRule::kFixed) return x->axes[axis].offset;
   return Dim::Of(b.Add(kSize, {x}, AxisAttributes{axis}));
 }
 

@@ -29,7 +29,7 @@ class HeaderReader final : public Json::json_sax_t {
   explicit HeaderReader(Bytes data) : data_(data) {}
 
   Expected<Tensors> Read(std::string_view header) {
-    if (Json::sax_parse(header, this)) return std::move(tensors_);
+    if (Json::sax_parse(header, static_cast<Json::json_sax_t*>(this))) return std::move(tensors_);
     return error_.ok() ? BadModel("its header does not describe tensors as a .safetensors file does") : error_;
   }
 

@@ -324,7 +324,12 @@ class Flattener {
     for (const int carry : carries) list_.KeepAliveUntil(carry, begin);
 
     list_.EnterLoop(carries);
-    EnterRegion(body, [this, &node, carries, index, begin] { FinishLoop(node, carries, index, begin); });
+    const bool is_while = node.attributes<LoopAttributes>().is_while != 0;
+    const int exit = is_while ? AddJump(Step::Kind::kJumpIfFalse, node, {carries[0]}) : kNoIndex;
+    EnterRegion(body, [this, &node, carries, index, begin, exit] {
+      FinishLoop(node, carries, index, begin);
+      if (exit != kNoIndex) list_.step(exit).target = list_.step(begin).target;
+    });
   }
 
   void FinishLoop(const Node& node, std::vector<int> carries, int index, int begin) {

@@ -16,6 +16,7 @@ std::vector<bool> NeededValues(const Graph& graph, const Method& method, const s
       Value* carry = node->regions[0]->parameters[i + 1];
       passed_on[carry] = {node->output(i)};
       passed_on[node->output(i)].push_back(node->input(i + 1));
+      if (node->attributes<LoopAttributes>().is_while != 0) passed_on[node->output(i)].push_back(node->output(0));
     }
   }
   std::vector<bool> needed(graph.value_count());

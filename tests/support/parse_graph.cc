@@ -227,6 +227,7 @@ class Parser {
     Node& node = *graph_.AddNode(*kernel, ParseOperands(region_count == 0), *region.yield);
     node.attribute_words.resize(kernel->attribute_words);
     while (region_count == 0 && !in_.NextStartsLine()) ParseAttribute(node);
+    if (kernel == &kLoop && in_.Peek() == "is_while") ParseAttribute(node);
     if (in_.TakeIf("captures")) ParseOperands(false);
     for (int i = 0; i < region_count; ++i) {
       Region& inner = *graph_.AddRegion(&node);

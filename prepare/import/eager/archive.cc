@@ -48,39 +48,54 @@ zlib_filefunc64_def FunctionsFor(Cursor& cursor) {
   return functions;
 }
 
-bool IsNeeded(std::string_view name) {
-  for (const std::string_view folder : {"data/", "constants/", "bytecode/", "extra/"}) {
-    if (name.size() > folder.size() && name.substr(0, folder.size()) == folder) return name.back() != '/';
-  }
-  return name == "bytecode.pkl" || name == "data.pkl" || name == "version" || name == ".data/version" ||
-         name == "byteorder";
+bool IsIn(std::string_view name, std::initializer_list<std::string_view> folders) {
+  return std::any_of(folders.begin(), folders.end(), [&](std::string_view folder) {
+    return name.size() > folder.size() && name.substr(0, folder.size()) == folder && name.back() != '/';
+  });
 }
 
-// Guesses whether a zip that has lost its directory was a .ptl. PyTorch writes extra files, weights and source code
-// before the bytecode.
-bool MayHaveBytecode(std::string_view file) {
+bool IsNeeded(std::string_view name, ArchiveKind kind) {
+  if (name == "byteorder" || IsIn(name, {"extra/"})) return true;
+  if (kind == ArchiveKind::kExport) {
+    return name == "archive_version" || IsIn(name, {"models/", "data/weights/", "data/constants/"});
+  }
+  return IsIn(name, {"data/", "constants/", "bytecode/"}) || name == "bytecode.pkl" || name == "data.pkl" ||
+         name == "version" || name == ".data/version";
+}
+
+// Whether an archive with this entry is of this kind.
+bool IsTelling(std::string_view name, ArchiveKind kind) {
+  if (kind == ArchiveKind::kExport) return IsIn(name, {"models/"}) && name.find(".json") != std::string_view::npos;
+  return name == (kind == ArchiveKind::kMobile ? "bytecode.pkl" : "data.pkl");
+}
+
+// Guesses whether a zip that has lost its directory was of this kind. PyTorch writes extra files, weights and source
+// code before the program.
+bool MayHaveBeen(std::string_view file, ArchiveKind kind) {
   const auto has = [&](std::string_view name) { return file.find(name) != std::string_view::npos; };
+  if (kind == ArchiveKind::kExport) return has("/data/weights/");
   return has("/bytecode.pkl") || has("/code/") || has("/data/0") || has("/extra/");
 }
 
 class Reader {
  public:
-  Reader(Bytes file, Graph& owner, bool check_crcs)
+  Reader(Bytes file, Graph& owner, bool check_crcs, ArchiveKind kind)
       : cursor_{file},
         owner_(owner),
         check_crcs_(check_crcs),
-        inflatable_bytes_(kSpareInflatedBytes + kInflationFactor * file.size()),
+        kind_(kind),
+        inflatable_bytes_(kind == ArchiveKind::kSaved ? 0 : kSpareInflatedBytes + kInflationFactor * file.size()),
         checkable_bytes_(kSpareCheckedBytes + kCheckingFactor * file.size()) {}
 
   Expected<std::optional<Archive>> Read() {
     zlib_filefunc64_def functions = FunctionsFor(cursor_);
     zip_.reset(unzOpen2_64("", &functions));
     if (zip_ == nullptr) {
-      if (!MayHaveBytecode(AsText(cursor_.file))) return std::optional<Archive>();
+      if (!MayHaveBeen(AsText(cursor_.file), kind_)) return std::optional<Archive>();
       return BadModel("this zip archive has no directory, so it is cut short: the download or copy probably failed");
     }
     std::vector<std::pair<std::string, unz64_file_pos>> wanted;
-    bool has_bytecode = false;
+    bool is_of_kind = false;
     for (int status = unzGoToFirstFile(zip_.get()); status != UNZ_END_OF_LIST_OF_FILE;
          status = unzGoToNextFile(zip_.get())) {
       char path[kMaxNameBytes + 1] = {};
@@ -90,16 +105,16 @@ class Reader {
         return BadModel("the directory of this zip archive is damaged");
       }
       const std::string_view name = std::string_view(path).substr(std::string_view(path).find('/') + 1);
-      has_bytecode = has_bytecode || name == "bytecode.pkl";
-      if (check_crcs_ || IsNeeded(name)) wanted.emplace_back(name, position);
+      is_of_kind = is_of_kind || IsTelling(name, kind_);
+      if (check_crcs_ || IsNeeded(name, kind_)) wanted.emplace_back(name, position);
     }
-    if (!has_bytecode) return std::optional<Archive>();
+    if (!is_of_kind) return std::optional<Archive>();
 
     Archive archive;
     for (const auto& [name, position] : wanted) {
-      const Expected<Bytes> contents = ReadEntry(position, IsNeeded(name));
+      const Expected<Bytes> contents = ReadEntry(position, IsNeeded(name, kind_));
       if (!contents.ok()) return contents.error().In("the entry " + Quote(name));
-      if (IsNeeded(name) && !archive.emplace(name, *contents).second)
+      if (IsNeeded(name, kind_) && !archive.emplace(name, *contents).second)
         return BadModel("two entries are named {}", Quote(name));
     }
     return std::optional(std::move(archive));
@@ -179,6 +194,7 @@ class Reader {
   Cursor cursor_;
   Graph& owner_;
   bool check_crcs_;
+  ArchiveKind kind_;
   uint64_t inflatable_bytes_;
   uint64_t checkable_bytes_;
   std::unique_ptr<void, Close> zip_;
@@ -188,8 +204,8 @@ class Reader {
 
 bool IsZip(Bytes file) { return AsText(file).substr(0, 4) == "PK\x03\x04"; }
 
-Expected<std::optional<Archive>> ReadArchive(Bytes file, Graph& owner, bool check_crcs) {
-  return Reader(file, owner, check_crcs).Read();
+Expected<std::optional<Archive>> ReadArchive(Bytes file, Graph& owner, bool check_crcs, ArchiveKind kind) {
+  return Reader(file, owner, check_crcs, kind).Read();
 }
 
 }  // namespace preheat::eager

@@ -150,7 +150,7 @@ class Unpickler {
   Item Global() {
     std::string name = Line();
     name += "." + Line();
-    for (const char* start : {"torch.", "__torch__.", "collections.OrderedDict", "builtins.complex"}) {
+    for (const char* start : {"torch.", "torchao.", "__torch__.", "collections.OrderedDict", "builtins.complex"}) {
       if (StartsWith(name, start)) return heap_.NewText(Kind::kGlobal, std::move(name));
     }
     Fail(Unsupported("it names {}, which no model needs", Quote(name)));
@@ -175,10 +175,16 @@ class Unpickler {
       tensor->requires_grad = requires_grad.Is(Kind::kBool) && requires_grad.integer != 0;
       return Item::Boxed(Kind::kTensor, tensor);
     }
+    // A tensor subclass that wraps other tensors becomes the dict of its attributes.
+    if (name == "torch._tensor._rebuild_from_type_v2" && items.size() == 4 && items[0].Is(Kind::kGlobal) &&
+        *items[0].text == "torch._utils._rebuild_wrapper_subclass") {
+      return items[3];
+    }
     if (name == "collections.OrderedDict") return heap_.New(Kind::kDict);
     for (const char* wrapper :
          {"torch.jit._pickle.build_intlist", "torch.jit._pickle.build_doublelist", "torch.jit._pickle.build_boollist",
-          "torch.jit._pickle.build_tensorlist", "torch.jit._pickle.restore_type_tag", "torch.device"}) {
+          "torch.jit._pickle.build_tensorlist", "torch.jit._pickle.restore_type_tag", "torch.device",
+          "torch._utils._rebuild_parameter"}) {
       if (name == wrapper && !items.empty()) return items[0];
     }
     // An unknown value, such as a sparse tensor, is an error only if a method uses it.
@@ -186,8 +192,8 @@ class Unpickler {
   }
 
   Item NewObject(const Item& type) {
-    if (!type.Is(Kind::kGlobal) || !StartsWith(*type.text, "__torch__.")) {
-      Fail(Unsupported("it makes an object of {}, which is no TorchScript class", Describe(type)));
+    if (!type.Is(Kind::kGlobal) || !(StartsWith(*type.text, "__torch__.") || StartsWith(*type.text, "torchao."))) {
+      Fail(Unsupported("it makes an object of {}, which is no class of TorchScript or torchao", Describe(type)));
       return {};
     }
     const Item object = heap_.New(Kind::kObject);

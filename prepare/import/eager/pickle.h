@@ -1,4 +1,5 @@
-// The subset of Python's pickle that PyTorch's C++ writer uses. Nothing that a file names is imported or called.
+// The subset of Python's pickle that PyTorch writes for modules and tensors. Nothing that a file names is imported or
+// called.
 #pragma once
 
 #include <vector>

@@ -42,6 +42,14 @@ void LowerNegate(OpCall& call) {
   call.Return(Unary(call.b, UnaryOp::kNegate, Convert(call.b, x, ArithmeticType(x, x))));
 }
 
+void LowerPositive(OpCall& call) { call.Return(call.Number(0)); }
+
+void LowerAbsolute(OpCall& call) { call.Return(Unary(call.b, UnaryOp::kAbs, call.Number(0))); }
+
+void LowerSquareRoot(OpCall& call) {
+  call.Return(Unary(call.b, UnaryOp::kSqrt, Convert(call.b, call.Number(0), DType::kF64)));
+}
+
 void LowerNot(OpCall& call) {
   call.Return(Unary(call.b, UnaryOp::kBitwiseNot, Convert(call.b, call.Number(0), DType::kBool)));
 }
@@ -101,6 +109,18 @@ constexpr Operator kOperators[] = {
     {"executorch_prim::sym_not.Scalar", LowerNot, kNumber},
     {"executorch_prim::truediv.Scalar", Function<BinaryOp::kDivide>, kNumber},
     {"executorch_prim::trunc.Scalar", ToInteger<UnaryOp::kIdentity>, kNumber},
+    // ExecuTorch has no operators for these functions, which a .pt2 may call.
+    {"python::abs", LowerAbsolute, kNumber},
+    {"python::and_", Function<BinaryOp::kAnd>, kNumber},
+    {"python::floor", ToInteger<UnaryOp::kFloor>, kNumber},
+    {"python::lshift", Function<BinaryOp::kShiftLeft>, kNumber},
+    {"python::ne", Function<BinaryOp::kNotEqual>, kNumber},
+    {"python::or_", Function<BinaryOp::kOr>, kNumber},
+    {"python::pos", LowerPositive, kNumber},
+    {"python::pow", Function<BinaryOp::kPower>, kNumber},
+    {"python::rshift", Function<BinaryOp::kShiftRight>, kNumber},
+    {"python::sym_sqrt", LowerSquareRoot, kNumber},
+    {"python::xor", Function<BinaryOp::kXor>, kNumber},
 };
 
 }  // namespace

@@ -70,21 +70,6 @@ Error DecodeCell(const wire::Value& stored, size_t cell_count, Cell& cell) {
 
 }  // namespace
 
-void UnsupportedList::Add(const std::string& what, std::string_view advice) {
-  ++counts_[what];
-  if (!advice.empty()) advice_.insert(advice);
-}
-
-Error UnsupportedList::ToError() const {
-  if (counts_.empty()) return {};
-  std::string text;
-  for (const auto& [what, count] : counts_) {
-    text += Format("{}{} ({} {})", text.empty() ? "" : ", ", what, count, count == 1 ? "use" : "uses");
-  }
-  for (const std::string_view advice : advice_) text += Format("; {}", advice);
-  return Unsupported("not supported: {}", text);
-}
-
 Expected<Cells> DecodeCells(const wire::Method& method, Budget& budget, UnsupportedList& unsupported) {
   Cells cells(Items(method.values()).size());
   for (size_t i = 0; i < cells.size(); ++i) {

@@ -8,6 +8,7 @@
 
 #include "prepare/graph/graph.h"
 #include "prepare/import/pte/container.h"
+#include "prepare/import/unsupported_list.h"
 
 namespace preheat::pte {
 
@@ -43,19 +44,6 @@ struct Cell {
 };
 
 using Cells = std::vector<Cell>;
-
-// Collects every unsupported feature that a method uses, so that one error can list them all.
-class UnsupportedList {
- public:
-  // Counts one use of `what`. `advice` must be a string literal, and appears once in the error however often it is
-  // added.
-  void Add(const std::string& what, std::string_view advice = {});
-  Error ToError() const;
-
- private:
-  std::map<std::string, size_t> counts_;
-  std::set<std::string_view> advice_;
-};
 
 // Decodes all cells. A tensor of an unsupported type is added to `unsupported` and is left without a dtype.
 Expected<Cells> DecodeCells(const wire::Method& method, Budget& budget, UnsupportedList& unsupported);

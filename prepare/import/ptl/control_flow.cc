@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/portable/require.h"
+#include "prepare/import/eager/control.h"
 #include "prepare/import/ptl/python/python_call.h"
 
 namespace preheat::ptl {
@@ -10,9 +10,8 @@ namespace {
 
 // The limit on nested data-dependent branches. A loop whose tensors keep growing takes one level for each iteration.
 constexpr int kMaxDepth = 256;
-// A Plan's loops have a trip count, so an open-ended loop runs in bursts of 1, 2, 4, ... iterations. This is the number
-// of bursts.
-constexpr int64_t kBursts = 24;
+// An open-ended loop fails the call if it has not ended after this many iterations.
+constexpr int64_t kMaxRounds = (int64_t{1} << 24) - 1;
 constexpr int kMaxTrials = 6;
 
 constexpr size_t kCondition = 0;
@@ -20,20 +19,6 @@ constexpr size_t kIndex = 1;
 
 void MoveNodes(Region& from, Region& to) {
   while (from.first != from.yield) Graph::MoveBefore(*from.first, *to.yield);
-}
-
-Value* Require(Builder& b, Value* x, Value* condition, std::string message) {
-  // Braces are replaced because a Status would substitute numbers for "{}".
-  std::replace(message.begin(), message.end(), '}', ')');
-  std::replace(message.begin(), message.end(), '{', '(');
-  const int64_t size[] = {static_cast<int64_t>(message.size() + 1)};
-  return b.Add(kRequire, {x, condition, b.graph().AddLiteral(TensorType::Of(DType::kU8, size), message.c_str())});
-}
-
-std::vector<TensorType> TypesOf(const Values& values) {
-  std::vector<TensorType> types;
-  for (const Value* value : values) types.push_back(value->type);
-  return types;
 }
 
 }  // namespace
@@ -178,39 +163,29 @@ Values ControlFlow::Repeat(const Iteration& iteration, const Item& limit, const 
     const Item is_below = Arithmetic(m_, BinaryOp::kLess, current(iteration.state[kIndex]), limit);
     return m_.Scalar(Arithmetic(m_, BinaryOp::kAnd, current(iteration.state[kCondition]), is_below));
   };
-  const auto repeat = [&](Value* count, const Values& initial, const auto& fill) {
-    Node& loop = b.BeginLoop(count, initial, TypesOf(iteration.parameters));
-    const Values& parameters = loop.regions[0]->parameters;
-    b.AppendTo(*loop.regions[0]);
-    fill(parameters[0], Values(parameters.begin() + 1, parameters.end()));
-    return b.Finish(loop);
+  const bool is_counted = iteration.state[kCondition].Is(Kind::kBool) && !limit.IsIdentical(Item::Int(INT64_MAX));
+  const auto with_condition = [&](Values carries) {
+    if (!is_counted) carries.insert(carries.begin(), is_running(carries));
+    return carries;
   };
-  const auto one_iteration = [&](Value*, const Values& carries) {
-    MoveNodes(*iteration.region, b.region());
-    b.Yield(iteration.next);
-    for (size_t i = 0; i < carries.size(); ++i) Graph::Replace(*iteration.parameters[i], *carries[i]);
-  };
-  const auto one_iteration_if_running = [&](Value*, const Values& carries) {
-    Node& cond = b.BeginCond(is_running(carries));
-    b.AppendTo(*cond.regions[0]);
-    one_iteration(nullptr, carries);
-    b.AppendTo(*cond.regions[1]);
-    b.Yield(carries);
-    b.Yield(b.Finish(cond));
-  };
-  const auto burst = [&](Value* number, const Values& carries) {
-    Value* length = Binary(b, BinaryOp::kShiftLeft, b.Integer(1), number);
-    b.Yield(repeat(Where(b, is_running(carries), length, b.Integer(0)), carries, one_iteration_if_running));
-  };
-
-  const Item count = Arithmetic(m_, BinaryOp::kSubtract, limit, index);
-  if (iteration.state[kCondition].Is(Kind::kBool) && !limit.IsIdentical(Item::Int(INT64_MAX))) {
-    return repeat(m_.Scalar(count), iteration.initial, one_iteration);
+  const Values initial = with_condition(iteration.initial);
+  std::vector<TensorType> types = TypesOf(iteration.parameters);
+  if (!is_counted) types.insert(types.begin(), initial[0]->type);
+  Node& loop = is_counted ? b.BeginLoop(m_.Scalar(Arithmetic(m_, BinaryOp::kSubtract, limit, index)), initial, types)
+                          : BeginWhile(b, b.Integer(kMaxRounds), initial, types);
+  Region& body = *loop.regions[0];
+  b.AppendTo(body);
+  MoveNodes(*iteration.region, body);
+  b.Yield(with_condition(iteration.next));
+  const size_t first = body.parameters.size() - iteration.parameters.size();
+  for (size_t i = 0; i < iteration.parameters.size(); ++i) {
+    Graph::Replace(*iteration.parameters[i], *body.parameters[first + i]);
   }
-  Values last = repeat(b.Integer(kBursts), iteration.initial, burst);
-  if (!m_.ok()) return last;
-  const Error endless = BadArgument("a loop has not ended after {} rounds", (int64_t{1} << kBursts) - 1);
-  has_ended = Check(Unary(b, UnaryOp::kBitwiseNot, is_running(last)), endless);
+  Values last = b.Finish(loop);
+  if (is_counted || !m_.ok()) return last;
+  const Error endless = BadArgument("a loop has not ended after {} rounds", kMaxRounds);
+  has_ended = Check(Unary(b, UnaryOp::kBitwiseNot, last[0]), endless);
+  last.erase(last.begin());
   return last;
 }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/portable/as_strided.h"
-#include "kernels/portable/copy.h"
 #include "prepare/import/eager/tensor_call.h"
 #include "prepare/import/named_weights.h"
 
@@ -11,45 +9,6 @@ namespace preheat::ptl {
 namespace {
 
 constexpr int kMaxDepth = 64;
-
-struct StorageType {
-  std::string_view name;
-  DType dtype;
-  std::optional<QuantizedType> quantized = std::nullopt;
-};
-
-constexpr StorageType kStorageTypes[] = {
-    {"torch.FloatStorage", DType::kF32},
-    {"torch.DoubleStorage", DType::kF64},
-    {"torch.HalfStorage", DType::kF16},
-    {"torch.BFloat16Storage", DType::kBF16},
-    {"torch.LongStorage", DType::kI64},
-    {"torch.IntStorage", DType::kI32},
-    {"torch.ShortStorage", DType::kI16},
-    {"torch.CharStorage", DType::kI8},
-    {"torch.ByteStorage", DType::kU8},
-    {"torch.BoolStorage", DType::kBool},
-    {"torch.ComplexFloatStorage", DType::kC64},
-    {"torch.ComplexDoubleStorage", DType::kC128},
-    {"torch.QInt8Storage", DType::kI8, QuantizedType::kQInt8},
-    {"torch.QUInt8Storage", DType::kU8, QuantizedType::kQUInt8},
-    {"torch.QInt32Storage", DType::kI32, QuantizedType::kQInt32},
-};
-
-const Items& TupleItems(const Item& item) {
-  static const Items nothing;
-  return item.Is(Kind::kTuple) ? item.box->items : nothing;
-}
-
-std::optional<std::vector<int64_t>> Sizes(const Item& item) {
-  if (!item.Is(Kind::kTuple) || item.box->items.size() > kMaxRank) return std::nullopt;
-  std::vector<int64_t> sizes;
-  for (const Item& size : item.box->items) {
-    if (!size.Is(Kind::kInt) || !IsSize(size.integer)) return std::nullopt;
-    sizes.push_back(size.integer);
-  }
-  return sizes;
-}
 
 std::string WithoutPackedParams(std::string path) {
   constexpr std::string_view kSuffix = "_packed_params";
@@ -62,58 +21,15 @@ std::string WithoutPackedParams(std::string path) {
 
 }  // namespace
 
-Expected<Weights::Stored> Weights::Locate(const Items& arguments, std::string_view folder) const {
-  const Items& storage = TupleItems(arguments[0]);
-  const auto sizes = Sizes(arguments[2]);
-  const auto strides = Sizes(arguments[3]);
-  if (storage.size() < 3 || !storage[1].Is(Kind::kGlobal) || !storage[2].Is(Kind::kString) ||
-      !arguments[1].Is(Kind::kInt) || !IsSize(arguments[1].integer) || !sizes || !strides ||
-      sizes->size() != strides->size()) {
-    return BadModel("a tensor lacks a valid storage, offset, sizes or strides");
-  }
-  m_.heap.Spend(sizeof(Stored) + storage[2].text->size());
-  Stored stored;
-  const auto is_its = [&](const StorageType& type) { return type.name == *storage[1].text; };
-  const StorageType* type = std::find_if(std::begin(kStorageTypes), std::end(kStorageTypes), is_its);
-  if (type == std::end(kStorageTypes)) {
-    stored.poison = Format("it is kept in a {}, which is not supported", Quote(*storage[1].text));
-    return stored;
-  }
-  const std::string name = std::string(folder) + *storage[2].text;
-  auto entry = archive_.find(name);
-  // Before version 5, the bytecode's constants had a folder of their own.
-  if (entry == archive_.end() && folder == "bytecode/") entry = archive_.find("constants/" + *storage[2].text);
-  if (entry == archive_.end()) return BadModel("the entry {} is missing", Quote(name));
-
-  stored.storage = entry->second;
-  stored.type = TensorType::Of(type->dtype, *sizes);
-  stored.quantized = type->quantized;
-  stored.strides = *strides;
-  if (arguments.size() == 7) stored.scheme = arguments[4];
-  if (!stored.type.IsValid()) return BadModel("a tensor of {} is far too large", ToString(*sizes));
-  if (stored.type.ElementCount() == 0) return stored;
-  stored.offset = arguments[1].integer;
-  stored.extent = 1;
-  for (int axis = 0; axis < stored.type.rank; ++axis) {
-    stored.extent = SaturatingAdd(stored.extent, SaturatingMultiply((*sizes)[axis] - 1, (*strides)[axis]));
-  }
-  const int64_t end = SaturatingMultiply(SaturatingAdd(stored.offset, stored.extent), ElementBytes(type->dtype));
-  if (static_cast<uint64_t>(end) > stored.storage.size()) {
-    return BadModel("a tensor of {} reaches past the {} bytes of {}", stored.type, stored.storage.size(), Quote(name));
-  }
-  return stored;
-}
-
 Error Weights::Add(const std::vector<Box*>& tensors, std::string_view folder) {
   for (Box* box : tensors) {
-    PREHEAT_ASSIGN(Stored stored, Locate(box->items, folder));
+    Stored stored;
+    PREHEAT_ASSIGN(static_cast<StoredTensor&>(stored), StoredTensor::FromPickle(box->items, archive_, folder, m_.heap));
+    if (box->items.size() == 7) stored.scheme = box->items[4];
     if (!m_.Step()) return m_.b.TakeError();
-    std::vector<int64_t> place = {static_cast<int64_t>(reinterpret_cast<intptr_t>(stored.storage.data())),
-                                  stored.offset, static_cast<int64_t>(stored.type.dtype)};
-    place.insert(place.end(), stored.type.sizes, stored.type.sizes + stored.type.rank);
-    place.insert(place.end(), stored.strides.begin(), stored.strides.end());
+    std::vector<int64_t> place = stored.Place();
     // Empty tensors share nothing, and quantized ones may differ in their scales.
-    if (stored.extent == 0 || stored.quantized) place.push_back(-1 - static_cast<int64_t>(box->serial));
+    if (stored.bytes.empty() || stored.quantized) place.push_back(-1 - static_cast<int64_t>(box->serial));
     Stored*& known = by_place_[place];
     if (known == nullptr) known = &stored_.emplace_back(std::move(stored));
     known->boxes.push_back(box);
@@ -184,24 +100,6 @@ void Weights::Name(const Item& item, const std::string& path, const std::set<con
   Walk(item, path, true, 0);
 }
 
-// Returns a stored tensor as a constant. A dense one is read in place in its own dim order, and any other is lazily
-// copied out of its storage.
-Value* Weights::Constant(const Stored& stored, std::string_view name) {
-  Graph& graph = m_.b.graph();
-  const int64_t element = ElementBytes(stored.type.dtype);
-  const Bytes bytes = stored.storage.subspan(stored.offset * element, stored.extent * element);
-  TensorType type = stored.type;
-  if (stored.extent == 0) return graph.AddSlot(type, bytes, name);
-  if (!type.HasLayout(stored.strides.data())) type.SetDimOrderFromStrides(stored.strides.data());
-  if (type.HasLayout(stored.strides.data())) return graph.AddSlot(type, bytes, name);
-
-  Value* whole = graph.AddSlot(TensorType::Of(type.dtype, {&stored.extent, 1}), bytes, name);
-  Value* view =
-      m_.b.Add(kAsStrided, {whole}, AsStridedAttributes{IntList::Of(type.shape()), IntList::Of(stored.strides), 0});
-  Value* copy = m_.ok() ? m_.b.Add(kCopy, {graph.Fold(*view->producer)}) : view;
-  return m_.ok() ? graph.Fold(*copy->producer) : copy;
-}
-
 Expected<Quantization> Weights::QuantizationOf(const Stored& stored, const std::vector<std::string>& names) {
   const Items& scheme = TupleItems(stored.scheme);
   const bool per_tensor = scheme.size() == 3 && scheme[1].Is(Kind::kReal) && scheme[2].Is(Kind::kInt);
@@ -222,13 +120,8 @@ Expected<Quantization> Weights::QuantizationOf(const Stored& stored, const std::
 }
 
 Expected<Holders> Weights::Bind() {
-  struct Range {
-    const std::byte* begin;
-    const std::byte* end;
-    const Box* storage;
-    const std::vector<std::string>* names;
-  };
-  std::vector<Range> ranges;
+  std::vector<Bytes> ranges;
+  std::vector<std::pair<const Box*, const std::vector<std::string>*>> owners;  // The storage and names of each range.
   for (const Stored& stored : stored_) {
     const std::vector<std::string>& names = stored.names.empty() ? stored.other_names : stored.names;
     if (!stored.poison.empty()) {
@@ -236,7 +129,7 @@ Expected<Holders> Weights::Bind() {
           m_.heap.StoreText(Format("{}: {}", Describe(Item::Boxed(Kind::kTensor, stored.boxes[0])), stored.poison));
       continue;
     }
-    Value* value = Constant(stored, names.empty() ? "" : names[0]);
+    Value* value = stored.Constant(m_.b, names.empty() ? "" : names[0]);
     if (!m_.Step()) return m_.b.TakeError();
     if (!names.empty()) value = NameWeight(m_.b.graph(), sources_, names, value);
     std::optional<Quantization> quantization;
@@ -250,19 +143,13 @@ Expected<Holders> Weights::Bind() {
       if (storage->path == nullptr) storage->path = box->path;
     }
     if (stored.holders > 1) holders_.several.insert(storage);
-    if (stored.extent < stored.type.ElementCount()) holders_.overlapping.insert(storage);
-    const std::byte* begin = stored.storage.data() + stored.offset * ElementBytes(stored.type.dtype);
-    if (stored.extent > 0)
-      ranges.push_back({begin, begin + stored.extent * ElementBytes(stored.type.dtype), storage, &names});
+    if (stored.RepeatsElements()) holders_.overlapping.insert(storage);
+    ranges.push_back(stored.bytes);
+    owners.emplace_back(storage, &names);
   }
-  std::sort(ranges.begin(), ranges.end(),
-            [](const Range& x, const Range& y) { return std::less<>()(x.begin, y.begin); });
-  for (size_t i = 1, longest = 0; i < ranges.size(); ++i) {
-    if (std::less<>()(ranges[i].begin, ranges[longest].end)) {
-      holders_.overlapping.insert({ranges[i].storage, ranges[longest].storage});
-      PREHEAT_TRY(CheckReplacedAlike(sources_, *ranges[i].names, *ranges[longest].names));
-    }
-    if (std::less<>()(ranges[longest].end, ranges[i].end)) longest = i;
+  for (const auto& [first, second] : FindOverlaps(ranges)) {
+    holders_.overlapping.insert({owners[first].first, owners[second].first});
+    PREHEAT_TRY(CheckReplacedAlike(sources_, *owners[first].second, *owners[second].second));
   }
   PREHEAT_TRY(m_.b.TakeError());
   return std::move(holders_);

@@ -5,7 +5,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "prepare/import/eager/archive.h"
+#include "prepare/import/eager/stored_tensor.h"
 #include "prepare/import/import.h"
 #include "prepare/import/ptl/eager.h"
 
@@ -33,27 +33,17 @@ class Weights {
   Expected<Holders> Bind();
 
  private:
-  // The location and layout of a tensor's elements. Two tensors that agree in all of it are one weight.
-  struct Stored {
-    Bytes storage;
-    TensorType type;
-    std::optional<QuantizedType> quantized;
-    int64_t offset = 0;
-    int64_t extent = 0;  // The number of elements from the offset to just past the last one.
-    std::vector<int64_t> strides;
+  struct Stored : StoredTensor {
     Item scheme;  // The tuple that tells how it is quantized.
     std::vector<std::string> names;
     // Paths through lists, which are used only if no attribute names the tensor.
     std::vector<std::string> other_names;
     std::vector<Box*> boxes;
     int holders = 0;
-    std::string poison;
   };
 
-  Expected<Stored> Locate(const Items& arguments, std::string_view folder) const;
   void Walk(const Item& item, const std::string& path, bool is_attribute, int depth);
   void WalkPacked(const Item& item, const std::string& owner, std::map<std::string, int>& counts, int depth);
-  Value* Constant(const Stored& stored, std::string_view name);
   Expected<Quantization> QuantizationOf(const Stored& stored, const std::vector<std::string>& names);
 
   Machine& m_;

@@ -74,6 +74,7 @@ Datum InvokeShared(CompositeCall& call, const Shared& shared) {
   const std::string name = shared.FullName(call.signature());
   const Operator* op = FindOperator(name);
   if (op == nullptr) return call.Fail(Unsupported("there is no lowering of {}", name));
+  call.b.graph().lowerings.insert(op->name);
   const size_t count = call.signature().result_count;
   std::vector<TensorType> declared;
   for (size_t i = 0; i < (shared.dtype_rule == DTypeRule::kSameAndIndex ? 2 : count); ++i) {
