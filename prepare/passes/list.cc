@@ -15,6 +15,7 @@
 #include "prepare/passes/recognize_norms.h"
 #include "prepare/passes/recognize_quantization.h"
 #include "prepare/passes/remove_dead_code.h"
+#include "prepare/passes/simplify_updates.h"
 #include "prepare/passes/simplify_views.h"
 #include "prepare/passes/use_signed_bytes.h"
 
@@ -27,6 +28,7 @@ constexpr Pass kFirstPasses[] = {
     {"fuse_quantization", WithoutContext<FuseQuantization>},
     {"normalize_constant_layout", WithoutContext<NormalizeConstantLayout>},
     {"simplify_views", WithoutContext<SimplifyViews>},
+    {"simplify_updates", WithoutContext<SimplifyUpdates>},
     {"fold_constants", WithoutContext<FoldConstants>},
     {"merge_common_subexpressions", WithoutContext<MergeCommonSubexpressions>},
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/common/axis_spans.h"
+#include "kernels/common/partial_walk.h"
 #include "kernels/cpu/axis/panels.h"
 
 namespace preheat {
@@ -21,9 +22,11 @@ void ForEachGroup(const Call& call, const StridedWalk& walk, int64_t width, int6
 class Lines {
  public:
   Lines(int64_t axis, const Tensor& a, const Tensor& b, const Tensor& c = kAbsent, const Tensor& d = kAbsent)
-      : axis_(axis), tensors_{&a, &b, &c, &d}, starts_(WalkSpanStarts(axis, tensors_)) {}
+      : axis_(axis), tensors_{&a, &b, &c, &d}, starts_(WalkSpanStarts(axis, tensors_)) {
+    if (stride(0) == 1) starts_ = WithLongRuns(starts_, 4);
+  }
 
-  // Walks the first element of each line, in the memory order of the first tensor.
+  // Walks the first element of each line.
   const StridedWalk& starts() const { return starts_; }
   int64_t stride(int tensor) const { return tensors_[tensor]->strides[axis_]; }
 

@@ -4,7 +4,7 @@
 
 #include "kernels/common/partial_walk.h"
 #include "kernels/cpu/axis/lines.h"
-#include "kernels/cpu/axis/panel_loops.h"
+#include "kernels/cpu/axis/norm_loops.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/simd/dispatch.h"
 #include "kernels/portable/normalize.h"
@@ -171,7 +171,7 @@ class PanelNorm {
     }
 
     PanelBuffer buffer_;
-    const PanelLoops& loops_ = HostLoops<PanelLoops>();
+    const NormLoops& loops_ = HostLoops<NormLoops>();
     const PanelNorm& norm_;
     const StridedWalk& lines_;
     const int64_t* starts_;
@@ -202,11 +202,8 @@ class PanelNorm {
 
 bool NormalizeInPanels(const Call& call, const StridedWalk& rows, const StridedWalk& row, MeasureRow measure,
                        const void* context) {
-  constexpr int64_t kShortRow = 24;
   const int group_axis = GroupAxisOf(row);
-  const bool is_short = row.element_count() <= kShortRow && rows.run_length() >= kMaxLanes;
-  const bool is_strided = row.run_stride(operand::kInput) != 1 && (group_axis >= 0 || rows.run_length() > 1);
-  if (!is_short && !is_strided) return false;
+  if (row.run_stride(operand::kInput) == 1 || (group_axis < 0 && rows.run_length() == 1)) return false;
   const PanelNorm norm(call, rows, row, group_axis);
   if (norm.is_possible()) norm.Run(measure, context);
   return norm.is_possible();

@@ -1,4 +1,4 @@
-// Norms whose rows are short, or run across memory: instance norm and group norm of a channels-last image, and layer
+// Norms whose rows run across memory: instance norm and group norm of a channels-last image, and layer
 // norm over the channels of a channels-first one.
 #pragma once
 

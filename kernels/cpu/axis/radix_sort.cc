@@ -67,10 +67,10 @@ class Sorting {
   // The spans are those of the input, the values and the indices.
   void Sort(const AxisSpan* spans, std::byte* scratch) const {
     auto* entries = reinterpret_cast<Entry*>(scratch);
-    if (length_ <= loops_.most_ranked) {
-      Rank(spans[0], entries);
-    } else if (count_ <= length_ / 16) {
+    if (count_ <= length_ / 16 && length_ > loops_.most_ranked / 2) {
       KeepFirst(spans[0], entries);
+    } else if (length_ <= loops_.most_ranked) {
+      Rank(spans[0], entries);
     } else {
       InRuns(length_, [&](int64_t first, int64_t count) {
         int32_t keys[kRunCapacity];

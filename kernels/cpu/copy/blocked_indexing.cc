@@ -88,15 +88,16 @@ class RowWalk {
 // reflection do. Each segment is then a strided copy. It does nothing, and gives false, for any other list.
 bool GatherSegments(const Call& call, int64_t axis) {
   constexpr int64_t kMaxSegments = 8;
-  constexpr int64_t kMinMeanLength = 4;
+  constexpr int64_t kMinMeanElements = 256;
   const int64_t* indices = call.input(1).as<int64_t>();
   const int64_t count = call.input(1).sizes[0];
   const int64_t stride = call.input(0).strides[axis];
   const auto step_at = [&](int64_t i) { return i + 1 < count ? indices[i + 1] - indices[i] : 0; };
   int64_t starts[kMaxSegments + 1] = {};
   int64_t segments = 0;
+  const int64_t most = std::min(kMaxSegments, call.output().ElementCount() / kMinMeanElements);
   for (int64_t end = 0; end < count; starts[++segments] = end) {
-    if (segments == std::min(kMaxSegments, count / kMinMeanLength)) return false;
+    if (segments == most) return false;
     const int64_t step = step_at(end++);
     while (end < count && indices[end] - indices[end - 1] == step) ++end;
   }

@@ -1,4 +1,4 @@
-// The inner loops of copies, gathers and scatters.
+// The inner loops of copies, gathers and scatters. A gather may read kOverreadBytes past a row.
 #pragma once
 
 #include <cstddef>

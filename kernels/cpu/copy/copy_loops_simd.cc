@@ -1,6 +1,7 @@
 #include "kernels/cpu/copy/copy_loops.h"
 #include "kernels/cpu/simd/lanes.h"
 #include "kernels/cpu/simd/native.h"
+#include "kernels/cpu/simd/unroll.h"
 
 namespace preheat {
 namespace {
@@ -62,15 +63,22 @@ void Reverse(const std::byte* from, int64_t /*plane_bytes*/, std::byte* to, int6
 }
 
 // Calls move(from, to) for each row. The product is of 32-bit numbers, which Arm multiplies three times as fast.
-template <bool kScatters, typename Move>
+template <bool kScatters, bool kUnrolls = false, typename Move>
 [[gnu::always_inline]] inline void ForEachRow(const IndexedRows& all, const Move& move) {
-  const IndexedRows rows = all;
+  IndexedRows rows = all;
   const auto index_bytes = static_cast<int32_t>(rows.index_bytes);
-  for (int64_t i = 0; i < rows.count; ++i) {
-    const int64_t shift = int64_t{static_cast<int32_t>(rows.indices[i * rows.index_step])} * index_bytes;
-    move(rows.from + i * rows.from_step + (kScatters ? 0 : shift),
-         rows.to + i * rows.to_step + (kScatters ? shift : 0));
+  const auto next = [&] {
+    const int64_t shift = int64_t{static_cast<int32_t>(*rows.indices)} * index_bytes;
+    move(rows.from + (kScatters ? 0 : shift), rows.to + (kScatters ? shift : 0));
+    rows.from += rows.from_step;
+    rows.to += rows.to_step;
+    rows.indices += rows.index_step;
+  };
+  for (; kUnrolls && rows.count >= 4; rows.count -= 4) {
+    PREHEAT_UNROLL
+    for (int i = 0; i < 4; ++i) next();
   }
+  for (; rows.count > 0; --rows.count) next();
 }
 
 constexpr int64_t kVectorBytes = sizeof(Native::Vector);
@@ -85,19 +93,32 @@ template <int64_t kBytes>
 }
 
 template <bool kScatters, int64_t kBytes>
-void MoveElements(const IndexedRows& rows) {
-  ForEachRow<kScatters>(rows, [](const std::byte* from, std::byte* to) { MoveChunk<kBytes>(from, to); });
+[[gnu::flatten, gnu::noinline]] void MoveElements(const IndexedRows& rows) {
+  ForEachRow<kScatters, true>(rows, [](const std::byte* from, std::byte* to) { MoveChunk<kBytes>(from, to); });
 }
 
 // The last chunk of a row may overlap the one before it.
 template <bool kScatters, int64_t kBytes>
-void MoveInChunks(const IndexedRows& rows) {
+[[gnu::flatten, gnu::noinline]] void MoveInChunks(const IndexedRows& rows) {
   const int64_t last = rows.bytes - kBytes;
   ForEachRow<kScatters>(rows, [last](const std::byte* from, std::byte* to) {
     MoveChunk<kBytes>(from, to);
     for (int64_t i = kBytes; kBytes >= 16 && i < last; i += kBytes) MoveChunk<kBytes>(from + i, to + i);
     MoveChunk<kBytes>(from + last, to + last);
   });
+}
+
+// Moves each row as one wider element, whose excess the next row overwrites. That leaves the last row.
+template <int64_t kBytes>
+void GatherWidened(const IndexedRows& all) {
+  IndexedRows rows = all;
+  --rows.count;
+  MoveElements<false, kBytes>(rows);
+  rows.from += rows.count * rows.from_step;
+  rows.to += rows.count * rows.to_step;
+  rows.indices += rows.count * rows.index_step;
+  rows.count = 1;
+  MoveInChunks<false, kBytes / 2>(rows);
 }
 
 template <bool kScatters>
@@ -108,6 +129,10 @@ void MoveRows(const IndexedRows& rows) {
       __builtin_memmove(to, from, static_cast<size_t>(bytes));
     });
   }
+  if (!kScatters && rows.to_step == bytes && rows.count > 1) {  // These are the pixels of RGB images.
+    if (bytes == 3) return GatherWidened<4>(rows);
+    if (bytes == 12) return GatherWidened<16>(rows);
+  }
   if (bytes >= kVectorBytes) return MoveInChunks<kScatters, kVectorBytes>(rows);
   if (bytes >= 16) return MoveInChunks<kScatters, 16>(rows);
   if (bytes >= 8) return bytes == 8 ? MoveElements<kScatters, 8>(rows) : MoveInChunks<kScatters, 8>(rows);
@@ -116,10 +141,10 @@ void MoveRows(const IndexedRows& rows) {
   if (bytes == 1) MoveElements<kScatters, 1>(rows);
 }
 
-void ScatterAdd(const IndexedRows& rows) {
+[[gnu::flatten]] void ScatterAdd(const IndexedRows& rows) {
   const int64_t length = rows.bytes / int64_t{sizeof(float)};
   if (length == 1) {
-    return ForEachRow<true>(rows, [](const std::byte* from, std::byte* to) {
+    return ForEachRow<true, true>(rows, [](const std::byte* from, std::byte* to) {
       *reinterpret_cast<float*>(to) += *reinterpret_cast<const float*>(from);
     });
   }

@@ -22,6 +22,8 @@ class GridCopy {
     shuffle_ != nullptr ? shuffle_(from, plane_bytes_, to, pixels_) : CopyOtherwise(from, to);
   }
 
+  bool is_shuffle() const { return shuffle_ != nullptr; }
+
  private:
   void CopyOtherwise(const std::byte* from, std::byte* to) const;
 

@@ -1,10 +1,13 @@
 #include "kernels/cpu/elementwise/blocked_copy.h"
 
+#include <cstdlib>
+
 #include "kernels/common/local_tensor.h"
 #include "kernels/common/partial_walk.h"
 #include "kernels/common/shape_rules.h"
 #include "kernels/cpu/elementwise/blocks.h"
 #include "kernels/cpu/elementwise/float_runs.h"
+#include "kernels/cpu/simd/dispatch.h"
 #include "kernels/portable/block_copies.h"
 #include "kernels/portable/complex.h"
 #include "kernels/portable/concat.h"
@@ -17,6 +20,35 @@ namespace {
 
 constexpr int64_t kBlockCapacity = 4096;
 
+// Copies by a table of where each element of a short stretch of the result comes from. That is quicker than a call for
+// each of many tiny grids. It does nothing, and gives false, unless such a stretch is dense.
+bool CopyByTable(const Call& call, const StridedWalk& walk, const Tensor& from, const Tensor& to) {
+  constexpr int64_t kCapacity = 512;
+  constexpr int64_t kMinLength = 8;
+  const int64_t bytes = ElementBytes(to.dtype);
+  int64_t table[kCapacity];
+  table[0] = 0;
+  int64_t length = 1;
+  int axes = 0;
+  for (; axes < walk.rank() && walk.stride(axes, 0) == length && walk.size(axes) <= kCapacity / length; ++axes) {
+    for (int64_t i = length; i < length * walk.size(axes); ++i) table[i] = table[i - length] + walk.stride(axes, 1);
+    length *= walk.size(axes);
+  }
+  int64_t reach = 0;
+  for (int axis = 0; axis < walk.rank(); ++axis) reach += std::abs(walk.stride(axis, 1)) * (walk.size(axis) - 1);
+  if (length < kMinLength || reach > INT32_MAX / bytes) return false;
+  const StridedWalk stretches = WalkWithout(walk, 2, (1U << axes) - 1);
+  const int64_t together = stretches.run_stride(0) == length ? std::min(kCapacity / length, stretches.run_length()) : 1;
+  for (int64_t i = length; i < length * together; ++i) table[i] = table[i - length] + stretches.run_stride(1);
+  ForEachRange(call, stretches.element_count(), length, [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+    stretches.ForEachRun(begin, end, together, [&](const int64_t* offsets, int64_t count) {
+      HostLoops<CopyLoops>().gather(
+          {from.at(offsets[1]), 0, to.at(offsets[0]), bytes, table, 1, bytes, count * length, bytes});
+    });
+  });
+  return true;
+}
+
 // Copies many grids of one shape, as in a pixel shuffle or a channel shuffle. Their columns are the walk's first axis.
 void CopySmallGrids(const Call& call, const StridedWalk& walk, int row_axis, const Tensor& from, const Tensor& to) {
   const int64_t bytes = ElementBytes(to.dtype);
@@ -24,6 +56,9 @@ void CopySmallGrids(const Call& call, const StridedWalk& walk, int row_axis, con
     return Grid{nullptr, walk.stride(row_axis, tensor), walk.run_stride(tensor)};
   };
   const GridCopy copy(strides(1), strides(0), walk.size(row_axis), walk.run_length(), bytes);
+  constexpr int64_t kTinyGrid = 64;
+  const bool is_tiny = walk.size(row_axis) * walk.run_length() < kTinyGrid && walk.run_stride(1) != 1;
+  if (is_tiny && !copy.is_shuffle() && CopyByTable(call, walk, from, to)) return;
   const StridedWalk grids = WalkWithout(walk, 2, 1U | 1U << row_axis);
   const int64_t from_step = grids.run_stride(1) * bytes;
   const int64_t to_step = grids.run_stride(0) * bytes;

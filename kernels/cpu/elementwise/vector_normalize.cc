@@ -2,9 +2,11 @@
 
 #include "kernels/common/axis_walks.h"
 #include "kernels/common/tasks.h"
+#include "kernels/cpu/axis/norm_loops.h"
 #include "kernels/cpu/axis/normalize_in_panels.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/elementwise/moments.h"
+#include "kernels/cpu/simd/dispatch.h"
 #include "kernels/portable/normalize.h"
 
 namespace preheat {
@@ -60,7 +62,49 @@ class Normalizing {
     });
   }
 
+  // Whether the rows are short, and all have the same scale and bias.
+  bool SuitsShortRows(const StridedWalk& rows) const {
+    bool suits = row_.rank() == 1 && row_length() <= kShortRow && rows.run_length() > 1;
+    for (int axis = 0; axis < rows.rank(); ++axis) {
+      suits = suits && rows.stride(axis, kScale) == 0 && rows.stride(axis, kBias) == 0;
+    }
+    return suits;
+  }
+
+  void NormalizeShortRows(const StridedWalk& rows, int64_t begin, int64_t end) const {
+    const int64_t length = row_length();
+    RunBuffer parameters[2];
+    const auto parameter = [&](Operand operand, float neutral) -> const float* {
+      float* buffer = parameters[operand - kScale].values;
+      const Tensor& given = call_.input(operand - 1);
+      if (given.present()) return FetchRun(given, 0, row_.run_stride(operand), length, buffer);
+      std::fill_n(buffer, length, neutral);
+      return buffer;
+    };
+    const RowNorm norm{normalize_.rms != 0, static_cast<float>(normalize_.epsilon), parameter(kScale, kNoScale),
+                       parameter(kBias, kNoBias)};
+    const auto normalize = HostLoops<NormLoops>().normalize_rows;
+    rows.ForEachRun(begin, end, RowNorm::kMaxRows, [&](const int64_t* offsets, int64_t count) {
+      PanelBuffer on_stack;
+      const Panel buffer{on_stack.values, length};
+      const Patch x(call_.input(0), offsets[kInput], rows.run_stride(kInput), row_.run_stride(kInput));
+      const Patch result(call_.output(), offsets[kResult], rows.run_stride(kResult), row_.run_stride(kResult));
+      if (normalize(norm, FetchPanel(x, count, length, buffer), count, length,
+                    result.is_panel() ? result.panel() : buffer)) {
+        if (!result.is_panel()) StorePanel(buffer, count, length, result);
+        return;
+      }
+      Runs runs;
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t starts[kOperandCount] = {offsets[kResult] + i * result.row_stride,
+                                               offsets[kInput] + i * x.row_stride};
+        Apply(Measure(starts, runs), starts, runs);
+      }
+    });
+  }
+
  private:
+  static constexpr int64_t kShortRow = PanelBuffer::kCapacity / RowNorm::kMaxRows;
   static constexpr float kNoScale = 1;
   static constexpr float kNoBias = -0.0F;
 
@@ -76,7 +120,7 @@ class Normalizing {
   double per_element_;
 };
 
-// Short rows are measured several at a time, so that their divisions and roots overlap. That is not worth
+// Rows are measured several at a time, so that their divisions and roots overlap. That is not worth
 // converting any but the shortest rows of halves twice.
 Status RunNormalize(const Call& call) {
   constexpr int64_t kMaxRows = 8;
@@ -89,7 +133,9 @@ Status RunNormalize(const Call& call) {
     return static_cast<const Normalizing*>(context)->Measure(starts, runs);
   };
   if (NormalizeInPanels(call, rows, job.row(), measure_exactly, &job)) return Ok();
+  const bool are_short = job.SuitsShortRows(rows);
   ForEachRange(call, rows.element_count(), job.row_length(), [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+    if (are_short) return job.NormalizeShortRows(rows, begin, end);
     Runs runs;
     rows.ForEachRun(begin, end, together, [&](const int64_t* offsets, int64_t count) {
       int64_t starts[kMaxRows][kOperandCount];

@@ -1,7 +1,7 @@
 #include "kernels/cpu/elementwise/vector_softmax.h"
 
 #include "kernels/cpu/axis/lines.h"
-#include "kernels/cpu/axis/panel_loops.h"
+#include "kernels/cpu/axis/norm_loops.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/cpu/simd/dispatch.h"
@@ -39,7 +39,7 @@ Status RunSoftmax(const Call& call) {
       const Panel panel{buffer, RoundUp(count, kMaxLanes)};
       if (count < panel.stride) std::fill_n(buffer, length * panel.stride, 0);
       LoadPanel(lines.PatchOf(0, offsets), length, count, panel);
-      HostLoops<PanelLoops>().softmax(logarithm, zero_if_masked, panel, length, panel.stride);
+      HostLoops<NormLoops>().softmax(logarithm, zero_if_masked, panel, length, panel.stride);
       return StorePanel(panel, length, count, lines.PatchOf(1, offsets));
     }
     float* to = TargetOfRun(result, offsets[1], lines.stride(1), buffer);

@@ -21,7 +21,8 @@ struct SampledPlaces {
   int64_t channels;
   int64_t channel_stride;  // It must be 1, except for the nearest pixel.
 
-  const float* coordinates;  // A row of kCapacity for each axis.
+  const float* coordinates;  // A row for each axis, which is padded to kMaxLanes.
+  int64_t coordinate_stride;
   int64_t count;
   float* out;  // Each place's channels are adjacent.
   int64_t out_stride;

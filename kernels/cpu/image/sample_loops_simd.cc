@@ -14,6 +14,8 @@ using Math = VectorMath<Native>;
 constexpr int64_t kLanes = Native::kLanes;
 constexpr int64_t kCapacity = SampledPlaces::kCapacity;
 
+constexpr int kMaxTaps = 16;
+
 // An offset in the padding is negative, and stays so when those of the other axes are added.
 constexpr int32_t kOutside = -SampledPlaces::kMaxExtent;
 
@@ -49,7 +51,7 @@ template <int kTaps>
   const auto size = static_cast<float>(places.sizes[axis]);
   const int32_t stride = places.strides[axis];
   const bool volume = places.rank == 3;
-  const float* coordinates = places.coordinates + axis * kCapacity;
+  const float* coordinates = places.coordinates + axis * places.coordinate_stride;
   const float half_span = (sample.align_corners != 0 ? size - 1 : size) / 2;
   const float inset = sample.align_corners != 0 ? 0 : 0.5F;
   for (int64_t i = 0, count = places.count; i < count; i += kLanes) {
@@ -84,44 +86,61 @@ void Combine(const Tap& a, const Tap& b, int64_t count, bool skips_padding, Tap&
 constexpr int64_t kChannelsAtOnce = 128;
 constexpr float kZeros[kChannelsAtOnce] = {};
 
-// Blends some channels, from `first` on. A kTaps of 0 stands for any number of taps.
-template <typename Isa, int kTaps>
+// Blends some channels, from `first` on. A kTaps of 0 stands for any number of taps. With kFew, one vector holds all
+// the channels.
+template <bool kFew, int kTaps, bool kPads = true>
 [[gnu::noinline]] void Blend(const SampledPlaces& all, const Tap* taps, int tap_count, int64_t first,
                              int64_t channels) {
+  using Isa = std::conditional_t<kFew, Baseline, Native>;
   const float* image = all.image + first;
   const int64_t count = all.count;
   const int64_t out_stride = all.out_stride;
+  const int total = kTaps != 0 ? kTaps : tap_count;
   float* out = all.out + first;
   // A store may run into later places if they are adjacent.
   const int64_t step = out_stride == channels ? channels : 0;
   int64_t room = (count - 1) * step + channels;
   for (int64_t place = 0; place < count; ++place, out += out_stride, room -= step) {
-    const auto source = [&](int t) { return taps[t].offsets[place] < 0 ? kZeros : image + taps[t].offsets[place]; };
-    const float* sources[kTaps != 0 ? kTaps : 16];
-    typename Isa::Vector weights[kTaps != 0 ? kTaps : 16];
-    const int total = kTaps != 0 ? kTaps : tap_count;
-#pragma GCC unroll 4
-    for (int t = 0; t < total; ++t) {
-      sources[t] = source(t);
+    const float* sources[kTaps != 0 ? kTaps : kMaxTaps];
+    typename Isa::Vector weights[kTaps != 0 ? kTaps : kMaxTaps];
+    const auto note = [&](int t) {
+      const int32_t offset = taps[t].offsets[place];
+      sources[t] = kPads && offset < 0 ? kZeros : image + offset;
       weights[t] = Isa::Splat(taps[t].weights[place]);
-    }
-    int64_t channel = 0;
-    do {
+    };
+    note(0);
+#pragma GCC unroll 3
+    for (int t = 1; t < total; ++t) note(t);
+    for (int64_t channel = 0; kFew ? channel == 0 : channel < channels; channel += Isa::kLanes) {
       auto sum = Isa::Load(sources[0] + channel) * weights[0];
-#pragma GCC unroll 4
+#pragma GCC unroll 3
       for (int t = 1; t < total; ++t) sum = Isa::MultiplyAdd(Isa::Load(sources[t] + channel), weights[t], sum);
       StoreWithin<Isa>(out + channel, sum, channels - channel, room - channel);
-      channel += Isa::kLanes;
-    } while (channel < channels);
+    }
   }
+}
+
+// Whether any of four taps may lie in the padding. The first and the last are at opposite corners.
+bool ReachesPadding(const Tap* taps, int64_t count) {
+  Ints signs = {};
+  for (int64_t i = 0; i < count; i += kLanes) {
+    signs |= LoadVector<Ints>(taps[0].offsets + i) | LoadVector<Ints>(taps[3].offsets + i);
+  }
+  return Native::Sum(signs < 0 ? Math::Of(1) : V{}) != 0;
 }
 
 void PickFromPlanes(const SampledPlaces& all, const Tap& tap) {
   const SampledPlaces places = all;
-  for (int64_t channel = 0; channel < places.channels; ++channel) {
-    const float* plane = places.image + channel * places.channel_stride;
-    for (int64_t place = 0; place < places.count; ++place) {
-      places.out[place * places.out_stride + channel] = *(tap.offsets[place] < 0 ? kZeros : plane + tap.offsets[place]);
+  for (int64_t place = 0; place < places.count; ++place) {
+    const bool is_inside = tap.offsets[place] >= 0;
+    const float* pixel = is_inside ? places.image + tap.offsets[place] : kZeros;
+    const int64_t stride = is_inside ? places.channel_stride : 0;
+    float* out = places.out + place * places.out_stride;
+    if (places.channels == 3) {
+      PREHEAT_UNROLL
+      for (int64_t channel = 0; channel < 3; ++channel) out[channel] = pixel[channel * stride];
+    } else {
+      for (int64_t channel = 0; channel < places.channels; ++channel) out[channel] = pixel[channel * stride];
     }
   }
 }
@@ -130,7 +149,7 @@ void Sample(const SampledPlaces& places) {
   const GridInterpolation mode = places.sample.interpolation;
   const int each = mode == GridInterpolation::kNearest ? 1 : mode == GridInterpolation::kLinear ? 2 : 4;
   const auto find = each == 1 ? FindTaps<1> : each == 2 ? FindTaps<2> : FindTaps<4>;
-  Tap taps[16];
+  Tap taps[kMaxTaps];
   int count = each;
   find(places, 0, taps);
   for (int64_t axis = 1; axis < places.rank; ++axis, count *= each) {
@@ -144,8 +163,10 @@ void Sample(const SampledPlaces& places) {
   for (int64_t first = 0; first < places.channels; first += kChannelsAtOnce) {
     const int64_t channels = Least(kChannelsAtOnce, places.channels - first);
     const bool are_few = channels <= Baseline::kLanes;
-    const auto blend = count == 4 ? (are_few ? Blend<Baseline, 4> : Blend<Native, 4>)
-                                  : (are_few ? Blend<Baseline, 0> : Blend<Native, 0>);
+    auto blend = are_few ? Blend<true, 0> : Blend<false, 0>;
+    if (count == 4 && each == 2) {
+      blend = !are_few ? Blend<false, 4> : ReachesPadding(taps, places.count) ? Blend<true, 4> : Blend<true, 4, false>;
+    }
     blend(places, taps, count, first, channels);
   }
 }

@@ -3,6 +3,7 @@
 #include "kernels/cpu/axis/lines.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/image/sample_loops.h"
+#include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/cpu/simd/dispatch.h"
 
 namespace preheat {
@@ -43,20 +44,26 @@ Status RunGridSample(const Call& call) {
   std::fill(images.own_sizes + 1, images.own_sizes + images.rank, 1);
   const Tensor pixels = RowsOf(result);
   const Tensor points = RowsOf(grid);
-  const StridedWalk walk({&pixels, &points, &images}, StridedWalk::Order::kRowMajor);
-  const int64_t width = walk.run_stride(2) == 0 ? SampledPlaces::kCapacity : 1;
+  const StridedWalk in_order({&pixels, &points, &images}, StridedWalk::Order::kRowMajor);
+  const StridedWalk reordered = WithLongRuns(in_order, 3);
+  const StridedWalk& walk = reordered.run_stride(2) == 0 ? reordered : in_order;
+  constexpr int64_t kWidth = 4 * SampledPlaces::kCapacity;
+  const int64_t width = walk.run_stride(2) == 0 ? kWidth : 1;
   ForEachGroup(call, walk, width, image.channels + 4, [&](const int64_t* offsets, int64_t count, std::byte*) {
-    alignas(kAlignment) float coordinates[kMaxSpatialRank * SampledPlaces::kCapacity];
-    if (count < SampledPlaces::kCapacity) std::fill_n(coordinates, image.rank * SampledPlaces::kCapacity, 0);
-    LoadPanel({grid, offsets[1], grid.stride(-1), walk.run_stride(1)}, image.rank, count,
-              {coordinates, SampledPlaces::kCapacity});
+    alignas(kAlignment) float coordinates[kMaxSpatialRank * kWidth];
     SampledPlaces places = image;
     places.image = x.as<float>() + offsets[2];
-    places.coordinates = coordinates;
-    places.count = count;
-    places.out = result.as<float>() + offsets[0];
+    places.coordinate_stride = RoundUp(count, kMaxLanes);
     places.out_stride = walk.run_stride(0);
-    HostLoops<SampleLoops>().sample(places);
+    if (count < places.coordinate_stride) std::fill_n(coordinates, image.rank * places.coordinate_stride, 0);
+    LoadPanel({grid, offsets[1], grid.stride(-1), walk.run_stride(1)}, image.rank, count,
+              {coordinates, places.coordinate_stride});
+    for (int64_t first = 0; first < count; first += SampledPlaces::kCapacity) {
+      places.coordinates = coordinates + first;
+      places.count = std::min(SampledPlaces::kCapacity, count - first);
+      places.out = result.as<float>() + offsets[0] + first * places.out_stride;
+      HostLoops<SampleLoops>().sample(places);
+    }
   });
   return Ok();
 }

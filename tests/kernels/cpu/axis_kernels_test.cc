@@ -4,6 +4,7 @@
 #include "kernels/cpu/axis/vector_distance.h"
 #include "kernels/cpu/axis/vector_extremum.h"
 #include "kernels/cpu/fourier/vector_fourier.h"
+#include "kernels/portable/accumulate.h"
 #include "kernels/portable/distance.h"
 #include "kernels/portable/fourier.h"
 #include "kernels/portable/reduce.h"
@@ -67,6 +68,17 @@ TEST(AxisKernelsTest, TypedReduce) {
     Check(dice, kTypedReduce, {{kTypes[type], shape, numbers.Values()}}, reduce, 0);
     reduce.op = ReduceOp::kProduct;
     Check(dice, kTypedReduce, {HostTensor::Random(DType::kF32, shape, dice.engine, 0.99, 1.01)}, reduce, 1e-5);
+  });
+}
+
+TEST(AxisKernelsTest, RunningSumsOfF32AreThoseOfF64Rounded) {
+  ForSeeds(40, [](Dice& dice) {
+    const Shape shape = RandomShape(dice, dice.Between(1, 3));
+    const AccumulateAttributes sum{dice.Between(0, static_cast<int64_t>(shape.size()) - 1), 0};
+    const DType dtype = dice.OneIn(2) ? DType::kF32 : DType::kI64;
+    const HostTensor x = HostTensor::Random(dtype, shape, dice.engine, -100, 100);
+    const HostTensor exact = RunOne(kAccumulate, {{DType::kF64, shape, x.Values()}}, sum);
+    EXPECT_TRUE(Near(RunOne(kAccumulate, {x}, sum, {3, &dice.engine}), {dtype, shape, exact.Values()}));
   });
 }
 

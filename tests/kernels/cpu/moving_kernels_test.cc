@@ -1,4 +1,6 @@
 // The optimized kernels that move or sample elements, against the primitives that they replace.
+#include <array>
+
 #include "kernels/cpu/copy/blocked_indexing.h"
 #include "kernels/cpu/elementwise/blocked_copy.h"
 #include "kernels/cpu/image/vector_grid_sample.h"
@@ -31,6 +33,18 @@ TEST(MovingKernelsTest, InterleavesAndSplitsPlanes) {
         }
       }
     }
+  }
+}
+
+TEST(MovingKernelsTest, ShufflesPixelsWhoseChannelsAreLast) {
+  Dice dice(0);
+  for (const int64_t channels : {1, 3, 16, 40}) {
+    const HostTensor x = RandomOfAnySize(dice, {3, 50, channels, 2, 2});
+    TensorType shuffled = TensorType::Of(x);
+    std::copy_n(std::array<uint8_t, 5>{0, 3, 1, 4, 2}.begin(), 5, shuffled.dim_order);
+    const HostTensor y(shuffled);
+    CopyInBlocks({}, x, y);
+    EXPECT_TRUE(Near(y, x));
   }
 }
 
@@ -70,7 +84,7 @@ TEST(MovingKernelsTest, GatherOfEvenlySpacedSegments) {
     }
     indices.resize(std::min<size_t>(indices.size(), dice.Between(1, 200)));
     const HostTensor list(DType::kI64, {static_cast<int64_t>(indices.size())}, indices);
-    Check(dice, kBlockedGather, {RandomOfAnySize(dice, {dice.Between(1, 3), 141}), list}, Indexing{1, 0, 0}, 0);
+    Check(dice, kBlockedGather, {RandomOfAnySize(dice, {dice.Between(1, 100), 141}), list}, Indexing{1, 0, 0}, 0);
   });
 }
 

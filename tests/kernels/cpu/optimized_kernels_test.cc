@@ -177,6 +177,9 @@ TEST(StandInsTest, StatisticsSurviveLargeMeansAndLargeValues) {
   for (const auto& [low, high] : {std::pair{1e6, 1e6 + 2}, std::pair{-1e19, 1e19}}) {
     const HostTensor x = HostTensor::Random(DType::kF32, {20, 3000}, dice.engine, low, high);
     for (const int64_t rms : {0, 1}) Check(dice, kVectorNormalize, {x}, NormalizeAttributes{1, 1e-5, rms}, 1e-6);
+    const HostTensor short_rows = HostTensor::Random(DType::kF32, {40, 50}, dice.engine, low, high);
+    for (const int64_t rms : {0, 1})
+      Check(dice, kVectorNormalize, {short_rows}, NormalizeAttributes{1, 1e-5, rms}, 1e-6);
     for (const int64_t axes : {1, 2, 3})
       Check(dice, kVectorReduce, {x}, ReduceAttributes{ReduceOp::kVariance, axes, 0, 1}, 1e-6);
   }

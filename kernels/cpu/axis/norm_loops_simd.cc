@@ -1,4 +1,4 @@
-#include "kernels/cpu/axis/panel_loops.h"
+#include "kernels/cpu/axis/norm_loops.h"
 #include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/cpu/simd/lanes.h"
 #include "kernels/cpu/simd/native.h"
@@ -16,6 +16,63 @@ template <typename Body>
 [[gnu::always_inline]] inline void ForEachVector(const Body& body) {
   PREHEAT_UNROLL
   for (int v = 0; v < kVectors; ++v) body(v);
+}
+
+// Calls add(vector) for each vector of a row, with `filler` in the lanes past its end.
+template <typename Add>
+[[gnu::always_inline]] inline void ForEachVectorOfRow(const float* row, int64_t count, V filler, const Add& add) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) add(Native::Load(row + i));
+  if (i < count) add(Math::First(Native::Load(row + i), count & (kLanes - 1), filler));
+}
+
+// Each step is done for all rows before the next, so that none waits for the sums across a vector or for the roots.
+[[gnu::flatten]] bool NormalizeRows(const RowNorm& how, const Panel& from, int64_t rows, int64_t columns,
+                                    const Panel& to) {
+  const RowNorm norm = how;
+  const Panel x = from;
+  const float per_column = 1 / static_cast<float>(columns);
+  float centers[RowNorm::kMaxRows] = {};
+  float remainders[RowNorm::kMaxRows] = {};
+  float factors[RowNorm::kMaxRows] = {};
+  for (int64_t row = 0; row < rows && !norm.rms; ++row) {
+    V sum = {};
+    ForEachVectorOfRow(x.data + row * x.stride, columns, V{}, [&](V value) { sum += value; });
+    centers[row] = Native::Sum(sum) * per_column;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    const V center = Math::Of(centers[row]);
+    V sum = {};
+    V squares = {};
+    ForEachVectorOfRow(x.data + row * x.stride, columns, center, [&](V value) {
+      sum += value - center;
+      squares = Native::MultiplyAdd(value - center, value - center, squares);
+    });
+    if (!norm.rms) remainders[row] = Native::Sum(sum) * per_column;
+    factors[row] = Native::Sum(squares);
+  }
+  V faults = {};
+  for (int64_t row = 0; row < rows; row += kLanes) {
+    const V remainder = Native::Load(remainders + row);
+    const V variance =
+        Native::Max(V{}, Native::Load(factors + row) * per_column - remainder * remainder) + norm.epsilon;
+    const V known = Math::First(variance, rows - row, Math::Of(1));
+    faults += ((known >= 0x1p-100F) & (known < Math::kInfinity)) != 0 ? V{} : Math::Of(1);
+    Native::Store(factors + row, 1 / Native::Sqrt(known));
+  }
+  if (Native::Sum(faults) != 0) return false;
+  const Panel y = to;
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* values = x.data + row * x.stride;
+    const V center = Math::Of(centers[row]);
+    const V factor = Math::Of(factors[row]);
+    const V shift = Math::Of(-remainders[row] * factors[row]);
+    Math::Fill(y.data + row * y.stride, columns, [&](auto at) {
+      return Native::MultiplyAdd(Native::MultiplyAdd(at(values) - center, factor, shift), at(norm.scales),
+                                 at(norm.biases));
+    });
+  }
+  return true;
 }
 
 [[gnu::flatten]] void Softmax(bool logarithm, bool zero_if_masked, const Panel& panel, int64_t rows, int64_t columns) {
@@ -100,6 +157,6 @@ template <typename Body>
 
 }  // namespace
 
-const PanelLoops PanelLoops::PREHEAT_NATIVE = {Softmax, SumDeviations, Standardize};
+const NormLoops NormLoops::PREHEAT_NATIVE = {NormalizeRows, Softmax, SumDeviations, Standardize};
 
 }  // namespace preheat

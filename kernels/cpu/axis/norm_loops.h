@@ -1,4 +1,5 @@
-// The inner loops of softmax and norms on panels, in which each column is a line of the tensor.
+// The inner loops of softmax and norms that work on many lines of a tensor at once. They may read kOverreadBytes too
+// far.
 #pragma once
 
 #include "kernels/cpu/axis/panels.h"
@@ -15,7 +16,20 @@ struct ColumnStandardization {
   const float* biases;
 };
 
-struct PanelLoops {
+// A norm of each row, with a scale and a bias for each column.
+struct RowNorm {
+  static constexpr int64_t kMaxRows = 16;
+  bool rms;
+  float epsilon;
+  const float* scales;
+  const float* biases;
+};
+
+struct NormLoops {
+  // Normalizes up to kMaxRows short rows. It writes nothing, and gives false, if f32 cannot hold their statistics.
+  bool (*normalize_rows)(const RowNorm& norm, const Panel& from, int64_t rows, int64_t columns, const Panel& to);
+
+  // In the others, each column is a line.
   // Works in place, on a number of columns that is a multiple of kMaxLanes.
   void (*softmax)(bool logarithm, bool zero_if_masked, const Panel& x, int64_t rows, int64_t columns);
   // Gives each column's sums of x - center and of its square. The three arrays are padded to kMaxLanes.
@@ -24,7 +38,7 @@ struct PanelLoops {
   void (*standardize)(const ColumnStandardization& how, const Panel& from, int64_t rows, int64_t columns,
                       const Panel& to);
 
-  static const PanelLoops kBaseline, kAvx2, kAvx512;
+  static const NormLoops kBaseline, kAvx2, kAvx512;
 };
 
 }  // namespace preheat
