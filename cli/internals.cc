@@ -5,8 +5,8 @@
 
 #include "api/inspection.h"
 #include "api/signature.h"
+#include "prepare/import/operator_names.h"
 #include "prepare/import/pte/bundled_tests.h"
-#include "prepare/import/pte/operator_names.h"
 #include "prepare/prepare.h"
 #include "support/source.h"
 
@@ -73,7 +73,7 @@ int ThreadCount(const preheat_model* model) { return ThreadsOf(model); }
 
 std::set<std::string> ReadOperatorNames(const std::string& path) {
   const Source file = ValueOrThrow(Source::FromPath(DefaultPlatform(), path));
-  Expected<std::set<std::string>> names = pte::OperatorNames(file.bytes());
+  Expected<std::set<std::string>> names = OperatorNames(file.bytes());
   if (!names.ok()) throw std::runtime_error(names.error().In(file.label()).message());
   return std::move(*names);
 }

@@ -15,8 +15,9 @@ struct Kind {
   const char* advice;
 };
 
-constexpr char kExportTheModel[] = "export the PyTorch model to .pte with torch.export and ExecuTorch";
-constexpr char kLoadAndExport[] = "load it in PyTorch, and export the model to .pte with torch.export and ExecuTorch";
+constexpr char kExportTheModel[] = "export the PyTorch model with torch.export, and save it with torch.export.save";
+constexpr char kLoadAndExport[] =
+    "load it in PyTorch, export the model with torch.export, and save it with torch.export.save";
 constexpr char kSaveForMobile[] = "load it with torch.jit.load, and write a .ptl with _save_for_lite_interpreter";
 constexpr char kDownloadAgain[] = "the download or copy probably failed";
 
@@ -45,8 +46,14 @@ Kind KindOfZip(std::string_view head, std::string_view tail) {
   if (has("bytecode.pkl"))
     return {"a PyTorch Mobile (.ptl) archive", "give it as the model, to a build with PREHEAT_PTL"};
   if (has("constants.pkl")) return {"a TorchScript archive without bytecode", kSaveForMobile};
-  if (has("archive_format") || has("serialized_exported_program")) {
-    return {"a torch.export (.pt2) archive", "load it with torch.export.load, and lower it to .pte with ExecuTorch"};
+  if (has("/aotinductor/")) {
+    return {"an AOTInductor package, which holds machine code and no graph", kExportTheModel};
+  }
+  if (has("serialized_exported_program")) {
+    return {"a torch.export (.pt2) archive of a PyTorch older than 2.9", "export the model again with a newer one"};
+  }
+  if (has("archive_format")) {
+    return {"a torch.export (.pt2) archive", "give one that holds a program as the model, to a build with PREHEAT_PT2"};
   }
   if (has("data.pkl")) return {"a PyTorch checkpoint", kLoadAndExport};
   return {"a zip archive", "unpack it first"};

@@ -1,6 +1,7 @@
 #include "prepare/import/import.h"
 
 #include "prepare/import/foreign_file.h"
+#include "prepare/import/pt2/program.h"
 #include "prepare/import/pte/container.h"
 #include "prepare/import/pte/program.h"
 #include "prepare/import/ptl/program.h"
@@ -10,7 +11,8 @@ namespace {
 
 Expected<std::unique_ptr<Graph>> ImportByContent(const ImportSources& sources) {
   if (pte::IsProgram(sources.model) || pte::IsBundle(sources.model)) return pte::ImportProgram(sources);
-  Expected<std::unique_ptr<Graph>> graph = ptl::ImportProgram(sources);
+  Expected<std::unique_ptr<Graph>> graph = pt2::ImportProgram(sources);
+  if (graph.ok() && *graph == nullptr) graph = ptl::ImportProgram(sources);
   if (!graph.ok() || *graph != nullptr) return graph;
   return RefuseForeignFile(sources.model, "a .pte model");
 }

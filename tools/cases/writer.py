@@ -53,14 +53,29 @@ def is_delegated(program: bytes) -> bool:
     return b"XnnpackBackend" in program
 
 
-def archive_of(program: Any) -> bytes:
-    """Returns the .pt2 of an ExportedProgram, without the stack traces that name this machine's files."""
-    for module in program.graph_module.modules():
+def archive_of(programs: Any) -> bytes:
+    """Returns the .pt2 of an ExportedProgram, or of several by their names, without the stack traces that name this
+    machine's files.
+    """
+    from torch.export.pt2_archive._package import package_pt2
+
+    named = programs if isinstance(programs, dict) else {"model": programs}
+    for module in (module for program in named.values() for module in program.graph_module.modules()):
         for node in getattr(getattr(module, "graph", None), "nodes", ()):
             node.meta.pop("stack_trace", None)
     archive = io.BytesIO()
-    torch.export.save(program, archive)
+    package_pt2(archive, exported_programs=named)
     return archive.getvalue()
+
+
+def wants_archive(folder: Path) -> bool:
+    """Whether a network's case is to be a .pt2, which the end of its name tells."""
+    return folder.name.endswith("_pt2")
+
+
+def archive_name(name: str) -> str:
+    """Returns the name of the .pt2 twin of a network's case."""
+    return name.removesuffix("_xnnpack").removesuffix("_portable").removesuffix("_pt2") + "_pt2"
 
 
 def write_case(
@@ -70,7 +85,7 @@ def write_case(
     about: str,
     tolerance: Mapping[str, float],
     *,
-    model: str = "model.pte",
+    model: str = "",
     data: Sequence[str] = (),
 ) -> None:
     """Writes a case. The caller puts the .ptd files that `data` names in `folder`. case.json is written last, so it
@@ -92,6 +107,7 @@ def write_case(
         }
         for n, call in enumerate(calls)
     ]
+    model = model or ("model.pt2" if program.startswith(b"PK") else "model.pte")
     exporter = "torch" if model.endswith((".ptl", ".pt2")) else "executorch"
     case = {
         "about": about,

@@ -15,7 +15,7 @@ from executorch.examples.models.llama import export_llama_lib
 from executorch.exir import to_edge_transform_and_lower
 from executorch.extension.llm.export.config.llm_config import LlmConfig, ModelType
 
-from tools.cases.writer import Call, write_case
+from tools.cases.writer import Call, archive_of, wants_archive, write_case
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT, LONGEST_PROMPT, STEPS = 1024, 128, 8
@@ -80,6 +80,12 @@ def llama_checkpoint(work: Path) -> None:
     (work / "params.json").write_text(json.dumps(shape))
 
 
+def program_by_export_llm(config: LlmConfig, folder: Path) -> bytes:
+    if wants_archive(folder):
+        return archive_of(export_llama_lib._prepare_for_llama_export(config)._export())
+    return Path(export_llama_lib.export_llama(config)).read_bytes()
+
+
 def with_export_llm(folder: Path, four_bit: bool) -> None:
     """Exports by ExecuTorch's own recipe: its Llama definition and attention operators, and XNNPACK for the rest."""
     with tempfile.TemporaryDirectory() as name:
@@ -103,7 +109,7 @@ def with_export_llm(folder: Path, four_bit: bool) -> None:
             return Call([tokens, start], [eager(tokens, {"input_pos": start})])
 
         calls = greedy_calls(step)
-        program = Path(export_llama_lib.export_llama(config)).read_bytes()
+        program = program_by_export_llm(config, folder)
     write_case(folder, program, calls, f"{NAME} by export_llm", {"min_sqnr_db": 8 if four_bit else 70})
 
 
@@ -121,7 +127,10 @@ def with_transformers(folder: Path) -> None:
         {"input_ids": {1: length}, "cache_position": {0: length}},
         strict=True,
     )
-    program = to_edge_transform_and_lower(exported, partitioner=[XnnpackPartitioner()]).to_executorch().buffer
+    if wants_archive(folder):
+        program = archive_of(exported)
+    else:
+        program = to_edge_transform_and_lower(exported, partitioner=[XnnpackPartitioner()]).to_executorch().buffer
     reference, seen = pretrained(), []
 
     def step(tokens: torch.Tensor, position: int) -> Call:

@@ -13,7 +13,7 @@ from executorch.kernels import quantized  # noqa: F401  (It registers the out va
 from torch import nn
 
 from tools.cases.case import peer_folder
-from tools.cases.writer import Call, write_case
+from tools.cases.writer import Call, archive_of, wants_archive, write_case
 
 Inputs = tuple[torch.Tensor, ...]
 Recipes = dict[str, Callable[[Path], None]]
@@ -21,6 +21,9 @@ Recipes = dict[str, Callable[[Path], None]]
 
 def write(folder: Path, exported: Any, calls: list[Call], db: float = 70, **config: Any) -> None:
     """`exported` is a program, or several by their methods' names. `db` is the least signal-to-noise ratio."""
+    if wants_archive(folder):
+        write_case(folder, archive_of(exported), calls, folder.name, {"min_sqnr_db": db})
+        return
     edge = to_edge_transform_and_lower(
         exported,
         partitioner=[XnnpackPartitioner()] if folder.name.endswith("_xnnpack") else None,
@@ -40,7 +43,7 @@ def save(
         for sample, result in zip(samples, results, strict=True)
     ]
     exported = torch.export.export(module, samples[0], dynamic_shapes=shapes)
-    if onnx:
+    if onnx and not wants_archive(folder):
         peer_folder(folder).mkdir(parents=True, exist_ok=True)
         torch.onnx.export(module, samples[0], str(peer_folder(folder) / "model.onnx"), dynamo=False, opset_version=18)
     write(folder, exported, calls, db)

@@ -159,6 +159,8 @@ def export_llm(folder: Path, family: str, model_class: str, quantized_cache: boo
     from executorch.examples.models.llama.model_args import ModelArgs
     from executorch.extension.llm.export.config.llm_config import LlmConfig, ModelType
 
+    from tools.zoo.llm import program_by_export_llm
+
     shape = dict(
         HYBRIDS[family], n_layers=2, vocab_size=8192, use_hf_rope=True, use_qk_norm=True, qk_norm_before_rope=True
     )
@@ -183,9 +185,7 @@ def export_llm(folder: Path, family: str, model_class: str, quantized_cache: boo
         for n in (32 if dynamic else 1, 1, 1, 1):
             tokens, start, at = torch.randint(0, 8192, (1, n)), torch.tensor([at]), at + n
             calls.append(Call([tokens, start], [eager(tokens, {"input_pos": start})]))
-        write_case(
-            folder, Path(export_llama_lib.export_llama(config)).read_bytes(), calls, folder.name, {"min_sqnr_db": 20}
-        )
+        write_case(folder, program_by_export_llm(config, folder), calls, folder.name, {"min_sqnr_db": 20})
 
 
 RECIPES: Recipes = {
