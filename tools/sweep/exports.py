@@ -1,4 +1,4 @@
-"""Exports rows as methods of a few files, and remembers in index.json which file holds each row."""
+"""Exports rows as methods of a few files, and remembers in an index which file holds each row."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from tools.cases.recipes.recipe import pt2e, torchao_weights
+from tools.cases.writer import archive_of
 from tools.sweep.row import Row
 
 METHODS_PER_FILE = 16
@@ -24,28 +25,39 @@ def method_of(row: Row) -> str:
     return "m" + hashlib.sha256(row.name.encode()).hexdigest()[:12]
 
 
-def lower(rows: Sequence[Row]) -> bytes:
+def export(row: Row) -> torch.export.ExportedProgram:
+    module, inputs = row.build()
+    if row.quantization:
+        module = QUANTIZATIONS[row.quantization](module, [inputs], None)
+    program = torch.export.export(module, inputs)
+    program.example_inputs = None  # They would take most of a .pt2.
+    return program
+
+
+def as_pt2(rows: Sequence[Row]) -> bytes:
+    return archive_of({method_of(row): export(row) for row in rows})
+
+
+def as_pte(rows: Sequence[Row]) -> bytes:
     """Only quantized rows are delegated. For the others, Preheat makes the same Graph of either form."""
     from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
     from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 
-    programs = {}
-    for row in rows:
-        module, inputs = row.build()
-        if row.quantization:
-            module = QUANTIZATIONS[row.quantization](module, [inputs], None)
-        programs[method_of(row)] = torch.export.export(module, inputs)
+    programs = {method_of(row): export(row) for row in rows}
     partitioners = {method_of(row): [XnnpackPartitioner()] if row.quantization else [] for row in rows}
     config = EdgeCompileConfig(_check_ir_validity=False)
     edge = to_edge_transform_and_lower(programs, partitioner=partitioners, compile_config=config)
     return bytes(edge.to_executorch().buffer)
 
 
+WRITERS = {"pt2": as_pt2, "pte": as_pte}
+
+
 class Exports:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, form: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder = folder
-        self.index = folder / "index.json"
+        self.folder, self.form = folder, form
+        self.index = folder / f"{form}.json"
         self.files: dict[str, str] = json.loads(self.index.read_text()) if self.index.exists() else {}
         self.refusals: dict[Row, str] = {}
 
@@ -66,7 +78,7 @@ class Exports:
 
     def add(self, rows: Sequence[Row]) -> None:
         try:
-            program = lower(rows)
+            program = WRITERS[self.form](rows)
         except Exception as error:  # The exporter raises many kinds.
             if len(rows) == 1:
                 self.refusals[rows[0]] = " ".join(str(error).split())[:200]
@@ -74,7 +86,7 @@ class Exports:
                 self.add(rows[: len(rows) // 2])
                 self.add(rows[len(rows) // 2 :])
             return
-        name = hashlib.sha256(program).hexdigest()[:12] + ".pte"
+        name = f"{hashlib.sha256(program).hexdigest()[:12]}.{self.form}"
         (self.folder / name).write_bytes(program)
         self.files.update({row.name: name for row in rows})
         draft = self.index.with_suffix(".new")

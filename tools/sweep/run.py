@@ -27,7 +27,7 @@ import torch
 from tools.cases.case import Failure, compare
 from tools.cases.runners import DEFAULT_BINARY, execute
 from tools.cases.writer import to_numpy
-from tools.sweep.exports import Exports, method_of
+from tools.sweep.exports import WRITERS, Exports, method_of
 from tools.sweep.row import Row
 from tools.sweep.rows import ROWS
 
@@ -95,6 +95,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the exported files are kept between runs")
     parser.add_argument("--preheat", default=DEFAULT_BINARY, help="the command")
+    parser.add_argument("--form", choices=WRITERS, default="pt2", help="a .pte takes 20 times as long to export")
     parser.add_argument("--match", default="", help="only rows whose name holds this regular expression")
     parser.add_argument("--seconds", type=float, default=0.01, help="how long to time each side of a row")
     parser.add_argument("--least-lead", type=float, default=0.67, help="of eager's time over Preheat's")
@@ -108,7 +109,7 @@ def main() -> int:
     rows = [row for row in ROWS if re.search(args.match, row.name)]
     if not rows:
         parser.error("no row matches")
-    exports = Exports(args.folder)
+    exports = Exports(args.folder, args.form)
     exports.complete(rows)
     failures = [f"NOT EXPORTED {row.name}: {reason}" for row, reason in exports.refusals.items()]
     timings = []
