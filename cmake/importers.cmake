@@ -37,7 +37,9 @@ foreach(format pt2 ptl)
   endif()
 endforeach()
 if(NOT keeps_pt2 AND NOT keeps_ptl)
+  # The composite operators, which serve a .pte too, need only control.cc.
   list(FILTER sources EXCLUDE REGEX "/prepare/import/eager/[^/]*$")
+  list(APPEND sources "${PROJECT_SOURCE_DIR}/prepare/import/eager/control.cc")
 endif()
 set_property(TARGET preheat_prepare_objects PROPERTY SOURCES ${sources})
 

@@ -5,15 +5,19 @@
 #include "kernels/portable/as_strided.h"
 #include "kernels/portable/attention.h"
 #include "kernels/portable/binary.h"
+#include "kernels/portable/bitcast.h"
 #include "kernels/portable/complex.h"
 #include "kernels/portable/concat.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/copy.h"
+#include "kernels/portable/counting.h"
 #include "kernels/portable/delta_rule.h"
 #include "kernels/portable/distance.h"
 #include "kernels/portable/fourier.h"
 #include "kernels/portable/gather.h"
 #include "kernels/portable/grid_sample.h"
+#include "kernels/portable/log_cumsum_exp.h"
+#include "kernels/portable/log_gamma.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/multiply_add.h"
 #include "kernels/portable/normalize.h"
@@ -28,11 +32,13 @@
 #include "kernels/portable/reduce.h"
 #include "kernels/portable/require.h"
 #include "kernels/portable/resize.h"
+#include "kernels/portable/roi_align.h"
 #include "kernels/portable/scatter.h"
 #include "kernels/portable/slice_update.h"
 #include "kernels/portable/softmax.h"
 #include "kernels/portable/sort.h"
 #include "kernels/portable/stack_row.h"
+#include "kernels/portable/suppress_overlaps.h"
 #include "kernels/portable/unary.h"
 #include "kernels/portable/views.h"
 #include "kernels/portable/where.h"
@@ -46,6 +52,8 @@ namespace {
     &kAsStrided,
     &kAttention,
     &kBinary,
+    &kBincount,
+    &kBitcast,
     &kBroadcast,
     &kCast,
     &kChooseQuantization,
@@ -61,6 +69,8 @@ namespace {
     &kGather,
     &kGridSample,
     &kIota,
+    &kLogCumsumExp,
+    &kLogGamma,
     &kLookUp,
     &kMatMul,
     &kMultiplyAdd,
@@ -80,6 +90,8 @@ namespace {
     &kRequire,
     &kReshape,
     &kResize,
+    &kRoiAlign,
+    &kRunLengths,
     &kScatter,
     &kSearch,
     &kSelect,
@@ -89,6 +101,7 @@ namespace {
     &kSoftmax,
     &kSort,
     &kStackRow,
+    &kSuppressOverlaps,
     &kUnary,
     &kUnsqueeze,
     &kWhere,

@@ -15,6 +15,7 @@ bool Item::IsIdentical(const Item& other) const {
       return (real == other.real && std::signbit(real) == std::signbit(other.real)) ||
              (std::isnan(real) && std::isnan(other.real));
     case Kind::kComputed:
+    case Kind::kComputedString:
       return value == other.value;
     case Kind::kString:
     case Kind::kGlobal:
@@ -49,6 +50,8 @@ std::string Describe(const Item& item) {
     case Kind::kString:
       return "a string";
     case Kind::kOpaqueString:
+      return "a string that was formatted from data";
+    case Kind::kComputedString:
       return "a string that depends on data";
     case Kind::kGlobal:
       return "the name " + Quote(*item.text);

@@ -20,11 +20,12 @@ struct Item {
     kBool,
     kInt,
     kReal,
-    kComputed,      // A `value` of the graph: a number that is known only at run time, or the elements of a storage.
-    kString,        // A string, or the name of a device.
-    kOpaqueString,  // A string whose text is not known while preparing. It can serve only as a message.
-    kGlobal,        // A name in a pickle.
-    kPoison,        // A value whose use is an error, for the reason in `text`.
+    kComputed,        // A `value` of the graph: a number that is known only at run time, or the elements of a storage.
+    kString,          // A string, or the name of a device.
+    kOpaqueString,    // A string whose text cannot be computed. It can serve only as a message.
+    kComputedString,  // A string that depends on data. Its `value` holds its bytes, as a row of u8.
+    kGlobal,          // A name in a pickle.
+    kPoison,          // A value whose use is an error, for the reason in `text`.
     kView,
     // The kinds from here on keep their contents in a box, whose items are shown in braces.
     kTensor,    // {view}. Until the weights are bound, the items are the pickle's arguments for rebuilding it.
@@ -40,6 +41,7 @@ struct Item {
   static Item Int(int64_t number) { return Of(Kind::kInt, &Item::integer, number); }
   static Item Real(double number) { return Of(Kind::kReal, &Item::real, number); }
   static Item Computed(Value* computed) { return Of(Kind::kComputed, &Item::value, computed); }
+  static Item ComputedString(Value* bytes) { return Of(Kind::kComputedString, &Item::value, bytes); }
   static Item Viewing(const View* viewed) { return Of(Kind::kView, &Item::view, viewed); }
   static Item Text(Kind kind, const std::string* words) { return Of(kind, &Item::text, words); }
   static Item Boxed(Kind kind, Box* holder) { return Of(kind, &Item::box, holder); }
@@ -47,6 +49,7 @@ struct Item {
   bool Is(Kind other) const { return kind == other; }
   bool is_number() const { return kind >= Kind::kBool && kind <= Kind::kComputed; }
   bool is_known_number() const { return is_number() && kind != Kind::kComputed; }
+  bool is_string() const { return kind == Kind::kString || kind == Kind::kComputedString; }
   bool is_sequence() const { return kind == Kind::kList || kind == Kind::kTuple; }
   bool has_box() const { return kind >= Kind::kTensor; }
   double AsReal() const { return kind == Kind::kReal ? real : static_cast<double>(integer); }

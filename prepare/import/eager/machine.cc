@@ -9,7 +9,8 @@ Item Machine::Fail(Error error) {
 
 Item Machine::Reject(const Item& item, std::string_view wanted) {
   if (item.Is(Kind::kPoison)) return Fail(Unsupported("{}", *item.text));
-  const bool is_unknown = item.Is(Kind::kComputed) || item.Is(Kind::kOpaqueString) || item.Is(Kind::kOptional);
+  const bool is_unknown = item.Is(Kind::kComputed) || item.Is(Kind::kOpaqueString) || item.Is(Kind::kComputedString) ||
+                          item.Is(Kind::kOptional);
   const Code code = is_unknown || item.Is(Kind::kObject) ? Code::kUnsupported : Code::kInvalidModel;
   return Fail(Error(code, "it needs {}, but gets {}", wanted, Describe(item)));
 }

@@ -5,6 +5,7 @@
 #include "kernels/portable/complex.h"
 #include "prepare/import/eager/operators/composite_call.h"
 #include "prepare/import/eager/operators/signatures.h"
+#include "prepare/import/eager/strided_call.h"
 
 namespace preheat::eager {
 namespace {
@@ -260,6 +261,10 @@ class TensorCall {
   bool any_requires_grad_ = false;
 };
 
+Items CallAsItIs(Machine& m, const Signature& signature, const Items& arguments, const CallOptions& options) {
+  return TensorCall(m, signature, arguments, options).Run();
+}
+
 }  // namespace
 
 std::string_view NativeName(const Box& object) {
@@ -268,7 +273,8 @@ std::string_view NativeName(const Box& object) {
 }
 
 Items CallTensorOperator(Machine& m, const Signature& signature, const Items& arguments, const CallOptions& options) {
-  return TensorCall(m, signature, arguments, options).Run();
+  return AddressesStorage(signature) ? CallOnStorage(m, signature, arguments, options, CallAsItIs)
+                                     : CallAsItIs(m, signature, arguments, options);
 }
 
 }  // namespace preheat::eager

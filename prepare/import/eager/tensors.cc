@@ -1,8 +1,10 @@
 #include "prepare/import/eager/tensors.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/portable/as_strided.h"
+#include "kernels/portable/bitcast.h"
 #include "kernels/portable/complex.h"
 #include "kernels/portable/gather.h"
 #include "kernels/portable/scatter.h"
@@ -27,6 +29,31 @@ std::optional<std::vector<Node>> Trace(const Value* from, const Value* to) {
   }
   std::reverse(steps.begin(), steps.end());
   return steps;
+}
+
+// Where a view lies in its storage in eager PyTorch. The offset is valid for as long as the strides are known.
+struct Placement {
+  Strides strides;
+  int64_t offset_bytes = 0;
+};
+
+// Moves a placement on from the input of a view's step to its result. Returns false if the strides allow no such view.
+bool Follow(const Node& step, Placement& placement) {
+  const Strides known = std::exchange(placement.strides, std::nullopt);
+  if (!known || step.kernel->view == nullptr || !step.input(0)->type.is_static() || !step.output()->type.is_static() ||
+      known->size() != static_cast<size_t>(step.input(0)->type.rank)) {
+    return true;
+  }
+  NodeCall operands(step);
+  Tensor input = operands.call.input(0);
+  input.strides = known->data();
+  operands.call.inputs = {&input, 1};
+  ViewLayout layout;
+  if (input.ElementCount() == 0) return true;
+  if (!step.kernel->view(operands.call, layout)) return false;
+  placement.strides.emplace(layout.strides, layout.strides + step.output()->type.rank);
+  placement.offset_bytes = SaturatingAdd(placement.offset_bytes, layout.offset_bytes);
+  return true;
 }
 
 Value* UpdateSlice(Builder& b, Value* x, Value* update, int64_t axis, const Dim& start, const Dim& step) {
@@ -83,23 +110,22 @@ bool Tensors::FindStrides(const View& parent, Value* from, Value* to, Strides& s
   strides.reset();
   const std::optional<std::vector<Node>> steps = Trace(from, to);
   if (!steps || !parent.strides || !to->type.is_static()) return true;
-  std::vector<int64_t> known = *parent.strides;
+  Placement placement{parent.strides};
   for (const Node& step : *steps) {
-    if (step.kernel->view == nullptr || !step.input(0)->type.is_static() || !step.output()->type.is_static() ||
-        known.size() != static_cast<size_t>(step.input(0)->type.rank)) {
-      return true;
-    }
-    NodeCall operands(step);
-    Tensor input = operands.call.input(0);
-    input.strides = known.data();
-    operands.call.inputs = {&input, 1};
-    ViewLayout layout;
-    if (input.ElementCount() == 0) return true;
-    if (!step.kernel->view(operands.call, layout)) return false;
-    known.assign(layout.strides, layout.strides + step.output()->type.rank);
+    if (!Follow(step, placement)) return false;
   }
-  strides = std::move(known);
+  strides = std::move(placement.strides);
   return true;
+}
+
+std::optional<int64_t> Tensors::FindOffset(const View& view) {
+  Placement placement{view.whole().strides};
+  for (const Node* step : StepsTo(view)) {
+    const bool keeps_start = step->Is(kReshape) || step->Is(kPermute) || step->Is(kUnsqueeze);
+    if (!Follow(*step, placement) || (!placement.strides && !keeps_start)) return std::nullopt;
+  }
+  if (view.type().dtype != view.whole().type().dtype) return std::nullopt;
+  return placement.offset_bytes / ElementBytes(view.type().dtype);
 }
 
 Item Tensors::NewView(const View& parent, Value* from, Value* to, std::optional<Quantization> quantization) {
@@ -181,6 +207,7 @@ Value* Tensors::ScatterBack(const Node& step, Value* input, Value* update) {
     return Reshape(b_, update, ShapeOf(b_, input));
   }
   if (step.Is(kParts)) return b_.Add(kComplex, {Select(b_, update, -1, 0), Select(b_, update, -1, 1)});
+  if (step.Is(kBitcast)) return b_.Add(kBitcast, {update}, CastAttributes{input->type.dtype});
   if (step.Is(kPermute)) {
     const IntList axes = step.attributes<PermuteAttributes>().axes;
     Axes inverse(axes.count);

@@ -31,6 +31,12 @@ TensorType InMemoryFormat(const TensorType& type, int64_t format);
 
 struct View {
   const TensorType& type() const { return value->type; }
+  // Returns the view of the whole storage from which this one derives.
+  const View& whole() const {
+    const View* view = this;
+    while (view->parent != nullptr) view = view->parent;
+    return *view;
+  }
 
   Box* storage = nullptr;
   const View* parent = nullptr;  // It is null for a view of the whole storage.
@@ -53,6 +59,8 @@ class Tensors {
   // Computes the strides of the view that NewView would create, or nullopt if they are unknown. Returns false if the
   // strides of `parent` allow no such view.
   bool FindStrides(const View& parent, Value* from, Value* to, Strides& strides) const;
+  // Returns the number of elements by which a view begins after its storage, or nullopt if that is unknown.
+  std::optional<int64_t> FindOffset(const View& view);
   // Records that a new tensor may really be `other`, or a view of it.
   void MayAlias(const Item& tensor, const View& other);
 

@@ -1,6 +1,7 @@
 // Operators that read or write the elements that indices, masks or slices name.
 
 #include <algorithm>
+#include <functional>
 
 #include "kernels/portable/gather.h"
 #include "kernels/portable/positions.h"
@@ -174,12 +175,14 @@ void LowerScatterNumber(OpCall& op) { Scatter(op, ScatterOp::kReplace, op.Number
 
 void LowerScatterAdd(OpCall& op) { Scatter(op, ScatterOp::kAdd, op.Tensor(3)); }
 
-void LowerScatterReduce(OpCall& op) {
+// Lowers a call with the arguments (x, axis, index, values, reduction, include_self). `scatter` takes an operation, the
+// tensor to update and the values, and `counts` is the shape in which the values for each element of x are counted.
+using ScatterFunction = std::function<Value*(ScatterOp, Value*, Value*)>;
+void ReduceInto(OpCall& op, Value* x, const Dims& counts, const ScatterFunction& scatter) {
   Builder& b = op.b;
-  const PerElement call(op);
   const std::string name = op.String(4);
   const bool include_self = op.Bool(5);
-  const DType dtype = call.x->type.dtype;
+  const DType dtype = x->type.dtype;
   Value* values = op.Tensor(3);
   ScatterOp how = ScatterOp::kAdd;
   Value* neutral = b.Integer(0, dtype);
@@ -192,17 +195,35 @@ void LowerScatterReduce(OpCall& op) {
   } else if (name != "sum" && name != "mean") {
     b.Fail(BadModel("there is no reduction {}", Quote(name)));
   }
-  Value* result = call.Scatter(how, include_self ? call.x : call.Scatter(ScatterOp::kReplace, call.x, neutral), values);
+  Value* result = scatter(how, include_self ? x : scatter(ScatterOp::kReplace, x, neutral), values);
   if (name == "mean") {
     Value* one = b.Integer(1);
-    Value* counts =
-        call.Scatter(ScatterOp::kAdd, Broadcast(b, b.Integer(include_self ? 1 : 0), ShapeOf(b, call.x)), one);
+    Value* totals = scatter(ScatterOp::kAdd, Broadcast(b, b.Integer(include_self ? 1 : 0), counts), one);
     const DType working = IsHalf(dtype) ? DType::kF32 : IsFloat(dtype) ? dtype : DType::kI64;
-    Value* divisor = Convert(b, Binary(b, BinaryOp::kMaximum, counts, one), working);
+    Value* divisor = Convert(b, Binary(b, BinaryOp::kMaximum, totals, one), working);
     const BinaryOp divide = IsFloat(dtype) ? BinaryOp::kDivide : BinaryOp::kFloorDivide;
     result = Convert(b, Binary(b, divide, Convert(b, result, working), divisor), dtype);
   }
-  op.Return(call.WithRankOf(result, op.Tensor(0)));
+  op.Return(op.Tensor(0)->type.rank == 0 ? Reshape(b, result, {}) : result);
+}
+
+void LowerScatterReduce(OpCall& op) {
+  const PerElement call(op);
+  ReduceInto(op, call.x, ShapeOf(op.b, call.x),
+             [&](ScatterOp how, Value* into, Value* values) { return call.Scatter(how, into, values); });
+}
+
+void LowerIndexReduce(OpCall& op) {
+  Builder& b = op.b;
+  Value* x = RaiseRank(b, op.Tensor(0), 1);
+  const int64_t axis = op.Axis(1, x);
+  Value* index = Flatten(b, IndexArgument(op, 2));
+  if (!b.ok()) return;
+  Dims counts(x->type.rank, 1);
+  counts[axis] = SizeOf(b, x, axis);
+  ReduceInto(op, x, counts, [&](ScatterOp how, Value* into, Value* values) {
+    return b.Add(kScatter, {into, values, index}, ScatterAttributes{{axis, 0, 0}, how});
+  });
 }
 
 // Broadcasts x and a mask to one shape, of rank 1 at least.
@@ -275,6 +296,7 @@ constexpr Operator kOperators[] = {
     {"aten::index.Tensor_out", LowerIndex},
     {"aten::index_put.out", LowerIndexPut},
     {"aten::index_put_", LowerIndexPut, Operator::Form::kInPlace},
+    {"aten::index_reduce.out", LowerIndexReduce},
     {"aten::index_select.out", LowerIndexSelect},
     {"aten::masked_scatter.out", LowerMaskedScatter},
     {"aten::masked_select.out", LowerMaskedSelect},

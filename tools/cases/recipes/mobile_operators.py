@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torchvision  # noqa: F401  (registers its operators)
 from torch import Tensor, nn
 from torch.ao import quantization
 
@@ -30,6 +31,7 @@ def inputs() -> dict[str, Tensor]:
         "seq": torch.randn(2, 5, 8),
         "img": torch.randn(1, 4, 5, 6),
         "vol": torch.randn(1, 2, 3, 4, 3),
+        "boxes": (torch.rand(40, 2, 2) * 4).cumsum(1).flatten(1),
     }
 
 
@@ -228,5 +230,53 @@ FAMILIES = [
         dynamic_layers,
         traced=True,
         min_sqnr_db=30,
+    ),
+    Family(
+        "statistics",
+        """
+        torch.unique(n), torch.unique(n > 0), torch.unique(x.round(), return_inverse=True, return_counts=True)
+        torch.unique(n % 2, return_inverse=True, return_counts=True, dim=1), torch.unique(img > 0, dim=-2)
+        torch.unique(n[n > 0], return_counts=True), torch.unique(n[n > 9], return_inverse=True), torch._unique(v[0])
+        torch.unique_consecutive(n // 4, return_inverse=True, return_counts=True)
+        torch.unique_consecutive(seq[..., :1] > 0, return_inverse=True, return_counts=True, dim=1)
+        torch.bincount(ids), torch.bincount(ids.byte(), v, 6), torch.bincount(ids, ids), torch.bincount(n[n > 9])
+        torch.histc(img, 7), torch.histc(img.double(), 5, -1, 1.5), torch.histc(x.log(), 3, -2, 0), torch.histc(v[0])
+        torch.histogram(x, 4), torch.histogram(x, v.sort()[0], weight=y.abs(), density=True)
+        torch.mode(n // 3), torch.mode(img.round(), 2, True), torch.mode(n > 0, 0), torch.mode(v[0])
+        torch.nanmedian(x.log(), 1), torch.nanmedian(img.sqrt(), 0, True)
+        torch.nanmedian(x.log()), torch.median(v[:0])
+        torch.quantile(img, 0.3), torch.quantile(img, v.sigmoid(), 2, True), torch.quantile(x, v.sigmoid(), None, True)
+        torch.quantile(x, 0.4, 1, interpolation="lower"), torch.quantile(x, 0.4, 0, interpolation="higher")
+        torch.quantile(x, 0.5, 1, interpolation="nearest"), torch.quantile(x, 0.4, -1, interpolation="midpoint")
+        torch.quantile((x + 1).log(), 0.6, 1), torch.nanquantile(img.log(), v.sigmoid(), -1)
+        x.index_reduce(1, ids, y, "mean"), x.index_reduce(1, ids, y, "prod", include_self=False)
+        n.index_reduce(1, ids, n, "mean", include_self=False), y.clone().index_reduce_(0, ids[1:] // 2, x, "amax")
+        torch.lgamma(img * 9), torch.lgamma(n), torch.mvlgamma(x.abs() + 2, 3)
+        torch.logcumsumexp(img * 200, 2), torch.logcumsumexp(x.clamp(min=0).log(), 1), torch.logcumsumexp(v[0], 0)
+        torch._embedding_bag(x, ids, ids[1:].sort()[0], False, 1, False, None, False, 2)[0]
+        """,
+    ),
+    Family(
+        "detection",
+        """
+        torch.ops.torchvision.nms(boxes, img.flatten()[:40], 0.3), torch.ops.torchvision.nms(boxes[:0], v[:0], 0.5)
+        torch.ops.torchvision.nms(boxes.double(), boxes[:, 0].round().double(), 0.6)
+        torch.ops.torchvision.roi_align(img, F.pad(boxes[:5] - 2, [1, 0]), 1.5, 2, 3, -1, True)
+        torch.ops.torchvision.roi_align(img, F.pad(boxes[5:9], [1, 0]), 0.25, 3, 1, 2, False)
+        torch.ops.torchvision.roi_align(img[0, :, None], F.pad(boxes[:2], [1, 0], value=2.0), 1.0, 2, 2, 0, True)
+        """,
+    ),
+    Family(
+        "storage",
+        """
+        x.as_strided([3, 3], [2, 1]), x.as_strided([2], [5], 3), x[1].as_strided([2, 3], [1, 2])
+        x.t()[1:].as_strided([4], [3]), x.t()[1:].as_strided([4], [3], 0)
+        x[1:].as_strided([2, 2], [1, 1])[1].as_strided([2], [2])
+        img.contiguous(memory_format=torch.channels_last).as_strided([4, 3], [1, 7])
+        torch.as_strided_copy(y, [2], [3], 1)
+        (x + 1).as_strided([3], [5]).mul_(2).as_strided([12], [1], 0), y.clone().as_strided_([2, 2], [3, 1])
+        torch.as_strided_scatter(x, v, [4], [3], 1), torch.as_strided_scatter(x.t(), v[:2], [2], [5])
+        torch.ops.aten.view_copy(x, [2, 6]), torch.select_copy(x, 1, 2), torch.split_copy(x, 3, 1)
+        """,
     ),
 ]

@@ -172,6 +172,8 @@ Datum LowerTensorDot(CompositeCall& call) {
 
 constexpr Definition kDefinitions[] = {
     {"matmul mm bmm mv dot linalg_matmul(self, other)", Shared{"matmul.out"}},
+    {"_int_mm(self, mat2)", "mm(to(self, int32), to(mat2, int32))"},
+    {"mm.dtype bmm.dtype(self, mat2, out_dtype)", "matmul(to(self, out_dtype), to(mat2, out_dtype))"},
     {"addmm addmv baddbmm(self, left, right, beta=1, alpha=1)", Shared{"*.out"}},
     {"addbmm(self, batch1, batch2, beta=1, alpha=1)",
      "addmm(self, flatten(transpose(batch1, 0, 1), 1), flatten(batch2, 0, 1), beta, alpha)"},

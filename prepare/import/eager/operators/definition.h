@@ -59,6 +59,7 @@ using Definitions = Span<const Definition>;
 Definitions AttentionDefinitions();
 Definitions ContractionDefinitions();
 Definitions CreationDefinitions();
+Definitions DetectionDefinitions();
 Definitions ElementwiseDefinitions();
 Definitions FourierDefinitions();
 Definitions IndexingDefinitions();
@@ -69,6 +70,7 @@ Definitions QuantizedDefinitions();
 Definitions RearrangingDefinitions();
 Definitions RecurrentDefinitions();
 Definitions ReductionDefinitions();
+Definitions StatisticsDefinitions();
 Definitions ViewDefinitions();
 
 }  // namespace preheat::eager

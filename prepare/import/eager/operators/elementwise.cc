@@ -1,4 +1,5 @@
 // Arithmetic, comparisons and activations.
+#include "kernels/portable/log_gamma.h"
 #include "prepare/import/eager/operators/composite_call.h"
 #include "prepare/import/operators/promotion.h"
 
@@ -10,6 +11,10 @@ Datum LowerPrelu(CompositeCall& call) {
   if (x->type.rank < 2) return call.Evaluate("where.self(self > 0, self, self * reshape(weight, []))");
   Value* slopes = Reshape(call.b, call.Tensor(1), {-1});
   return Datum::Tensor(MoveAxis(call.b, Binary(call.b, BinaryOp::kPrelu, MoveAxis(call.b, x, 1, -1), slopes), -1, 1));
+}
+
+Datum LowerLogGamma(CompositeCall& call) {
+  return Datum::Tensor(call.b.Add(kLogGamma, {call.TensorFrom("is_float(self) ? self : to(self, float32)")}));
 }
 
 constexpr Definition kDefinitions[] = {
@@ -51,6 +56,8 @@ constexpr Definition kDefinitions[] = {
      "where.self(logical_and(self == 0, other == other), 0, self * log(other))"},
 
     {"bitwise_and.Tensor bitwise_and.Scalar bitwise_or.Tensor bitwise_or.Scalar bitwise_xor.Tensor bitwise_xor.Scalar "
+     "bitwise_and.Scalar_Tensor bitwise_or.Scalar_Tensor bitwise_xor.Scalar_Tensor bitwise_left_shift.Scalar_Tensor "
+     "bitwise_right_shift.Scalar_Tensor "
      "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar bitwise_right_shift.Tensor "
      "bitwise_right_shift.Tensor_Scalar __lshift__.Tensor __lshift__.Scalar __rshift__.Tensor "
      "__rshift__.Scalar(self, other)",
@@ -107,6 +114,10 @@ constexpr Definition kDefinitions[] = {
     {"erfc special_erfc(self)", "1 - erf(self)"},
     {"special_erf(self)", "erf(self)"},
     {"special_expit(self)", "sigmoid(self)"},
+    {"lgamma special_gammaln(self)", LowerLogGamma},
+    {"mvlgamma special_multigammaln(self, p)",
+     "halves = arange(p, is_float(self) ? dtype(self) : float32) / 2;"
+     "sum.dim_IntList(lgamma(unsqueeze(self, -1) - halves), [-1]) + p * (p - 1) * 0.28618247146235004"},
     {"sinc(self)", "x = self * 3.141592653589793; where.self(x == 0, 1, sin(x) / x)"},
     {"deg2rad(self)", "self * 0.017453292519943295"},
     {"rad2deg(self)", "self * 57.29577951308232"},
@@ -136,9 +147,10 @@ constexpr Definition kDefinitions[] = {
 
     {"complex(real, imag)", Shared{"*.out", DTypeRule::kComplex}},
     {"polar(abs, angle)", Shared{"*.out", DTypeRule::kComplex}},
-    {"conj conj_physical(self)", Shared{"conj_physical.out"}},
+    {"conj conj_physical _conj_copy _conj_physical(self)", Shared{"conj_physical.out"}},
     {"view_as_real(self)", Shared{"*_copy.out"}, Sharing::kAlways},
     {"view_as_complex(self)", Shared{"*_copy.out"}, Sharing::kUntracked},
+    {"view_as_real_copy view_as_complex_copy(self)", Shared{"*.out"}},
     {"real(self)", "is_complex(self) ? select(view_as_real(self), -1, 0) : self", Sharing::kAlways},
     {"imag(self)", "select(view_as_real(self), -1, 1)", Sharing::kAlways},
     {"angle(self)", "is_complex(self) ? atan2(imag(self), real(self)) : atan2(self * 0 * self, self + 0)"},

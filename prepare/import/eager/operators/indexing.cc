@@ -16,6 +16,7 @@ constexpr Definition kDefinitions[] = {
      "  size(self))"},
     {"index_add(self, dim, index, source, alpha=1)",
      "put_along(self, dim, index, alpha == 1 ? source : source * alpha, True)"},
+    {"index_reduce(self, dim, index, source, reduce, include_self=True)", Shared{"*.out"}},
     {"index_copy(self, dim, index, source)", "put_along(self, dim, index, source, False)"},
     {"index_fill.int_Scalar(self, dim, index, value)", "put_along(self, dim, index, new_full(self, [], value), False)"},
     {"index_fill.int_Tensor(self, dim, index, value)", "put_along(self, dim, index, value, False)"},
@@ -55,7 +56,7 @@ constexpr Definition kDefinitions[] = {
      "rows = weights ? rows * unsqueeze(weights, 1) : rows;"
      "blank = new_zeros(rows, [count + 1, size(rows, 1)]);"
      "narrow(mode == 0 ? index_add(blank, 0, bag, rows) :"
-     "  scatter_reduce(blank, 0, expand_as(unsqueeze(bag, 1), rows), rows, mode == 1 ? 'mean' : 'amax', False),"
+     "  index_reduce(blank, 0, bag, rows, mode == 1 ? 'mean' : 'amax', False),"
      "  0, 0, count)"},
     // Only the first result is computed, because the others serve only the backward pass.
     {"embedding_bag.padding_idx(weight, indices, offsets, scale_grad_by_freq, mode, sparse, per_sample_weights, "
@@ -67,6 +68,10 @@ constexpr Definition kDefinitions[] = {
      "include_last_offset=False) -> 4",
      "embedding_bag.padding_idx(weight, indices, offsets, False, mode, False, per_sample_weights, include_last_offset,"
      "  None)"},
+    {"_embedding_bag _embedding_bag_forward_only(weight, indices, offsets, scale_grad_by_freq=False, mode=0, "
+     "sparse=False, per_sample_weights=None, include_last_offset=False, padding_idx=-1) -> 4",
+     "embedding_bag.padding_idx(weight, indices, offsets, False, mode, False, per_sample_weights, include_last_offset,"
+     "  padding_idx < 0 ? None : padding_idx)"},
 };
 
 }  // namespace

@@ -94,6 +94,9 @@ constexpr Definition kDefinitions[] = {
     {"batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps, cudnn_enabled)",
      "batch_statistics(input, weight, bias, training ? None : running_mean, training ? None : running_var, training,"
      "  momentum, eps)[0]"},
+    {"_native_batch_norm_legit_no_training(input, weight, bias, running_mean, running_var, momentum, eps) -> 3",
+     "[batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps, False),"
+     "  new_zeros(running_mean, [0]), new_zeros(running_var, [0])]"},
     {"instance_norm(input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps, cudnn_enabled)",
      "use_input_stats ? group_norm(input, size(input, 1), weight, bias, eps) :"
      "batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps, False)"},

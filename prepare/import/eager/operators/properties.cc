@@ -1,6 +1,7 @@
 // Helpers with which formulas query their arguments' types and sizes. The interpreter answers such queries in a model's
 // own code.
 #include "kernels/portable/complex.h"
+#include "prepare/import/eager/control.h"
 #include "prepare/import/eager/operators/composite_call.h"
 #include "prepare/import/operators/promotion.h"
 
@@ -30,6 +31,8 @@ Datum LowerIsFloat(CompositeCall& call) {
 }
 
 Datum LowerIsComplex(CompositeCall& call) { return call.Integer(IsComplex(call.Tensor(0)->type.dtype) ? 1 : 0); }
+
+Datum LowerIsEmpty(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.ElementCount() == 0 ? 1 : 0); }
 
 Datum LowerRank(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.rank); }
 
@@ -70,10 +73,17 @@ Datum LowerNumber(CompositeCall& call) {
 
 Datum LowerRefuse(CompositeCall& call) { return call.Fail(Unsupported("{}", call.String(0))); }
 
+// Returns `self`, through a node that fails the call with the message `why` unless all of `condition` is true.
+Datum LowerChecked(CompositeCall& call) {
+  return Datum::Tensor(Require(call.b, call.Tensor(0), call.TensorFrom("all(condition)"), call.String(2)));
+}
+
 constexpr Definition kDefinitions[] = {
     {"own::axis(self, dim)", LowerAxis},
+    {"own::checked(self, condition, why)", LowerChecked},
     {"own::dtype(self)", LowerDType},
     {"own::is_complex(self)", LowerIsComplex},
+    {"own::is_empty(self)", LowerIsEmpty},
     {"own::is_float(self)", LowerIsFloat},
     {"own::len(list)", LowerLength},
     {"own::number(self)", LowerNumber},

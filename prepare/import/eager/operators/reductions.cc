@@ -1,8 +1,15 @@
 // Reductions, norms, sorts and running totals.
-#include "prepare/import/eager/operators/definition.h"
+#include "kernels/portable/log_cumsum_exp.h"
+#include "prepare/import/eager/operators/composite_call.h"
 
 namespace preheat::eager {
 namespace {
+
+Datum LowerLogCumsumExp(CompositeCall& call) {
+  Value* x = RaiseRank(call.b, call.Tensor(0), 1);
+  Value* sums = call.b.Add(kLogCumsumExp, {x}, AxisAttributes{call.Axis(1, x)});
+  return Datum::Tensor(call.Tensor(0)->type.rank == 0 ? Reshape(call.b, sums, {}) : sums);
+}
 
 constexpr Definition kDefinitions[] = {
     {"sum prod(self, dtype=None)", Shared{"*.out", DTypeRule::kTotal}},
@@ -77,8 +84,8 @@ constexpr Definition kDefinitions[] = {
      "  transpose(reshape(linalg_vector_norm(rows, pow, [1]), [-1] + repeated(1, rank(v) - 1)), 0, dim))"},
     {"_weight_norm(v, g, dim=0)", "v * (g / norm_except_dim(v, 2, dim))"},
     {"dist(self, other, p=2)", "norm(self - other, p)"},
-    {"cdist(x1, x2, p=2, compute_mode=None)", Shared{"_cdist_forward.out"}},
-    {"pdist(self, p=2)", Shared{"_pdist_forward.out"}},
+    {"cdist _cdist_forward(x1, x2, p=2, compute_mode=None)", Shared{"_cdist_forward.out"}},
+    {"pdist _pdist_forward(self, p=2)", Shared{"_pdist_forward.out"}},
     {"pairwise_distance(x1, x2, p=2, eps=1e-06, keepdim=False)", "linalg_vector_norm(x1 - x2 + eps, p, [-1], keepdim)"},
     {"own::unit(self, dim, eps)", "self / clamp_min(linalg_vector_norm(self, 2, [dim], True), eps)"},
     {"cosine_similarity(x1, x2, dim=1, eps=1e-08)",
@@ -88,6 +95,7 @@ constexpr Definition kDefinitions[] = {
     {"l1_loss(self, target, reduction=1)", "loss(abs(self - target), reduction)"},
 
     {"cumsum cumprod(self, dim, dtype=None)", Shared{"*.out", DTypeRule::kTotal}},
+    {"logcumsumexp _logcumsumexp(self, dim)", LowerLogCumsumExp},
     {"cummax cummin(self, dim) -> 2", Shared{"*.out", DTypeRule::kSameAndIndex}},
     {"diff(self, n=1, dim=-1, prepend=None, append=None)",
      "x = cat((prepend ? [prepend] : []) + [self] + (append ? [append] : []), dim);"
@@ -100,15 +108,6 @@ constexpr Definition kDefinitions[] = {
     {"argsort(self, dim=-1, descending=False)", "sort(self, dim, descending)[1]"},
     {"argsort.stable(self, stable, dim=-1, descending=False)", "sort(self, dim, descending)[1]"},
     {"topk(self, k, dim=-1, largest=True, sorted=True) -> 2", Shared{"*.values", DTypeRule::kSameAndIndex}},
-    {"own::at(self, dim, position, keepdim)",
-     "rank(self) == 0 ? self : keepdim ? narrow(self, dim, position, 1) : select(self, dim, position)"},
-    {"kthvalue(self, k, dim=-1, keepdim=False) -> 2",
-     "least = topk(self, k, dim, False); [at(least[0], dim, k - 1, keepdim), at(least[1], dim, k - 1, keepdim)]"},
-    // NaN sorts last, and the median of any row that contains NaN is NaN.
-    {"median.dim(self, dim, keepdim=False) -> 2",
-     "middle = kthvalue(self, (size(self, dim) + 1) // 2, dim, keepdim); top = max.dim(self, dim, keepdim);"
-     "[where.self(isnan(top[0]), top[0], middle[0]), where.self(isnan(top[0]), top[1], middle[1])]"},
-    {"median(self)", "median.dim(flatten(self), 0)[0]"},
     {"own::search(sorted_sequence, self, out_int32, right, side, sorter)",
      Shared{"searchsorted.Tensor_out", DTypeRule::kIndex}},
     {"searchsorted.Tensor searchsorted.Scalar(sorted_sequence, self, out_int32=False, right=False, side=None, "

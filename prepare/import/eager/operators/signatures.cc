@@ -21,9 +21,12 @@ constexpr std::pair<std::string_view, std::string_view> kIrregularOuts[] = {
     {"aten::max.unary_out", "aten::max"},
     {"aten::mean.dtype_out", "aten::mean"},
     {"aten::mean.out", "aten::mean.dim"},
+    {"aten::median.dim_values", "aten::median.dim"},
     {"aten::min.dim_min", "aten::min.dim"},
     {"aten::min.out", "aten::min.other"},
     {"aten::min.unary_out", "aten::min"},
+    {"aten::mode.values", "aten::mode"},
+    {"aten::nanmedian.dim_values", "aten::nanmedian.dim"},
     {"aten::norm.out", "aten::norm.ScalarOpt_dim"},
     {"aten::prod.int_out", "aten::prod.dim_int"},
     {"aten::sort.values", "aten::sort"},
@@ -55,10 +58,10 @@ std::string Joined(std::string_view name, std::string_view overload) {
 struct Index {
   Index() {
     for (const Definitions family :
-         {AttentionDefinitions(), ContractionDefinitions(), CreationDefinitions(), ElementwiseDefinitions(),
-          FourierDefinitions(), IndexingDefinitions(), LayerDefinitions(), PackedDefinitions(), PropertyDefinitions(),
-          QuantizedDefinitions(), RearrangingDefinitions(), RecurrentDefinitions(), ReductionDefinitions(),
-          ViewDefinitions()}) {
+         {AttentionDefinitions(), ContractionDefinitions(), CreationDefinitions(), DetectionDefinitions(),
+          ElementwiseDefinitions(), FourierDefinitions(), IndexingDefinitions(), LayerDefinitions(),
+          PackedDefinitions(), PropertyDefinitions(), QuantizedDefinitions(), RearrangingDefinitions(),
+          RecurrentDefinitions(), ReductionDefinitions(), StatisticsDefinitions(), ViewDefinitions()}) {
       for (const Definition& definition : family) Add(definition);
     }
   }
@@ -119,7 +122,7 @@ const Signature* PureOfOut(std::string_view name, std::string_view overload) {
   for (const auto& [out, pure] : kIrregularOuts) {
     if (out == Joined(name, overload)) return TheIndex().Exactly(pure);
   }
-  if (name.substr(0, 6) != "aten::") return nullptr;
+  if (name.substr(0, 6) != "aten::" && name.substr(0, 13) != "torchvision::") return nullptr;
   if (overload == "out") return TheIndex().OrFirstOverload(name);
   if (!EndsWith(overload, "_out")) return nullptr;
   return TheIndex().Exactly(Joined(name, overload.substr(0, overload.size() - 4)));

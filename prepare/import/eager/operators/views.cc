@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/portable/bitcast.h"
 #include "kernels/portable/gather.h"
 #include "prepare/graph/infer.h"
 #include "prepare/import/eager/operators/composite_call.h"
@@ -52,6 +53,12 @@ Datum LowerUnflatten(CompositeCall& call) {
   Dims sizes = ShapeOf(call.b, x);
   sizes.insert(sizes.erase(sizes.begin() + axis), parts.begin(), parts.end());
   return Datum::Tensor(Reshape(call.b, x, sizes));
+}
+
+Datum LowerBitcast(CompositeCall& call) {
+  Value* x = call.Tensor(0);
+  const DType dtype = call.ScalarType(1);
+  return Datum::Tensor(dtype == x->type.dtype ? x : call.b.Add(kBitcast, {x}, CastAttributes{dtype}));
 }
 
 Datum LowerMoveAxes(CompositeCall& call) {
@@ -154,6 +161,7 @@ constexpr Shared kConvert{"_to_copy.out"};
 
 constexpr Definition kDefinitions[] = {
     {"view _unsafe_view(self, size)", Shared{"view_copy.out"}, kView},
+    {"view.dtype(self, dtype)", LowerBitcast, kView},
     {"view_as(self, other)", "view(self, size(other))", kView},
     {"reshape(self, shape)", Shared{"view_copy.out"}, Sharing::kIfViewable},
     {"reshape_as(self, other)", "view(self, size(other))", Sharing::kIfViewable},
@@ -183,6 +191,12 @@ constexpr Definition kDefinitions[] = {
     {"narrow_copy(self, dim, start, length)", Shared{"*.out"}},
     {"narrow.Tensor(self, dim, start, length)", "narrow(self, dim, number(start), length)", kView},
     {"unfold(self, dimension, size, step)", Shared{"unfold_copy.out"}, kView},
+    // These three take `self` for a row-major storage. tensor_call.cc passes the true storage in its place.
+    {"as_strided(self, size, stride, storage_offset=None)", Shared{"*_copy.out"}, kView},
+    {"as_strided_copy(self, size, stride, storage_offset=None)", Shared{"*.out"}},
+    {"as_strided_scatter(self, src, size, stride, storage_offset=None)",
+     "reshape_as(index_put(flatten(self), [as_strided(arange(numel(self)), size, stride, storage_offset)], src), "
+     "self)"},
     {"diagonal(self, offset=0, dim1=0, dim2=1)", Shared{"diagonal_copy.out"}, kView},
 
     {"split.Tensor unsafe_split.Tensor(self, split_size, dim=0)", LowerSplit, kView},
@@ -206,6 +220,26 @@ constexpr Definition kDefinitions[] = {
      kView},
     {"unbind.int(self, dim=0)", LowerUnbind, kView},
     {"own::columns(self)", LowerColumns},
+
+    // These give a copy where the operator without the suffix gives a view.
+    {"view_copy(self, size)", Shared{"*.out"}},
+    {"view_copy.dtype(self, dtype)", LowerBitcast},
+    {"permute_copy(self, dims)", Shared{"*.out"}},
+    {"transpose_copy.int(self, dim0, dim1)", Shared{"*.int_out"}},
+    {"t_copy squeeze_copy alias_copy detach_copy lift_fresh_copy(self)", Shared{"*.out"}},
+    {"expand_copy(self, size, implicit=False)", Shared{"*.out"}},
+    {"unsqueeze_copy(self, dim)", Shared{"*.out"}},
+    {"squeeze_copy.dim(self, dim)", Shared{"*.dim_out"}},
+    {"squeeze_copy.dims(self, dim)", Shared{"*.dims_out"}},
+    {"select_copy.int(self, dim, index)", LowerSelect},
+    {"slice_copy.Tensor(self, dim=0, start=None, end=None, step=1)", LowerSlice},
+    {"unfold_copy(self, dimension, size, step)", Shared{"*.out"}},
+    {"diagonal_copy(self, offset=0, dim1=0, dim2=1)", Shared{"*.out"}},
+    {"split_copy.Tensor(self, split_size, dim=0)", LowerSplit},
+    {"split_with_sizes_copy(self, split_sizes, dim=0)", LowerSplitWithSizes},
+    {"unbind_copy.int(self, dim=0)", LowerUnbind},
+    {"_to_copy(self, dtype=None, layout=None, device=None, pin_memory=None, non_blocking=False, memory_format=None)",
+     kConvert},
 
     {"alias detach lift_fresh positive resolve_conj resolve_neg cpu prim::data(self)", "self", kView},
     {"contiguous(self, memory_format=0)", "self", Sharing::kIfContiguous},

@@ -75,6 +75,17 @@ TEST(CompositeOperators, VariantsAreDerivedFromThePureOperator) {
   EXPECT_EQ(found("aten::zeros", "out").parameters.size(), 1U);
 }
 
+// The exceptions are those that no model calls: exporters write them, or the interpreter of a .ptl answers them.
+TEST(CompositeOperators, IncludeEveryOperatorOfATenThatAPteMayCall) {
+  for (const Operator* op : AllOperators()) {
+    const std::string name = op->name;
+    if (name.rfind("aten::", 0) != 0 || op->form == Operator::Form::kNumber) continue;
+    if (name.find("native_batch_norm") != std::string::npos) continue;
+    const std::string base = BaseName(name);
+    EXPECT_TRUE(FindSignature(base, name.substr(std::min(base.size() + 1, name.size())))) << name;
+  }
+}
+
 TEST(CompositeOperators, AFileReachesNeitherHelpersNorOverloadsOnPythonValues) {
   EXPECT_FALSE(FindSignature("own::map", ""));
   EXPECT_FALSE(FindSignature("aten::add", "int"));
