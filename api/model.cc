@@ -290,9 +290,14 @@ Expected<const Model::Report*> Model::Describe(size_t method, const Inputs& inpu
 
   const bool hit = entry.history->was_cached;
   Report& report = reports_.emplace_back(Report{entry.signature, hit ? "" : cache_note_, {}});
-  const ArenaSize arena = ArenaSizeFor(*entry.unmigrated_code, threads());
-  report.info.arena_bytes = arena.bytes;
-  report.info.arena_lower_bound_bytes = arena.lower_bound_bytes;
+  const plan::Code& code = *entry.unmigrated_code;
+  const ArenaSize arena = ArenaSizeFor(code, threads());
+  // Only firmware's arena can exceed its limit, by the room for its inputs. The figure that was limited is reported.
+  const bool omits_inputs = code.arena_limit_bytes() != 0 && code.arena_bytes() > code.arena_limit_bytes();
+  const int64_t omitted = omits_inputs ? arena.bytes - ArenaBytesWithoutInputs(MethodCode(code)) : 0;
+  report.info.arena_bytes = arena.bytes - omitted;
+  report.info.arena_lower_bound_bytes =
+      std::clamp<int64_t>(arena.lower_bound_bytes - omitted, 0, arena.bytes - omitted);
   report.info.state_bytes = prepared.plan->plan().tables().state_bytes();
   report.info.plan_bytes = prepared.plan->unmigrated().header().total_bytes;
   report.info.cache = !uses_cache_ ? PREHEAT_CACHE_OFF : hit ? PREHEAT_CACHE_HIT : PREHEAT_CACHE_MISS;

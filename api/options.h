@@ -57,6 +57,7 @@ struct Options {
   double min_db = 0;
   std::vector<Sample> samples;
   bool tune = false;
+  int64_t arena_limit_bytes = 0;
 };
 
 }  // namespace preheat

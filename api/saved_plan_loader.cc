@@ -26,6 +26,7 @@ Error SavedPlanLoader::CheckOptions() const {
   if (options_.precision != PREHEAT_FULL_PRECISION || options_.tune) {
     return refuse("it can neither be tuned nor given another precision");
   }
+  if (options_.arena_limit_bytes != 0) return refuse("its arena cannot be given another limit");
   if (!options_.slots.empty() || !options_.slot_files.empty()) return refuse("its weights cannot be replaced");
   if (!options_.data_files.empty()) return refuse("it holds all its weights and takes no data file");
   return {};

@@ -140,6 +140,11 @@ void AddModelOptions(CLI::App& app, ModelArguments& model) {
       "An upper bound for an axis of a dynamic input, both counted from 0.\nA lower one gives a smaller arena. "
       "Repeatable",
       [&](const std::string& text) { model.bounds.push_back(ParseBound(text)); });
+  add("--arena-limit", "BYTES", "Run layers by tiles, as far as an arena of this size needs",
+      [&](const std::string& text) {
+        model.arena_limit_bytes = ParseCount<uint64_t>(text, "--arena-limit");
+        if (model.arena_limit_bytes == 0) throw UsageError("--arena-limit: the limit must be above 0");
+      });
   add("--precision", "NAME",
       "Of an f32 model's matmuls and convs: full (the default), half, int8,\nor auto, which needs --min-db and takes "
       "the inputs as its samples",

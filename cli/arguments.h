@@ -33,6 +33,7 @@ struct ModelArguments {
   std::vector<Bound> bounds;
   std::vector<std::string> slot_paths;
   uint64_t cache_limit_bytes = 0;
+  uint64_t arena_limit_bytes = 0;
   bool check_weights = false;
   int32_t max_shapes = 0;
   preheat_precision precision = PREHEAT_FULL_PRECISION;

@@ -31,8 +31,9 @@ void MakeFolder(const std::filesystem::path& path) {
 SavedPlan PlanOf(const Arguments& arguments, const std::string& path) {
   const ModelArguments& model = arguments.model;
   if (SavedPlan::IsPlan(model.path)) {
-    if (!model.bounds.empty() || !model.disabled_passes.empty()) {
-      throw std::runtime_error("a saved Plan is already prepared, so its bounds and passes cannot be changed");
+    if (!model.bounds.empty() || !model.disabled_passes.empty() || model.arena_limit_bytes != 0) {
+      throw std::runtime_error(
+          "a saved Plan is already prepared, so its bounds and passes cannot be changed, nor its arena");
     }
     return SavedPlan(model.path);
   }

@@ -59,6 +59,7 @@ Model Open(const ModelArguments& arguments) {
     options.bounds.push_back({NameOrNull(bound.method), bound.input, bound.axis, bound.size});
   }
   options.cache_limit_bytes = arguments.cache_limit_bytes;
+  options.arena_limit_bytes = arguments.arena_limit_bytes;
   options.check_weights = arguments.check_weights ? 1 : 0;
   options.max_shapes = arguments.max_shapes;
   options.precision = arguments.precision;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "prepare/emit/emit_code.h"
 #include "prepare/graph/copy_method.h"
 #include "prepare/passes/list.h"
 #include "prepare/passes/normalize_constant_layout.h"
@@ -31,15 +32,14 @@ bool IsRequested(Request request, const Method& method, const PrepareOptions& op
          (request != Request::kHalfPrecision || !options.gets_half_precision || options.gets_half_precision(method));
 }
 
-Expected<Schedule> PrepareMethod(Graph& graph, Method& method, const PrepareOptions& options,
-                                 const Progress& progress) {
-  PREHEAT_TRY(RunPasses(graph, method, options, progress));
+Expected<Schedule> LayOut(const Graph& graph, const Method& method, const PrepareOptions& options,
+                          const Progress& progress) {
   PREHEAT_TRY(CheckBounded(method));
   ScheduleOptions layout;
   layout.alias_views = options.IsEnabled(kAliasViews);
   layout.keep_dim_order = options.IsEnabled(kPropagateChannelsLast);
   layout.reuse_in_place = options.IsEnabled(kReuseInPlace);
-  layout.concat_in_place = options.IsEnabled(kConcatInPlace) && !options.target->is_firmware;
+  layout.concat_in_place = options.IsEnabled(kConcatInPlace);
   if (options.requests.count(Request::kTuning) != 0) {
     layout.keep_searching = [&](int64_t work) { return SearchLong(work) && progress.Check().ok(); };
   }
@@ -49,6 +49,44 @@ Expected<Schedule> PrepareMethod(Graph& graph, Method& method, const PrepareOpti
     layout.only_copy = options.target->only_copy;
   }
   return ScheduleMethod(graph, method, layout);
+}
+
+// Returns the part of an arena that a limit applies to. Firmware reads its inputs in place, so their room does not
+// count.
+int64_t LimitedBytes(const Schedule& schedule) {
+  return ArenaOverheadOf(schedule) + schedule.arena_bytes - schedule.trailing_input_bytes;
+}
+
+Error RunPassesOf(Span<const Pass> passes, Graph& graph, Method& method, const PrepareOptions& options,
+                  const Progress& progress) {
+  size_t next = 0;
+  const auto arena_bytes_of = [&](Method& trial) -> Expected<int64_t> {
+    PREHEAT_TRY(RunPassesOf(passes.subspan(next, passes.size() - next), graph, trial, options, progress));
+    PREHEAT_ASSIGN(const Schedule schedule, LayOut(graph, trial, options, progress));
+    return LimitedBytes(schedule);
+  };
+  const ArenaLimit limit{options.arena_limit_bytes, !options.target->is_firmware, arena_bytes_of};
+  const PassContext context{options.target->cpu, progress, options.tuned_forms, options.lower_layers,
+                            limit.bytes != 0 ? &limit : nullptr};
+  while (next < passes.size()) {
+    const Pass& pass = passes[next++];
+    const bool is_wanted = (!pass.only_on || IsRequested(*pass.only_on, method, options)) &&
+                           (pass.only_with == nullptr || options.IsEnabled(pass.only_with));
+    if (is_wanted && options.IsEnabled(pass.name)) PREHEAT_TRY(pass.run(graph, method, context).In(pass.name));
+    PREHEAT_TRY(progress.Check());
+  }
+  return {};
+}
+
+Expected<Schedule> PrepareMethod(Graph& graph, Method& method, const PrepareOptions& options,
+                                 const Progress& progress) {
+  PREHEAT_TRY(RunPasses(graph, method, options, progress));
+  PREHEAT_ASSIGN(Schedule schedule, LayOut(graph, method, options, progress));
+  schedule.arena_limit_bytes = options.arena_limit_bytes;
+  if (options.arena_limit_bytes != 0 && LimitedBytes(schedule) > options.arena_limit_bytes) {
+    return ArenaLimit::Exceeded(options.arena_limit_bytes, LimitedBytes(schedule));
+  }
+  return schedule;
 }
 
 }  // namespace
@@ -84,14 +122,7 @@ Error RunPasses(Graph& graph, Method& method, const PrepareOptions& options, con
       if (output->source < 0) output->source = output->id;
     }
   }
-  const PassContext context{options.target->cpu, progress, options.tuned_forms, options.lower_layers};
-  for (const Pass& pass : PassesWith(options.target->passes)) {
-    const bool is_wanted = (!pass.only_on || IsRequested(*pass.only_on, method, options)) &&
-                           (pass.only_with == nullptr || options.IsEnabled(pass.only_with));
-    if (is_wanted && options.IsEnabled(pass.name)) PREHEAT_TRY(pass.run(graph, method, context).In(pass.name));
-    PREHEAT_TRY(progress.Check());
-  }
-  return {};
+  return RunPassesOf(PassesWith(options.target->passes), graph, method, options, progress);
 }
 
 Expected<PlanImage> Prepare(Graph& graph, const std::vector<Method*>& methods, const PrepareOptions& options,
@@ -99,6 +130,7 @@ Expected<PlanImage> Prepare(Graph& graph, const std::vector<Method*>& methods, c
   if (options.IsEnabled(kNormalizeConstantLayout)) NormalizeStateLayout(graph);
   PrepareOptions full_precision(*options.target);
   full_precision.disabled_passes = options.disabled_passes;
+  full_precision.arena_limit_bytes = options.arena_limit_bytes;
   const bool may_need_fallbacks = HasF16Arithmetic(options.target->cpu) && options.IsEnabled(kFallbackSwitch);
   std::map<const Method*, MethodSchedules> schedules;
   for (Method* method : methods) {

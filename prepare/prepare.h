@@ -22,7 +22,8 @@ struct PrepareOptions {
   const Target* target;
   std::set<std::string, std::less<>> disabled_passes;
   std::set<Request> requests;
-  LayerLowering lower_layers;  // If set, it decides which layers the requests apply to.
+  int64_t arena_limit_bytes = 0;  // 0 means that there is none.
+  LayerLowering lower_layers;     // If set, it decides which layers the requests apply to.
   // If set, Request::kHalfPrecision holds only for the methods that this accepts.
   std::function<bool(const Method&)> gets_half_precision;
   mutable TunedForms tuned_forms;  // It is kept, so that a model's later Plans agree with its first.

@@ -33,7 +33,9 @@ ArenaSize ArenaSizeFor(const plan::Code& code, int threads) {
     const int64_t spare = SaturatingMultiply(each, threads - size(scratch.planned_workers()));
     arena.bytes = std::max(arena.bytes, SaturatingAdd(SpareScratchOffset(code.arena_bytes()) + kOverreadBytes, spare));
   }
-  return arena;
+  if (code.arena_limit_bytes() == 0) return arena;
+  const int64_t most = size(std::max(code.arena_limit_bytes(), code.arena_bytes()));
+  return {std::min(arena.bytes, most), std::min(arena.lower_bound_bytes, most)};
 }
 
 }  // namespace preheat

@@ -18,7 +18,8 @@ struct ArenaSize {
   int64_t lower_bound_bytes;  // The peak of live bytes.
 };
 
-// Returns the arena with which every kernel of a verified method can use this many threads.
+// Returns the arena with which every kernel of a verified method can use this many threads, as far as the
+// method's limit allows.
 ArenaSize ArenaSizeFor(const plan::Code& code, int threads);
 
 }  // namespace preheat

@@ -116,6 +116,7 @@ Expected<SampleRunner> AutoPrecision::BuildTrialPlan(std::vector<LayerCosts>& la
   std::map<const Method*, std::pair<SampledMethod*, Value*>> switched;
   PrepareOptions prepare = prepare_;
   prepare.requests.clear();
+  prepare.arena_limit_bytes = 0;  // It holds every form of each layer, and is not kept.
   bool has_f16 = false;
   for (Method* method : sampled.methods) {
     SampledMethod* entry = &methods_[KeyOf(*method)];

@@ -115,6 +115,7 @@ class GraphPreparer final : public Preparer {
     }
     if (options_.precision == PREHEAT_HALF_PRECISION) prepare_.requests.insert(Request::kHalfPrecision);
     if (options_.precision == PREHEAT_INT8_WEIGHTS) prepare_.requests.insert(Request::kInt8Weights);
+    prepare_.arena_limit_bytes = options_.arena_limit_bytes;
     if (options_.tune) prepare_.requests.insert(Request::kTuning);
     if (!options_.target.value_or("").empty()) {
       PREHEAT_ASSIGN(prepare_.target, FindTarget(*options_.target));

@@ -77,6 +77,7 @@ NativeModel Open(const nb::bytes& source, bool is_path, const nb::tuple& data, i
     options.slots.push_back({name.c_str(), slot_values.values().at(options.slot_count)});
   }
 
+  options.arena_limit_bytes = nb::cast<uint64_t>(more["arena_limit_bytes"]);
   options.min_db = nb::cast<double>(more["min_db"]);
   std::deque<Inputs> samples;
   for (const nb::handle sample : more["samples"]) {

@@ -7,25 +7,35 @@ namespace {
 
 using Home = Buffer::Home;
 
+// The executor's table holds an address for each space, then the descriptors, and then the words of the loops.
+struct TableLayout {
+  explicit TableLayout(const Schedule& schedule)
+      : first_descriptor(static_cast<uint32_t>(plan::Space::Ports) + schedule.inputs.size() + schedule.outputs.size()),
+        first_loop(first_descriptor) {
+    for (const Placement& placement : schedule.placements) {
+      if (!placement.is_fixed() && placement.continues == kNoIndex) first_loop += DescriptorWords(placement.type.rank);
+    }
+    words = first_loop;
+    for (const Step& step : schedule.steps) words += step.kind == Step::Kind::kLoopBegin ? kLoopWords : 0;
+  }
+
+  int64_t bytes() const { return RoundUp(words * int64_t{sizeof(int64_t)}, kAlignment); }
+
+  uint32_t first_descriptor;
+  uint32_t first_loop;
+  uint32_t words = 0;
+};
+
 class CodeEmitter {
  public:
   CodeEmitter(const Schedule& schedule, SharedTables& shared)
-      : schedule_(schedule), shared_(shared), tensor_of_(schedule.placements.size(), kNoTensor) {
-    table_words_ = static_cast<uint32_t>(plan::Space::Ports) + schedule.inputs.size() + schedule.outputs.size();
-    next_word_ = table_words_;
-    for (const Placement& placement : schedule.placements) {
-      if (!placement.is_fixed() && placement.continues == kNoIndex)
-        table_words_ += DescriptorWords(placement.type.rank);
-    }
-    next_loop_word_ = table_words_;
+      : schedule_(schedule), shared_(shared), table_(schedule), tensor_of_(schedule.placements.size(), kNoTensor) {
     uint32_t count = 0;
     for (const Step& step : schedule.steps) {
       instruction_of_.push_back(count);
       count += step.kind != Step::Kind::kNothing ? 1 : 0;
-      table_words_ += step.kind == Step::Kind::kLoopBegin ? kLoopWords : 0;
     }
     instruction_of_.push_back(count);
-    table_bytes_ = RoundUp(table_words_ * int64_t{sizeof(int64_t)}, kAlignment);
   }
 
   flatbuffers::Offset<plan::Code> Emit(flatbuffers::FlatBufferBuilder& builder) {
@@ -34,17 +44,17 @@ class CodeEmitter {
     for (const Step& step : schedule_.steps) {
       if (step.kind != Step::Kind::kNothing) AddInstruction(step);
     }
-    const int64_t overhead = table_bytes_ + kOverreadBytes;
+    const int64_t overhead = ArenaOverheadOf(schedule_);
     const std::vector<plan::WorkerScratch> worker_scratch = WorkerScratch(overhead);
     return plan::CreateCodeDirect(builder, &instructions_, &tensors_, &operands_, &numbers_, &inputs, &outputs,
-                                  table_words_, schedule_.arena_bytes + overhead,
+                                  table_.words, schedule_.arena_bytes + overhead,
                                   schedule_.arena_lower_bound_bytes + overhead,
-                                  worker_scratch.empty() ? nullptr : &worker_scratch);
+                                  worker_scratch.empty() ? nullptr : &worker_scratch, schedule_.arena_limit_bytes);
   }
 
  private:
   const Buffer& LeaderOf(int buffer) const { return schedule_.buffers[schedule_.buffers[buffer].leader]; }
-  int64_t ArenaOffsetOf(int buffer) const { return table_bytes_ + LeaderOf(buffer).arena_offset; }
+  int64_t ArenaOffsetOf(int buffer) const { return table_.bytes() + LeaderOf(buffer).arena_offset; }
 
   std::vector<plan::PortBuffer> Ports(const std::vector<int>& placements) {
     std::vector<plan::PortBuffer> ports;
@@ -87,6 +97,13 @@ class CodeEmitter {
     return {static_cast<uint32_t>(plan::Space::Arena), ArenaOffsetOf(buffer)};
   }
 
+  // Equal lists are stored once, since tiles and repeated layers have the same shapes and attributes.
+  uint32_t IndexOfNumbers(std::vector<int64_t> list) {
+    const auto [entry, is_new] = number_lists_.try_emplace(std::move(list), numbers_.size());
+    if (is_new) numbers_.insert(numbers_.end(), entry->first.begin(), entry->first.end());
+    return entry->second;
+  }
+
   uint32_t TensorOf(int index) {
     if (index == kNoIndex) return kNoTensor;
     const Placement& placement = schedule_.placements[index];
@@ -94,23 +111,22 @@ class CodeEmitter {
     if (tensor_of_[index] != kNoTensor) return tensor_of_[index];
 
     const TensorType& type = placement.type;
-    const auto numbers = static_cast<uint32_t>(numbers_.size());
-    numbers_.insert(numbers_.end(), type.sizes, type.sizes + type.rank);
+    std::vector<int64_t> numbers(type.sizes, type.sizes + type.rank);
     auto [space, offset] = Find(placement.buffer);
     int64_t bytes = schedule_.buffers[placement.buffer].bytes;
     uint32_t descriptor = 0;
     plan::Locate locate = plan::Locate::Static;
     if (placement.is_fixed()) {
-      numbers_.insert(numbers_.end(), placement.strides, placement.strides + type.rank);
+      numbers.insert(numbers.end(), placement.strides, placement.strides + type.rank);
       bytes = placement.tensor().ExtentBytes();
       offset += bytes == 0 ? 0 : placement.offset_bytes;
     } else {
-      numbers_.insert(numbers_.end(), type.dim_order, type.dim_order + type.rank);
+      numbers.insert(numbers.end(), type.dim_order, type.dim_order + type.rank);
       locate = placement.run_time_view ? plan::Locate::View : plan::Locate::Bounded;
       descriptor = std::exchange(next_word_, next_word_ + DescriptorWords(type.rank));
     }
-    tensors_.emplace_back(offset, bytes, space, numbers, descriptor, placement.source, static_cast<uint8_t>(type.dtype),
-                          type.rank, locate);
+    tensors_.emplace_back(offset, bytes, space, IndexOfNumbers(std::move(numbers)), descriptor, placement.source,
+                          static_cast<uint8_t>(type.dtype), type.rank, locate);
     return tensor_of_[index] = static_cast<uint32_t>(tensors_.size() - 1);
   }
 
@@ -132,14 +148,13 @@ class CodeEmitter {
       operands.insert(operands.end(), {step.node->dynamic_words[i], TensorOf(step.dynamic_scalars[i])});
     }
     const Span<const int64_t> words = WordsOf(step);
-    auto first_word = static_cast<uint32_t>(numbers_.size());
-    numbers_.insert(numbers_.end(), words.begin(), words.end());
+    uint32_t first_word = IndexOfNumbers({words.begin(), words.end()});
     if (step.kind == Step::Kind::kLoopBegin) first_word = std::exchange(next_loop_word_, next_loop_word_ + kLoopWords);
 
     static_assert(static_cast<int>(Step::Kind::kLoopEnd) == static_cast<int>(plan::Opcode::LoopEnd));
     const bool has_scratch = step.scratch != kNoIndex;
     instructions_.emplace_back(
-        has_scratch ? ArenaOffsetOf(step.scratch) : table_bytes_,
+        has_scratch ? ArenaOffsetOf(step.scratch) : table_.bytes(),
         has_scratch ? schedule_.buffers[step.scratch].bytes : 0, operands_.size(), first_word,
         step.target != kNoIndex ? instruction_of_[step.target] : 0, shared_.origins.IndexOf(step.origin),
         step.kernel != nullptr ? shared_.kernels.IndexOf(step.kernel->name) : 0, static_cast<plan::Opcode>(step.kind),
@@ -149,17 +164,17 @@ class CodeEmitter {
 
   const Schedule& schedule_;
   SharedTables& shared_;
+  const TableLayout table_;
   std::vector<uint32_t> tensor_of_;
   std::vector<uint32_t> instruction_of_;
-  uint32_t table_words_ = 0;
-  uint32_t next_word_ = 0;
-  uint32_t next_loop_word_ = 0;
-  int64_t table_bytes_ = 0;
+  uint32_t next_word_ = table_.first_descriptor;
+  uint32_t next_loop_word_ = table_.first_loop;
 
   std::vector<plan::Instruction> instructions_;
   std::vector<plan::Tensor> tensors_;
   std::vector<uint32_t> operands_;
   std::vector<int64_t> numbers_;
+  std::map<std::vector<int64_t>, uint32_t> number_lists_;
 };
 
 }  // namespace
@@ -169,6 +184,8 @@ uint32_t NameTable::IndexOf(std::string_view name) {
   if (is_new) names_.push_back(name);
   return entry->second;
 }
+
+int64_t ArenaOverheadOf(const Schedule& schedule) { return TableLayout(schedule).bytes() + kOverreadBytes; }
 
 flatbuffers::Offset<plan::Code> EmitCode(const Schedule& schedule, SharedTables& shared,
                                          flatbuffers::FlatBufferBuilder& builder) {

@@ -30,6 +30,9 @@ struct SharedTables {
   std::vector<int64_t> state_offsets = {};
 };
 
+// Returns what the executor's table and the padding add to a schedule's arena.
+int64_t ArenaOverheadOf(const Schedule& schedule);
+
 flatbuffers::Offset<plan::Code> EmitCode(const Schedule& schedule, SharedTables& shared,
                                          flatbuffers::FlatBufferBuilder& builder);
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "kernels/portable/concat.h"
+#include "kernels/portable/copy.h"
 #include "kernels/portable/views.h"
 #include "prepare/graph/infer.h"
 #include "prepare/memory/dim_order.h"
@@ -55,24 +57,40 @@ bool NeedsSizeCheck(const Node& view) {
   return type.is_static() && type.rank > 0 && !HasFixedSizes(view);
 }
 
-// Returns the static concat in the same region that is the only reader of `part`, or null. It also returns null if the
-// part's contiguous pieces in the concat are so short that writing them there would be slow.
-const Node* ConcatToWriteInto(const Value& part) {
-  constexpr int64_t kMinRunBytes = 64;
-  if (part.users.size() != 1) return nullptr;
-  const Node& concat = *part.users[0];
+bool RunsAs(const Node& node, const Kernel& kernel) { return node.Is(kernel) || node.kernel->replaces == &kernel; }
+
+// Whether a node is a concat whose parts have the same places in every call.
+bool IsFixedConcat(const Node& node) {
   const auto is_plain = [](const Value* value) {
     return value != nullptr && value->type.is_static() && value->type.ElementCount() > 0;
   };
-  if (!(concat.Is(kConcat) || concat.kernel->replaces == &kConcat) || concat.parent != part.producer->parent ||
-      !concat.dynamic_words.empty() || !is_plain(concat.output()) ||
-      !std::all_of(concat.inputs.begin(), concat.inputs.end(), is_plain)) {
-    return nullptr;
-  }
-  int64_t run_bytes = ElementBytes(part.type.dtype);
-  for (int64_t axis = concat.attributes<AxisAttributes>().axis; axis < part.type.rank; ++axis)
-    run_bytes *= part.type.sizes[axis];
-  return run_bytes >= kMinRunBytes && HasDeclaredSizes(concat) ? &concat : nullptr;
+  return RunsAs(node, kConcat) && node.dynamic_words.empty() && is_plain(node.output()) &&
+         std::all_of(node.inputs.begin(), node.inputs.end(), is_plain) && HasDeclaredSizes(node);
+}
+
+// An operand of a concat.
+struct ConcatPart {
+  const Node* concat = nullptr;
+  size_t index = 0;
+  bool is_contiguous = false;
+};
+
+// Returns the part of a static concat in the same region as which `value` can be computed, or one without a concat. A
+// part that is not contiguous must have no other reader, and pieces so long that writing them is not slow. The result
+// of a copy is never such a part, since it was made to take little memory.
+ConcatPart PartToWriteInto(const Value& value) {
+  constexpr int64_t kMinRunBytes = 64;
+  const auto user = std::find_if(value.users.begin(), value.users.end(), [&](const Node* node) {
+    return node->parent == value.producer->parent && IsFixedConcat(*node);
+  });
+  if (user == value.users.end() || RunsAs(*value.producer, kCopy)) return {};
+  const Node& concat = **user;
+  int64_t run_bytes = ElementBytes(value.type.dtype);
+  for (int64_t axis = concat.attributes<AxisAttributes>().axis; axis < value.type.rank; ++axis)
+    run_bytes *= value.type.sizes[axis];
+  const bool is_contiguous = run_bytes == value.type.ByteSize();
+  if (!is_contiguous && (value.users.size() != 1 || run_bytes < kMinRunBytes)) return {};
+  return {&concat, value.use_inputs[user - value.users.begin()], is_contiguous};
 }
 
 class Flattener {
@@ -166,12 +184,18 @@ class Flattener {
         BeginLoop(node);
       } else if (node.kernel->view != nullptr) {
         AddView(node);
-      } else if (concat_results_.count(&node) != 0) {
+      } else if (concat_results_.count(&node) != 0 || IsConcatOfCopies(node)) {
+        PlaceConcat(node);
         FinishConcat(node);
       } else {
         AddCall(node);
       }
     }
+  }
+
+  // A target that has a copy of its own need not link the concat kernel.
+  bool IsConcatOfCopies(const Node& node) const {
+    return options_.only_copy != nullptr && options_.concat_in_place && IsFixedConcat(node);
   }
 
   void AddCall(const Node& node) {
@@ -203,14 +227,35 @@ class Flattener {
     list_.Append(std::move(step));
   }
 
-  // Makes a node write its result directly into the concat that is its only reader. Both must be row-major.
-  void WriteIntoConcat(const Value& part, int& placement) {
-    const Node* concat = ConcatToWriteInto(part);
-    if (concat == nullptr || !list_[placement].tensor().IsRowMajor()) return;
-    const auto [whole, is_new] = concat_results_.try_emplace(concat);
-    if (is_new) whole->second = list_.AddTensor(RowMajor(concat->output()->type));
+  // Makes a node write its result directly into a concat that reads it. Both must be row-major.
+  void WriteIntoConcat(const Value& value, int& placement) {
+    const ConcatPart part = PartToWriteInto(value);
+    if (part.concat == nullptr || !list_[placement].tensor().IsRowMajor()) return;
+    PlaceConcat(*part.concat);
     list_.BufferOf(placement).bytes = 0;
-    placement = Define(&part, AddPart(*concat, part.use_inputs[0]));
+    placement = Define(&value, AddPartInPlace(part));
+  }
+
+  // Gives a concat's result a place if it has none: in a further concat of which it is a contiguous part, or else in a
+  // buffer of its own.
+  void PlaceConcat(const Node& concat) {
+    std::vector<ConcatPart> nesting;
+    for (const Node* inner = &concat; concat_results_.count(inner) == 0;) {
+      if (const ConcatPart part = PartToWriteInto(*inner->output()); part.is_contiguous) {
+        inner = nesting.emplace_back(part).concat;
+      } else {
+        concat_results_[inner] = list_.AddTensor(RowMajor(inner->output()->type));
+      }
+    }
+    for (auto part = nesting.rbegin(); part != nesting.rend(); ++part) {
+      const int placement = AddPartInPlace(*part);
+      concat_results_[part->concat->input(part->index)->producer] = placement;
+    }
+  }
+
+  int AddPartInPlace(const ConcatPart& part) {
+    parts_in_place_.emplace(part.concat, part.index);
+    return AddPart(*part.concat, part.index);
   }
 
   int AddPart(const Node& concat, size_t index) {
@@ -226,12 +271,11 @@ class Flattener {
 
   // Copies the parts of a concat that were not written in place.
   void FinishConcat(const Node& concat) {
-    const int whole = concat_results_.at(&concat);
     for (size_t i = 0; i < concat.inputs.size(); ++i) {
       const int from = Find(concat.input(i));
-      if (list_[from].buffer != list_[whole].buffer) list_.Copy(from, AddPart(concat, i), concat.origin);
+      if (parts_in_place_.count({&concat, i}) == 0) list_.Copy(from, AddPart(concat, i), concat.origin);
     }
-    Define(concat.output(), whole);
+    Define(concat.output(), concat_results_.at(&concat));
   }
 
   // A view of a tensor with static sizes and strides is resolved now, and costs nothing. Any other view becomes a step
@@ -370,6 +414,7 @@ class Flattener {
   std::unordered_map<int, int> placements_;  // Maps a value's id to its placement.
   // Maps each concat that has a part written in place to the placement of its result.
   std::unordered_map<const Node*, int> concat_results_;
+  std::set<std::pair<const Node*, size_t>> parts_in_place_;
 };
 
 }  // namespace

@@ -53,7 +53,7 @@ Error PlaceBuffers(Schedule& schedule, const ScheduleOptions& options) {
   for (Buffer& buffer : schedule.buffers) {
     if (!inputs_last || buffer.home != Buffer::Home::kInput) continue;
     buffer.arena_offset = schedule.arena_bytes;
-    for (int64_t* total : {&schedule.arena_bytes, &schedule.arena_lower_bound_bytes}) {
+    for (int64_t* total : {&schedule.arena_bytes, &schedule.arena_lower_bound_bytes, &schedule.trailing_input_bytes}) {
       *total = SaturatingAdd(*total, RoundUp(buffer.bytes, kAlignment));
     }
   }

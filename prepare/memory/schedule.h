@@ -74,6 +74,8 @@ struct Schedule {
   std::vector<int> outputs;
   int64_t arena_bytes = 0;  // Excludes the executor's table and the padding.
   int64_t arena_lower_bound_bytes = 0;
+  int64_t trailing_input_bytes = 0;  // The part of both sizes that `inputs_last` has put at the end.
+  int64_t arena_limit_bytes = 0;     // Unless 0, scratch for further threads must not take the arena past this.
 };
 
 struct ScheduleOptions {

@@ -1,5 +1,6 @@
 #include "prepare/passes/list.h"
 
+#include "prepare/passes/fit_arena.h"
 #include "prepare/passes/fold_batch_norm.h"
 #include "prepare/passes/fold_constants.h"
 #include "prepare/passes/fold_padding.h"
@@ -55,6 +56,7 @@ constexpr Pass kCleanUpPasses[] = {
     {"fold_constants", WithoutContext<FoldConstants>},
     {"merge_common_subexpressions", WithoutContext<MergeCommonSubexpressions>},
     {"remove_dead_code", WithoutContext<RemoveDeadCode>},
+    {"fit_arena", FitArena},
 };
 
 constexpr Pass kLastPasses[] = {

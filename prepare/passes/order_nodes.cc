@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "kernels/portable/copy.h"
+#include "prepare/passes/live_bytes.h"
+
 namespace preheat {
 namespace {
 
@@ -21,35 +24,8 @@ int64_t NewBytes(const Node& node) {
 }
 
 double PeakBytes(const Order& order) {
-  struct Life {
-    size_t first;
-    size_t last;
-    int64_t bytes;
-  };
-  std::vector<Life> lives = {{0, 0, 0}};    // Entry 0 is for values that take no memory.
-  std::unordered_map<int, size_t> life_of;  // Keyed by value id.
-  for (size_t step = 0; step < order.size(); ++step) {
-    const Node& node = *order[step];
-    for (const Value* input : node.inputs) {
-      if (IsComputed(input)) lives[life_of[input->id]].last = step;
-    }
-    if (!IsView(node)) {
-      for (const Value* output : node.outputs) {
-        life_of[output->id] = lives.size();
-        lives.push_back({step, step, output->type.ByteSize()});
-      }
-    } else {
-      life_of[node.output()->id] = IsComputed(node.input(0)) ? life_of[node.input(0)->id] : 0;
-    }
-  }
-  std::vector<double> changes(order.size() + 1);
-  for (const Life& life : lives) {
-    changes[life.first] += static_cast<double>(life.bytes);
-    changes[life.last + 1] -= static_cast<double>(life.bytes);
-  }
-  double live = 0;
   double peak = 0;
-  for (const double change : changes) peak = std::max(peak, live += change);
+  for (const LiveBytes& live : LiveBytesAt(order)) peak = std::max(peak, live.during);
   return peak;
 }
 
@@ -105,7 +81,9 @@ Order DepthFirst(const Order& given) {
 
 Error OrderNodes(Graph& /*graph*/, Method& method) {
   const Order given = Walk(*method.body);
-  const auto is_pinned = [](const Node* node) { return !node->regions.empty() || node->kernel->random; };
+  const auto is_pinned = [](const Node* node) {
+    return !node->regions.empty() || node->kernel->random || node->Is(kCopy) || node->kernel->replaces == &kCopy;
+  };
   if (!method.states.empty() || std::any_of(given.begin(), given.end(), is_pinned)) return {};
   const Order order = DepthFirst(given);
   if (order.size() < given.size() || PeakBytes(order) * kMinGain >= PeakBytes(given)) return {};

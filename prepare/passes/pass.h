@@ -17,11 +17,25 @@ using TunedForms = std::map<std::string, size_t>;
 // Gives a method's layers their precisions, once the layers have been fused with their epilogues.
 using LayerLowering = std::function<Error(Graph& graph, Method& method)>;
 
+// The most that a method's arena may take.
+struct ArenaLimit {
+  static Error Exceeded(int64_t limit_bytes, int64_t least_bytes) {
+    return {Code::kOutOfMemory, "the arena cannot be kept within {} bytes: the least that can be had is {} bytes",
+            limit_bytes, least_bytes};
+  }
+
+  int64_t bytes;
+  bool counts_inputs;
+  // Runs the passes after the present one on a method, lays it out, and returns the bytes that count.
+  std::function<Expected<int64_t>(Method& method)> arena_bytes_of;
+};
+
 struct PassContext {
   CpuFeatures cpu;  // That of the target. A pass never asks the CPU that it is running on.
   const Progress& progress;
   TunedForms& tuned_forms;
   LayerLowering lower_layers = nullptr;
+  const ArenaLimit* arena_limit = nullptr;
 };
 
 // The work that is done only if the user asks for it.

@@ -176,7 +176,7 @@ FlatBufferBuilder PlanEditor::Emit(const Relocation* relocation, uint64_t cache_
     const plan::Code& stored = *method.code();
     const auto emitted = plan::CreateCode(builder, instructions, tensor_list, operands, numbers, old(stored.inputs()),
                                           old(stored.outputs()), stored.table_words(), code.arena_bytes,
-                                          stored.arena_lower_bound_bytes(), worker_scratch);
+                                          stored.arena_lower_bound_bytes(), worker_scratch, stored.arena_limit_bytes());
     methods.push_back(plan::CreateMethod(builder, old(method.name()), old(method.inputs()), old(method.outputs()),
                                          emitted, method.needs_example(), method.fallback_of(), old(method.precision()),
                                          old(method.symbols())));

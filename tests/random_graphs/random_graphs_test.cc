@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "kernels/list.h"
+#include "prepare/passes/tiled_chain.h"
 #include "tests/random_graphs/check.h"
 #include "tests/random_graphs/generate.h"
 #include "tests/random_graphs/shrink.h"
@@ -74,6 +75,40 @@ TEST(RandomGraphs, AgreeWhenPreparedForFirmware) {
   ExpectAgreement(QuarterCount(), [](uint32_t seed) {
     return Subject{PrepareOptions(FirmwareTargets()[seed % FirmwareTargets().size()])};
   });
+}
+
+// Tiles the longest chains that there are, along random axes. The graphs are too small for a pass to find that
+// worthwhile.
+Error TileAtRandom(Graph& graph, Method& method, uint32_t seed, int& chain_count) {
+  std::mt19937 random(seed);
+  const std::vector<Node*> nodes = NodesOf(*method.body);
+  for (size_t end = nodes.size() - 1, first = 0; end > 0; end = std::min(first, end - 1)) {
+    const int axis = static_cast<int>(random() % 3);
+    std::optional<TiledChain> longest;
+    for (first = end; first > 0; --first) {
+      std::optional<TiledChain> chain = TiledChain::Of({&nodes[first - 1], end - first + 1}, axis);
+      if (!chain) break;
+      longest = std::move(chain);
+    }
+    if (!longest) continue;
+    ++chain_count;
+    PREHEAT_TRY(longest->Apply(graph, 1 + longest->rows() / 16 + static_cast<int64_t>(random() % 3)));
+  }
+  return {};
+}
+
+TEST(RandomGraphs, AgreeWhenTiled) {
+  int chain_count = 0;
+  ExpectAgreement(QuarterCount(), [&](uint32_t seed) {
+    Subject subject;
+    subject.options.lower_layers = [&chain_count, seed](Graph& graph, Method& method) {
+      return TileAtRandom(graph, method, seed, chain_count);
+    };
+    return subject;
+  });
+  if (QuarterCount() >= kQuickCount / 4) {
+    EXPECT_GT(chain_count, QuarterCount() / 2);
+  }
 }
 
 TEST(RandomGraphs, AgreeWithSomePassesOff) {

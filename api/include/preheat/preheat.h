@@ -235,6 +235,10 @@ typedef struct preheat_options {
   double min_db;
   const preheat_sample* samples;
   size_t sample_count;
+  /* Unless 0, the most bytes that a method's arena may take, on any number of threads. Layers are run by tiles as far
+   * as that needs. If the limit cannot be met, preparing fails with PREHEAT_OUT_OF_MEMORY and names the least that can.
+   * For a Cortex-M target the inputs do not count, since firmware reads them in place. */
+  uint64_t arena_limit_bytes;
 } preheat_options;
 
 #ifdef __cplusplus

@@ -83,6 +83,7 @@ struct Classes {
   jfieldID slot_paths = settings.Field(java, "slotPaths", "[[B");
   jfieldID data_ranges = settings.Field(java, "dataRanges", "[Lorg/preheat/Native$FileRange;");
   jfieldID slot_ranges = settings.Field(java, "slotRanges", "[Lorg/preheat/Native$FileRange;");
+  jfieldID arena_limit_bytes = settings.Field(java, "arenaLimitBytes", "J");
   jfieldID min_db = settings.Field(java, "minDb", "D");
   jfieldID samples = settings.Field(java, "samples", "[Lorg/preheat/Native$Sample;");
 };
@@ -218,6 +219,7 @@ preheat_options Reader::ReadOptions(jobject settings) {
   options.data_range_count = data_ranges_.size();
   options.slot_ranges = slot_ranges_.data();
   options.slot_range_count = slot_ranges_.size();
+  options.arena_limit_bytes = java_->GetLongField(settings, classes->arena_limit_bytes);
   options.min_db = java_->GetDoubleField(settings, classes->min_db);
   options.samples = samples_.data();
   options.sample_count = samples_.size();

@@ -43,6 +43,8 @@ public struct Options: Sendable {
   public var cacheDirectory: URL?
   /// The cache size beyond which storing a Plan evicts the least recently used ones. 0 means 4 GiB.
   public var cacheLimitBytes: UInt64 = 0
+  /// The most bytes that a method's arena may take, which runs layers by tiles. 0 means no limit.
+  public var arenaLimitBytes: UInt64 = 0
   /// A key that identifies a model's `Data` and its `slots`, so that the cache need not hash them. Change the key
   /// whenever they change.
   public var cacheKey: String?
@@ -85,6 +87,7 @@ public struct Options: Sendable {
     options.threads = Int32(clamping: threads)
     options.cache_dir = try memory.path(cacheDirectory)
     options.cache_limit_bytes = cacheLimitBytes
+    options.arena_limit_bytes = arenaLimitBytes
     options.cache_key = try memory.name(cacheKey)
     options.check_weights = checkWeights ? 1 : 0
     options.max_shapes = Int32(clamping: maxShapes)

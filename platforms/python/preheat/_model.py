@@ -237,6 +237,7 @@ def load(
     min_db: float = 0,
     samples: Iterable[object] = (),
     tune: bool = False,
+    arena_limit_bytes: int = 0,
 ) -> Model:
     """Opens a model or a saved Plan. Each method is prepared when it is first used.
 
@@ -258,6 +259,7 @@ def load(
         min_db: For "auto": the least signal-to-noise ratio of each float output against full precision.
         samples: For "auto": typical calls, in order. Each is a tuple of inputs, a lone input, or a `Sample`.
         tune: Time the candidate kernels while preparing.
+        arena_limit_bytes: The most that a method's arena may take, which runs layers by tiles. 0 means no limit.
     """
     if precision not in _PRECISIONS:
         raise InvalidArgumentError(f"precision must be one of {_PRECISIONS}, not {precision!r}")
@@ -281,6 +283,7 @@ def load(
         "min_db": float(min_db),
         "samples": tuple(native_sample(i, sample) for i, sample in enumerate(samples)),
         "tune": bool(tune),
+        "arena_limit_bytes": count(arena_limit_bytes, 63, "arena_limit_bytes"),
     }
     in_memory = isinstance(source, bytes | bytearray | memoryview)
     return Model(

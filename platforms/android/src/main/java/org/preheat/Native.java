@@ -86,6 +86,7 @@ final class Native {
     int threads;
     byte[] cacheDir;
     long cacheLimitBytes;
+    long arenaLimitBytes;
     byte[][] dataPaths = {};
     Bound[] bounds = {};
     boolean reportsProgress;

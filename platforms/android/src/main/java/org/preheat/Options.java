@@ -37,6 +37,13 @@ public final class Options {
     return this;
   }
 
+  /** Sets the most bytes that a method's arena may take, which runs layers by tiles. The default, 0, means no limit. */
+  public Options arenaLimitBytes(long bytes) {
+    if (bytes < 0) throw new IllegalArgumentException("the arena's limit is negative");
+    settings.arenaLimitBytes = bytes;
+    return this;
+  }
+
   /**
    * Sets a key that identifies the contents of a buffer and of replaced slots, so that the cache need not hash them.
    * Change the key whenever they change.
