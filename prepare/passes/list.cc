@@ -15,6 +15,7 @@
 #include "prepare/passes/recognize_activations.h"
 #include "prepare/passes/recognize_norms.h"
 #include "prepare/passes/recognize_quantization.h"
+#include "prepare/passes/remove_dead_channels.h"
 #include "prepare/passes/remove_dead_code.h"
 #include "prepare/passes/simplify_updates.h"
 #include "prepare/passes/simplify_views.h"
@@ -46,6 +47,7 @@ constexpr Pass kFusionPasses[] = {
     {"recognize_activations", WithoutContext<RecognizeActivations>},
     {"fold_padding", WithoutContext<FoldPadding>},
     {"fold_batch_norm", WithoutContext<FoldBatchNorm>},
+    {"remove_dead_channels", WithoutContext<RemoveDeadChannels>},
     {"fuse_residual", WithoutContext<FuseResidual>},
     {"fuse_activation", WithoutContext<FuseActivation>},
 };

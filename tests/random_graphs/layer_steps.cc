@@ -109,6 +109,23 @@ Item Bottleneck(Writer& w, Item x) {
   return InEitherLayout(w, y);
 }
 
+Item PrunedFloatWeight(Writer& w, DType dtype, const Extents& shape) { return Pruned(w, FloatWeight(w, dtype, shape)); }
+
+// Adds layers with dead channels, and between them nodes that keep channels apart.
+Item PrunedLayers(Writer& w, Item x) {
+  x = Image(w, x);
+  for (int left = w.Between(2, 4); left > 0 && x.count() <= w.most_elements(); --left) {
+    const size_t scope = w.scope.size();
+    Item y = w.OneIn(4) ? Linear(w, x, PrunedFloatWeight) : Conv(w, x, PrunedFloatWeight);
+    if (y.shape == x.shape && w.OneIn(2)) y = w.Commuted(w.Mostly("add", "multiply"), x, y);
+    if (w.OneIn(2)) y = w.Binary(w.OneOf({"multiply", "add"}), y, w.Constant(y.dtype, {y.shape.back()}));
+    if (w.OneIn(2)) y = w.Unary(AnyActivation(w), y);
+    x = w.OneIn(4) ? Pool(w, y) : y;
+    if (left > 1 && !w.OneIn(10)) w.scope.resize(scope);
+  }
+  return x;
+}
+
 Item LinearLayer(Writer& w, Item x) {
   x = w.WithRank(w.AsFloat(x), 2, 5);
   const Item y = Linear(w, w.WithKnownSize(x, x.rank() - 1), FloatWeight);
@@ -196,6 +213,15 @@ Item ChannelsFirst(Writer& w, const Item& image) {
   return w.Permute(image, axes);
 }
 
+Item Pruned(Writer& w, Item weight) {
+  for (const int axis : {0, w.OneIn(2) ? 1 : weight.rank() - 1}) {
+    Extents shape(weight.rank(), 1);
+    shape[axis] = weight.shape[axis];
+    weight = w.Binary("multiply", weight, w.Cast(w.Constant(DType::kBool, shape), weight.dtype));
+  }
+  return weight;
+}
+
 Item PadImage(Writer& w, const Item& image) {
   Integers before(image.rank());
   Integers after(image.rank());
@@ -268,8 +294,8 @@ Item Pool(Writer& w, const Item& image) {
 }
 
 Steps LayerSteps() {
-  return {{9, ConvLayer}, {1, WideConvLayer}, {1, Bottleneck}, {7, LinearLayer}, {4, BatchedProduct},
-          {3, PoolLayer}, {2, Resize},        {1, SampleGrid}, {3, Normalize},   {2, Attention}};
+  return {{9, ConvLayer}, {1, WideConvLayer}, {1, Bottleneck}, {7, LinearLayer}, {4, BatchedProduct}, {3, PoolLayer},
+          {2, Resize},    {1, SampleGrid},    {3, Normalize},  {2, Attention},   {3, PrunedLayers}};
 }
 
 }  // namespace preheat::random_graphs

@@ -34,9 +34,11 @@ Item Scales(Writer& w, const Extents& shape, const Extents& weight, int64_t leve
   return w.Constant(DType::kF32, shape, most / 2, most);
 }
 
-Item Int8Weight(Writer& w, DType dtype, const Extents& shape) {
+template <bool kPruned>
+Item AnyInt8Weight(Writer& w, DType dtype, const Extents& shape) {
   const int64_t limit = w.OneIn(3) ? 8 : 128;
-  const Item levels = w.Constant(DType::kI8, shape, static_cast<double>(-limit) - 0.5, static_cast<double>(limit));
+  Item levels = w.Constant(DType::kI8, shape, static_cast<double>(-limit) - 0.5, static_cast<double>(limit));
+  if (kPruned) levels = Pruned(w, levels);
   Extents varying(shape.size(), 1);
   const size_t axis = w.Mostly<size_t>(0, shape.size() - 1);
   varying[axis] = shape[axis];
@@ -45,6 +47,8 @@ Item Int8Weight(Writer& w, DType dtype, const Extents& shape) {
                 Format("dequantize({}, {}, {}) dtype={}", levels.name, scales.name,
                        w.Mostly(w.OneOf({"_", "i32(0)"}), "i32(3)"), dtype));
 }
+
+Item Int8Weight(Writer& w, DType dtype, const Extents& shape) { return AnyInt8Weight<false>(w, dtype, shape); }
 
 // A matrix of 4-bit numbers, with a scale for each group of a row.
 Item GroupedWeight(Writer& w, DType dtype, const Extents& shape) {
@@ -118,6 +122,22 @@ Item StaticLayers(Writer& w, Item x) {
   return x;
 }
 
+// Adds static layers with dead channels, which no later step reads.
+Item PrunedStaticLayers(Writer& w, Item x) {
+  x = Rounded(w, w.Cast(Image(w, x), DType::kF32), Encoding(w));
+  const auto scope = static_cast<ptrdiff_t>(w.scope.size());
+  for (int left = w.Between(2, 4); left > 0 && x.count() <= w.most_elements(); --left) {
+    const Item y = Rounded(w, Conv(w, x, AnyInt8Weight<true>), Encoding(w));
+    if (y.shape == x.shape && w.OneIn(2)) {
+      x = Rounded(w, w.Binary("add", x, y), Encoding(w));
+    } else {
+      x = w.OneIn(2) ? y : Rounded(w, w.OneIn(2) ? Pool(w, y) : w.Unary(AnyActivation(w), y), Encoding(w));
+    }
+  }
+  if (w.scope.end() - w.scope.begin() > scope) w.scope.erase(w.scope.begin() + scope, w.scope.end() - 1);
+  return x;
+}
+
 Item RoundedDynamically(Writer& w, const Item& x, int first_axis) {
   Extents shape = x.shape;
   std::fill(shape.begin() + first_axis, shape.end(), 1);
@@ -157,6 +177,8 @@ Item WeightOnlyLinear(Writer& w, Item x) {
 
 }  // namespace
 
-Steps QuantizedSteps() { return {{7, StaticLayers}, {3, DynamicLinear}, {2, DynamicConv}, {1, WeightOnlyLinear}}; }
+Steps QuantizedSteps() {
+  return {{7, StaticLayers}, {3, DynamicLinear}, {2, DynamicConv}, {1, WeightOnlyLinear}, {2, PrunedStaticLayers}};
+}
 
 }  // namespace preheat::random_graphs
