@@ -2,7 +2,8 @@
 
 namespace preheat {
 
-StridedWalk::StridedWalk(std::initializer_list<const Tensor*> tensors, Order order)
+template <int kCapacity>
+BasicStridedWalk<kCapacity>::BasicStridedWalk(Span<const Tensor* const> tensors, Order order)
     : tensor_count_(static_cast<int>(tensors.size())) {
   const Tensor& lead = **tensors.begin();
   element_count_ = lead.ElementCount();
@@ -39,7 +40,8 @@ StridedWalk::StridedWalk(std::initializer_list<const Tensor*> tensors, Order ord
   }
 }
 
-StridedWalk::Cursor StridedWalk::Seek(int64_t element) const {
+template <int kCapacity>
+auto BasicStridedWalk<kCapacity>::Seek(int64_t element) const -> Cursor {
   Cursor cursor{};
   for (int axis = 0; axis < rank_ && element > 0; ++axis) {
     cursor.index[axis] = element % sizes_[axis];
@@ -49,7 +51,8 @@ StridedWalk::Cursor StridedWalk::Seek(int64_t element) const {
   return cursor;
 }
 
-void StridedWalk::Advance(Cursor& cursor, int64_t length) const {
+template <int kCapacity>
+void BasicStridedWalk<kCapacity>::Advance(Cursor& cursor, int64_t length) const {
   for (int axis = 0; axis < rank_; ++axis) {
     const bool wraps = cursor.index[axis] + length == sizes_[axis];
     const int64_t step = wraps ? -cursor.index[axis] : length;
@@ -59,5 +62,8 @@ void StridedWalk::Advance(Cursor& cursor, int64_t length) const {
     length = 1;
   }
 }
+
+template class BasicStridedWalk<StridedWalk::kMaxTensors>;
+template class BasicStridedWalk<WideStridedWalk::kMaxTensors>;
 
 }  // namespace preheat

@@ -13,13 +13,17 @@ namespace preheat {
 //
 //   StridedWalk walk({&out, &x});
 //   walk.ForEachRun([&](const int64_t* offsets, int64_t length) { ... out.at(offsets[0]) ... walk.run_stride(1) ... });
-class StridedWalk {
+template <int kCapacity>
+class BasicStridedWalk {
  public:
-  static constexpr int kMaxTensors = 5;
+  static constexpr int kMaxTensors = kCapacity;
   enum class Order { kMemory, kRowMajor };  // The order in which the first tensor is visited.
 
-  explicit StridedWalk(std::initializer_list<const Tensor*> tensors, Order order = Order::kMemory);
+  BasicStridedWalk(Span<const Tensor* const> tensors, Order order);
+  explicit BasicStridedWalk(std::initializer_list<const Tensor*> tensors, Order order = Order::kMemory)
+      : BasicStridedWalk(Span<const Tensor* const>(tensors.begin(), tensors.size()), order) {}
 
+  int tensor_count() const { return tensor_count_; }
   int64_t element_count() const { return element_count_; }
   int64_t run_length() const { return sizes_[0]; }
   int64_t run_stride(int tensor) const { return strides_[0][tensor]; }
@@ -66,5 +70,9 @@ class StridedWalk {
   int64_t sizes_[kMaxRank];
   int64_t strides_[kMaxRank][kMaxTensors];
 };
+
+using StridedWalk = BasicStridedWalk<5>;
+// This walks the many operands of fused nodes, and takes more of the stack.
+using WideStridedWalk = BasicStridedWalk<13>;
 
 }  // namespace preheat

@@ -82,6 +82,7 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kVectorCast,
     &kVectorDistance,
     &kVectorExtremum,
+    &kVectorFormula,
     &kVectorFourier,
     &kVectorGridSample,
     &kVectorNormalize,

@@ -29,6 +29,11 @@ T GeluTanh(T x) {
 }
 
 template <typename T>
+T Softplus(T x) {
+  return x > 40 ? x : std::log1p(std::exp(x));
+}
+
+template <typename T>
 void ApplyToFloats(const UnaryAttributes& unary, T* values, int64_t count) {
   constexpr T kRootOfHalf = static_cast<T>(0.70710678118654752440);
   const auto alpha = static_cast<T>(unary.alpha);
@@ -77,6 +82,8 @@ void ApplyToFloats(const UnaryAttributes& unary, T* values, int64_t count) {
     case UnaryOp::kAsinh: return map([](T x) { return std::asinh(x); });
     case UnaryOp::kAcosh: return map([](T x) { return std::acosh(x); });
     case UnaryOp::kAtanh: return map([](T x) { return std::atanh(x); });
+    case UnaryOp::kSoftplus: return map([](T x) { return Softplus(x); });
+    case UnaryOp::kMish: return map([](T x) { return x * std::tanh(Softplus(x)); });
     default: return;
   }
   // clang-format on
@@ -141,8 +148,7 @@ Status RunUnary(const Call& call) {
 }  // namespace
 
 Status CheckUnary(const UnaryAttributes& unary, DType dtype) {
-  if (!InRange(unary.op, UnaryOp::kBitwiseNot))
-    return Failure(Code::kUnsupported, "unknown unary operation {}", unary.op);
+  if (!InRange(unary.op, UnaryOp::kMish)) return Failure(Code::kUnsupported, "unknown unary operation {}", unary.op);
   if (!IsReal(dtype)) return Invalid("the operand must have a real dtype");
   switch (unary.op) {
     case UnaryOp::kClamp:

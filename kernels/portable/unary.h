@@ -47,6 +47,8 @@ enum class UnaryOp : int64_t {
   kAcosh,
   kAtanh,
   kBitwiseNot,  // For bool, this is the logical not.
+  kSoftplus,    // log(1 + exp(x)), which does not overflow.
+  kMish,
 };
 
 // The attributes of unary. Other kernels use this struct for their fused activation, and all zeros then means none.
@@ -60,7 +62,7 @@ struct UnaryAttributes {
 #define PREHEAT_UNARY_NAMES                                                                                       \
   ":identity|clamp|hardswish|hardsigmoid|gelu|gelu_tanh|silu|sigmoid|tanh|leaky_relu|elu|abs|negate|square|sqrt|" \
   "rsqrt|reciprocal|exp|log|sin|cos|erf|floor|ceil|round|trunc|sign|expm1|log1p|log2|log10|tan|asin|acos|atan|"   \
-  "sinh|cosh|asinh|acosh|atanh|bitwise_not"
+  "sinh|cosh|asinh|acosh|atanh|bitwise_not|softplus|mish"
 #define PREHEAT_UNARY_FIELDS(name) name PREHEAT_UNARY_NAMES " alpha:f beta:f"
 // The same fields with a prefix on their names, for a kernel that has several activations.
 #define PREHEAT_PREFIXED_UNARY_FIELDS(prefix) \

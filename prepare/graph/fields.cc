@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "kernels/cpu/formula/formula.h"
+
 namespace preheat {
 namespace {
 
@@ -16,6 +18,9 @@ void SetKind(Field& field, std::string_view kind) {
   if (kind.empty() || kind == "b") return;
   if (kind == "f") {
     field.kind = Field::Kind::kReal;
+  } else if (kind == "formula") {
+    field.kind = Field::Kind::kFormula;
+    field.word_count = kMaxAttributeWords - field.first_word;
   } else if (kind == "[]") {
     field.kind = Field::Kind::kList;
     field.word_count = WordCount<IntList>();
@@ -43,6 +48,10 @@ std::vector<Field> FieldsOf(const Kernel& kernel) {
     field.first_word = next_word;
     SetKind(field, description);
     next_word += field.word_count;
+  }
+  if (TakesFormula(kernel)) {
+    fields.push_back({"formula", Field::Kind::kInteger, kFirstFormulaWord, 0, {}});
+    SetKind(fields.back(), "formula");
   }
   return fields;
 }

@@ -9,7 +9,7 @@
 namespace preheat {
 
 struct Field {
-  enum class Kind : uint8_t { kInteger, kReal, kChoice, kArray, kList };
+  enum class Kind : uint8_t { kInteger, kReal, kChoice, kArray, kList, kFormula };
 
   std::string_view name;
   Kind kind = Kind::kInteger;

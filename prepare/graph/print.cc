@@ -9,6 +9,7 @@
 
 #include "kernels/common/elements.h"
 #include "kernels/common/local_tensor.h"
+#include "kernels/cpu/formula/formula.h"
 #include "prepare/graph/fields.h"
 
 namespace preheat {
@@ -40,15 +41,45 @@ std::string ShowFloat(float number) {
   return text;
 }
 
+std::string ShowElement(const Tensor& tensor, int64_t offset) {
+  return tensor.dtype == DType::kF64 ? ToString(Load<double>(tensor, offset))
+         : IsFloat(tensor.dtype)     ? ShowFloat(Load<float>(tensor, offset))
+                                     : ToString(Load<int64_t>(tensor, offset));
+}
+
+// Formats a step as a call. x0 is the formula's first operand, and t0 the result of its first step.
+std::string ShowStep(FormulaStep step) {
+  using Kind = FormulaStep::Kind;
+  std::vector<std::string> arguments;
+  for (const int source : Span<const uint8_t>(step.sources, step.arity())) {
+    arguments.push_back(source == FormulaStep::kNumber       ? ShowElement({&step.number, DType{step.number_type}}, 0)
+                        : source < FormulaStep::kFirstResult ? Format("x{}", source)
+                                                             : Format("t{}", source - FormulaStep::kFirstResult));
+  }
+  if (step.kind == Kind::kUnary && (step.parameters[0] != 0 || step.parameters[1] != 0)) {
+    for (const float parameter : step.parameters) arguments.push_back(ShowFloat(parameter));
+  }
+  const std::string_view name = step.kind == Kind::kCast    ? DTypeName(step.dtype())
+                                : step.kind == Kind::kWhere ? "where"
+                                : step.kind == Kind::kMultiplyAdd
+                                    ? "multiply_add"
+                                    : FieldsOf(step.kind == Kind::kUnary ? kUnary : kBinary)[0].choices[step.op];
+  return Format("{}({})", name, Join(arguments, ",", [](const std::string& argument) { return argument; }));
+}
+
+std::string ShowFormula(Span<const int64_t> words, size_t first) {
+  if (words.size() <= first) return "";
+  const Formula formula(words.subspan(first, words.size() - first));
+  return formula.steps().empty() ? "" : "[" + Join(formula.steps(), " ", ShowStep) + "]";
+}
+
 // Lists a slot's elements in the order in which they are stored.
 std::string ShowElements(const Value& slot) {
   const LocalTensor tensor(slot.type, const_cast<std::byte*>(slot.slot->bytes.data()));
   std::string text;
   for (int64_t i = 0; i < tensor.ElementCount(); ++i) {
     if (i > 0) text += ",";
-    text += tensor.dtype == DType::kF64 ? ToString(Load<double>(tensor, i))
-            : IsFloat(tensor.dtype)     ? ShowFloat(Load<float>(tensor, i))
-                                        : ToString(Load<int64_t>(tensor, i));
+    text += ShowElement(tensor, i);
   }
   return text;
 }
@@ -146,6 +177,7 @@ class Printer {
 
   // Formats an attribute, or gives an empty string if it is all zeros. An array's trailing zeros are left out.
   std::string ShowField(const Node& node, const Field& field) {
+    if (field.kind == Field::Kind::kFormula) return ShowFormula(node.attribute_words, field.first_word);
     std::vector<std::string> words;
     for (size_t i = 0; i < field.word_count; ++i) words.push_back(ShowWord(node, field, field.first_word + i));
     if (field.kind == Field::Kind::kList) {

@@ -58,7 +58,8 @@ Value* WithActivation(Builder& b, const Node& node, const UnaryAttributes& activ
 Value* AddActivation(Rewriter& b, Node& node) {
   if (!node.Is(kUnary) || !IsFloat(node.output()->type.dtype)) return nullptr;
   const auto activation = node.attributes<UnaryAttributes>();
-  if (activation.op > UnaryOp::kElu) return nullptr;  // The optimized kernels' epilogues have the functions up to kElu.
+  if (activation.op > UnaryOp::kElu && activation.op != UnaryOp::kMish)
+    return nullptr;  // The others are no activations.
 
   std::vector<const Node*> views;
   const Value* x = node.input(0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/portable/where.h"
 #include "prepare/passes/match.h"
 
 namespace preheat {
@@ -98,6 +99,9 @@ UnaryOp GatedActivation(double number, const Value* x, const Value* gate) {
   if (Near(number, 1, *x) && UnaryOperand(gate, UnaryOp::kSigmoid) == x) return UnaryOp::kSilu;
   if (Near(number, 1, *x) && UnaryOperand(gate, UnaryOp::kHardSigmoid) == x) return UnaryOp::kHardSwish;
   if (Near(number, 1.0 / 6, *x) && HardGateOperand(gate) == x) return UnaryOp::kHardSwish;
+  if (Near(number, 1, *x) && UnaryOperand(UnaryOperand(gate, UnaryOp::kTanh), UnaryOp::kSoftplus) == x) {
+    return UnaryOp::kMish;
+  }
   const auto [curve, shift] = NumberOperand(gate, BinaryOp::kAdd);
   if (!Near(number, 0.5, *x) || shift != 1) return UnaryOp::kIdentity;
   if (IsCubic(UnaryOperand(curve, UnaryOp::kErf), x, {0, kInverseRootOfTwo})) return UnaryOp::kGelu;
@@ -120,8 +124,25 @@ Value* Recognize(Rewriter& b, Node& node) {
   return nullptr;
 }
 
+// log1p(exp(x)) -> softplus(x)
+Value* RecognizeSoftplus(Rewriter& b, Node& node) {
+  const Value* power = UnaryOperand(node.output(), UnaryOp::kLog1p);
+  Value* x = IsExclusive(power) ? UnaryOperand(power, UnaryOp::kExp) : nullptr;
+  return x != nullptr ? Unary(b, UnaryOp::kSoftplus, x) : nullptr;
+}
+
+// where(threshold < x, x, softplus(x)) -> softplus(x), if the two choices round to the same number above the threshold.
+Value* DropThreshold(Rewriter& /*b*/, Node& node) {
+  if (!node.Is(kWhere)) return nullptr;
+  const auto [threshold, x] = BinaryOperands(node.input(0), BinaryOp::kLess);
+  if (x != node.input(1) || UnaryOperand(node.input(2), UnaryOp::kSoftplus) != x) return nullptr;
+  return Number(threshold) >= (x->type.dtype == DType::kF64 ? 40 : 17) ? node.input(2) : nullptr;
+}
+
 }  // namespace
 
-Error RecognizeActivations(Graph& graph, Method& method) { return ApplyRules(graph, method, {Recognize}); }
+Error RecognizeActivations(Graph& graph, Method& method) {
+  return ApplyRules(graph, method, {Recognize, RecognizeSoftplus, DropThreshold});
+}
 
 }  // namespace preheat

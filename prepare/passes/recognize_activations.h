@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// The formulas of hardsigmoid, hardswish, silu and both gelus -> one unary node.
+// The formulas of hardsigmoid, hardswish, silu, both gelus, softplus and mish -> one unary node.
 Error RecognizeActivations(Graph& graph, Method& method);
 
 }  // namespace preheat

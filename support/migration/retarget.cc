@@ -337,7 +337,12 @@ std::optional<Retargeting> Retarget(const Call& call, CpuFeatures cpu) {
   if (rule == nullptr || call.attribute_words.size() > call.kernel->attribute_words ||
       !call.input(gemm_input::kX).present() || !call.input(gemm_input::kWeight).present())
     return std::nullopt;
-  return rule->retarget(call, cpu);
+  Outcome outcome = rule->retarget(call, cpu);
+  // A formula follows the words that the rule has written.
+  for (size_t word = outcome ? outcome->words.size() : SIZE_MAX; word < call.attribute_words.size(); ++word) {
+    outcome->words.push_back(call.attribute_words[word]);
+  }
+  return outcome;
 }
 
 std::string_view KernelWithoutHalfArithmetic(std::string_view kernel) {

@@ -156,12 +156,12 @@ Status RunDepthwise(const Call& call) {
 
 template <typename T>
 constexpr Kernel DepthwiseKernel(const char* name) {
-  return FloatGemmKernel(name)
-      .Attributes<PackedConvAttributes>(PREHEAT_PACKED_CONV_FIELDS)
-      .Infer(InferDepthwise<T>)
-      .NeedsScratch(DepthwiseScratch<T>)
-      .Run(RunDepthwise<T>)
-      .CountsMacs(FloatConvMacs);
+  return WithFormula(FloatGemmKernel(name)
+                         .Attributes<PackedConvAttributes>(PREHEAT_PACKED_CONV_FIELDS)
+                         .Infer(InferDepthwise<T>)
+                         .NeedsScratch(DepthwiseScratch<T>)
+                         .Run(RunDepthwise<T>)
+                         .CountsMacs(FloatConvMacs));
 }
 
 }  // namespace

@@ -207,10 +207,10 @@ constexpr Kernel DynamicConvKernel(const char* name) {
 
 }  // namespace
 
-constexpr Kernel kPackedConv = FloatConvKernel<GemmType::kF32>("packed_conv");
-constexpr Kernel kBf16Conv = FloatConvKernel<GemmType::kBf16>("bf16_conv");
-constexpr Kernel kF16Conv = FloatConvKernel<GemmType::kF16>("f16_conv");
+constexpr Kernel kPackedConv = WithFormula(FloatConvKernel<GemmType::kF32>("packed_conv"));
+constexpr Kernel kBf16Conv = WithFormula(FloatConvKernel<GemmType::kBf16>("bf16_conv"));
+constexpr Kernel kF16Conv = WithFormula(FloatConvKernel<GemmType::kF16>("f16_conv"));
 constexpr Kernel kInt8Conv = Int8ConvKernel("int8_conv");
-constexpr Kernel kDynamicConv = DynamicConvKernel("dynamic_conv");
+constexpr Kernel kDynamicConv = WithFormula(DynamicConvKernel("dynamic_conv"));
 
 }  // namespace preheat

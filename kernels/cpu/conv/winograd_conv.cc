@@ -162,6 +162,7 @@ class Winograd {
       const int64_t first = filters.are_plain ? 0 : block.suited;
       if (first < block.count) ConvolveDirectly(block, first, filters);
     }
+    if (epilogue_.needs_finish()) FinishBlock(block, begin, end - begin);
   }
 
   Corner CornerOf(int64_t tile) const {
@@ -261,7 +262,7 @@ class Winograd {
         tile.biases = filters.chunk + filters.offset;
         tile.filters = filters.count;
         transforms_.output[sizes_.taps - 3](tile);
-        is_in_place ? Activate(tile) : StoreTile(corner, sums, filters, scratch);
+        if (!is_in_place) StoreTile(corner, sums, filters, scratch);
       }
       tile.from += filters.count;
       if (is_in_place) tile.to.data += filters.count;
@@ -269,11 +270,22 @@ class Winograd {
     }
   }
 
-  void Activate(const WinogradOutput<T>& tile) const {
-    if (epilogue_.activation().rest.op == UnaryOp::kIdentity) return;
-    Output<T> line = tile.to;
-    for (int64_t y = 0; y < tile.height; ++y, line.data += tile.line_stride)
-      epilogue_.activation().Finish(line, tile.width, tile.filters);
+  // Finishes the lines of the tiles [first, end), which lie side by side.
+  void Finish(const Corner* first, const Corner* end, int64_t filter, int64_t filters) const {
+    for (int64_t line = 0; line < HeightOf(*first); ++line) {
+      Epilogue::Rows rows = LineOf(*first, line);
+      rows.count = end[-1].x + WidthOf(end[-1]) - first->x;
+      epilogue_.Finish<T>(rows, filter, filters);
+    }
+  }
+
+  void FinishBlock(const Block& block, int64_t filter, int64_t filters) const {
+    const Corner* first = block.corners;
+    for (const Corner* next = first + 1; first < block.corners + block.count; ++next) {
+      const bool is_beside = next < block.corners + block.count && next->image == first->image && next->y == first->y &&
+                             next->x == next[-1].x + sizes_.outputs;
+      if (!is_beside) Finish(std::exchange(first, next), next, filter, filters);
+    }
   }
 
   // Computes the tiles from `first` on by plain sums, from the weights of a few channels at a time.
@@ -326,10 +338,10 @@ class Winograd {
     }
   }
 
-  // Sends sums[pixel][filter] through the epilogue.
+  // Stores sums[pixel][filter] through the epilogue.
   void StoreTile(const Corner& corner, const T* sums, const Filters& filters, std::byte* scratch) const {
     for (int64_t line = 0; line < HeightOf(corner); ++line, sums += sizes_.outputs * shares_.unit) {
-      epilogue_.Block<T>(LineOf(corner, line), filters.first, filters.count, scratch, [&](const Output<T>& to) {
+      epilogue_.Store<T>(LineOf(corner, line), filters.first, filters.count, scratch, [&](const Output<T>& to) {
         loops_.store_sums(sums, shares_.unit, WidthOf(corner), filters.count, to);
       });
     }
@@ -399,13 +411,13 @@ Status RunWinograd(const Call& call) {
 
 template <typename T, int kSize>
 constexpr Kernel WinogradKernel(const char* name) {
-  return FloatGemmKernel(name)
-      .Attributes<WinogradAttributes>(PREHEAT_PACKED_CONV_FIELDS " block_tiles block_filters")
-      .Infer(InferWinograd<T, kSize>)
-      .NeedsScratch(WinogradScratch<T, kSize>)
-      .NeedsUnitAxis(WinogradUnitAxis)
-      .Run(RunWinograd<T, kSize>)
-      .CountsMacs(FloatConvMacs);
+  return WithFormula(FloatGemmKernel(name)
+                         .Attributes<WinogradAttributes>(PREHEAT_PACKED_CONV_FIELDS " block_tiles block_filters")
+                         .Infer(InferWinograd<T, kSize>)
+                         .NeedsScratch(WinogradScratch<T, kSize>)
+                         .NeedsUnitAxis(WinogradUnitAxis)
+                         .Run(RunWinograd<T, kSize>)
+                         .CountsMacs(FloatConvMacs));
 }
 
 }  // namespace

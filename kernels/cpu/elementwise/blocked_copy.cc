@@ -108,7 +108,7 @@ void CopyInBlocks(const Call& call, const Tensor& from, const Tensor& to) {
       return CopySmallGrids(call, walk, axis, from, to);
     }
   }
-  blocks.ForEach(call, [&](const Blocks::Block& block) {
+  blocks.ForEach(call, [&](const auto& block) {
     CopyGrid({from.at(block.offsets[1]), blocks.row_stride(1), blocks.column_stride(1)},
              {to.at(block.offsets[0]), blocks.row_stride(0), blocks.column_stride(0)}, block.rows, block.columns,
              ElementBytes(to.dtype));

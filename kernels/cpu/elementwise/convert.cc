@@ -8,6 +8,8 @@
 #include "kernels/common/half.h"
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/features/cpu_features.h"
+#include "kernels/cpu/formula/element_loops.h"
+#include "kernels/cpu/simd/dispatch.h"
 #include "kernels/cpu/xnnpack/elementwise.h"
 
 #if defined(__aarch64__)
@@ -17,15 +19,12 @@
 namespace preheat {
 namespace {
 
-// Converts in blocks of a fixed length, which compilers turn into vectors.
+// Converts whole groups with `loop`, and the rest one at a time.
 template <typename From, typename To, typename Convert>
-void ConvertRun(const From* __restrict from, int64_t count, To* __restrict to, const Convert& convert) {
-  constexpr int64_t kBlock = 8;
-  int64_t done = 0;
-  for (; done + kBlock <= count; done += kBlock) {
-    for (int64_t i = 0; i < kBlock; ++i) to[done + i] = convert(from[done + i]);
-  }
-  for (; done < count; ++done) to[done] = convert(from[done]);
+void ConvertRun(const From* from, int64_t count, To* to, ElementLoops::Loop loop, const Convert& convert) {
+  constexpr int64_t kLength = ElementGroups::kLength;
+  loop({{reinterpret_cast<const std::byte*>(from)}, {kLength}, reinterpret_cast<std::byte*>(to), count / kLength});
+  for (int64_t i = count / kLength * kLength; i < count; ++i) to[i] = convert(from[i]);
 }
 
 // FloatsToF16 must not convert what lies past the run, which could raise the overflow flag.
@@ -108,7 +107,8 @@ void ConvertToF32(DType dtype, const void* from, int64_t count, float* to) {
   if (dtype == DType::kF16) {
     F16ToFloats(static_cast<const uint16_t*>(from), count, to);
   } else if (dtype == DType::kBF16) {
-    ConvertRun(static_cast<const uint16_t*>(from), count, to, [](uint16_t bits) { return BFloat16{bits}.ToFloat(); });
+    ConvertRun(static_cast<const uint16_t*>(from), count, to, HostLoops<ElementLoops>().from_bf16,
+               [](uint16_t bits) { return BFloat16{bits}.ToFloat(); });
   } else {
     std::memcpy(to, from, count * sizeof(float));
   }
@@ -119,7 +119,8 @@ void ConvertFromF32(const float* from, int64_t count, DType dtype, void* to) {
   if (dtype == DType::kF16) {
     FloatsToF16(from, count, static_cast<uint16_t*>(to));
   } else if (dtype == DType::kBF16) {
-    ConvertRun(from, count, static_cast<uint16_t*>(to), [](float value) { return BFloat16::From(value).bits; });
+    ConvertRun(from, count, static_cast<uint16_t*>(to), HostLoops<ElementLoops>().to_bf16,
+               [](float value) { return BFloat16::From(value).bits; });
   } else {
     std::memcpy(to, from, count * sizeof(float));
   }

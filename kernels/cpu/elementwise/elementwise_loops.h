@@ -50,6 +50,8 @@ class ElementwiseLoops {
       case UnaryOp::kCeil: return map([](V x) { return -Math::Floor(-x); });
       case UnaryOp::kRound: return map([](V x) { return Math::Round(x); });
       case UnaryOp::kTrunc: return map([](V x) { return Math::WithSign(Math::Floor(Math::Abs(x)), x); });
+      case UnaryOp::kSoftplus: return map([](V x) { return Math::Softplus(x); });
+      case UnaryOp::kMish: return map([](V x) { return Math::Mish(x); });
       default: return false;
     }
     // clang-format on

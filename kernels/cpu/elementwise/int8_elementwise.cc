@@ -177,7 +177,7 @@ Status RunBinary(const Call& call) {
     return Ok();
   }
   const Blocks blocks(walk, 3, kBlockCapacity);
-  blocks.ForEach(call, [&](const Blocks::Block& block) {
+  blocks.ForEach(call, [&](const auto& block) {
     NeonInt8Binary(binary, {block.rows, block.columns, call.input(0).as<int8_t>() + block.offsets[1],
                             blocks.row_stride(1), call.input(1).as<int8_t>() + block.offsets[2], blocks.row_stride(2),
                             call.output().as<int8_t>() + block.offsets[0], blocks.row_stride(0)});

@@ -1,152 +1,63 @@
 #include "kernels/cpu/elementwise/vector_elementwise.h"
 
-#include "kernels/cpu/elementwise/activation.h"
-#include "kernels/cpu/elementwise/blocked_copy.h"
+#include <array>
+
+#include "kernels/common/shape_rules.h"
 #include "kernels/cpu/elementwise/blocks.h"
 #include "kernels/cpu/elementwise/float_runs.h"
+#include "kernels/cpu/formula/evaluator.h"
 #include "kernels/cpu/isa/vector_kernels.h"
-#include "kernels/portable/binary.h"
 #include "kernels/portable/copy.h"
 
 namespace preheat {
 namespace {
 
-using Block = Blocks::Block;
-
-// Gives the microkernels each block as rows of floats. Operands that are not stored that way pass through buffers.
-class Operands {
- public:
-  // Inputs may have a stride of 0 along the columns only if `may_repeat`. If `has_f16_loop`, f16 is used as it is.
-  Operands(const Call& call, bool may_repeat, bool has_f16_loop)
-      : call_(call),
-        may_repeat_(may_repeat),
-        count_(1 + static_cast<int>(call.inputs.size())),
-        walk_(count_ == 2 ? StridedWalk({&At(0), &At(1)}) : StridedWalk({&At(0), &At(1), &At(2)})),
-        stay_f16_(has_f16_loop && AreAllDirect(DType::kF16)),
-        // Without buffers, a block is as much as leaves the result in the level 1 cache for its activation.
-        blocks_(walk_, count_,
-                stay_f16_                   ? 4096
-                : AreAllDirect(DType::kF32) ? 2048
-                                            : RunBuffer::kCapacity) {}
-
-  bool stay_f16() const { return stay_f16_; }
-
-  // For operands that stay f16: calls compute(block, its rows of the result) on any worker.
-  template <typename Compute>
-  void ForEachF16Block(const Compute& compute) const {
-    blocks_.ForEach(call_, [&](const Block& block) {
-      Float16* to = At(0).as<Float16>() + block.offsets[0];
-      compute(block,
-              MappedRows<Float16>{to, blocks_.row_stride(0), to, blocks_.row_stride(0), block.rows, block.columns});
-    });
+// The result of a call, and then its inputs.
+struct Tensors {
+  Tensors(const Call& call, const Tensor* result) : items{result} {
+    for (const Tensor& input : call.inputs) items[count++] = &input;
   }
-  OperandRows<Float16> F16Rows(int input, const Block& block) const {
-    const int operand = 1 + input;
-    return {At(operand).as<Float16>() + block.offsets[operand], blocks_.row_stride(operand),
-            blocks_.column_stride(operand) == 0};
-  }
+  Span<const Tensor* const> operands() const { return {items + 1, count - 1}; }
 
-  // Calls compute(block, where its result goes, that place's row stride) on any worker.
-  template <typename Compute>
-  void ForEachBlock(const Compute& compute) const {
-    blocks_.ForEach(call_, [&](const Block& block) {
-      const int64_t stride = blocks_.row_stride(0);
-      if (IsDirect(0)) return compute(block, At(0).as<float>() + block.offsets[0], stride);
-      RunBuffer buffer;
-      compute(block, buffer.values, block.columns);
-      for (int64_t row = 0; row < block.rows; ++row) {
-        ConvertRunOut(buffer.values + row * block.columns, block.columns, At(0), block.offsets[0] + row * stride,
-                      blocks_.column_stride(0));
-      }
-    });
-  }
-
-  FloatRows Fetch(int input, const Block& block, RunBuffer& buffer) const {
-    const int operand = 1 + input;
-    const Tensor& from = At(operand);
-    const int64_t offset = block.offsets[operand];
-    const int64_t row_stride = blocks_.row_stride(operand);
-    const int64_t column_stride = blocks_.column_stride(operand);
-    const bool repeats = may_repeat_ && column_stride == 0;
-    if (IsDirect(operand)) return {from.as<float>() + offset, row_stride, repeats};
-    const int64_t columns = repeats ? 1 : block.columns;
-    if (from.dtype == DType::kF32) {
-      CopyGrid({from.at(offset), row_stride, column_stride}, {reinterpret_cast<std::byte*>(buffer.values), columns, 1},
-               block.rows, columns, sizeof(float));
-    } else {
-      for (int64_t row = 0; row < (row_stride == 0 ? 1 : block.rows); ++row) {
-        ConvertRunIn(from, offset + row * row_stride, column_stride, columns, buffer.values + row * columns);
-      }
-    }
-    return {buffer.values, row_stride == 0 ? 0 : columns, repeats};
-  }
-
- private:
-  const Tensor& At(int operand) const { return operand == 0 ? call_.output() : call_.inputs[operand - 1]; }
-
-  bool IsDirect(int operand, DType dtype = DType::kF32) const {
-    const int64_t stride = walk_.run_stride(operand);
-    return At(operand).dtype == dtype && (stride == 1 || (stride == 0 && may_repeat_ && operand > 0));
-  }
-
-  bool AreAllDirect(DType dtype) const {
-    for (int operand = 0; operand < count_; ++operand) {
-      if (!IsDirect(operand, dtype)) return false;
-    }
-    return true;
-  }
-
-  const Call& call_;
-  bool may_repeat_;
-  int count_;
-  StridedWalk walk_;
-  bool stay_f16_;
-  Blocks blocks_;
+  const Tensor* items[1 + Formula::kMaxOperands];
+  size_t count = 1;
 };
 
-void ActivateRows(const UnaryAttributes& unary, const FloatRows& from, const Block& block, float* to, int64_t stride) {
-  ApplyActivation(unary, Joined<float>({from.data, from.stride, to, stride, block.rows, block.columns}));
-}
-
-const F16Kernels* F16KernelsFor(const Call& call) {
-  return call.output().dtype == DType::kF16 ? HostF16Kernels() : nullptr;
-}
-
-Status Map(const Call& call, const UnaryAttributes& unary) {
-  const F16Kernels* f16 = F16KernelsFor(call);
-  const Operands operands(call, /*may_repeat=*/false, f16 != nullptr && f16->map(unary, {}));
-  if (f16 != nullptr && operands.stay_f16()) {
-    operands.ForEachF16Block([&](const Block& block, MappedRows<Float16> rows) {
-      const OperandRows<Float16> from = operands.F16Rows(0, block);
-      rows.from = from.data;
-      rows.from_stride = from.stride;
-      f16->map(unary, Joined(rows));
-    });
+Status Evaluate(const Call& call, const Formula& formula) {
+  constexpr int64_t kTaskElements = 32768;
+  const Tensors tensors(call, &call.output());
+  const Evaluator evaluator(formula, tensors.operands());
+  const WideStridedWalk walk({tensors.items, tensors.count}, WideStridedWalk::Order::kMemory);
+  // A small tensor is mostly one grid, and would notice the cost of cutting it.
+  if (walk.rank() <= 2 && walk.element_count() <= kTaskElements) {
+    Grid grids[WideStridedWalk::kMaxTensors];
+    for (int t = 0; t < walk.tensor_count(); ++t) {
+      grids[t] = {tensors.items[t]->at(0), walk.rank() == 2 ? walk.stride(1, t) : 0, walk.run_stride(t)};
+    }
+    evaluator.Run(grids, walk.rank() == 2 ? walk.size(1) : 1, walk.run_length());
     return Ok();
   }
-  operands.ForEachBlock([&](const Block& block, float* to, int64_t stride) {
-    RunBuffer buffer;
-    ActivateRows(unary, operands.Fetch(0, block, buffer), block, to, stride);
+  const Blocks blocks(walk, walk.tensor_count(), kTaskElements);
+  blocks.ForEach(call, [&](const auto& block) {
+    Grid grids[WideStridedWalk::kMaxTensors];
+    for (int t = 0; t < walk.tensor_count(); ++t) {
+      grids[t] = {tensors.items[t]->at(block.offsets[t]), blocks.row_stride(t), blocks.column_stride(t)};
+    }
+    evaluator.Run(grids, block.rows, block.columns);
   });
   return Ok();
 }
 
-// With only a few channels, an operand that has one value for each is repeated, so that rows join into whole vectors.
-void Combine(BinaryOp op, FloatRows a, FloatRows b, Block block, float* to, int64_t stride, RunBuffer& buffer_of_b) {
-  constexpr int64_t kJoined = 16;
-  const auto combine = HostVectorKernels().combine;
-  const int64_t width = kJoined * block.columns;
-  const bool dense = !a.repeats && a.stride == block.columns && stride == block.columns;
-  if (dense && !b.repeats && b.stride == 0 && width < RunBuffer::kCapacity && block.rows >= 4 * kJoined) {
-    for (int64_t i = 0; i < width; ++i)
-      buffer_of_b.values[i] = i < block.columns ? b.data[i] : buffer_of_b.values[i - block.columns];
-    const int64_t rows = block.rows / kJoined;
-    combine(op, {a.data, width, false}, {buffer_of_b.values, 0, false}, rows, width, to, width);
-    a.data += rows * width;
-    to += rows * width;
-    block.rows %= kJoined;
-  }
-  combine(op, a, b, block.rows, block.columns, to, stride);
+Status RunUnary(const Call& call) {
+  Formula formula;
+  formula.Add(FormulaStep::Of(call.attributes<UnaryAttributes>(), call.output().dtype, 0));
+  return Evaluate(call, formula);
+}
+
+Status RunCast(const Call& call) {
+  Formula formula;
+  formula.Add(FormulaStep::Of(FormulaStep::Kind::kCast, call.output().dtype));
+  return Evaluate(call, formula);
 }
 
 Status InferBinary(const Call& call, Results& results) {
@@ -155,28 +66,21 @@ Status InferBinary(const Call& call, Results& results) {
 }
 
 Status RunBinary(const Call& call) {
-  const auto binary = call.attributes<BinaryAttributes>();
-  // Only a clamp gives the same result if it comes after the rounding.
-  const bool clamps = binary.activation.op == UnaryOp::kClamp;
-  const F16Kernels* f16 = clamps || binary.activation.op == UnaryOp::kIdentity ? F16KernelsFor(call) : nullptr;
-  const Operands operands(call, /*may_repeat=*/true, f16 != nullptr);
-  if (f16 != nullptr && operands.stay_f16()) {
-    operands.ForEachF16Block([&](const Block& block, const MappedRows<Float16>& result) {
-      f16->combine(binary.op, operands.F16Rows(0, block), operands.F16Rows(1, block), block.rows, block.columns,
-                   result.to, result.to_stride);
-      if (clamps) f16->map(binary.activation, Joined(result));
-    });
-    return Ok();
+  const auto [op, activation] = call.attributes<BinaryAttributes>();
+  const DType dtype = call.output().dtype;
+  Formula formula;
+  const uint8_t combined = formula.Add(FormulaStep::Of(op, TypeBeforeActivation(activation, dtype), 0, 1));
+  if (activation.op != UnaryOp::kIdentity) formula.Add(FormulaStep::Of(activation, dtype, combined));
+  return Evaluate(call, formula);
+}
+
+Status InferFormula(const Call& call, Results& results) {
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    if (!IsReal(call.inputs[i].dtype)) return Invalid("operand {} is missing or complex", i);
   }
-  operands.ForEachBlock([&](const Block& block, float* to, int64_t stride) {
-    RunBuffer buffers[2];
-    Combine(binary.op, operands.Fetch(0, block, buffers[0]), operands.Fetch(1, block, buffers[1]), block, to, stride,
-            buffers[1]);
-    if (binary.activation.op != UnaryOp::kIdentity) {
-      ActivateRows(binary.activation, {to, stride, false}, block, to, stride);
-    }
-  });
-  return Ok();
+  const Formula formula(call.attribute_words);
+  PREHEAT_TRY(formula.Check(Tensors(call, nullptr).operands()));
+  return AddBroadcastResult(call, formula.steps().end()[-1].dtype(), results);
 }
 
 }  // namespace
@@ -186,7 +90,7 @@ constexpr Kernel kVectorUnary = Kernel("vector_unary")
                                     .Attributes<UnaryAttributes>(PREHEAT_UNARY_FIELDS("op"))
                                     .Inputs(1)
                                     .Infer(InferAsReplacedInFloats)
-                                    .Run([](const Call& call) { return Map(call, call.attributes<UnaryAttributes>()); })
+                                    .Run(RunUnary)
                                     .Elementwise();
 
 constexpr Kernel kVectorBinary = Kernel("vector_binary")
@@ -202,7 +106,15 @@ constexpr Kernel kVectorCast = Kernel("vector_cast")
                                    .Attributes<CastAttributes>("dtype:t")
                                    .Inputs(1)
                                    .Infer(InferAsReplacedInFloats)
-                                   .Run([](const Call& call) { return Map(call, {}); })
+                                   .Run(RunCast)
                                    .Elementwise();
+
+constexpr Kernel kVectorFormula =
+    Kernel("vector_formula")
+        .Attributes<std::array<FormulaStep, Formula::kMaxSteps>>("formula:formula")
+        .Inputs(1, Formula::kMaxOperands - 1)
+        .Infer(InferFormula)
+        .Run([](const Call& call) { return Evaluate(call, Formula(call.attribute_words)); })
+        .Elementwise();
 
 }  // namespace preheat

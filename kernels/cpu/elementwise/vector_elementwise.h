@@ -9,4 +9,8 @@ extern const Kernel kVectorUnary;
 extern const Kernel kVectorBinary;
 extern const Kernel kVectorCast;
 
+// vector_formula(operands...) evaluates the Formula (kernels/cpu/formula/formula.h) that its attribute words hold. The
+// operands may have any real dtypes, and broadcast.
+extern const Kernel kVectorFormula;
+
 }  // namespace preheat

@@ -84,8 +84,7 @@ class Driver {
     int64_t block_rows = blocking.BlockRows(std::max(lhs_.row_bytes(), (gemm.format.k + 1) * lhs_.element_bytes), mr_);
     if (rows_.count > mr_ && lhs_.row_bytes() == 0 && has_float_panels() && HostCpuFeatures().Has(isa::kNeon)) {
       const int64_t row_elements = gemm.im2col != nullptr ? gemm.im2col->NewElementsPerRow() : gemm.format.k;
-      const bool prefers_wide_blocks =
-          gemm.im2col != nullptr || gemm.epilogue->activation().rest.op != UnaryOp::kIdentity;
+      const bool prefers_wide_blocks = gemm.im2col != nullptr || gemm.epilogue->needs_finish();
       const FloatBlocks blocks(CachesOf(HostCpuFeatures(), CurrentCoreKind()), gemm.microkernel->key, gemm.format,
                                {rows_.count, row_elements * lhs_.element_bytes, prefers_wide_blocks});
       block_panels_ = std::min(blocks.panels, Epilogue::kBlockCapacity / mr_ / nr_);
@@ -230,6 +229,8 @@ class Driver {
                         gemm_.residual.at(offsets[kResidual]),
                         walk_.run_stride(kResidual),
                         offsets[kBias]};
+    Epilogue::Rows unfinished = rows;
+    const bool needs_finish = gemm_.epilogue != nullptr && gemm_.epilogue->needs_finish();
     const int64_t out_bytes = ElementBytes(gemm_.out.dtype);
     for (int64_t done = 0; done < length; done += args.m) {
       args.m = rows.count = takes_whole_runs_                      ? length
@@ -251,12 +252,23 @@ class Driver {
       if (!lhs_.is_indirect) args.lhs += args.m * args.lhs_stride;
       rows.out += args.m * rows.out_stride * out_bytes;
       if (rows.residual != nullptr) rows.residual += args.m * rows.residual_stride * out_bytes;
+      if (needs_finish) Finish(unfinished, args, column, done + args.m == length);
     }
+  }
+
+  // Adds a tile's rows to those that the epilogue has yet to finish, and finishes them once that is worth a call.
+  void Finish(Epilogue::Rows& rows, const GemmArgs& tile, int64_t column, bool is_last) const {
+    rows.count += tile.m;
+    if (!is_last && rows.count * tile.n < FormulaEpilogue::kEfficientElements) return;
+    type() == GemmType::kF16 ? gemm_.epilogue->Finish<Float16>(rows, column, tile.n)
+                             : gemm_.epilogue->Finish<float>(rows, column, tile.n);
+    rows.out += rows.count * rows.out_stride * ElementBytes(gemm_.out.dtype);
+    rows.count = 0;
   }
 
   template <typename T>
   void Multiply(const Block& block, const Epilogue::Rows& rows, int64_t column, GemmArgs& args) const {
-    gemm_.epilogue->Block<T>(rows, column, args.n, block.scratch, [&](const Output<T>& to) {
+    gemm_.epilogue->Store<T>(rows, column, args.n, block.scratch, [&](const Output<T>& to) {
       OutputOf<T>(args) = to;
       half_loop_ != nullptr ? half_loop_(args) : block.microkernel.Multiply(args);
     });

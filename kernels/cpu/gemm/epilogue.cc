@@ -38,6 +38,7 @@ Epilogue::Epilogue(const Call& call, const UnaryAttributes& activation)
   residual_.BroadcastTo(out_.shape());
   in_place_ = out_.dtype == DType::kF32 && !bias_.present() &&
               (!residual_.present() || residual_.stride(-1) == 1 || out_.size(-1) == 1);
+  if (HasFormula(call)) formula_.emplace(call);
 }
 
 void Epilogue::Stage(const Rows& rows, int64_t column, int64_t columns, float* block, FloatOutput& to) const {
@@ -59,7 +60,7 @@ void Epilogue::Stage(const Rows& rows, int64_t column, int64_t columns, float* b
   }
 }
 
-void Epilogue::Finish(const Rows& rows, int64_t column, int64_t columns, const FloatOutput& to) const {
+void Epilogue::Unstage(const Rows& rows, int64_t column, int64_t columns, const FloatOutput& to) const {
   activation_.Finish(to, rows.count, columns);
   for (int64_t row = 0; row < rows.count; ++row) {
     ConvertFromF32(to.data + row * columns, columns, out_.dtype,

@@ -1,14 +1,17 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/common/local_tensor.h"
 #include "kernels/cpu/elementwise/activation.h"
+#include "kernels/cpu/formula/formula_epilogue.h"
 #include "runtime/kernel.h"
 
 namespace preheat {
 
 // The way from the sums of a matmul or conv to its result: it adds the bias (if that was not packed) and the
-// residual, applies the activation and stores the result, a block at a time while that is in the cache. As much as
-// possible is left to the microkernel.
+// residual, applies the activation, stores the result and applies the call's formula to that, a block at a time while
+// it is in the cache. As much as possible is left to the microkernel.
 class Epilogue {
  public:
   // A block has at most this many elements, unless it is computed in place.
@@ -31,7 +34,8 @@ class Epilogue {
   // The residual, broadcast to the result's shape.
   const Tensor& residual() const { return residual_; }
 
-  const SplitActivation& activation() const { return activation_; }
+  // Whether Finish may have anything to do.
+  bool needs_finish() const { return activation_.rest.op != UnaryOp::kIdentity || formula_.has_value(); }
 
   // Whether a microkernel can use the result and the residual where they are. In f16 arithmetic it always can.
   template <typename T = float>
@@ -47,31 +51,48 @@ class Epilogue {
     return to;
   }
 
-  // Calls compute(Output<T>) for columns [column, column + columns) of these rows.
+  // Calls compute(Output<T>) for columns [column, column + columns) of these rows. They must then get to Finish, as
+  // must those that are computed through InPlace.
   template <typename T = float, typename Compute>
-  void Block(const Rows& rows, int64_t column, int64_t columns, std::byte* scratch, const Compute& compute) const {
+  void Store(const Rows& rows, int64_t column, int64_t columns, std::byte* scratch, const Compute& compute) const {
     if constexpr (std::is_same_v<T, float>) {
       if (!in_place_) {
         FloatOutput to = activation_.bounds;
         Stage(rows, column, columns, reinterpret_cast<float*>(scratch), to);
         compute(to);
-        return Finish(rows, column, columns, to);
+        return Unstage(rows, column, columns, to);
       }
     }
-    const Output<T> to = InPlace<T>(rows, column);
-    compute(to);
-    activation_.Finish(to, rows.count, columns);
+    compute(InPlace<T>(rows, column));
+  }
+
+  // Completes stored results. It is quickest for FormulaEpilogue::kEfficientElements or more at once.
+  template <typename T = float>
+  void Finish(const Rows& rows, int64_t column, int64_t columns) const {
+    if (!needs_finish()) return;
+    std::byte* first = rows.out + column * ElementBytes(out_.dtype);
+    if (is_in_place<T>())
+      activation_.Finish(Output<T>{reinterpret_cast<T*>(first), rows.out_stride}, rows.count, columns);
+    if (formula_) formula_->Apply({first, rows.out_stride, 1}, rows.count, columns);
+  }
+
+  // Does Store and Finish.
+  template <typename T = float, typename Compute>
+  void Block(const Rows& rows, int64_t column, int64_t columns, std::byte* scratch, const Compute& compute) const {
+    Store<T>(rows, column, columns, scratch, compute);
+    Finish<T>(rows, column, columns);
   }
 
  private:
   void Stage(const Rows& rows, int64_t column, int64_t columns, float* block, FloatOutput& to) const;
-  void Finish(const Rows& rows, int64_t column, int64_t columns, const FloatOutput& to) const;
+  void Unstage(const Rows& rows, int64_t column, int64_t columns, const FloatOutput& to) const;
 
   const Tensor& out_;
   const Tensor& bias_;
   LocalTensor residual_;
   SplitActivation activation_;
   bool in_place_;
+  std::optional<FormulaEpilogue> formula_;
 };
 
 }  // namespace preheat

@@ -1,5 +1,7 @@
 #include "kernels/cpu/gemm/operands.h"
 
+#include "kernels/cpu/formula/formula_epilogue.h"
+
 namespace preheat {
 
 int64_t ColumnLength(const Tensor& weights) {
@@ -24,6 +26,7 @@ Status CheckQuantizedWeights(const Call& call, const QuantizedWeightAttributes& 
 
 Status CheckFloatGemm(const Call& call, const GemmKey& key, int64_t run_length, int64_t n) {
   PREHEAT_TRY(CheckKey(key));
+  if (call.input(gemm_input::kRowScales).present()) return Invalid("takes no row scales");
   const DType dtype = call.input(gemm_input::kX).dtype;
   if (key.layout.type == GemmType::kF32) return ComputesInF32(dtype) ? Ok() : Invalid("takes only f32, f16 and bf16");
   if (key.layout.type == GemmType::kF16) {
@@ -45,7 +48,8 @@ Status InferUnpacked(const Call& call, const Kernel& primitive, const Tensor& we
   unpacked.kernel = &primitive;
   unpacked.inputs = inputs;
   unpacked.attribute_words = words;
-  return primitive.infer(unpacked, results);
+  PREHEAT_TRY(primitive.infer(unpacked, results));
+  return CheckFormulaEpilogue(call, results[0]);
 }
 
 Status InferDynamicGemm(const Call& call, const Kernel& primitive, Span<const int64_t> weight_sizes,

@@ -74,12 +74,13 @@ Status RunFloats(const Call& call) {
 
 template <GemmType kType>
 constexpr Kernel FloatMatMulKernel(const char* name) {
-  return FloatGemmKernel(name)
-      .Attributes<PackedMatMulAttributes>(PREHEAT_TILE_FIELDS " n " PREHEAT_UNARY_FIELDS("activation"))
-      .Infer(InferFloats<kType>)
-      .NeedsScratch(FloatScratch<kType>)
-      .Run(RunFloats<kType>)
-      .CountsMacs(RowLength);
+  return WithFormula(
+      FloatGemmKernel(name)
+          .Attributes<PackedMatMulAttributes>(PREHEAT_TILE_FIELDS " n " PREHEAT_UNARY_FIELDS("activation"))
+          .Infer(InferFloats<kType>)
+          .NeedsScratch(FloatScratch<kType>)
+          .Run(RunFloats<kType>)
+          .CountsMacs(RowLength));
 }
 
 Status InferDynamic(const Call& call, Results& results) {
@@ -160,21 +161,21 @@ constexpr Kernel kPackedMatMul = FloatMatMulKernel<GemmType::kF32>("packed_matmu
 constexpr Kernel kBf16MatMul = FloatMatMulKernel<GemmType::kBf16>("bf16_matmul");
 constexpr Kernel kF16MatMul = FloatMatMulKernel<GemmType::kF16>("f16_matmul");
 
-constexpr Kernel kDynamicMatMul =
+constexpr Kernel kDynamicMatMul = WithFormula(
     FloatGemmKernel("dynamic_matmul", 3)
         .Attributes<DynamicMatMulAttributes>(PREHEAT_DYNAMIC_GEMM_FIELDS " " PREHEAT_UNARY_FIELDS("activation"))
         .Infer(InferDynamic)
         .NeedsScratch(DynamicScratch)
         .Run(RunDynamic)
-        .CountsMacs(RowLength);
+        .CountsMacs(RowLength));
 
 constexpr Kernel kWeightOnlyMatMul =
-    FloatGemmKernel("weight_only_matmul")
-        .Attributes<WeightOnlyMatMulAttributes>(PREHEAT_QUANTIZED_WEIGHT_FIELDS
-                                                " float_tile:[2] " PREHEAT_UNARY_FIELDS("activation"))
-        .Infer(InferWeightOnly)
-        .NeedsScratch(WeightOnlyScratch)
-        .Run(RunWeightOnly)
-        .CountsMacs(RowLength);
+    WithFormula(FloatGemmKernel("weight_only_matmul")
+                    .Attributes<WeightOnlyMatMulAttributes>(PREHEAT_QUANTIZED_WEIGHT_FIELDS
+                                                            " float_tile:[2] " PREHEAT_UNARY_FIELDS("activation"))
+                    .Infer(InferWeightOnly)
+                    .NeedsScratch(WeightOnlyScratch)
+                    .Run(RunWeightOnly)
+                    .CountsMacs(RowLength));
 
 }  // namespace preheat

@@ -127,6 +127,32 @@ class VectorMath {
     return WithSign(Ratio(e, e + 2), x);
   }
 
+  // With t = exp(-|x|), this is max(x, 0) + log(1 + t), and log(1 + t) = 2 atanh(t / (2 + t)).
+  static Vector Softplus(Vector x) {
+    const Decaying decaying(Isa::Min(Of(88), Abs(x)), /*exact=*/true);
+    const Vector t = decaying.mantissa * decaying.scale;
+    const Vector s = Ratio(t, t + 2);
+    return Isa::MultiplyAdd(s, Polynomial<kLongAtanh>(s * s), Isa::Max(Vector{}, x));
+  }
+  // With e = exp(x), tanh(log(1 + e)) = e (e + 2) / (e (e + 2) + 2).
+  static Vector Mish(Vector x) {
+    const Decaying decaying(Clamp(-x, -20, 88), /*exact=*/true);
+    const Vector e = decaying.mantissa * decaying.scale;
+    const Vector above = e * (e + 2);
+    return x * Ratio(above, above + 2);
+  }
+
+  // Finds the angle within the first octant, and mirrors that.
+  static Vector Atan2(Vector y, Vector x) {
+    const Mask is_steep = Abs(y) > Abs(x);
+    const Vector near = is_steep ? Abs(x) : Abs(y);
+    const Vector far = is_steep ? Abs(y) : Abs(x);
+    const Vector slope = near == far ? (far == 0 ? far : Of(1)) : near / far;
+    const Vector angle = slope * Polynomial<kAtan>(slope * slope);
+    const Vector right = is_steep ? 1.57079633F - angle : angle;
+    return WithSign(Mask(x) < 0 ? 3.14159265F - right : right, y);
+  }
+
   // A minimax ratio, up to where the result rounds to 1. It may pass 1 by a rounding error.
   static Vector Erf(Vector x) {
     const Vector square = x * x;
@@ -198,6 +224,16 @@ class VectorMath {
                                         0.00103862863F,
                                         -8.21345166e-5F};
   static constexpr float kAtanh[] = {2, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9};
+  static constexpr float kLongAtanh[] = {2, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9, 2.0F / 11, 2.0F / 13};
+  static constexpr float kAtan[] = {1,
+                                    -0.333331527F,
+                                    0.199937725F,
+                                    -0.142110521F,
+                                    0.106659917F,
+                                    -0.07552186F,
+                                    0.0432115205F,
+                                    -0.0163677154F,
+                                    0.00292063833F};
   static constexpr float kSine[] = {
       1, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880, -1.0F / 39916800.0F, 1.0F / 6227020800.0F};
 

@@ -1,5 +1,6 @@
 #include "kernels/list.h"
 #include "prepare/targets/cpu/fuse_dynamic_quantization.h"
+#include "prepare/targets/cpu/fuse_elementwise.h"
 #include "prepare/targets/cpu/fuse_int8_strips.h"
 #include "prepare/targets/cpu/fuse_strips.h"
 #include "prepare/targets/cpu/layer_choices.h"
@@ -31,6 +32,7 @@ constexpr Pass kSelectPasses[] = {
     {"use_half_arithmetic", UseHalfArithmetic, Request::kHalfPrecision},
     {"tune_kernels", TuneKernels, Request::kTuning},
     {"select_kernels", SelectKernels},
+    {"fuse_elementwise", WithoutContext<FuseElementwise>},
     {"fuse_int8_strips", FuseInt8Strips},
 };
 

@@ -50,7 +50,7 @@ class VectorKernelsTest : public ::testing::TestWithParam<const VectorKernels*> 
 TEST_P(VectorKernelsTest, FunctionsAreAccurateEverywhere) {
   const std::vector<float> arguments = Arguments();
   int vectorized = 0;
-  for (int op = 0; op <= static_cast<int>(UnaryOp::kBitwiseNot); ++op) {
+  for (int op = 0; op <= static_cast<int>(UnaryOp::kMish); ++op) {
     const UnaryAttributes unary{static_cast<UnaryOp>(op), 0.25, 1.5};
     std::vector<float> actual = Padded(arguments);
     if (!GetParam()->map(unary, {actual.data(), 0, actual.data(), 0, 1, static_cast<int64_t>(arguments.size())}))
@@ -73,7 +73,7 @@ TEST_P(VectorKernelsTest, FunctionsAreAccurateEverywhere) {
           << actual[i] - exact[i];
     }
   }
-  EXPECT_EQ(vectorized, 27);
+  EXPECT_EQ(vectorized, 29);
 }
 
 TEST_P(VectorKernelsTest, FoldsSeeEveryElementAndNoOther) {

@@ -48,7 +48,8 @@ TEST(GraphText, FieldsOfEveryKernelCoverItsWordsUnderDistinctNames) {
       size_t words = 0;
       std::set<std::string_view> names;
       for (const Field& field : FieldsOf(*kernel)) {
-        words += field.word_count;
+        // A formula has a fixed place, and so may leave a gap.
+        words = field.kind == Field::Kind::kFormula ? field.first_word + field.word_count : words + field.word_count;
         EXPECT_TRUE(!field.name.empty() && names.insert(field.name).second) << kernel->name << " " << field.name;
       }
       EXPECT_EQ(words, kernel->attribute_words) << kernel->name;

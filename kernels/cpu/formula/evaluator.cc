@@ -1,0 +1,174 @@
+#include "kernels/cpu/formula/evaluator.h"
+
+#include <utility>
+
+#include "kernels/cpu/elementwise/blocks.h"
+
+namespace preheat {
+namespace {
+
+constexpr int64_t kStackBytes = 16384;
+constexpr int64_t kMaxSlotBytes = 4096;
+constexpr int64_t kShortRow = 64;
+constexpr int64_t kManyRows = 64;
+
+bool IsResultOfStep(int source) { return source >= FormulaStep::kFirstResult && source != FormulaStep::kNumber; }
+
+}  // namespace
+
+// One call of Run. A tensor whose layout does not suit the loops is staged, which means that it passes through a slot.
+class Evaluator::Pass {
+ public:
+  Pass(const Evaluator& evaluator, const Grid* grids, int64_t rows, int64_t columns)
+      : evaluator_(evaluator), grids_(grids), rows_(rows), columns_(columns) {
+    int slots = evaluator.slot_count_ + evaluator.conversion_count_;
+    int64_t element_bytes = evaluator.slot_element_bytes_;
+    bool crosses = false;
+    for (int t = 0; t < evaluator.tensor_count_; ++t) {
+      staged_in_[t] = IsStaged(grids[t], t == 0) ? slots++ : kDirect;
+      if (staged_in_[t] == kDirect) continue;
+      element_bytes = std::max(element_bytes, ElementBytes(evaluator.types_[t]));
+      crosses = crosses || (grids[t].row_stride > 0 && grids[t].row_stride < grids[t].column_stride);
+    }
+    shape_.rows = rows;
+    shape_.columns = columns;
+    slot_bytes_ = RoundUp(rows * columns * element_bytes, kAlignment);
+    if (slots * slot_bytes_ <= kMaxSlotBytes) return;
+    slot_bytes_ = std::min(kMaxSlotBytes, kStackBytes / slots / kAlignment * kAlignment);
+    shape_ = BlockShape(rows, columns, slot_bytes_ / element_bytes, crosses);
+  }
+
+  void Run() {
+    for (int64_t column = 0; column < columns_; column += shape_.columns) {
+      for (int64_t row = 0; row < rows_; row += shape_.rows) {
+        RunBlock(row, column, std::min(shape_.rows, rows_ - row), std::min(shape_.columns, columns_ - column));
+      }
+    }
+  }
+
+ private:
+  static constexpr int kDirect = -1;
+
+  // Short rows are staged so that they join into one. That always pays for an operand whose rows are all the same, such
+  // as one value for each channel, since it is staged only once.
+  bool IsStaged(const Grid& grid, bool is_result) const {
+    if (grid.column_stride != 1 && (grid.column_stride != 0 || is_result)) return true;
+    if (rows_ == 1 || columns_ >= kShortRow || grid.row_stride == columns_ * grid.column_stride) return false;
+    return evaluator_.wants_long_rows_ || (grid.row_stride == 0 && rows_ >= kManyRows);
+  }
+
+  std::byte* Slot(int slot) { return stack_ + slot * slot_bytes_; }
+
+  // Copies a block of an operand into its slot, unless the block above has left the same elements there.
+  static void Stage(const Grid& from, bool is_top, int64_t rows, int64_t columns, const TypedRows& to) {
+    const int64_t bytes = ElementBytes(to.dtype);
+    if (from.row_stride != 0) return CopyGrid(from, {to.data, columns, 1}, rows, columns, bytes);
+    if (!is_top) return;
+    CopyGrid(from, {to.data, columns, 1}, 1, columns, bytes);
+    for (int64_t done = 1; done < rows; done *= 2) {
+      std::memcpy(to.data + done * columns * bytes, to.data, std::min(done, rows - done) * columns * bytes);
+    }
+  }
+
+  void RunBlock(int64_t row, int64_t column, int64_t rows, int64_t columns) {
+    const auto corner_of = [&](int t) {
+      const Grid& grid = grids_[t];
+      const int64_t offset = row * grid.row_stride + column * grid.column_stride;
+      return Grid{grid.data + offset * ElementBytes(evaluator_.types_[t]), grid.row_stride, grid.column_stride};
+    };
+    TypedRows tensors[1 + Formula::kMaxOperands];
+    for (int t = 0; t < evaluator_.tensor_count_; ++t) {
+      const Grid grid = corner_of(t);
+      if (staged_in_[t] == kDirect) {
+        tensors[t] = {grid.data, grid.row_stride, evaluator_.types_[t], grid.column_stride == 0};
+      } else {
+        tensors[t] = {Slot(staged_in_[t]), columns, evaluator_.types_[t], false};
+        if (t > 0) Stage(grid, row == 0, rows, columns, tensors[t]);
+      }
+    }
+
+    const Span<const FormulaStep> steps = evaluator_.steps_;
+    const auto result_of = [&](size_t index) {
+      return index + 1 == steps.size()
+                 ? tensors[0]
+                 : TypedRows{Slot(evaluator_.slots_[index]), columns, steps[index].dtype(), false};
+    };
+    for (size_t index = 0; index < steps.size(); ++index) {
+      const FormulaStep& step = steps[index];
+      TypedRows sources[3];
+      for (int i = 0; i < step.arity(); ++i) {
+        const int source = step.sources[i];
+        if (source == FormulaStep::kNumber) {
+          std::memcpy(number_, &step.number, sizeof(step.number));
+          sources[i] = {number_, 0, DType{step.number_type}, true};
+        } else {
+          sources[i] = IsResultOfStep(source) ? result_of(source - FormulaStep::kFirstResult) : tensors[1 + source];
+        }
+      }
+      evaluator_.runners_[index].Run(step, sources, result_of(index), rows, columns,
+                                     {Slot(evaluator_.slot_count_), slot_bytes_});
+    }
+    if (staged_in_[0] == kDirect) return;
+    CopyGrid({tensors[0].data, columns, 1}, corner_of(0), rows, columns, ElementBytes(tensors[0].dtype));
+  }
+
+  alignas(kAlignment) std::byte stack_[kStackBytes + kOverreadBytes];
+  std::byte number_[sizeof(int64_t) + kOverreadBytes];
+  const Evaluator& evaluator_;
+  const Grid* grids_;
+  int64_t rows_;
+  int64_t columns_;
+  BlockShape shape_;
+  int64_t slot_bytes_;
+  int staged_in_[1 + Formula::kMaxOperands];
+};
+
+Evaluator::Evaluator(const Formula& formula, Span<const Tensor* const> operands)
+    : steps_(formula.steps()), tensor_count_(1 + static_cast<int>(operands.size())) {
+  const int last = static_cast<int>(steps_.size()) - 1;
+  types_[0] = steps_[last].dtype();
+  for (int t = 1; t < tensor_count_; ++t) types_[t] = operands[t - 1]->dtype;
+
+  // Slots are given out backwards, so a result gets one at its last use and gives it up at its own step. A step may
+  // overwrite a source only if their elements have one size, which is sure in a step that has one dtype.
+  uint32_t placed_steps = 0;
+  uint64_t busy_slots = 0;
+  const auto place = [&](int index) {
+    if ((placed_steps >> index & 1) != 0) return;
+    placed_steps |= uint32_t{1} << index;
+    slots_[index] = static_cast<uint8_t>(__builtin_ctzll(~busy_slots));
+    busy_slots |= uint64_t{1} << slots_[index];
+    slot_count_ = std::max(slot_count_, slots_[index] + 1);
+    slot_element_bytes_ = std::max(slot_element_bytes_, ElementBytes(steps_[index].dtype()));
+  };
+  for (int index = last; index >= 0; --index) {
+    const FormulaStep& step = steps_[index];
+    DType types[3];
+    bool has_one_dtype = true;
+    for (int i = 0; i < step.arity(); ++i) {
+      types[i] = formula.TypeOf(step, i, operands);
+      has_one_dtype = has_one_dtype && types[i] == step.dtype();
+    }
+    if (index != last) place(index);
+    const uint64_t own_slot = index != last ? uint64_t{1} << slots_[index] : 0;
+    if (has_one_dtype) busy_slots &= ~own_slot;
+    for (int i = 0; i < step.arity(); ++i) {
+      if (IsResultOfStep(step.sources[i])) place(step.sources[i] - FormulaStep::kFirstResult);
+    }
+    if (!has_one_dtype) busy_slots &= ~own_slot;
+    runners_[index] = StepRunner(step, types);
+    conversion_count_ = std::max(conversion_count_, runners_[index].conversion_count());
+    wants_long_rows_ = wants_long_rows_ || runners_[index].wants_long_rows();
+  }
+  if (conversion_count_ > 0) slot_element_bytes_ = std::max<int64_t>(slot_element_bytes_, sizeof(float));
+}
+
+void Evaluator::Run(Grid* grids, int64_t rows, int64_t columns) const {
+  if (columns == 1) {
+    for (int t = 0; t < tensor_count_; ++t) grids[t] = {grids[t].data, 0, rows > 1 ? grids[t].row_stride : 1};
+    std::swap(rows, columns);
+  }
+  Pass(*this, grids, rows, columns).Run();
+}
+
+}  // namespace preheat
