@@ -7,6 +7,7 @@
 #include "kernels/cpu/axis/vector_distance.h"
 #include "kernels/cpu/axis/vector_extremum.h"
 #include "kernels/cpu/conv/depthwise_conv.h"
+#include "kernels/cpu/conv/dot_conv.h"
 #include "kernels/cpu/conv/int8_depthwise.h"
 #include "kernels/cpu/conv/int8_strip_conv.h"
 #include "kernels/cpu/conv/inverted_bottleneck.h"
@@ -29,6 +30,7 @@
 #include "kernels/cpu/image/vector_grid_sample.h"
 #include "kernels/cpu/matmul/pack_matmul.h"
 #include "kernels/cpu/matmul/packed_matmul.h"
+#include "kernels/cpu/matmul/unpacked_matmul.h"
 
 namespace preheat {
 
@@ -46,6 +48,7 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kBlockedScatter,
     &kBlockedSliceUpdate,
     &kDepthwiseConv,
+    &kDotConv,
     &kDynamicConv,
     &kDynamicMatMul,
     &kF16Conv,
@@ -62,6 +65,7 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kInt8Quantize,
     &kInt8StripConv,
     &kPackConv,
+    &kPackDotConv,
     &kPackDynamic,
     &kPackHalves,
     &kPackPairs,
@@ -78,6 +82,7 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kTiledAttention,
     &kF16Attention,
     &kTypedReduce,
+    &kUnpackedMatMul,
     &kVectorBinary,
     &kVectorCast,
     &kVectorDistance,

@@ -156,14 +156,14 @@ Outcome RetargetWinograd(const Call& call, CpuFeatures cpu) {
   PackedConvAttributes& packed = attributes.packed;
   const std::optional<LocalTensor> weight = ConvWeight(call, packed.weight_sizes);
   if (!weight || !CheckKey(packed.tile.key(kType)).ok() ||
-      !WinogradShape::Check(*weight, kSize, IsStrided(packed.conv)).ok())
+      !WinogradShape::Check(*weight, attributes.Packing(kSize)).ok())
     return std::nullopt;
   const std::optional<Repacking> repacking = RetargetFloats(call, cpu, kType, std::nullopt, packed.tile);
   if (!repacking) return Changed(call, attributes, {});
   constexpr int64_t kFilters = WinogradWeights::kChunkFilters;
-  const WinogradShape shape(*weight, kSize, IsStrided(packed.conv));
+  const WinogradShape shape(*weight, attributes.Packing(kSize));
   const MatrixRun points{
-      {kFilters, shape.channels}, shape.points(), DivideRoundingUp(shape.filters, kFilters), kFilters};
+      {kFilters, shape.terms()}, shape.points(), WinogradWeights(shape, packed.tile.nr).chunk_count(), kFilters};
   return ChangedFloats(call, attributes, *repacking, {FloatWeight(gemm_input::kWeight, *repacking, {points})});
 }
 

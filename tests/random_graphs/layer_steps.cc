@@ -90,6 +90,36 @@ Item WideConvLayer(Writer& w, Item x) {
   return InEitherLayout(w, y);
 }
 
+// Adds a conv that is large enough for a method of its own: one with few filters or small groups, or a window that
+// Winograd's method takes in pieces.
+Item SpecialConvLayer(Writer& w, Item x) {
+  const int64_t rank = w.OneOf({1, 1, 2, 2, 3});
+  const bool is_thin = w.OneIn(2);
+  const int64_t groups = is_thin ? w.OneOf({1, 1, 4, 8}) : 1;
+  const int64_t filters = groups * (is_thin ? w.Between(1, 4) : 16);
+  const bool transposed = rank < 3 && w.OneIn(4);
+  Extents shape = {1}, weight = {filters};
+  Integers stride, dilation, padding;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    shape.emplace_back(rank == 1 ? w.Between(90, 100) : w.Between(0, 2) + 16 / rank);
+    weight.emplace_back(transposed ? 4 : rank == 1 ? w.OneOf({3, 5, 7}) : w.OneOf({1, 3, 3}));
+    stride.push_back(transposed ? 2 : 1);
+    dilation.push_back(transposed ? 1 : w.OneOf({1, 1, 2}));
+    padding.push_back((weight.back().bound - 1) / 2 * dilation.back());
+  }
+  shape.emplace_back(32);
+  weight.emplace_back(32 / groups);
+  x = w.Refit(x, w.AnyFloat(), shape);
+  for (int64_t axis = 0; axis < rank; ++axis) shape[1 + axis] = shape[1 + axis].bound * stride[axis];
+  shape.back() = filters;
+  const Item y =
+      w.Emit(x.dtype, shape,
+             Format("conv({}, {}, {}) stride={} dilation={} pad_before={} pad_after={} groups={} transposed={}", x.name,
+                    FloatWeight(w, x.dtype, weight).name, AnyBias(w, x.dtype, filters).name, stride, dilation, padding,
+                    padding, groups, transposed));
+  return InEitherLayout(w, y);
+}
+
 // Adds an inverted bottleneck whose expanded tensor is large enough for the convs to be fused.
 Item Bottleneck(Writer& w, Item x) {
   if (!w.OneIn(3)) return ConvLayer(w, x);
@@ -294,8 +324,9 @@ Item Pool(Writer& w, const Item& image) {
 }
 
 Steps LayerSteps() {
-  return {{9, ConvLayer}, {1, WideConvLayer}, {1, Bottleneck}, {7, LinearLayer}, {4, BatchedProduct}, {3, PoolLayer},
-          {2, Resize},    {1, SampleGrid},    {3, Normalize},  {2, Attention},   {3, PrunedLayers}};
+  return {{9, ConvLayer},   {1, WideConvLayer},  {1, SpecialConvLayer}, {1, Bottleneck},
+          {7, LinearLayer}, {4, BatchedProduct}, {3, PoolLayer},        {2, Resize},
+          {1, SampleGrid},  {3, Normalize},      {2, Attention},        {3, PrunedLayers}};
 }
 
 }  // namespace preheat::random_graphs

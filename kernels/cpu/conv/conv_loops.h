@@ -33,14 +33,19 @@ struct DepthwiseArgs {
   const T* panels;
   int64_t panel_stride;
   Output<T> to;
+  int64_t shift = 0;  // Each line begins so many elements after its `pixels`.
 };
 
-// A square tile of input pixels, to be transformed into to[point * point_stride + channel].
+// A line or a square of input pixels for each piece of a window, to be transformed into
+// to[point * point_stride + piece * channels + channel]. Each piece is written in whole vectors.
 template <typename T>
 struct WinogradInput {
-  const T* const* pixels;  // In row-major order.
-  const T* const* probes;  // Four of those pixels, of which each output's window holds at least one.
-  int64_t channels;        // In f16, each pixel is padded with zeros to a multiple of 8.
+  uintptr_t origin;
+  // The bytes from there to the pixels of each piece, in row-major order. They are followed by two probes for a line
+  // and four for a square, which are padding or some of those pixels. Each output depends on one of the probes.
+  const uintptr_t* offsets;
+  int64_t pieces;
+  int64_t channels;  // In f16, each pixel is padded with zeros to a multiple of 8.
   T* to;
   int64_t point_stride;
 };
@@ -63,7 +68,7 @@ template <typename T>
 struct WinogradTransforms {
   // Returns false if the tile's outputs could come out less accurate than by plain sums.
   bool (*input)(const WinogradInput<T>& tile);
-  // For windows of 3, 4 and 5 taps along each axis.
+  // For tiles of 2, 3 and 4 outputs along each axis.
   void (*output[3])(const WinogradOutput<T>& tile);
 };
 
@@ -71,8 +76,8 @@ template <typename T>
 struct ConvLoops {
   void (*store_sums)(const T* sums, int64_t stride, int64_t rows, int64_t columns, const Output<T>& to);
   void (*depthwise)(const DepthwiseArgs<T>& args);
-  WinogradTransforms<T> winograd_4;  // For 4 x 4 points, which serve only windows of 3 taps.
-  WinogradTransforms<T> winograd_6;
+  // For lines and for squares, and then for 4 and for 6 points along each axis.
+  WinogradTransforms<T> winograd[2][2];
 };
 
 struct F32ConvLoops : ConvLoops<float> {

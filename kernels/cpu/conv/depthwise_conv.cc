@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/common/elements.h"
+#include "kernels/common/tasks.h"
 #include "kernels/cpu/conv/conv_loops.h"
 #include "kernels/cpu/gemm/epilogue.h"
 #include "kernels/cpu/gemm/float_panels.h"
@@ -32,24 +32,45 @@ int64_t Multiplier(const Call& call, const PackedConvAttributes& attributes) {
 }
 
 template <typename T>
+int64_t RepeatedBytes(const Call& call, int64_t multiplier) {
+  return multiplier > 1 ? RoundUp(SaturatingMultiply(call.input(0).ElementCount() * sizeof(T), multiplier), kAlignment)
+                        : 0;
+}
+
+template <typename T>
 Scratch DepthwiseScratch(const Call& call) {
   const auto attributes = call.attributes<PackedConvAttributes>();
-  const int64_t multiplier = Multiplier(call, attributes);
   const int64_t taps = ColumnLength(UnpackedWeight(call, attributes.weight_sizes));
-  return {multiplier > 1 ? SaturatingMultiply(call.input(0).ElementCount() * sizeof(T), multiplier)
-                         : GemmInputBytes(call, kGemmTypeOf<T>),
+  return {SaturatingAdd(RepeatedBytes<T>(call, Multiplier(call, attributes)), GemmInputBytes(call, kGemmTypeOf<T>)),
           SaturatingAdd(Epilogue::ScratchBytes(call), SaturatingMultiply(taps, kLineBytes))};
 }
 
-// The input as a GEMM of this type reads it, with each channel repeated for each filter that reads it.
-LocalTensor InputByFilter(const Call& call, GemmType arithmetic, int64_t multiplier) {
-  if (multiplier == 1) return GemmInput(call, arithmetic, call.shared_scratch);
-  LocalTensor repeated(call.input(0));
-  repeated.InsertAxis(repeated.rank, multiplier);
-  CopyElements(repeated, LocalTensor(TensorType::Of(PanelDType(arithmetic), repeated.shape()), call.shared_scratch));
-  TensorType type = TensorType::Of(PanelDType(arithmetic), call.input(0).shape());
+// The input as a GEMM reads it, with each channel repeated for each filter that reads it.
+template <typename T>
+LocalTensor InputByFilter(const Call& call, int64_t multiplier) {
+  const LocalTensor x = GemmInput(call, kGemmTypeOf<T>, call.shared_scratch + RepeatedBytes<T>(call, multiplier));
+  if (multiplier == 1) return x;
+  const int64_t channels = x.size(-1);
+  TensorType type = TensorType::Of(x.dtype, x.shape());
   type.sizes[type.rank - 1] *= multiplier;
-  return {type, call.shared_scratch};
+  const LocalTensor repeated(type, call.shared_scratch);
+  const Tensor pixels[] = {RowsOf(repeated), RowsOf(x)};
+  const StridedWalk walk({&pixels[0], &pixels[1]});
+  ForEachRange(call, walk.element_count(), repeated.size(-1), [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
+    walk.ForEachElement(begin, end, [&](const int64_t* offsets) {
+      T* to = repeated.as<T>() + offsets[0];
+      const T* from = x.as<T>() + offsets[1];
+      for (int64_t i = 0; multiplier == 2 && i < channels; ++i) to[2 * i] = to[2 * i + 1] = from[i];
+      for (int64_t i = 0; multiplier != 2 && i < channels; ++i) std::fill_n(to + i * multiplier, multiplier, from[i]);
+    });
+  });
+  return repeated;
+}
+
+// A block has fewer channels if the taps are far apart, so that it has enough outputs to share their inputs.
+int64_t MostChannels(const WindowAxis& along) {
+  const int64_t gap = std::clamp<int64_t>(along.dilation, 1, kBlockChannels / kWidth);
+  return kBlockChannels / gap / kWidth * kWidth;
 }
 
 // Computes one phase of a call.
@@ -66,7 +87,7 @@ class Depthwise {
         residual_(phase.OutputsOf(epilogue.residual())),
         panels_(panels),
         line_scratch_(Epilogue::ScratchBytes(call)),
-        block_channels_(std::min(out_.sizes[4], kBlockChannels)),
+        block_channels_(std::min(out_.sizes[4], MostChannels(phase.axis(2)))),
         block_outputs_(Epilogue::kBlockCapacity / block_channels_ / kDepthwiseOutputs * kDepthwiseOutputs),
         line_blocks_(DivideRoundingUp(out_.sizes[3], block_outputs_)) {}
 
@@ -143,7 +164,7 @@ Status RunDepthwise(const Call& call) {
   const auto attributes = call.attributes<PackedConvAttributes>();
   const LocalTensor weight = UnpackedWeight(call, attributes.weight_sizes);
   const int spatial_rank = ActiveSpatialRank(call, weight, attributes.conv.window);
-  const LocalTensor x = AsVolume(InputByFilter(call, kGemmTypeOf<T>, Multiplier(call, attributes)), spatial_rank);
+  const LocalTensor x = AsVolume(InputByFilter<T>(call, Multiplier(call, attributes)), spatial_rank);
   const Epilogue epilogue(call, attributes.conv.activation);
   const T* panels = call.input(1).as<T>();
   for (int64_t index = 0; index < Phase::Count(attributes.conv, spatial_rank); ++index) {

@@ -94,7 +94,7 @@ int64_t FloatConvMacs(const Call& call) {
 }
 
 constexpr Kernel kPackConv = PackKernel("pack_conv")
-                                 .Attributes<PackConvAttributes>("nr groups transposed:b stride:[3] dilation:[3]")
+                                 .Attributes<PackConvAttributes>(PREHEAT_PACK_CONV_FIELDS)
                                  .Inputs(1, 1)
                                  .Infer(InferPack)
                                  .Run(RunPack);

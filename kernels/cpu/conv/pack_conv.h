@@ -26,6 +26,7 @@ struct PackConvAttributes {
   // A conv with just the attributes that packing depends on.
   ConvAttributes Conv() const;
 };
+#define PREHEAT_PACK_CONV_FIELDS "nr groups transposed:b stride:[3] dilation:[3]"
 extern const Kernel kPackConv;
 
 // Checks that a weight can be packed for a conv, and gives its size in a layout of any type.

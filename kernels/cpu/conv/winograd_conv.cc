@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
-#include <utility>
 
 #include "kernels/cpu/conv/conv_loops.h"
 #include "kernels/cpu/conv/space_to_depth.h"
+#include "kernels/cpu/conv/winograd_tiles.h"
 #include "kernels/cpu/gemm/epilogue.h"
 #include "kernels/cpu/gemm/float_panels.h"
 #include "kernels/cpu/gemm/partition.h"
@@ -21,29 +21,32 @@ namespace preheat {
 namespace {
 
 constexpr int64_t kChunkFilters = WinogradWeights::kChunkFilters;
-constexpr int64_t kMaxPoints = WinogradShape::kMaxSide * WinogradShape::kMaxSide;
 constexpr int64_t kMaxPixels = 16;
+
+using Tile = WinogradTiles::Tile;
 
 // The sizes of a call, and of the parts of its scratch in elements.
 template <typename T>
 struct Sizes : WinogradShape {
   Sizes(const Call& call, const WinogradAttributes& attributes, int64_t size)
-      : WinogradShape(UnpackedWeight(call, attributes.packed.weight_sizes), size, IsStrided(attributes.packed.conv)),
-        down(DivideRoundingUp(call.output().sizes[1], outputs)),
-        across(DivideRoundingUp(call.output().sizes[2], outputs)),
-        tiles(call.output().sizes[0] * down * across),
-        block_tiles(std::min(tiles, attributes.blocks.tiles != 0 ? attributes.blocks.tiles : 32)),
+      : WinogradShape(UnpackedWeight(call, attributes.packed.weight_sizes), attributes.Packing(size)),
+        block_tiles(std::min(TileCount(call.output(), attributes.packed.conv),
+                             attributes.blocks.tiles != 0 ? attributes.blocks.tiles : 32)),
         block_filters(
             std::max(attributes.blocks.filters != 0 ? attributes.blocks.filters : 32, attributes.packed.tile.nr)),
-        row_size(RoundUp(channels, kMaxLanes)),
+        row_size(
+            RoundUp(is_folded ? terms() : SaturatingAdd(terms() - channels, RoundUp(channels, kMaxLanes)), kMaxLanes)),
         input_stride(SaturatingAdd(SaturatingMultiply(block_tiles, row_size), kCacheLine)),
-        product_stride(block_tiles * block_filters + kCacheLine),
-        folded_sizes{call.output().sizes[0], call.output().sizes[1] + taps - 1, call.output().sizes[2] + taps - 1,
-                     RoundUp(channels, sizeof(T) == 2 ? kWinogradF16Channels : 1)} {}
+        product_stride(block_tiles * block_filters + kCacheLine) {
+    if (!is_folded) return;
+    folded_sizes[0] = call.output().sizes[0];
+    for (const int axis : {1, 2}) folded_sizes[axis] = call.output().sizes[axis] + across().taps() - 1;
+    folded_sizes[3] = RoundUp(terms(), sizeof(T) == 2 ? kWinogradF16Channels : 1);
+  }
 
   int64_t zero_bytes() const { return RoundUp(SaturatingMultiply(row_size, sizeof(T)), kAlignment); }
   int64_t folded_bytes() const {
-    int64_t bytes = stride == 1 ? 0 : sizeof(T);
+    int64_t bytes = sizeof(T);
     for (const int64_t size : folded_sizes) bytes = SaturatingMultiply(bytes, size);
     return RoundUp(bytes, kAlignment);
   }
@@ -51,64 +54,51 @@ struct Sizes : WinogradShape {
   // An extra line keeps the points from competing for one set of the cache.
   static constexpr int64_t kCacheLine = 64 / sizeof(T);
 
-  int64_t down;
-  int64_t across;
-  int64_t tiles;
   int64_t block_tiles;
   int64_t block_filters;
   int64_t row_size;
   int64_t input_stride;  // The strides lead from one point to the next.
   int64_t product_stride;
-  int64_t folded_sizes[4];  // Those of the input after the space-to-depth transform.
+  int64_t folded_sizes[4] = {};  // Those of the input after the space-to-depth transform.
 };
 
+// Computes one phase of a call.
 template <typename T>
 class Winograd {
  public:
-  Winograd(const Call& call, const WinogradAttributes& attributes, const GemmMicrokernel& microkernel, int64_t size)
-      : sizes_(call, attributes, size),
+  // `x` is a volume, and `packed` has this phase's chunks.
+  Winograd(const Call& call, const Sizes<T>& sizes, const GemmMicrokernel& microkernel, const Epilogue& epilogue,
+           const Phase& phase, const Tensor& x, const T* packed)
+      : sizes_(sizes),
         microkernel_(microkernel),
-        transforms_(size == 2 ? loops_.winograd_4 : loops_.winograd_6),
-        weights_(sizes_, attributes.packed.tile.nr),
-        epilogue_(call, attributes.packed.conv.activation),
-        x_(GemmInput(call, kGemmTypeOf<T>, call.shared_scratch + sizes_.zero_bytes() + sizes_.folded_bytes())),
-        out_(call.output()),
-        packed_(call.input(gemm_input::kWeight).as<T>()),
-        zeros_(static_cast<T*>(std::memset(call.shared_scratch, 0, sizes_.zero_bytes()))),
-        top_(attributes.packed.conv.window.pad_before[0]),
-        left_(attributes.packed.conv.window.pad_before[1]),
+        transforms_(loops_.winograd[sizes.rank() - 1][sizes.across().points == 4 ? 0 : 1]),
+        weights_(sizes, microkernel.nr()),
+        epilogue_(epilogue),
+        out_(sizes.Ordered(phase.OutputsOf(call.output()))),
+        residual_(sizes.Ordered(phase.OutputsOf(epilogue.residual()))),
+        tiles_(sizes, phase, sizes.Ordered(x), out_, call.shared_scratch),
+        packed_(packed),
         epilogue_bytes_(Epilogue::ScratchBytes(call)),
-        blocks_{sizes_.tiles, 1, DivideRoundingUp(sizes_.tiles, sizes_.block_tiles)},
-        shares_{sizes_.filters, std::min(sizes_.block_filters, kChunkFilters), 1} {
-    if (sizes_.stride != 1) {
-      const LocalTensor folded(TensorType::Of(x_.dtype, sizes_.folded_sizes),
-                               call.shared_scratch + sizes_.zero_bytes());
-      SpaceToDepth<T>(call, x_, std::exchange(top_, 0), std::exchange(left_, 0), folded);
-      x_ = folded;
-    }
+        blocks_{tiles_.count(), 1, DivideRoundingUp(tiles_.count(), sizes.block_tiles)},
+        shares_{sizes.filters, std::min(sizes.block_filters, kChunkFilters), 1} {
     // With few blocks, workers share one by its filters. Each then transforms the inputs for itself.
-    if (blocks_.parts < TasksWanted(call, 4)) {
-      const int64_t even = call.workers / std::gcd<int64_t>(blocks_.parts, call.workers);
-      shares_.parts = std::min(std::max(even, TasksWanted(call, 0) / 2 / blocks_.parts), shares_.units());
+    if (const int64_t parts = task_count(); parts != 0 && parts < TasksWanted(call, 4)) {
+      const int64_t even = call.workers / std::gcd<int64_t>(parts, call.workers);
+      shares_.parts = std::min(std::max(even, TasksWanted(call, 0) / 2 / parts), shares_.units());
     }
   }
 
-  int64_t task_count() const { return blocks_.parts * shares_.parts; }
+  int64_t task_count() const { return sizes_.conv.groups * blocks_.parts * shares_.parts; }
 
   void RunTask(int64_t task, std::byte* scratch) const {
-    const int64_t first = blocks_.Start(task / shares_.parts);
+    const int64_t part = task / shares_.parts % blocks_.parts;
     Block block;
     block.scratch = scratch;
+    block.group = task / shares_.parts / blocks_.parts;
     block.inputs = reinterpret_cast<T*>(scratch + epilogue_bytes_);
     block.products = block.inputs + sizes_.points() * sizes_.input_stride;
-    block.count = blocks_.Start(task / shares_.parts + 1) - first;
-    block.suited = 0;
-    for (int64_t i = 0; i < block.count; ++i) {
-      const Corner corner = CornerOf(first + i);
-      const int64_t unsuited = i - block.suited;
-      const bool suits = TransformInput(corner, block.inputs + block.suited * sizes_.row_size);
-      block.corners[suits ? block.suited++ : block.count - 1 - unsuited] = corner;
-    }
+    block.count = blocks_.Start(part + 1) - blocks_.Start(part);
+    TransformInputs(blocks_.Start(part), block);
     const int64_t end = shares_.Start(task % shares_.parts + 1);
     for (int64_t filter = shares_.Start(task % shares_.parts); filter < end; filter += sizes_.block_filters) {
       RunFilters(block, filter, std::min(end, filter + sizes_.block_filters));
@@ -116,25 +106,15 @@ class Winograd {
   }
 
  private:
-  // A tile's first output.
-  struct Corner {
-    int64_t image;
-    int64_t y;
-    int64_t x;
-
-    int64_t OffsetIn(const Tensor& tensor, int64_t line) const {
-      return image * tensor.strides[0] + (y + line) * tensor.strides[1] + x * tensor.strides[2];
-    }
-  };
-
   // The tiles that the transforms suit come first, and the others go to the end.
   struct Block {
     std::byte* scratch;
+    int64_t group;
     T* inputs;
     T* products;
     int64_t count;
     int64_t suited;
-    Corner corners[WinogradBlocks::kMaxTiles];
+    Tile tiles[WinogradBlocks::kMaxTiles];
   };
 
   // Adjacent filters of one chunk.
@@ -150,63 +130,44 @@ class Winograd {
     Filters list[WinogradBlocks::kMaxFilters / kChunkFilters];
     size_t count = 0;
     for (int64_t first = begin; first < end; first += shares_.unit) {
-      const T* chunk = packed_ + first / kChunkFilters * weights_.chunk_size();
-      list[count++] = {chunk, first, std::min(shares_.unit, end - first), first % kChunkFilters,
-                       WinogradWeights::IsPlain(chunk)};
+      const T* chunk =
+          packed_ + (block.group * weights_.chunks_of_group() + first / kChunkFilters) * weights_.chunk_size();
+      list[count++] = {chunk, block.group * sizes_.filters + first, std::min(shares_.unit, end - first),
+                       first % kChunkFilters, WinogradWeights::IsPlain(chunk)};
     }
     const Span<const Filters> all(list, count);
     MultiplyPoints(block, all);
     for (int64_t i = 0; i < block.suited; ++i)
-      TransformOutput(block.corners[i], block.products + i * sizes_.block_filters, all, block.scratch);
+      TransformOutput(block.tiles[i], block.products + i * sizes_.block_filters, all, block.scratch);
     for (const Filters& filters : all) {
       const int64_t first = filters.are_plain ? 0 : block.suited;
       if (first < block.count) ConvolveDirectly(block, first, filters);
     }
-    if (epilogue_.needs_finish()) FinishBlock(block, begin, end - begin);
+    if (epilogue_.needs_finish()) FinishBlock(block, all[0].first, end - begin);
   }
 
-  Corner CornerOf(int64_t tile) const {
-    const int64_t line = tile / sizes_.across;
-    return {line / sizes_.down, line % sizes_.down * sizes_.outputs, tile % sizes_.across * sizes_.outputs};
-  }
-  int64_t HeightOf(const Corner& corner) const { return std::min(sizes_.outputs, out_.sizes[1] - corner.y); }
-  int64_t WidthOf(const Corner& corner) const { return std::min(sizes_.outputs, out_.sizes[2] - corner.x); }
-
-  void FindPixels(const Corner& corner, const T** pixels) const {
-    const T* image = x_.as<T>() + corner.image * x_.strides[0];
-    const T* zeros = zeros_;
-    const int64_t side = sizes_.side;
-    const int64_t left = corner.x - left_;
-    const int64_t pixel_stride = x_.strides[2];
-    for (int64_t y = corner.y - top_, bottom = y + side; y < bottom; ++y) {
-      const int64_t width = Within(y, x_.sizes[1]) ? x_.sizes[2] : 0;
-      int64_t offset = y * x_.strides[1] + left * pixel_stride;
-      for (int64_t x = left; x < left + side; ++x, offset += pixel_stride)
-        *pixels++ = Within(x, width) ? image + offset : zeros;
-    }
-  }
-
-  bool TransformInput(const Corner& corner, T* to) const {
-    const T* pixels[kMaxPoints];
-    FindPixels(corner, pixels);
-    // Along an axis, output i depends on all phases of the inputs [i, i + whole). One near the middle is preferred,
-    // since it is seldom padding.
-    const int64_t whole = sizes_.window / sizes_.stride;
-    const auto probe = [&](int64_t outputs, int64_t which) {
-      if (outputs > whole) return which == 0 ? whole - 1 : outputs - 1;
-      return std::max(outputs - 1, std::min(whole - 1, sizes_.taps / 2));
-    };
-    const T* probes[4];
-    for (int i = 0; i < 4; ++i)
-      probes[i] = pixels[probe(HeightOf(corner), i / 2) * sizes_.side + probe(WidthOf(corner), i % 2)];
-    return transforms_.input({pixels, probes, sizes_.channels, to, sizes_.input_stride});
+  void TransformInputs(int64_t first, Block& block) const {
+    WinogradTiles::Reads room;
+    WinogradInput<T> input{0, nullptr, tiles_.pieces(), tiles_.channels(), nullptr, sizes_.input_stride};
+    int64_t end = block.count;
+    block.suited = 0;
+    tiles_.ForEach(first, first + block.count, [&](const Tile& tile) {
+      input.offsets = tiles_.Find(tile, block.group, input.origin, room);
+      input.to = block.inputs + block.suited * sizes_.row_size;
+      // Without a branch, each tile would wait for the verdict on the one before.
+      if (__builtin_expect(transforms_.input(input), 1)) {
+        block.tiles[block.suited++] = tile;
+      } else {
+        block.tiles[--end] = tile;
+      }
+    });
   }
 
   void MultiplyPoints(const Block& block, Span<const Filters> all) const {
     const GemmMicrokernel& microkernel = microkernel_.ForThisCore();
     constexpr int64_t kBytes = sizeof(T);
     GemmArgs args;
-    args.k = sizes_.channels;
+    args.k = sizes_.terms();
     args.lhs_stride = sizes_.row_size * kBytes;
     args.panel_bytes = weights_.panel_size() * kBytes;
     Output<T>& to = OutputOf<T>(args);
@@ -238,31 +199,32 @@ class Winograd {
     }
   }
 
-  Epilogue::Rows LineOf(const Corner& corner, int64_t line) const {
-    const Tensor& residual = epilogue_.residual();
-    return {WidthOf(corner), out_.at(corner.OffsetIn(out_, line)), out_.strides[2],
-            residual.at(corner.OffsetIn(residual, line)), residual.strides[2]};
+  Epilogue::Rows LineOf(const Tile& tile, int64_t line) const {
+    return {tile.width, out_.at(tile.corner.OffsetIn(out_) + line * tiles_.StrideIn(out_, 1)), tiles_.StrideIn(out_, 2),
+            residual_.at(tile.corner.OffsetIn(residual_) + line * tiles_.StrideIn(residual_, 1)),
+            tiles_.StrideIn(residual_, 2)};
   }
 
-  void TransformOutput(const Corner& corner, const T* products, Span<const Filters> all, std::byte* scratch) const {
+  void TransformOutput(const Tile& place, const T* products, Span<const Filters> all, std::byte* scratch) const {
     alignas(kAlignment) T sums[(kMaxPixels + 1) * kChunkFilters];  // The extra row is for reading past the last.
     const bool is_in_place = epilogue_.is_in_place<T>();
+    const int64_t outputs = sizes_.across().outputs();
     WinogradOutput<T> tile{
         products,
         sizes_.product_stride,
         nullptr,
         0,
-        HeightOf(corner),
-        WidthOf(corner),
-        is_in_place ? epilogue_.InPlace<T>(LineOf(corner, 0), all[0].first) : Output<T>{sums, shares_.unit},
-        is_in_place ? out_.strides[1] : sizes_.outputs * shares_.unit,
-        epilogue_.residual().strides[1]};
+        place.height,
+        place.width,
+        is_in_place ? epilogue_.InPlace<T>(LineOf(place, 0), all[0].first) : Output<T>{sums, shares_.unit},
+        is_in_place ? tiles_.StrideIn(out_, 1) : outputs * shares_.unit,
+        tiles_.StrideIn(residual_, 1)};
     for (const Filters& filters : all) {
       if (!filters.are_plain) {
         tile.biases = filters.chunk + filters.offset;
         tile.filters = filters.count;
-        transforms_.output[sizes_.taps - 3](tile);
-        if (!is_in_place) StoreTile(corner, sums, filters, scratch);
+        transforms_.output[outputs - 2](tile);
+        if (!is_in_place) StoreTile(place, sums, filters, scratch);
       }
       tile.from += filters.count;
       if (is_in_place) tile.to.data += filters.count;
@@ -270,21 +232,12 @@ class Winograd {
     }
   }
 
-  // Finishes the lines of the tiles [first, end), which lie side by side.
-  void Finish(const Corner* first, const Corner* end, int64_t filter, int64_t filters) const {
-    for (int64_t line = 0; line < HeightOf(*first); ++line) {
-      Epilogue::Rows rows = LineOf(*first, line);
-      rows.count = end[-1].x + WidthOf(end[-1]) - first->x;
-      epilogue_.Finish<T>(rows, filter, filters);
-    }
-  }
-
+  // Finishes the tiles that lie side by side together, a line at a time.
   void FinishBlock(const Block& block, int64_t filter, int64_t filters) const {
-    const Corner* first = block.corners;
-    for (const Corner* next = first + 1; first < block.corners + block.count; ++next) {
-      const bool is_beside = next < block.corners + block.count && next->image == first->image && next->y == first->y &&
-                             next->x == next[-1].x + sizes_.outputs;
-      if (!is_beside) Finish(std::exchange(first, next), next, filter, filters);
+    for (int64_t next = 0; next < block.count;) {
+      Tile joined = block.tiles[next++];
+      while (next < block.count && tiles_.Join(joined, block.tiles[next])) ++next;
+      for (int64_t line = 0; line < joined.height; ++line) epilogue_.Finish<T>(LineOf(joined, line), filter, filters);
     }
   }
 
@@ -292,45 +245,51 @@ class Winograd {
   [[gnu::noinline]] void ConvolveDirectly(const Block& block, int64_t first, const Filters& filters) const {
     constexpr int64_t kMaxTerms = 144;
     const int64_t width = shares_.unit;
-    const int64_t tile_size = sizes_.outputs * sizes_.outputs * width;
+    const int64_t tile_size = sizes_.down().outputs() * sizes_.across().outputs() * width;
     for (int64_t done = 0; done < (block.count - first) * tile_size; done += width)
       std::copy_n(filters.chunk + filters.offset, width, block.products + done);
     alignas(kAlignment) T panels[(2 + kMaxTerms) * kChunkFilters];  // The last row is for reading past the end.
     GemmArgs args;
     args.n = width;
-    for (int64_t channel = 0; channel < sizes_.channels; channel += args.k) {
-      // The taps that only the space-to-depth transform added are left out, since an infinity would show their zeros.
-      const int64_t phase = channel / sizes_.phase_channels;
-      const int64_t down = sizes_.TapsOfPhase(phase / 2);
-      const int64_t across = sizes_.TapsOfPhase(phase % 2);
+    for (int64_t term = 0; term < sizes_.terms(); term += args.k) {
+      // The taps that only fill up a piece are left out, since an infinity would show their zeros.
+      const int64_t piece = term / sizes_.channels;
+      const Pixel tap = sizes_.FirstTap(piece);
+      const int64_t down = sizes_.down().pieces.LengthFrom(tap.at[1]);
+      const int64_t across = sizes_.across().pieces.LengthFrom(tap.at[2]);
       args.segments = down * across;
-      args.k = std::min(kMaxTerms / args.segments, (phase + 1) * sizes_.phase_channels - channel);
+      args.k = std::min(kMaxTerms / args.segments, (piece + 1) * sizes_.channels - term);
       args.panel_bytes = PanelFloats(args.segments * args.k, microkernel_.nr()) * int64_t{sizeof(T)};
       args.panels = reinterpret_cast<const std::byte*>(panels) + filters.offset / microkernel_.nr() * args.panel_bytes;
-      weights_.Recover(filters.chunk, channel, args.k, down, across, panels);
+      weights_.Recover(filters.chunk, term, args.k, down, across, panels);
       for (int64_t i = first; i < block.count; ++i)
-        AddPlainSums(block.corners[i], channel, across, args, block.products + (i - first) * tile_size);
+        AddPlainSums(block.tiles[i], block.group, term, across, args, block.products + (i - first) * tile_size);
     }
     for (int64_t i = first; i < block.count; ++i)
-      StoreTile(block.corners[i], block.products + (i - first) * tile_size, filters, block.scratch);
+      StoreTile(block.tiles[i], block.products + (i - first) * tile_size, filters, block.scratch);
   }
 
-  // Adds the products that `args` describes to sums[pixel][filter] of one tile. The window has `across` taps in a line.
-  void AddPlainSums(const Corner& corner, int64_t channel, int64_t across, GemmArgs args, T* sums) const {
-    const T* pixels[kMaxPoints];
-    FindPixels(corner, pixels);
+  // Adds the products that `args` describes to sums[pixel][filter] of one tile. The piece has `across` taps in a line.
+  void AddPlainSums(const Tile& tile, int64_t group, int64_t term, int64_t across, GemmArgs args, T* sums) const {
+    WinogradTiles::Reads room;
+    uintptr_t origin = 0;
+    const uintptr_t* pixels =
+        tiles_.Find(tile, group, origin, room) + term / tiles_.channels() * sizes_.reads_of_piece();
+    origin += term % tiles_.channels() * sizeof(T);
     const std::byte* pointers[WinogradShape::kMaxTaps * WinogradShape::kMaxTaps * kMaxDirectMr];
     const int64_t mr = args.pointer_rows = microkernel_.mr();
-    const int64_t count = sizes_.outputs * sizes_.outputs;
+    const int64_t side = sizes_.across().points;
+    const int64_t outputs = sizes_.across().outputs();
+    const int64_t count = sizes_.down().outputs() * outputs;
     args.pointers = pointers;
     for (int64_t done = 0; done < count; done += args.m, sums += args.m * args.n) {
       args.m = TileRows(count - done, mr);
       for (int64_t row = 0; row < mr; ++row) {
         const int64_t pixel = done + std::min(row, args.m - 1);
-        const T* const* under = pixels + pixel / sizes_.outputs * sizes_.side + pixel % sizes_.outputs;
-        for (int64_t tap = 0; tap < args.segments; under += sizes_.side) {
+        const uintptr_t* under = pixels + pixel / outputs * side + pixel % outputs;
+        for (int64_t tap = 0; tap < args.segments; under += side) {
           for (int64_t x = 0; x < across; ++x, ++tap)
-            pointers[tap * mr + row] = reinterpret_cast<const std::byte*>(under[x] + channel);
+            pointers[tap * mr + row] = reinterpret_cast<const std::byte*>(origin + under[x]);
         }
       }
       OutputOf<T>(args) = {sums, args.n, sums, args.n};
@@ -339,41 +298,38 @@ class Winograd {
   }
 
   // Stores sums[pixel][filter] through the epilogue.
-  void StoreTile(const Corner& corner, const T* sums, const Filters& filters, std::byte* scratch) const {
-    for (int64_t line = 0; line < HeightOf(corner); ++line, sums += sizes_.outputs * shares_.unit) {
-      epilogue_.Store<T>(LineOf(corner, line), filters.first, filters.count, scratch, [&](const Output<T>& to) {
-        loops_.store_sums(sums, shares_.unit, WidthOf(corner), filters.count, to);
+  void StoreTile(const Tile& tile, const T* sums, const Filters& filters, std::byte* scratch) const {
+    for (int64_t line = 0; line < tile.height; ++line, sums += sizes_.across().outputs() * shares_.unit) {
+      epilogue_.Store<T>(LineOf(tile, line), filters.first, filters.count, scratch, [&](const Output<T>& to) {
+        loops_.store_sums(sums, shares_.unit, tile.width, filters.count, to);
       });
     }
   }
 
-  Sizes<T> sizes_;
+  const Sizes<T>& sizes_;
   const GemmMicrokernel& microkernel_;
   const ConvLoops<T>& loops_ = HostConvLoops<T>();
   const WinogradTransforms<T>& transforms_;
   WinogradWeights weights_;
-  Epilogue epilogue_;
-  LocalTensor x_;
-  const Tensor& out_;
+  const Epilogue& epilogue_;
+  LocalTensor out_;
+  LocalTensor residual_;
+  WinogradTiles tiles_;
   const T* packed_;
-  const T* zeros_;
-  int64_t top_;  // The padding.
-  int64_t left_;
   int64_t epilogue_bytes_;
   Partition blocks_;
-  Partition shares_;  // Its unit is the most filters that one call of the microkernel takes.
+  Partition shares_;  // It cuts a group's filters. Its unit is the most that one call of the microkernel takes.
 };
 
 template <typename T, int kSize>
 Status InferWinograd(const Call& call, Results& results) {
-  const auto [packed, blocks] = call.attributes<WinogradAttributes>();
+  const auto attributes = call.attributes<WinogradAttributes>();
+  const auto& [packed, blocks, pieces] = attributes;
   PREHEAT_TRY(InferFloatConv(call, packed, kGemmTypeOf<T>, results));
   const LocalTensor weight = UnpackedWeight(call, packed.weight_sizes);
-  if (!SuitsWinograd(packed.conv))
-    return Invalid("the conv must have one group, dilations of 1, and strides of 1 or 2");
-  PREHEAT_TRY(WinogradShape::Check(weight, kSize, IsStrided(packed.conv)));
-  const WinogradShape shape(weight, kSize, IsStrided(packed.conv));
-  if (sizeof(T) == 2 && shape.stride == 1 && shape.channels % kWinogradF16Channels != 0)
+  PREHEAT_TRY(WinogradShape::Check(weight, attributes.Packing(kSize), packed.conv));
+  const WinogradShape shape(weight, attributes.Packing(kSize));
+  if (sizeof(T) == 2 && !shape.is_folded && shape.channels % kWinogradF16Channels != 0)
     return Invalid("the channels must fill whole vectors");
   if (packed.tile.nr > kChunkFilters) return Failure(Code::kUnsupported, "the panels are too wide");
   if (blocks.tiles < 0 || blocks.tiles > WinogradBlocks::kMaxTiles || blocks.filters < 0 ||
@@ -394,7 +350,7 @@ Scratch WinogradScratch(const Call& call) {
 
 // The space-to-depth transform reads any strides, which saves a copy of an image that comes with its channels first.
 int WinogradUnitAxis(const Call& call, size_t operand) {
-  const bool is_copied = operand == gemm_input::kX && IsStrided(call.attributes<PackedConvAttributes>().conv);
+  const bool is_copied = operand == gemm_input::kX && call.attributes<WinogradAttributes>().Packing(4).is_folded != 0;
   return is_copied ? kAnyAxis : LastAxisOfEach(call, operand);
 }
 
@@ -404,29 +360,40 @@ Status RunWinograd(const Call& call) {
   const GemmMicrokernel* microkernel = nullptr;
   PREHEAT_TRY(
       FindHostDirectGemm(attributes.packed.tile.key(kGemmTypeOf<T>), call.input(gemm_input::kWeight), microkernel));
-  const Winograd<T> winograd(call, attributes, *microkernel, kSize);
-  call.ParallelFor(winograd.task_count(), [&](int64_t task, std::byte* scratch) { winograd.RunTask(task, scratch); });
+  const ConvAttributes& conv = attributes.packed.conv;
+  const Sizes<T> sizes(call, attributes, kSize);
+  std::memset(call.shared_scratch, 0, sizes.zero_bytes());
+  std::byte* const folded_at = call.shared_scratch + sizes.zero_bytes();
+  LocalTensor x = GemmInput(call, kGemmTypeOf<T>, folded_at + sizes.folded_bytes());
+  if (sizes.is_folded) {
+    const LocalTensor folded(TensorType::Of(x.dtype, sizes.folded_sizes), folded_at);
+    SpaceToDepth<T>(call, x, conv.window.pad_before[0], conv.window.pad_before[1], folded);
+    x = folded;
+  }
+  const Epilogue epilogue(call, conv.activation);
+  const LocalTensor weight = UnpackedWeight(call, attributes.packed.weight_sizes);
+  const Tensor& packed = call.input(gemm_input::kWeight);
+  for (int64_t index = 0; index < sizes.phases; ++index) {
+    const Winograd<T> winograd(call, sizes, *microkernel, epilogue, Phase(conv, weight, weight.rank - 2, index),
+                               AsVolume(x, weight.rank - 2), packed.as<T>() + packed.sizes[0] / sizes.phases * index);
+    call.ParallelFor(winograd.task_count(), [&](int64_t task, std::byte* scratch) { winograd.RunTask(task, scratch); });
+  }
   return Ok();
 }
 
 template <typename T, int kSize>
 constexpr Kernel WinogradKernel(const char* name) {
-  return WithFormula(FloatGemmKernel(name)
-                         .Attributes<WinogradAttributes>(PREHEAT_PACKED_CONV_FIELDS " block_tiles block_filters")
-                         .Infer(InferWinograd<T, kSize>)
-                         .NeedsScratch(WinogradScratch<T, kSize>)
-                         .NeedsUnitAxis(WinogradUnitAxis)
-                         .Run(RunWinograd<T, kSize>)
-                         .CountsMacs(FloatConvMacs));
+  return WithFormula(
+      FloatGemmKernel(name)
+          .Attributes<WinogradAttributes>(PREHEAT_PACKED_CONV_FIELDS " block_tiles block_filters piece_taps piece_axes")
+          .Infer(InferWinograd<T, kSize>)
+          .NeedsScratch(WinogradScratch<T, kSize>)
+          .NeedsUnitAxis(WinogradUnitAxis)
+          .Run(RunWinograd<T, kSize>)
+          .CountsMacs(FloatConvMacs));
 }
 
 }  // namespace
-
-bool SuitsWinograd(const ConvAttributes& conv) {
-  const Window& window = conv.window;
-  return conv.groups == 1 && conv.transposed == 0 && window.stride[0] == window.stride[1] &&
-         (window.stride[0] == 1 || IsStrided(conv)) && window.dilation[0] == 1 && window.dilation[1] == 1;
-}
 
 constexpr Kernel kWinogradConv2 = WinogradKernel<float, 2>("winograd_conv_2");
 constexpr Kernel kWinogradConv4 = WinogradKernel<float, 4>("winograd_conv_4");

@@ -17,20 +17,21 @@ struct WinogradBlocks {
 struct WinogradAttributes {
   PackedConvAttributes packed;
   WinogradBlocks blocks;
+  WinogradPieces pieces = {};
+
+  PackWinogradAttributes Packing(int64_t size) const {
+    return PackWinogradAttributes::For(packed.conv, packed.tile.nr, size, pieces);
+  }
 };
 
-// A conv of one group with a square window, in a quarter to a half of the multiplications. Each takes a weight from
-// pack_winograd with the size in its name.
+// A conv in a quarter to three quarters of the multiplications. Each takes a weight from pack_winograd with the size
+// in its name.
 extern const Kernel kWinogradConv2;
 extern const Kernel kWinogradConv4;
-// These take f16 operands, and compute in f16. Their weights have also been through pack_halves. Unless the conv has
-// strides, its channels are a multiple of kWinogradF16Channels.
+// These take f16 operands, and compute in f16. Their weights have also been through pack_halves. Unless the conv is
+// folded, the channels of a group are a multiple of kWinogradF16Channels.
 inline constexpr int64_t kWinogradF16Channels = 8;
 extern const Kernel kF16WinogradConv2;
 extern const Kernel kF16WinogradConv4;
-
-// Whether a conv has the groups, strides and dilations that Winograd needs. WinogradShape::Check judges its window.
-bool SuitsWinograd(const ConvAttributes& conv);
-inline bool IsStrided(const ConvAttributes& conv) { return conv.window.stride[0] == 2; }
 
 }  // namespace preheat

@@ -3,6 +3,7 @@
 #include "kernels/cpu/conv/conv_loops.h"
 #include "kernels/cpu/conv/winograd_points.h"
 #include "kernels/cpu/gemm/store_sums.h"
+#include "kernels/cpu/simd/keep_in_register.h"
 #include "kernels/cpu/simd/vector_math.h"
 
 namespace preheat {
@@ -37,40 +38,71 @@ struct Energy<Isa, Float16> {
   float Total() const { return Isa::Largest(magnitudes) * Isa::Largest(magnitudes); }
 };
 
-// A tile of kSide x kSide points is transformed in one dimension, first down its columns and then along its rows.
-template <typename Isa, int kSide>
+// A tile has kSide points in each of its kLines lines, which are one or as many. A square is transformed in one
+// dimension, first down its columns and then along its rows.
+template <typename Isa, int kLines, int kSide>
 class WinogradLoops {
  public:
   using T = typename Isa::Element;
 
+  static constexpr WinogradTransforms<T> All() {
+    if constexpr (kSide == 4) {
+      return {Input, {Output<2>, Output<3>}};
+    } else {
+      return {Input, {Output<2>, Output<3>, Output<4>}};
+    }
+  }
+
+ private:
+  using Vector = typename Isa::Vector;
+  static constexpr int kPoints = kLines * kSide;
+  static constexpr int kProbes = kLines == 1 ? 2 : 4;
+  static constexpr float kA = kNearPoint;
+  static constexpr float kB = kFarPoint;
+
   static bool Input(const WinogradInput<T>& tile) {
-    const auto [pixels, probes, channels, to, point_stride] = tile;
+    const int64_t channels = tile.channels;
+    const int64_t point_stride = tile.point_stride;
     Energy<Isa> tile_energy;
-    Energy<Isa> probe_energies[4];
-    for (int64_t channel = 0; channel < channels; channel += Isa::kLanes) {
-      PREHEAT_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        Energy<Isa> energy;
-        energy.Add(Isa::Load(probes[i] + channel));
-        probe_energies[i].Add(energy, channels - channel);
-      }
-      Vector half_done[kSide][kSide];
-      Vector line[kSide];
-      for (int x = 0; x < kSide; ++x) {
-        Energy<Isa> energy;
+    Energy<Isa> probe_energies[kProbes];
+    for (int64_t piece = 0; piece < tile.pieces; ++piece) {
+      const uintptr_t* offsets = tile.offsets + piece * (kPoints + kProbes);
+      uintptr_t origin = tile.origin;
+      T* const to = tile.to + piece * channels;
+      const auto load = [&](int i) { return Isa::Load(reinterpret_cast<const T*>(origin + offsets[i])); };
+      for (int64_t channel = 0; channel < channels; channel += Isa::kLanes, origin += Isa::kLanes * sizeof(T)) {
         PREHEAT_UNROLL
-        for (int y = 0; y < kSide; ++y) energy.Add(line[y] = Isa::Load(pixels[y * kSide + x] + channel));
-        tile_energy.Add(energy, channels - channel);
-        InputLine(line, half_done[x]);
-      }
-      T* point = to + channel;
-      for (int y = 0; y < kSide; ++y) {
-        Vector done[kSide];
-        PREHEAT_UNROLL
-        for (int x = 0; x < kSide; ++x) line[x] = half_done[x][y];
-        InputLine(line, done);
-        PREHEAT_UNROLL
-        for (int x = 0; x < kSide; ++x, point += point_stride) Isa::Store(point, done[x]);
+        for (int i = 0; i < kProbes; ++i) {
+          Energy<Isa> energy;
+          energy.Add(load(kPoints + i));
+          probe_energies[i].Add(energy, channels - channel);
+        }
+        constexpr int kColumns = kLines;  // A single line counts as one column.
+        Vector half_done[kColumns][kSide];
+        Vector line[kSide];
+        for (int x = 0; x < kColumns; ++x) {
+          Energy<Isa> energy;
+          PREHEAT_UNROLL
+          for (int y = 0; y < kSide; ++y) {
+            line[y] = load(y * kColumns + x);
+            KeepInRegister(line[y]);
+            energy.Add(line[y]);
+          }
+          tile_energy.Add(energy, channels - channel);
+          InputLine(line, half_done[x]);
+        }
+        T* point = to + channel;
+        for (int y = 0; y < kLines; ++y) {
+          Vector done[kSide];
+          if constexpr (kLines > 1) {
+            PREHEAT_UNROLL
+            for (int x = 0; x < kSide; ++x) line[x] = half_done[x][y];
+            InputLine(line, done);
+          }
+          PREHEAT_UNROLL
+          for (int x = 0; x < kSide; ++x, point += point_stride)
+            Isa::Store(point, kLines > 1 ? done[x] : half_done[0][x]);
+        }
       }
     }
     const float total = tile_energy.Total();
@@ -84,27 +116,32 @@ class WinogradLoops {
     return is_even || is_all_nan;
   }
 
-  // The tile has kOutputs x kOutputs outputs.
+  // The tile has kOutputs outputs along each axis.
   template <int kOutputs>
   static void Output(const WinogradOutput<T>& tile) {
     const Bounds<Isa> bounds(tile.to);
     const int64_t point_stride = tile.point_stride;
+    constexpr int kHeight = kLines > 1 ? kOutputs : 1;
     for (int64_t filter = 0; filter < tile.filters; filter += Isa::kLanes) {
-      Vector half_done[kSide][kOutputs];
+      Vector half_done[kSide][kHeight];
       Vector line[kSide];
       PREHEAT_UNROLL
       for (int x = 0; x < kSide; ++x) {
         const T* point = tile.from + x * point_stride + filter;
         asm("" : "+r"(point));  // Otherwise every point's address is kept on the stack.
         PREHEAT_UNROLL
-        for (int y = 0; y < kSide; ++y, point += kSide * point_stride) line[y] = Isa::Load(point);
-        OutputLine(line, half_done[x]);
+        for (int y = 0; y < kLines; ++y, point += kSide * point_stride) line[y] = Isa::Load(point);
+        if constexpr (kLines > 1) {
+          OutputLine(line, half_done[x]);
+        } else {
+          half_done[x][0] = line[0];
+        }
         ComputeHere(half_done[x]);
       }
       const Vector bias = Isa::Load(tile.biases + filter);
       OutputFor<Isa> to = tile.to;
       PREHEAT_UNROLL
-      for (int y = 0; y < kOutputs; ++y) {
+      for (int y = 0; y < kHeight; ++y) {
         if (y == tile.height) break;
         Vector done[kOutputs];
         PREHEAT_UNROLL
@@ -119,11 +156,6 @@ class WinogradLoops {
       }
     }
   }
-
- private:
-  using Vector = typename Isa::Vector;
-  static constexpr float kA = kNearPoint;
-  static constexpr float kB = kFarPoint;
 
   // Computes a x + y.
   [[gnu::always_inline]] static Vector Mix(float a, Vector x, Vector y) {
@@ -156,7 +188,8 @@ class WinogradLoops {
     const Vector near[] = {m[1] + m[2], m[1] - m[2]};
     if constexpr (kSide == 4) {
       y[0] = m[0] + near[0];
-      y[1] = near[1] + m[3];
+      y[1] = near[1];
+      y[kOutputs - 1] = near[(kOutputs - 1) % 2] + m[3];
     } else {
       const Vector far[] = {m[3] + m[4], m[3] - m[4]};
       y[0] = m[0] + near[0] + far[0];

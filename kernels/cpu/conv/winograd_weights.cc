@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/common/local_tensor.h"
 #include "kernels/cpu/conv/winograd_points.h"
 #include "kernels/cpu/gemm/float_panels.h"
 #include "kernels/cpu/isa/vector_kernels.h"
@@ -47,9 +46,9 @@ struct Factors {
   float to_tap[kMaxSide][kMaxSide] = {};
 };
 
-const Factors& FactorsOf(const WinogradShape& shape) {
-  static constexpr Factors kFactors[] = {{4, 3}, {6, 3}, {6, 4}, {6, 5}};
-  return kFactors[shape.side == 4 ? 0 : shape.taps - 2];
+const Factors& FactorsOf(const WinogradShape::Axis& axis) {
+  static constexpr Factors kFactors[] = {{1, 1}, {4, 2}, {4, 3}, {6, 3}, {6, 4}, {6, 5}};
+  return kFactors[axis.points == 6 ? axis.taps() : axis.taps() - 1];
 }
 
 // Sums `count` rows that are `step` rows apart, times their factors.
@@ -66,10 +65,11 @@ void Combine(const float* factors, int64_t count, const Row* rows, int64_t step,
 Status InferPack(const Call& call, Results& results) {
   const auto pack = call.attributes<PackWinogradAttributes>();
   const Tensor& weight = call.input(0);
-  PREHEAT_TRY(WinogradShape::Check(weight, pack.size, pack.is_strided != 0));
+  PREHEAT_TRY(WinogradShape::Check(weight, pack));
   PREHEAT_TRY(CheckPackOperands(call, weight.sizes[0], pack.nr));
   if (pack.nr > kFilters) return Failure(Code::kUnsupported, "Winograd's panels cannot be {} wide", pack.nr);
-  const int64_t floats[] = {WinogradWeights({weight, pack.size, pack.is_strided != 0}, pack.nr).total_size()};
+  const WinogradShape shape(weight, pack);
+  const int64_t floats[] = {WinogradWeights(shape, pack.nr).total_size()};
   results.Add(DType::kF32, floats);
   return Ok();
 }
@@ -79,25 +79,51 @@ Scratch PackScratch(const Call& call) {
   return {0, SaturatingMultiply(PanelFloats(ColumnLength(call.input(0)), kFilters), sizeof(float))};
 }
 
+// Transforms each piece of each channel. `plain` is one panel, whose rows are in the order of the channels and then of
+// the taps.
+void TransformPieces(const WinogradShape& shape, const WinogradWeights& layout, const float* plain, float* chunk) {
+  const Runs& down = shape.down().pieces;
+  const Runs& across = shape.across().pieces;
+  const int64_t taps = shape.axes[0].pieces.size * down.size * across.size;
+  for (int64_t piece = 0; piece < shape.piece_count; ++piece) {
+    const Pixel first = shape.FirstTap(piece);
+    const int64_t height = down.LengthFrom(first.at[1]);
+    const int64_t width = across.LengthFrom(first.at[2]);
+    WinogradWeights::Window window = {};
+    for (int64_t channel = 0; channel < shape.channels; ++channel) {
+      for (int64_t y = 0; y < height; ++y) {
+        for (int64_t x = 0; x < width; ++x) {
+          const int64_t line = first.at[0] * down.size + first.at[1] + y * down.step;
+          const int64_t tap = line * across.size + first.at[2] + x * across.step;
+          const int64_t row = channel * taps + (shape.conv.transposed != 0 ? taps - 1 - tap : tap);
+          std::memcpy(window[y][x], plain + (1 + row) * kFilters, sizeof(Row));
+        }
+      }
+      layout.Transform(window, piece * shape.channels + channel, chunk);
+    }
+  }
+}
+
 Status RunPack(const Call& call) {
   const auto pack = call.attributes<PackWinogradAttributes>();
   const Tensor& weight = call.input(0);
-  const WinogradShape shape(weight, pack.size, pack.is_strided != 0);
+  const WinogradShape shape(weight, pack);
   const WinogradWeights layout(shape, pack.nr);
-  // The channels are put before the taps, so that each window comes out in one piece.
-  const int64_t sizes[] = {weight.sizes[0], weight.sizes[3], shape.window, shape.window};
-  const int64_t strides[] = {weight.strides[0], weight.strides[3], weight.strides[1], weight.strides[2]};
   // Inputs that take the transforms are below 2e19, so with smaller weights than this nothing overflows in f32. Weights
   // of f16 must still fit that type once they are transformed.
   const float limit = weight.dtype == DType::kF16 ? 1e3F : 1e12F;
   call.ParallelFor(layout.chunk_count(), [&](int64_t index, std::byte* scratch) {
-    const int64_t first = index * kFilters;
-    const int64_t count = std::min(kFilters, weight.sizes[0] - first);
+    const int64_t matrix = index / layout.chunks_of_group();
+    const int64_t in_group = index % layout.chunks_of_group() * kFilters;
+    const int64_t first = matrix % shape.conv.groups * shape.filters + in_group;
+    const int64_t count = std::min(kFilters, shape.filters - in_group);
     LocalTensor bias(call.input(1));
     if (bias.present()) bias.Slice(0, first, count);
+    const Phase phase(shape.conv, weight, weight.rank - 2, matrix / shape.conv.groups);
+    LocalTensor filters = shape.Ordered(phase.TapsOf(weight)).Slice(0, first, count);
+    filters.InsertAxis(1, shape.channels, weight.stride(-1)).Select(kMaxSpatialRank + 2, 0);
     auto* plain = reinterpret_cast<float*>(scratch);
-    PackPanels(LocalTensor({weight.data, weight.dtype, 4, sizes, strides}).Slice(0, first, count), bias, kFilters,
-               plain);
+    PackPanels(filters, bias, kFilters, plain);
 
     float* chunk = call.output().as<float>() + index * layout.chunk_size();
     std::copy_n(plain, kFilters, chunk);
@@ -105,49 +131,19 @@ Status RunPack(const Call& call) {
       std::fill_n(chunk + panel, pack.nr, 0.0F);
     }
     int too_large = 0;
-    for (int64_t i = kFilters; i < PanelFloats(ColumnLength(weight), kFilters); ++i)
+    for (int64_t i = kFilters, end = PanelFloats(ColumnLength(filters), kFilters); i < end; ++i)
       too_large |= !(std::fabs(plain[i]) < limit);
     for (int64_t i = 0; too_large != 0 && i < kFilters; ++i)
       chunk[kFilters + i / pack.nr * layout.panel_size() + i % pack.nr] = 1;
-    for (int64_t channel = 0; channel < shape.channels; ++channel) {
-      const int64_t phase = channel / shape.phase_channels;
-      const float* taps = plain + (1 + channel % shape.phase_channels * shape.window * shape.window) * kFilters;
-      WinogradWeights::Window window;
-      for (int64_t y = 0, down = phase / 2; y < shape.taps; ++y, down += shape.stride) {
-        for (int64_t x = 0, across = phase % 2; x < shape.taps; ++x, across += shape.stride) {
-          constexpr Row kZeros = {};
-          const bool exists = down < shape.window && across < shape.window;
-          std::memcpy(window[y][x], exists ? taps + (down * shape.window + across) * kFilters : kZeros, sizeof(Row));
-        }
-      }
-      layout.Transform(window, channel, chunk);
-    }
+    TransformPieces(shape, layout, plain, chunk);
   });
   return Ok();
 }
 
 }  // namespace
 
-Status WinogradShape::Check(const Tensor& weight, int64_t size, bool is_strided) {
-  if (size != 2 && size != 4) return Failure(Code::kUnsupported, "there are no Winograd tiles of size {}", size);
-  if (weight.rank != 4 || weight.sizes[1] != weight.sizes[2]) return Invalid("the window must be a square");
-  const int64_t taps = DivideRoundingUp(weight.sizes[1], is_strided ? 2 : 1);
-  if (taps >= 3 && taps <= (size == 2 ? 3 : kMaxTaps)) return Ok();
-  return Invalid("these tiles do not suit a window of {}", weight.sizes[1]);
-}
-
-WinogradShape::WinogradShape(const Tensor& weight, int64_t size, bool is_strided)
-    : side(size + 2),
-      stride(is_strided ? 2 : 1),
-      window(weight.sizes[1]),
-      taps(TapsOfPhase(0)),
-      outputs(side + 1 - taps),
-      phase_channels(weight.sizes[3]),
-      channels(SaturatingMultiply(phase_channels, stride * stride)),
-      filters(weight.sizes[0]) {}
-
 WinogradWeights::WinogradWeights(const WinogradShape& shape, int64_t nr)
-    : shape_(shape), nr_(nr), panel_size_(PanelFloats(shape.channels, nr)) {}
+    : shape_(shape), nr_(nr), panel_size_(PanelFloats(shape.terms(), nr)) {}
 
 template <typename T>
 void WinogradWeights::ReadRow(const T* row, int64_t stride, float* filters) const {
@@ -171,53 +167,56 @@ void WinogradWeights::WriteRow(const float* filters, int64_t stride, T* row) con
   }
 }
 
-void WinogradWeights::Transform(const Window& window, int64_t channel, float* chunk) const {
-  const auto& factors = FactorsOf(shape_).to_point;
-  const int64_t taps = shape_.taps;
-  for (int64_t y = 0, index = 0; y < shape_.side; ++y) {
+void WinogradWeights::Transform(const Window& window, int64_t term, float* chunk) const {
+  const int64_t height = shape_.down().taps();
+  const int64_t width = shape_.across().taps();
+  for (int64_t y = 0, index = 0; y < shape_.down().points; ++y) {
     Row line[kMaxTaps];
-    for (int64_t x = 0; x < taps; ++x) Combine(factors[y], taps, &window[0][x], kMaxTaps, line[x]);
-    for (int64_t x = 0; x < shape_.side; ++x, ++index) {
+    for (int64_t x = 0; x < width; ++x)
+      Combine(FactorsOf(shape_.down()).to_point[y], height, &window[0][x], kMaxTaps, line[x]);
+    for (int64_t x = 0; x < shape_.across().points; ++x, ++index) {
       Row point;
-      Combine(factors[x], taps, line, 1, point);
-      WriteRow(IsPlain(chunk) ? window[index / taps % taps][index % taps] : point, panel_size_,
-               chunk + PointOffset(index) + (1 + channel) * nr_);
+      Combine(FactorsOf(shape_.across()).to_point[x], width, line, 1, point);
+      WriteRow(IsPlain(chunk) ? window[index / width % height][index % width] : point, panel_size_,
+               chunk + PointOffset(index) + (1 + term) * nr_);
     }
   }
 }
 
 template <typename T>
-void WinogradWeights::RecoverWindow(const T* chunk, int64_t channel, Window& window) const {
+void WinogradWeights::RecoverWindow(const T* chunk, int64_t term, Window& window) const {
   const auto read = [&](int64_t point, float* to) {
-    ReadRow(chunk + PointOffset(point) + (1 + channel) * nr_, panel_size_, to);
+    ReadRow(chunk + PointOffset(point) + (1 + term) * nr_, panel_size_, to);
   };
-  const int64_t taps = shape_.taps;
+  const WinogradShape::Axis& down = shape_.down();
+  const WinogradShape::Axis& across = shape_.across();
+  const int64_t width = across.taps();
+  const int64_t taps = down.taps() * width;
   if (IsPlain(chunk)) {
-    for (int64_t tap = 0; tap < taps * taps; ++tap) read(tap, window[tap / taps][tap % taps]);
+    for (int64_t tap = 0; tap < taps; ++tap) read(tap, window[tap / width][tap % width]);
     return;
   }
-  const auto& factors = FactorsOf(shape_).to_tap;
   Row lines[kMaxTaps][kMaxSide];
-  for (int64_t y = 0; y < shape_.side; ++y) {
+  for (int64_t y = 0; y < down.points; ++y) {
     Row points[kMaxSide];
-    for (int64_t x = 0; x < shape_.side; ++x) read(y * shape_.side + x, points[x]);
-    for (int64_t x = 0; x < taps; ++x) Combine(factors[x], shape_.side, points, 1, lines[x][y]);
+    for (int64_t x = 0; x < across.points; ++x) read(y * across.points + x, points[x]);
+    for (int64_t x = 0; x < width; ++x) Combine(FactorsOf(across).to_tap[x], across.points, points, 1, lines[x][y]);
   }
   Row largest = {};
-  for (int64_t tap = 0; tap < taps * taps; ++tap) {
-    Row& weights = window[tap / taps][tap % taps];
-    Combine(factors[tap / taps], shape_.side, lines[tap % taps], 1, weights);
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    Row& weights = window[tap / width][tap % width];
+    Combine(FactorsOf(down).to_tap[tap / width], down.points, lines[tap % width], 1, weights);
     for (int64_t i = 0; i < kFilters; ++i) largest[i] = std::max(largest[i], std::fabs(weights[i]));
   }
   // What is only rounding error was a zero, which makes NaN of an infinity.
-  for (int64_t tap = 0; tap < taps * taps; ++tap) {
-    Row& weights = window[tap / taps][tap % taps];
+  for (int64_t tap = 0; tap < taps; ++tap) {
+    Row& weights = window[tap / width][tap % width];
     for (int64_t i = 0; i < kFilters; ++i) weights[i] = std::fabs(weights[i]) < largest[i] * 0x1p-18F ? 0 : weights[i];
   }
 }
 
 template <typename T>
-void WinogradWeights::Recover(const T* chunk, int64_t first_channel, int64_t count, int64_t height, int64_t width,
+void WinogradWeights::Recover(const T* chunk, int64_t first_term, int64_t count, int64_t height, int64_t width,
                               T* panels) const {
   const int64_t stride = PanelFloats(height * width * count, nr_);
   for (int64_t first = 0; first < kFilters; first += nr_) std::fill_n(panels + first / nr_ * stride, nr_, T{});
@@ -226,7 +225,7 @@ void WinogradWeights::Recover(const T* chunk, int64_t first_channel, int64_t cou
       Window window;
       float overread[kMaxLanes];
     } padded;
-    RecoverWindow(chunk, first_channel + channel, padded.window);
+    RecoverWindow(chunk, first_term + channel, padded.window);
     for (int64_t tap = 0; tap < height * width; ++tap)
       WriteRow(padded.window[tap / width][tap % width], stride, panels + (1 + tap * count + channel) * nr_);
   }
@@ -235,11 +234,12 @@ void WinogradWeights::Recover(const T* chunk, int64_t first_channel, int64_t cou
 template void WinogradWeights::Recover(const float*, int64_t, int64_t, int64_t, int64_t, float*) const;
 template void WinogradWeights::Recover(const Float16*, int64_t, int64_t, int64_t, int64_t, Float16*) const;
 
-constexpr Kernel kPackWinograd = PackKernel("pack_winograd")
-                                     .Attributes<PackWinogradAttributes>("nr size strided:b")
-                                     .Inputs(1, 1)
-                                     .Infer(InferPack)
-                                     .NeedsScratch(PackScratch)
-                                     .Run(RunPack);
+constexpr Kernel kPackWinograd =
+    PackKernel("pack_winograd")
+        .Attributes<PackWinogradAttributes>("nr size strided:b piece_taps piece_axes groups transposed:b stride:[3]")
+        .Inputs(1, 1)
+        .Infer(InferPack)
+        .NeedsScratch(PackScratch)
+        .Run(RunPack);
 
 }  // namespace preheat

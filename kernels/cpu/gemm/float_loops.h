@@ -1,6 +1,8 @@
 // The GEMM in f32 or f16, direct and indirect, for panels that are two vectors wide. It reads XNNPACK's layout.
 #pragma once
 
+#include <utility>
+
 #include "kernels/cpu/gemm/store_sums.h"
 
 namespace preheat {
@@ -34,6 +36,7 @@ class FloatGemmLoops {
   // terms a quarter of the error, for 3% more instructions.
   static constexpr bool kIsF16 = sizeof(T) == 2;
   static constexpr int kChunk = 32;
+  static constexpr bool kInPairs = !kIsF16 && kLanes >= 8;
 
   template <int kRows, bool kInChunks>
   [[gnu::noinline]] static void MultiplyAtMost(const GemmArgs& args, const Bounds<Isa>& bounds) {
@@ -62,7 +65,71 @@ class FloatGemmLoops {
     for (; args.n - column > kLanes; column += kNr, panel += args.panel_bytes) {
       MultiplyPanel<kRows, 2, kInChunks>(args, bounds, pointers, panel, column, prefetch);
     }
-    if (column < args.n) MultiplyPanel<kRows, 1, kInChunks>(args, bounds, pointers, panel, column, prefetch);
+    if (column >= args.n) return;
+    if constexpr (kInPairs) {
+      MultiplyInPairs<kRows>(args, bounds, pointers, panel, column, std::make_integer_sequence<int, kLanes>{});
+    } else {
+      MultiplyPanel<kRows, 1, kInChunks>(args, bounds, pointers, panel, column, prefetch);
+    }
+  }
+
+  // Computes half a panel. One vector for each row would need a load for each multiplication, and be too few sums to
+  // keep the core busy. So each broadcast brings two terms, and the even and the odd terms have lanes of their own.
+  template <int kRows, int... kLane>
+  [[gnu::noinline]] static void MultiplyInPairs(const GemmArgs& args, const Bounds<Isa>& bounds, Pointers pointers,
+                                                const std::byte* panel, int64_t column,
+                                                std::integer_sequence<int, kLane...> /*lanes*/) {
+    using Pairs [[gnu::vector_size(sizeof(Vector))]] = int64_t;
+    const auto* weights = reinterpret_cast<const T*>(panel);
+    // The first vector has columns 0 and 1 of every four, and the second has columns 2 and 3.
+    Vector right[2];
+    const auto interleave = [&](Vector even, Vector odd) __attribute__((always_inline)) {
+      right[0] = __builtin_shufflevector(even, odd, (kLane / 4 * 4 + kLane % 4 / 2 + kLane % 2 * kLanes)...);
+      right[1] = __builtin_shufflevector(even, odd, (kLane / 4 * 4 + kLane % 4 / 2 + kLane % 2 * kLanes + 2)...);
+    };
+    Vector sums[kRows][2];
+    interleave(args.has_no_bias ? Vector{} : Isa::Load(weights), Vector{});
+    PREHEAT_UNROLL
+    for (int i = 0; i < 2 * kRows; ++i) sums[i / 2][i % 2] = right[i % 2];
+    const auto add = [&](int r, Pairs left) __attribute__((always_inline)) {
+      sums[r][0] = Isa::MultiplyAdd(reinterpret_cast<Vector>(left), right[0], sums[r][0]);
+      sums[r][1] = Isa::MultiplyAdd(reinterpret_cast<Vector>(left), right[1], sums[r][1]);
+    };
+    const Output<T>& to = OutputOf<T>(args);
+    PrefetchRows<kRows, kLanes>(to.data + column, to.stride);
+    const int64_t length = args.k;
+    weights += kNr;
+    for (int64_t segment = args.segments; segment > 0; --segment, pointers += args.pointer_rows) {
+      if (IsPadding<kRows>(pointers, args.zeros)) {
+        weights += length * kNr;
+        continue;
+      }
+      int64_t k = 0;
+      for (; k + 2 <= length; k += 2, weights += 2 * kNr) {
+        interleave(Isa::Load(weights), Isa::Load(weights + kNr));
+        PREHEAT_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          int64_t pair = 0;
+          __builtin_memcpy(&pair, pointers[r] + k * sizeof(T), sizeof(pair));
+          add(r, Pairs{} + pair);
+        }
+      }
+      if (k == length) continue;
+      interleave(Isa::Load(weights), Vector{});
+      weights += kNr;
+      PREHEAT_UNROLL
+      for (int r = 0; r < kRows; ++r)
+        add(r, reinterpret_cast<Pairs>(Isa::Splat(reinterpret_cast<const T*>(pointers[r])[k])) & UINT32_MAX);
+    }
+    Vector totals[kRows][1];
+    PREHEAT_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const auto& [low, high] = sums[r];
+      totals[r][0] =
+          __builtin_shufflevector(low, high, (kLane / 4 * 4 + kLane % 2 * 2 + kLane % 4 / 2 * kLanes)...) +
+          __builtin_shufflevector(low, high, (kLane / 4 * 4 + kLane % 2 * 2 + kLane % 4 / 2 * kLanes + 1)...);
+    }
+    StoreTile<Isa>(totals, kRows, args.n - column, to, bounds, 0, column);
   }
 
   struct Prefetch {

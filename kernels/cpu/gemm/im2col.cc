@@ -6,7 +6,6 @@
 namespace preheat {
 namespace {
 
-constexpr int64_t kMaxJoinedChannels = 8;
 constexpr int64_t kChunkBytes = 16;
 
 // Copies whole chunks, and so reads and writes past the end.
@@ -36,7 +35,8 @@ Im2col::Im2col(const Tensor& x, const Tensor& out, const Phase& phase, int64_t g
       element_bytes_(ElementBytes(x.dtype)),
       channels_(x.sizes[4] / groups) {
   const WindowAxis& along = phase.axis(2);
-  is_joined_ = channels_ <= kMaxJoinedChannels && x.strides[3] == channels_ && along.dilation == 1 && along.taps > 1;
+  is_joined_ = groups == 1 && channels_ <= kMaxJoinedChannels && x.strides[3] == channels_ && along.dilation == 1 &&
+               along.taps > 1;
 }
 
 int64_t Im2col::NewElementsPerRow() const {

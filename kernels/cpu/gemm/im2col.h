@@ -9,6 +9,9 @@ namespace preheat {
 // order, and a row is the input pixels under the window. A microkernel gets either pointers to those pixels or a copy.
 class Im2col {
  public:
+  // With up to so many channels, the adjacent taps of a line share one pointer.
+  static constexpr int64_t kMaxJoinedChannels = 8;
+
   struct Cursor {
     int64_t group;
     Pixel pixel;

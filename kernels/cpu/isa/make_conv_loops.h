@@ -9,12 +9,10 @@ namespace preheat {
 // Compiles the loops of ConvLoops for one of the wrappers in simd/.
 template <typename Isa>
 constexpr ConvLoops<typename Isa::Element> MakeConvLoops() {
-  using Small = WinogradLoops<Isa, 4>;
-  using Large = WinogradLoops<Isa, 6>;
   return {StoreSums<Isa>,
           DepthwiseLoops<Isa>::Convolve,
-          {Small::Input, {Small::template Output<2>}},
-          {Large::Input, {Large::template Output<4>, Large::template Output<3>, Large::template Output<2>}}};
+          {{WinogradLoops<Isa, 1, 4>::All(), WinogradLoops<Isa, 1, 6>::All()},
+           {WinogradLoops<Isa, 4, 4>::All(), WinogradLoops<Isa, 6, 6>::All()}}};
 }
 
 template <typename Isa>

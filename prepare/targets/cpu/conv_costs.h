@@ -1,25 +1,25 @@
 // Estimates which form of a conv is fastest on a CPU, from its caches and its microkernels' peak rates.
 #pragma once
 
+#include <vector>
+
 #include "kernels/cpu/conv/winograd_conv.h"
-#include "prepare/graph/graph.h"
+#include "prepare/targets/cpu/pack_weights.h"
 
 namespace preheat {
 
-// Whether Winograd's tiles of this size can compute a conv in this arithmetic.
-bool AllowsWinograd(const Node& node, int64_t size, GemmType type = GemmType::kF32);
+// The forms that can compute a packable node in f32 or f16 arithmetic, from the fastest to the slowest. There is at
+// least one.
+std::vector<GemmForm> FormsByCost(const Node& node, CpuFeatures cpu, GemmType type);
 
-// What a conv takes by Winograd's method, with tiles of a size that it allows.
-struct WinogradWork {
-  double multiply_adds;  // The transforms count as several for each number.
+// What a conv takes in a form: the cycles of a core that never misses a cache, and the weights that it must fetch.
+struct ConvWork {
+  double cycles;
   double weights;
 };
-WinogradWork WinogradWorkOf(const Node& node, int64_t size);
-
-// The size of the Winograd tile that makes a node cheapest, or 0 if none beats the direct form.
-int64_t CheapestWinogradSize(const Node& node, CpuFeatures cpu, GemmType type);
+ConvWork WorkOfConv(const Node& node, const GemmForm& form);
 
 // The blocks with which a conv by Winograd's method fetches least from beyond the level 2 cache.
-WinogradBlocks CheapestWinogradBlocks(const Node& node, int64_t size, const GemmMicrokernel& microkernel);
+WinogradBlocks CheapestWinogradBlocks(const Node& node, const GemmForm& form);
 
 }  // namespace preheat

@@ -68,7 +68,7 @@ class CostModel {
       costs.joins_next = IsDepthwise(layer) || FeedsDepthwise(layer);
     } else if (const GemmMicrokernel* bf16 = BestGemm(cpu_, GemmType::kBf16); bf16 != nullptr && is_plain) {
       const double cycles = InLowerType(layer, *bf16, kBf16, 2);
-      if (WinogradSize(layer) == 0 && cycles < kMostOfCycles * costs.full) costs.half = cycles;
+      if (IsOneGemm(layer) && cycles < kMostOfCycles * costs.full) costs.half = cycles;
     }
     costs.int8 = costs.half;
     if (is_plain) {
@@ -90,21 +90,14 @@ class CostModel {
   }
 
  private:
-  int64_t WinogradSize(const Node& layer) const {
-    return IsPackable(layer) ? LikelyForm(layer, cpu_).winograd_size : 0;
-  }
+  bool IsOneGemm(const Node& layer) const { return !IsPackable(layer) || LikelyForm(layer, cpu_).is_one_gemm(); }
 
   double InFloats(const Node& layer) const {
-    double work = MultiplyAdds(layer);
-    double weights = Count(layer.input(1));
-    if (const int64_t size = WinogradSize(layer); size != 0) {
-      const WinogradWork winograd = WinogradWorkOf(layer, size);
-      work = winograd.multiply_adds;
-      weights = winograd.weights;
-    }
     const double share = IsDepthwise(layer) ? kDepthwiseShareOfPeak : kFloats.share_of_peak;
     const double peak = IsPackable(layer) ? LikelyForm(layer, cpu_).microkernel->peak : f32_peak_;
-    return work / (peak * share) + weights * sizeof(float) / bytes_per_cycle_;
+    const ConvWork work = IsOneGemm(layer) ? ConvWork{MultiplyAdds(layer) / peak, Count(layer.input(1))}
+                                           : WorkOfConv(layer, LikelyForm(layer, cpu_));
+    return work.cycles / share + work.weights * sizeof(float) / bytes_per_cycle_;
   }
 
   double InLowerType(const Node& layer, const GemmMicrokernel& microkernel, const Overheads& overheads,

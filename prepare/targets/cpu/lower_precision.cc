@@ -12,8 +12,7 @@ Error UseHalfArithmetic(Graph& graph, Method& method, const PassContext& context
   const GemmMicrokernel* halves = BestGemm(context.cpu, GemmType::kBf16);
   if (halves == nullptr) return {};
   for (Node* node : Walk(*method.body)) {
-    if (IsWorthLowering(*node) && LikelyForm(*node, context.cpu).winograd_size == 0)
-      PackWeights(graph, *node, {halves});
+    if (IsWorthLowering(*node) && LikelyForm(*node, context.cpu).is_one_gemm()) PackWeights(graph, *node, {halves});
   }
   return {};
 }

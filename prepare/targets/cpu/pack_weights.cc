@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/conv/conv_loops.h"
 #include "kernels/cpu/conv/depthwise_conv.h"
+#include "kernels/cpu/conv/dot_conv.h"
 #include "kernels/cpu/conv/int8_depthwise.h"
 #include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/cpu/conv/winograd_conv.h"
@@ -88,11 +89,11 @@ Value* AddWinogradConv(Builder& b, const Node& node, const GemmForm& form) {
   const int64_t size = form.winograd_size;
   Dynamic<WinogradAttributes> attributes;
   Describe(b, node, form.microkernel->key, attributes, attributes.packed);
-  attributes.blocks = CheapestWinogradBlocks(node, size, *form.microkernel);
+  attributes.blocks = CheapestWinogradBlocks(node, form);
+  attributes.pieces = form.pieces;
   const Kernel& in_f32 = size == 2 ? kWinogradConv2 : kWinogradConv4;
   const Kernel& in_f16 = size == 2 ? kF16WinogradConv2 : kF16WinogradConv4;
-  return AddPacked(b, node, layout, kPackWinograd,
-                   PackWinogradAttributes{layout.nr, size, IsStrided(attributes.packed.conv) ? 1 : 0},
+  return AddPacked(b, node, layout, kPackWinograd, attributes.Packing(size),
                    layout.type == GemmType::kF16 ? in_f16 : in_f32, attributes);
 }
 
@@ -102,6 +103,8 @@ Value* AddConv(Builder& b, const Node& node, const GemmForm& form) {
   const GemmType type = layout.type;
   Dynamic<PackedConvAttributes> attributes;
   Describe(b, node, form.microkernel->key, attributes, attributes);
+  if (form.is_dot)
+    return AddPacked(b, node, layout, kPackDotConv, PackConvAttributes::For(attributes.conv, 0), kDotConv, attributes);
   if (IsDepthwise(node)) {
     return AddPacked(b, node, layout, kPackConv, DepthwisePacking(attributes.conv),
                      type == GemmType::kF16 ? kF16DepthwiseConv : kDepthwiseConv, attributes);
@@ -162,10 +165,7 @@ bool AllowsF16Arithmetic(const Node& node) {
   return TermsOf(node) <= (IsDepthwise(node) ? kMaxDepthwiseTaps : kMaxF16Sum);
 }
 
-GemmForm LikelyForm(const Node& node, CpuFeatures cpu, GemmType type) {
-  const int64_t winograd_size = CheapestWinogradSize(node, cpu, type);
-  return {winograd_size != 0 ? &BestDirectGemm(cpu, type) : &GemmForNode(node, cpu, type), winograd_size};
-}
+GemmForm LikelyForm(const Node& node, CpuFeatures cpu, GemmType type) { return FormsByCost(node, cpu, type).front(); }
 
 Value* PanelsInF16(Builder& b, Value* panels) {
   return b.Add(kPackHalves, {panels}, PackHalvesAttributes{DType::kF16, 0, 0});

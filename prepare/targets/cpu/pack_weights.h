@@ -1,6 +1,7 @@
 // Gives matmuls and convs their optimized kernels, each with a pack node on its weights.
 #pragma once
 
+#include "kernels/cpu/conv/winograd_shape.h"
 #include "kernels/cpu/gemm/microkernels.h"
 #include "prepare/graph/builder.h"
 
@@ -10,6 +11,10 @@ namespace preheat {
 struct GemmForm {
   const GemmMicrokernel* microkernel;
   int64_t winograd_size = 0;
+  WinogradPieces pieces = {};
+  bool is_dot = false;  // It is dot_conv, for which the microkernel tells only how wide the vectors are.
+
+  bool is_one_gemm() const { return winograd_size == 0 && !is_dot; }
 };
 
 bool IsPackable(const Node& node);

@@ -1,7 +1,9 @@
 #include "prepare/targets/cpu/select_kernels.h"
 
 #include "kernels/cpu/attention/tiled_attention.h"
+#include "kernels/cpu/matmul/unpacked_matmul.h"
 #include "kernels/list.h"
+#include "kernels/portable/matmul.h"
 #include "prepare/graph/infer.h"
 #include "prepare/targets/cpu/pack_weights.h"
 
@@ -14,6 +16,16 @@ void SelectOptimizedKernel(Node& node) {
       node.kernel = kernel;
       return;
     }
+  }
+}
+
+// A matmul with a computed right operand would have to pack it at each call.
+void SelectUnpackedMatMul(Node& node) {
+  if (!node.Is(kMatMul) || node.input(1)->constant) return;
+  const auto sizes = [](const Value* value) { return LocalTensor(value->type, nullptr); };
+  if (IsNotWorthPacking(sizes(node.input(0)), sizes(node.input(1)), sizes(node.output())) &&
+      Accepts(kUnpackedMatMul, node)) {
+    node.kernel = &kUnpackedMatMul;
   }
 }
 
@@ -30,6 +42,7 @@ Error SelectF16Kernels(Graph& graph, Method& method, const PassContext& context)
 Error SelectKernels(Graph& graph, Method& method, const PassContext& context) {
   for (Node* node : Walk(*method.body)) {
     SelectOptimizedKernel(*node);
+    SelectUnpackedMatMul(*node);
     PackInt8Weights(graph, *node, context.cpu);
     if (IsPackable(*node)) PackWeights(graph, *node, LikelyForm(*node, context.cpu));
   }

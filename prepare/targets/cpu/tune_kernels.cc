@@ -68,15 +68,13 @@ class Bench {
 
 // The forms to time, with the likely one first.
 std::vector<GemmForm> FormsOf(const Node& node, CpuFeatures cpu) {
-  const GemmForm likely = LikelyForm(node, cpu);
-  std::vector<GemmForm> forms = {likely};
-  for (const int64_t size : {0, 2, 4}) {
-    if (size != likely.winograd_size && AllowsWinograd(node, size != 0 ? size : 4))
-      forms.push_back({&BestDirectGemm(cpu), size});
-  }
+  constexpr size_t kMaxForms = 4;
+  std::vector<GemmForm> forms = FormsByCost(node, cpu, GemmType::kF32);
+  forms.resize(std::min(forms.size(), kMaxForms));
+  const GemmForm likely = forms.front();
   const GemmMicrokernel* second = FirstGemm(
       cpu, [&](const GemmMicrokernel& row) { return IsDirectGemm(row) && !(row.key == likely.microkernel->key); });
-  if (second != nullptr) forms.push_back({second, likely.winograd_size});
+  if (second != nullptr && !likely.is_dot) forms.push_back({second, likely.winograd_size, likely.pieces});
   return forms;
 }
 

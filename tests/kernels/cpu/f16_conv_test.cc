@@ -113,7 +113,7 @@ TEST_F(F16ConvTest, WinogradMatches) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     Conv conv = RandomWinogradConv(dice, 8);
-    const bool is_strided = IsStrided(conv.attributes);
+    const bool is_strided = conv.attributes.window.stride[0] == 2;
     if (is_strided) conv.x[3] = conv.weight[3] = dice.Between(1, 5);
     AddActivation(dice, conv);
     const WinogradAttributes attributes{Describe(conv), RandomBlocks(dice)};
@@ -122,6 +122,20 @@ TEST_F(F16ConvTest, WinogradMatches) {
     if (conv.weight[1] != 3) continue;
     ExpectNoiseBelow(-55, dice, conv, kPackWinograd, PackWinogradAttributes{tile_.nr, 2, 0}, kF16WinogradConv2,
                      attributes);
+  }
+}
+
+TEST_F(F16ConvTest, WinogradMatchesOnWindowsInPieces) {
+  for (int seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t size = seed % 2 == 0 ? 2 : 4;
+    WinogradPieces pieces;
+    Conv conv = RandomConvInPieces(dice, 8, size, pieces);
+    for (size_t axis = 1; axis + 1 < conv.x.size(); ++axis) conv.x[axis] += 6;  // Noise is measured over whole tiles.
+    const WinogradAttributes attributes{Describe(conv), RandomBlocks(dice), pieces};
+    ExpectNoiseBelow(-45, dice, conv, kPackWinograd, attributes.Packing(size),
+                     size == 2 ? kF16WinogradConv2 : kF16WinogradConv4, attributes);
   }
 }
 

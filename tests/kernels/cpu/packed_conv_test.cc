@@ -1,6 +1,7 @@
 #include "kernels/cpu/conv/packed_conv.h"
 
 #include "kernels/cpu/conv/depthwise_conv.h"
+#include "kernels/cpu/conv/dot_conv.h"
 #include "kernels/cpu/conv/winograd_conv.h"
 #include "tests/kernels/cpu/random_convs.h"
 
@@ -31,8 +32,8 @@ class PackedConvTest : public ::testing::TestWithParam<FloatTile> {
     std::copy(conv.weight.begin(), conv.weight.end(), attributes.weight_sizes);
     if constexpr (std::is_same_v<PackAttributes, PackWinogradAttributes>) {
       Dice other(static_cast<int>(conv.x[1] * conv.x[2]) + workers);  // No result may depend on the blocks.
-      return RunPacked(pack, packing, kernel, WinogradAttributes{attributes, RandomBlocks(other)}, operands, dice,
-                       workers);
+      return RunPacked(pack, packing, kernel, WinogradAttributes{attributes, RandomBlocks(other), packing.pieces},
+                       operands, dice, workers);
     }
     return RunPacked(pack, packing, kernel, attributes, operands, dice, workers);
   }
@@ -42,6 +43,9 @@ class PackedConvTest : public ::testing::TestWithParam<FloatTile> {
   }
   static void ExpectDepthwise(Dice& dice, const Conv& conv) {
     ExpectAsPortable(dice, conv, kPackConv, DepthwisePacking(conv.attributes), kDepthwiseConv);
+  }
+  static void ExpectDot(Dice& dice, const Conv& conv) {
+    ExpectAsPortable(dice, conv, kPackDotConv, PackConvAttributes::For(conv.attributes, 0), kDotConv);
   }
   static const Kernel& Winograd(int64_t size) { return size == 2 ? kWinogradConv2 : kWinogradConv4; }
 };
@@ -86,6 +90,87 @@ TEST_P(PackedConvTest, DepthwiseMatchesPortable) {
   ExpectDepthwise(dice, SquareConv({1, 5, 300, 33}, 33, 5, 2, 33));
 }
 
+TEST_P(PackedConvTest, DepthwiseMatchesPortableOnLongAndDilatedWindows) {
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t channels = seed % 10 == 0 ? 300 : dice.Between(1, 35);
+    const int64_t taps = dice.Between(3, 18);
+    const int64_t dilation = dice.OneIn(2) ? 1 : dice.Between(2, 5);
+    const Window window{{1, 1}, {1, dilation}, {1, dice.Between(0, taps * dilation)}, {0, (taps - 1) * dilation}};
+    ExpectDepthwise(dice, {{1, 2, dice.Between(1, 60), channels}, {channels, 2, taps, 1}, {window, channels, {}, 0}});
+  }
+}
+
+TEST_P(PackedConvTest, DotMatchesPortableWithFewFilters) {
+  for (int seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t groups = dice.OneIn(4) ? dice.Between(2, 3) : 1;
+    const int64_t channels = dice.Between(0, dice.OneIn(2) ? 9 : 40);
+    ExpectDot(dice, RandomConv(dice, groups, channels, dice.Between(1, dice.OneIn(3) ? 11 : 4), seed % 4 == 3));
+  }
+  Dice dice(1);
+  ExpectDot(dice, SquareConv({2, 30, 41, 16}, 3, 3, 1));
+}
+
+TEST_P(PackedConvTest, DotMatchesPortableWithSmallGroups) {
+  for (int seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t channels = 2 << seed % 3;
+    const int64_t filters = dice.OneIn(2) ? channels : dice.Between(1, 9);
+    ExpectDot(dice, RandomConv(dice, dice.Between(2, 40 / channels), channels, filters, seed % 4 == 3));
+  }
+  Dice dice(1);
+  ExpectDot(dice, SquareConv({1, 5, 7, 404}, 404, 3, 1, 101));
+}
+
+TEST_P(PackedConvTest, WinogradMatchesPortableOnWindowsInPieces) {
+  for (int seed = 0; seed < 150; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t size = seed % 2 == 0 ? 2 : 4;
+    WinogradPieces pieces;
+    const Conv conv = RandomConvInPieces(dice, dice.Between(1, seed % 5 == 0 ? 18 : 5), size, pieces);
+    const auto packing = PackWinogradAttributes::For(conv.attributes, GetParam().nr, size, pieces);
+    ExpectAsPortable(dice, conv, kPackWinograd, packing, Winograd(size));
+  }
+}
+
+TEST_P(PackedConvTest, WinogradInPiecesKeepsAHugeInputFromTheOutputsThatDoNotDependOnIt) {
+  for (int seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t size = seed % 3 == 0 ? 2 : 4;
+    WinogradPieces pieces;
+    const Conv conv = RandomConvInPieces(dice, dice.Between(1, 3), size, pieces);
+    std::vector<HostTensor> operands = {
+        dice.Tensor(DType::kF32, conv.x), HostTensor::Random(DType::kF32, conv.weight, dice.engine, 0.1, 1), {}, {}};
+    const float huge[] = {INFINITY, NAN, -1e30F, 1e9F};
+    operands[0].as<float>()[dice.Between(0, operands[0].ElementCount() - 1)] = huge[seed % 4];
+    const auto packing = PackWinogradAttributes::For(conv.attributes, GetParam().nr, size, pieces);
+    EXPECT_TRUE(Near(Run(dice, conv, operands, kPackWinograd, packing, Winograd(size), 2),
+                     RunOne(kConv, operands, conv.attributes), ToleranceOf(DType::kF32)));
+  }
+}
+
+TEST_P(PackedConvTest, WinogradRefusesPiecesThatDoNotSuitTheConv) {
+  const auto suits = [](const Shape& sizes, const ConvAttributes& conv, int64_t size, WinogradPieces pieces) {
+    const LocalTensor weight(TensorType::Of(DType::kF32, sizes), nullptr);
+    return WinogradShape::Check(weight, PackWinogradAttributes::For(conv, 8, size, pieces), conv).ok();
+  };
+  const ConvAttributes plain{{{1, 1, 1}, {1, 1, 1}, {}, {}}, 1, {}, 0};
+  EXPECT_TRUE(suits({4, 3, 3, 3, 4}, plain, 4, {3, 5}));
+  for (const WinogradPieces pieces : {WinogradPieces{3, 7}, {3, 8}, {3, 0}, {3, -1}, {2, 1}, {4, 1}, {0, 1}})
+    EXPECT_FALSE(suits({4, 3, 3, 3, 4}, plain, 4, pieces));
+  EXPECT_FALSE(suits({4, 1000, 4}, plain, 4, {5, 1})) << "there are too many pieces";
+  EXPECT_FALSE(suits({4, 6, 4}, {{{2}, {2}, {}, {}}, 1, {}, 0}, 4, {3, 1})) << "it is both strided and dilated";
+  EXPECT_FALSE(suits({4, 5, 4}, {{{2}, {1}, {}, {}}, 1, {}, 1}, 2, {2, 1})) << "its phases differ in their taps";
+  EXPECT_FALSE(suits({4, 3, 4}, {{{0}, {1}, {}, {}}, 1, {}, 0}, 4, {3, 1}));
+  EXPECT_FALSE(suits({4, 3, 4}, {{{1}, {1}, {}, {}}, 3, {}, 0}, 4, {3, 1}));
+}
+
 TEST_P(PackedConvTest, WinogradMatchesPortable) {
   for (int seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
@@ -106,7 +191,7 @@ TEST_P(PackedConvTest, WinogradMatchesPortableOnLargerAndStridedWindows) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     const Conv conv = RandomWinogradConv(dice, dice.Between(1, 9));
-    const PackWinogradAttributes packing{GetParam().nr, 4, IsStrided(conv.attributes) ? 1 : 0};
+    const PackWinogradAttributes packing = WholeWindow(conv, GetParam().nr, 4);
     ExpectAsPortable(dice, conv, kPackWinograd, packing, kWinogradConv4);
   }
 }
@@ -120,7 +205,7 @@ TEST_P(PackedConvTest, WinogradWithAnyWindowKeepsAHugeInputFromTheOutputsThatDoN
         dice.Tensor(DType::kF32, conv.x), HostTensor::Random(DType::kF32, conv.weight, dice.engine, 0.1, 1), {}, {}};
     const float huge[] = {INFINITY, NAN, -1e30F, 1e9F};
     operands[0].as<float>()[dice.Between(0, operands[0].ElementCount() - 1)] = huge[seed % 4];
-    const PackWinogradAttributes packing{GetParam().nr, 4, IsStrided(conv.attributes) ? 1 : 0};
+    const PackWinogradAttributes packing = WholeWindow(conv, GetParam().nr, 4);
     EXPECT_TRUE(Near(Run(dice, conv, operands, kPackWinograd, packing, kWinogradConv4, 2),
                      RunOne(kConv, operands, conv.attributes), ToleranceOf(DType::kF32)));
   }
@@ -217,6 +302,7 @@ TEST_P(PackedConvTest, EachKernelRefusesWhatItCannotRun) {
   EXPECT_FALSE(TryRun(kPackedConv, {x, transformed}, attributes).ok());
   EXPECT_FALSE(TryRun(kWinogradConv4, {x, transformed}, attributes).ok());
   EXPECT_FALSE(TryRun(kDepthwiseConv, {x, plain}, attributes).ok());
+  EXPECT_FALSE(TryRun(kDotConv, {x, transformed}, attributes).ok());
   attributes.conv.window.stride[1] = 2;
   EXPECT_FALSE(TryRun(kWinogradConv2, {x, transformed}, attributes).ok());
   attributes.weight_sizes[1] = -3;

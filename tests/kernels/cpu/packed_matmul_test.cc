@@ -1,6 +1,7 @@
 #include "kernels/cpu/matmul/packed_matmul.h"
 
 #include "kernels/cpu/matmul/pack_matmul.h"
+#include "kernels/cpu/matmul/unpacked_matmul.h"
 #include "tests/kernels/cpu/random_gemms.h"
 
 namespace preheat::testing {
@@ -37,6 +38,32 @@ TEST_P(PackedMatMulTest, MatchesPortableOnRandomBatches) {
     const DType dtype = dice.Float();
     const HostTensor left = dice.Tensor(dtype, a);
     ExpectAsPortable(dice, dice.OneIn(4) ? dice.Spoiled(left) : left, dice.Tensor(dtype, b));
+  }
+}
+
+TEST(UnpackedMatMulTest, MatchesPortableWithAnyStrides) {
+  for (int seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const auto side = [&](int64_t large) { return dice.Between(1, seed % 4 == 0 ? 4 : dice.OneIn(8) ? large : 40); };
+    const int64_t k = dice.OneIn(20) ? 0 : side(600);
+    const bool is_column = seed % 4 == 1;
+    const Shape left = {dice.Between(1, 3), is_column ? side(1100) : dice.Between(1, 3), k};
+    const Shape right = {dice.OneIn(2) ? 1 : left[0], k, is_column ? 1 : side(1100)};
+    const DType dtype = dice.Float();
+    const MatMulAttributes matmul{dice.Activation()};
+    std::vector<HostTensor> operands = {dice.Tensor(dtype, left), dice.Tensor(dtype, right),
+                                        dice.OneIn(2) ? HostTensor() : dice.Tensor(dtype, {right[2]}),
+                                        dice.Addend(dtype, {left[0], left[1], right[2]})};
+    if (dice.OneIn(4)) operands[seed % 2] = dice.Spoiled(operands[seed % 2]);
+    const HostTensor expected = RunOne(kMatMul, operands, matmul);
+    for (const int i : {0, 1}) {
+      const auto unit_axis = static_cast<int>(dice.Between(kAnyAxis, 2));
+      operands[i] = operands[i].Scrambled(dice.engine, unit_axis);
+    }
+    const HostTensor alone = RunOne(kUnpackedMatMul, operands, matmul);
+    EXPECT_TRUE(Near(alone, expected, ToleranceOf(dtype)));
+    EXPECT_TRUE(Near(RunOne(kUnpackedMatMul, operands, matmul, {3}), alone));
   }
 }
 

@@ -33,7 +33,7 @@ void ExpectAccurate(const std::string& node, const std::vector<Shape>& shapes, c
 
 TEST(FastLongSums, OfProducts) {
   const std::string conv = "conv(%x0, %x1) stride=[1] dilation=[1] groups=";
-  ExpectAccurate("matmul(%x0, %x1)", {{1, kTerms}, {kTerms, 3}}, "packed_matmul", kDot);
+  ExpectAccurate("matmul(%x0, %x1)", {{1, kTerms}, {kTerms, 3}}, "unpacked_matmul", kDot);
   ExpectAccurate("matmul(%x0, %x1)", {{9, kTerms}, {kTerms, 3}}, "packed_matmul", kDot);
   ExpectAccurate(conv + "1", {{1, 513, 512}, {2, 512, 512}}, "packed_conv", kDot);
   ExpectAccurate(conv + "2", {{1, kTerms, 2}, {2, kTerms, 1}}, "packed_conv", kDot);

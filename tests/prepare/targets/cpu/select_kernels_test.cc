@@ -101,7 +101,7 @@ TEST(SelectKernelsTest, ConvsKeepTheirResultsAsTheImageShrinks) {
   EXPECT_THAT(Selected(R"(
     $square: f32[32,3,3,32] = random
     $deep: f32[32,3,3,1] = random
-    $up: f32[4,3,3,32] = random
+    $up: f32[32,3,3,32] = random
     method(%x: f32[<=2,<=16,<=16,32]) {
       %a = conv(%x, $square) stride=[1,1] dilation=[1,1] pad_before=[1,1] pad_after=[1,1] groups=1
       %b = conv(%x, $deep, _, %a) stride=[1,1] dilation=[1,1] pad_before=[1,1] pad_after=[1,1] groups=32
@@ -141,16 +141,64 @@ TEST(SelectKernelsTest, AStridedWinogradConvReadsAChannelsFirstImageOfAnySize) {
   }
 }
 
+TEST(SelectKernelsTest, ConvsInPiecesAndDotConvsMoveToAnotherCpuAndTakeAnySize) {
+  constexpr char kText[] = R"($long: f32[80,7,24] = random(-0.1, 0.1)
+    $up: f32[32,4,80] = random(-0.1, 0.1)
+    $last: f32[1,5,32] = random(-0.1, 0.1)
+    method(%x: f32[<=2,<=300,48]) {
+      %a = conv(%x, $long) stride=[1] dilation=[2] pad_before=[6] pad_after=[6] groups=2
+      %b = conv(%a, $up) stride=[2] dilation=[1] pad_before=[1] pad_after=[1] groups=1 transposed=1
+      %y = conv(%b, $last) stride=[1] dilation=[1] pad_before=[2] pad_after=[2] groups=1
+      yield(%y)
+    })";
+  PreparedGraph for_arm(kText, PrepareOptions(**FindTarget("armv8")));
+  EXPECT_THAT(for_arm.Kernels(), ElementsAre("winograd_conv_4", "winograd_conv_2", "dot_conv"));
+  for_arm.MigrateTo(HostCpuFeatures());
+  PreparedGraph plain(kText, OnlyPasses({}));
+  std::mt19937 random(1);
+  for (const Shape& shape : {Shape{1, 1, 48}, Shape{2, 13, 48}, Shape{0, 8, 48}, Shape{1, 300, 48}}) {
+    const HostTensors inputs = {HostTensor::Random(DType::kF32, shape, random)};
+    EXPECT_TRUE(Near((*for_arm.Run(inputs))[0], (*plain.Run(inputs))[0], 1e-5));
+  }
+}
+
 TEST(SelectKernelsTest, WinogradIsChosenOnlyWhereItPaysForItsWeights) {
   const std::string same = "stride=[1,1] dilation=[1,1] pad_before=[1,1] pad_after=[1,1] groups=1";
   EXPECT_EQ(ConvKernel("1,56,56,64", "64,3,3,64", same), "winograd_conv_4");
   EXPECT_EQ(ConvKernel("1,10,10,128", "128,3,3,128", same), "winograd_conv_2");
   EXPECT_EQ(ConvKernel("1,3,3,128", "128,3,3,128", same), "packed_conv");
   EXPECT_EQ(ConvKernel("1,56,56,3", "16,3,3,3", same), "packed_conv");
-  EXPECT_EQ(ConvKernel("1,56,56,64", "64,3,5,64", same), "packed_conv");
-  EXPECT_EQ(ConvKernel("1,56,56,64", "64,3,3,64", "stride=[2,1] dilation=[1,1] groups=1"), "packed_conv");
-  EXPECT_EQ(ConvKernel("1,56,56,64", "64,3,3,64", "stride=[1,1] dilation=[1,2] groups=1"), "packed_conv");
-  EXPECT_EQ(ConvKernel("1,56,56,128", "64,3,3,64", "stride=[1,1] dilation=[1,1] groups=2"), "packed_conv");
+  EXPECT_EQ(ConvKernel("1,28,28,64", "64,3,3,64", "stride=[2,2] dilation=[1,1] groups=1"), "packed_conv");
+}
+
+TEST(SelectKernelsTest, WinogradTakesOtherWindowsInPieces) {
+  const std::string plain = "stride=[1,1] dilation=[1,1] groups=1";
+  EXPECT_EQ(ConvKernel("1,56,56,64", "64,7,7,64", plain), "winograd_conv_4");
+  EXPECT_EQ(ConvKernel("1,56,56,64", "64,7,1,64", plain), "winograd_conv_4");
+  EXPECT_EQ(ConvKernel("1,56,56,64", "64,3,3,64", "stride=[1,1] dilation=[2,2] groups=1"), "winograd_conv_4");
+  EXPECT_EQ(ConvKernel("1,56,56,128", "64,3,3,64", "stride=[1,1] dilation=[1,1] groups=2"), "winograd_conv_4");
+  EXPECT_EQ(ConvKernel("1,56,56,64", "64,4,4,64", "stride=[2,2] dilation=[1,1] groups=1"), "winograd_conv_2");
+  EXPECT_EQ(ConvKernel("1,56,56,64", "64,4,4,64", "stride=[2,2] dilation=[1,1] groups=1 transposed=1"),
+            "winograd_conv_2");
+  EXPECT_EQ(ConvKernel("1,900,64", "64,7,64", "stride=[1] dilation=[3] groups=1"), "winograd_conv_4");
+  EXPECT_EQ(ConvKernel("1,8,26,26,32", "32,3,3,3,32", "stride=[1,1,1] dilation=[1,1,1] groups=1"), "winograd_conv_4");
+}
+
+TEST(SelectKernelsTest, DotConvTakesLargeLayersWithFewFiltersInAGroup) {
+  EXPECT_EQ(ConvKernel("1,56,56,32", "1,3,3,32", "stride=[1,1] dilation=[1,1] groups=1"), "dot_conv");
+  EXPECT_EQ(ConvKernel("1,56,56,64", "64,3,3,2", "stride=[1,1] dilation=[1,1] groups=32"), "dot_conv");
+  EXPECT_EQ(ConvKernel("1,3,3,32", "1,3,3,32", "stride=[1,1] dilation=[1,1] groups=1"), "packed_conv");
+}
+
+TEST(SelectKernelsTest, AComputedMatrixIsNotPackedForAVector) {
+  EXPECT_THAT(Selected(R"(
+    method(%row: f32[1,40], %matrix: f32[40,40], %column: f32[40,1], %tiny: f32[50,3,3]) {
+      %a = matmul(%row, %matrix)
+      %b = matmul(%matrix, %column)
+      %c = matmul(%tiny, %tiny)
+      yield(%a, %b, %c)
+    })"),
+              ElementsAre("unpacked_matmul", "unpacked_matmul", "unpacked_matmul"));
 }
 
 TEST(SelectKernelsTest, DepthwiseTakesOnlyGroupsOfOneChannel) {
