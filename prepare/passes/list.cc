@@ -19,6 +19,7 @@
 #include "prepare/passes/remove_dead_code.h"
 #include "prepare/passes/simplify_updates.h"
 #include "prepare/passes/simplify_views.h"
+#include "prepare/passes/sink_views.h"
 #include "prepare/passes/use_signed_bytes.h"
 
 namespace preheat {
@@ -46,6 +47,7 @@ constexpr Pass kFusionPasses[] = {
     {"recognize_norms", WithoutContext<RecognizeNorms>},
     {"recognize_activations", WithoutContext<RecognizeActivations>},
     {"fold_padding", WithoutContext<FoldPadding>},
+    {"sink_views", WithoutContext<SinkViews>},
     {"fold_batch_norm", WithoutContext<FoldBatchNorm>},
     {"remove_dead_channels", WithoutContext<RemoveDeadChannels>},
     {"fuse_residual", WithoutContext<FuseResidual>},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/portable/concat.h"
+#include "kernels/portable/gather.h"
 #include "kernels/portable/pad.h"
 #include "kernels/portable/quantize.h"
 #include "kernels/portable/quantized_elementwise.h"
@@ -96,7 +97,7 @@ template <typename Attributes>
 Value* AlongSourceAxis(Rewriter& b, const Node& node, const Permuted& x) {
   Dynamic<Attributes> attributes(node);
   attributes.axis = x.axes[attributes.axis];
-  return b.Add(*node.kernel, {x.source}, attributes);
+  return b.Add(*node.kernel, {x.source, node.input(1)}, attributes);
 }
 
 // Reorders an attribute list that has an item for each axis into the source's axis order.
@@ -190,6 +191,9 @@ Value* ThroughAxisOperator(Rewriter& b, Node& node) {
   if (node.Is(kReduce)) return ThroughReduce(b, node, x);
   if (node.Is(kSlice)) return Permute(b, AlongSourceAxis<SliceAttributes>(b, node, x), x.axes);
   if (node.Is(kSoftmax)) return Permute(b, AlongSourceAxis<SoftmaxAttributes>(b, node, x), x.axes);
+  if (node.Is(kGather) && node.inputs.size() == 2 && node.input(1)->type.rank == 1) {
+    return Permute(b, AlongSourceAxis<Indexing>(b, node, x), x.axes);
+  }
   if (node.Is(kSelect)) {
     const uint64_t dropped = 1U << x.axes[node.attributes<SelectAttributes>().axis];
     return x.RedoWithout(b, AlongSourceAxis<SelectAttributes>(b, node, x), dropped);

@@ -27,7 +27,7 @@ Item Unary(Writer& w, const Item& x) {
       return w.Unary(w.OneOf({"floor", "ceil", "round", "trunc", "sign", "sqrt", "identity"}), x);
     case 3:
     case 4:
-      return w.Unary(w.OneOf({"abs", "negate", "square", "sin", "cos", "erf", "atan", "asinh"}), x);
+      return w.Unary(w.OneOf({"abs", "negate", "square", "sin", "cos", "erf", "atan", "asinh", "softplus", "mish"}), x);
     default:
       return w.Unary(AnyActivation(w), x);
   }
@@ -145,6 +145,21 @@ Item Repeat(Writer& w, const Item& x) {
 
 }  // namespace
 
+Item Formula(Writer& w, const Item& x) {
+  constexpr Item (*kSteps[])(Writer&, const Item&) = {Unary, Unary, Binary, Binary, WithNumber, Compare, Where};
+  const size_t scope = w.scope.size();
+  Item y = x;
+  for (int left = w.OneIn(10) ? 20 : w.Between(1, 4); left > 0; --left) {
+    y = w.OneIn(8) ? w.Cast(Cast(w, y), x.dtype) : kSteps[w.Below(std::size(kSteps))](w, y);
+    if (y.dtype == x.dtype && w.OneIn(4)) y = w.Commuted(w.OneOf({"add", "multiply"}), x, y);
+  }
+  // Values that later steps cannot read stay inside the formula.
+  if (w.scope.size() > scope && !w.OneIn(8)) {
+    w.scope.erase(w.scope.begin() + static_cast<ptrdiff_t>(scope), w.scope.end() - 1);
+  }
+  return y;
+}
+
 std::string AnyActivation(Writer& w) {
   return w.OneOf({"clamp beta=inf", "clamp beta=inf", "clamp beta=6", "clamp alpha=-0.5 beta=0.75",
                   "clamp alpha=-inf beta=-0.25", "clamp alpha=1 beta=0.5", "hardswish", "hardsigmoid", "gelu",
@@ -152,9 +167,9 @@ std::string AnyActivation(Writer& w) {
 }
 
 Steps ArithmeticSteps() {
-  return {{9, Unary},  {12, Binary},      {4, WithNumber}, {2, Compare},    {1, Where},
-          {4, Cast},   {5, Reduce},       {2, Softmax},    {1, Accumulate}, {2, Order},
-          {1, Search}, {1, AddPositions}, {1, Distance},   {1, Fourier},    {2, Repeat}};
+  return {{9, Unary},    {12, Binary}, {4, WithNumber}, {2, Compare}, {1, Where},  {4, Cast},
+          {5, Reduce},   {2, Softmax}, {1, Accumulate}, {2, Order},   {1, Search}, {1, AddPositions},
+          {1, Distance}, {1, Fourier}, {2, Repeat},     {4, Formula}};
 }
 
 }  // namespace preheat::random_graphs

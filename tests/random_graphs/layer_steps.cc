@@ -35,10 +35,13 @@ Item Epilogue(Writer& w, Item y, int channel_axis) {
       y = w.Commuted(w.OneOf({"multiply", "add", "subtract"}), y, w.Constant(y.dtype, shape));
     }
   }
-  return w.OneIn(2) ? y : w.Unary(AnyActivation(w), y);
+  if (w.OneIn(2)) y = w.Unary(AnyActivation(w), y);
+  return w.OneIn(3) ? w.Cast(Formula(w, y), y.dtype) : y;
 }
 
 Item InEitherLayout(Writer& w, const Item& image) {
+  // A conv of fewer spatial axes is exported between views that add and drop an axis.
+  if (w.OneIn(6)) return w.Select(Epilogue(w, w.Unsqueeze(image, 1), image.rank()), 1, 0);
   return w.OneIn(2) ? Epilogue(w, image, image.rank() - 1) : Epilogue(w, ChannelsFirst(w, image), 1);
 }
 

@@ -1,5 +1,6 @@
 // The steps that add the formulas that passes recognize, in several spellings, and sometimes as a near miss.
 
+#include <algorithm>
 #include <cmath>
 
 #include "tests/random_graphs/steps.h"
@@ -20,8 +21,15 @@ Item Square(Writer& w, const Item& x) {
                       : w.Binary("multiply", x, x);
 }
 
+Item SoftplusOrMish(Writer& w, const Item& x) {
+  Item y = w.Unary(w.Mostly("log1p", "sqrt"), w.Unary("exp", x));
+  if (w.OneIn(2)) y = w.Where(w.Binary("less", Writer::Number(x.dtype, w.Mostly(20, 1)), Again(w, x)), x, y);
+  return w.OneIn(3) ? y : w.Commuted("multiply", Again(w, x), w.Unary(w.Mostly("tanh", "erf"), y));
+}
+
 Item Activation(Writer& w, Item x) {
   x = w.AsFloat(x);
+  if (w.OneIn(5)) return SoftplusOrMish(w, x);
   const auto gated = [&](const Item& gate, double factor) {
     return w.OneIn(2) ? Times(w, w.Commuted("multiply", Again(w, x), gate), factor)
                       : w.Commuted("multiply", Times(w, Again(w, x), factor), gate);
@@ -159,8 +167,95 @@ Item Rotation(Writer& w, Item x) {
                    x.shape);
 }
 
+Item Positions(Writer& w, int64_t start, int64_t stop) {
+  return w.Emit(DType::kI64, {stop - start}, Format("iota() start={} stop={} step=1", start, stop));
+}
+
+Item ClampIndices(Writer& w, const Item& indices, int64_t size) {
+  return w.Unary(Format("clamp beta={}", size - 1), indices);
+}
+
+// Adds reflect or replicate padding as a gather along each of some axes.
+Item GatheredPadding(Writer& w, Item x) {
+  x = w.WithRank(x, 1, 4);
+  const bool usually_reflects = w.OneIn(2);
+  for (int left = w.Between(1, 2); left > 0; --left) {
+    const int axis = w.Below(x.rank());
+    x = w.WithKnownSize(x, axis);
+    const int64_t size = x.shape[axis].bound;
+    if (size == 0) continue;
+    const int64_t most = std::min<int64_t>(size - 1, 3);
+    Item indices = Positions(w, -w.Between(size > 1 ? -1 : 0, most), size + w.Between(0, most));
+    if (w.Mostly(usually_reflects, !usually_reflects)) {
+      const Item last = Writer::Number(DType::kI64, static_cast<double>(size - 1));
+      indices = w.Binary("subtract", last, w.Unary("abs", w.Binary("subtract", last, w.Unary("abs", indices))));
+    } else {
+      indices = ClampIndices(w, indices, w.Mostly(size, (size + 1) / 2));
+    }
+    Extents shape = x.shape;
+    shape[axis] = indices.shape[0];
+    x = w.Emit(x.dtype, shape, Format("gather({}, {}) axis={}", x.name, indices.name, axis));
+  }
+  return x;
+}
+
+// The indices and weights of linear or cubic interpolation along one axis.
+struct Interpolation {
+  Interpolation(Writer& w, int64_t size, const Extents& shape, bool is_cubic) {
+    const auto length = static_cast<double>(shape[0].bound);
+    const double step = static_cast<double>(size) / (w.OneIn(3) ? length + 0.5 : length);
+    const Item middles = w.Binary("add", w.Cast(w.Reshape(Positions(w, 0, shape[0].bound), shape), DType::kF32), 0.5);
+    Item at = w.Binary("subtract", w.Binary("multiply", middles, step), w.Mostly(0.5, 0.25));
+    if (!is_cubic) at = w.Unary("clamp beta=inf", at);
+    const Item below = w.Unary("floor", at);
+    for (int tap = is_cubic ? -1 : 0; tap <= (is_cubic ? 2 : 1); ++tap) {
+      const Item source = w.Binary("add", below, tap);
+      indices.push_back(ClampIndices(w, w.Cast(source, DType::kI64), size));
+      const Item distance = w.Unary("abs", w.Binary("subtract", at, source));
+      const std::vector<double> terms = !is_cubic              ? std::vector<double>{-1, 1}
+                                        : tap == 0 || tap == 1 ? std::vector<double>{1.25, -2.25, 0, 1}
+                                                               : std::vector<double>{-0.75, 3.75, -6, 3};
+      Item weight = Writer::Number(DType::kF32, terms[0]);
+      for (size_t i = 1; i < terms.size(); ++i)
+        weight = w.Binary("add", w.Binary("multiply", distance, weight), terms[i]);
+      weights.push_back(weight);
+    }
+  }
+
+  template <typename Term>
+  Item Sum(Writer& w, const Term& term) const {
+    Item sum = w.Commuted("multiply", term(indices[0]), weights[0]);
+    for (size_t i = 1; i < indices.size(); ++i)
+      sum = w.Commuted("add", sum, w.Commuted("multiply", term(indices[i]), weights[i]));
+    return sum;
+  }
+
+  Items indices;
+  Items weights;
+};
+
+// A resize may skip a tap whose weight is zero, so the image is made finite.
+Item GatheredResize(Writer& w, Item x) {
+  x = w.Refit(x, DType::kF32, {1, w.Between(1, 3), w.Between(1, 5), w.Between(1, 5)});
+  x = w.Where(w.Binary("less", w.Unary("abs", x), 4), x, Writer::Number(x.dtype, 1));
+  const size_t scope = w.scope.size();
+  const bool is_cubic = w.OneIn(2);
+  const Extents shape = {1, x.shape[1], w.Between(2, 9), w.Between(2, 9)};
+  const Interpolation down(w, x.shape[2].bound, {shape[2], 1}, is_cubic);
+  const Interpolation across(w, x.shape[3].bound, {shape[3]}, w.Mostly(is_cubic, !is_cubic));
+  const Item y = down.Sum(w, [&](const Item& rows) {
+    return across.Sum(w, [&](const Item& columns) {
+      return w.Emit(x.dtype, shape, Format("gather({}, {}, {}) axis=2", x.name, rows.name, columns.name));
+    });
+  });
+  w.scope.erase(w.scope.begin() + static_cast<ptrdiff_t>(scope), w.scope.end() - 1);
+  return y;
+}
+
 }  // namespace
 
-Steps PatternSteps() { return {{4, Activation}, {4, Norm}, {6, Attention}, {3, Rotation}}; }
+Steps PatternSteps() {
+  return {{4, Activation}, {4, Norm}, {6, Attention}, {3, Rotation}, {2, GatheredPadding}, {1, GatheredResize}};
+}
 
 }  // namespace preheat::random_graphs

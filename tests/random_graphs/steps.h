@@ -36,5 +36,7 @@ Item Pruned(Writer& w, Item weight);
 Item Pool(Writer& w, const Item& image);
 Item PadImage(Writer& w, const Item& image);
 std::string AnyActivation(Writer& w);
+// Adds several elementwise nodes, each of which reads the one before, and some also x.
+Item Formula(Writer& w, const Item& x);
 
 }  // namespace preheat::random_graphs

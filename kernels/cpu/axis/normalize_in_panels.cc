@@ -49,7 +49,7 @@ class PanelNorm {
   bool is_possible() const { return group_ <= kMaxColumns && !(by_line_ && by_column_); }
 
   // No column's result depends on its neighbours, so more workers may take narrower panels.
-  void Run(MeasureRow measure, const void* context) const {
+  void Run(MeasureRow measure, const void* context, const FormulaEpilogue* formula) const {
     const bool is_shared = rows_.element_count() * group_ < call_.workers * kUsualColumns && call_.workers > 1;
     const int64_t width =
         are_rows_adjacent_ ? std::max<int64_t>((is_shared ? kMaxLanes : kUsualColumns) / group_, 1) : 1;
@@ -58,7 +58,7 @@ class PanelNorm {
                    Task task(*this, starts, count);
                    task.SumDeviations();
                    task.FindFactors(measure, context);
-                   task.Apply();
+                   task.Apply(formula);
                  });
   }
 
@@ -124,7 +124,7 @@ class PanelNorm {
       }
     }
 
-    void Apply() {
+    void Apply(const FormulaEpilogue* formula) {
       float scales[kMaxBlockLines];
       float biases[kMaxBlockLines];
       std::fill_n(scales, kMaxBlockLines, 1);
@@ -139,9 +139,11 @@ class PanelNorm {
         const Panel to = result.is_panel() ? result.panel() : Buffer();
         loops_.standardize({centers_, factors_, shifts_, scales, biases}, Fetch(offsets[operand::kInput], lines, 1),
                            lines, columns_, to);
-        if (result.is_panel()) return;
-        StorePanel(to, lines, columns_, result);
-        buffered_lines_ = 0;
+        if (!result.is_panel()) {
+          StorePanel(to, lines, columns_, result);
+          buffered_lines_ = 0;
+        }
+        if (formula != nullptr) formula->Apply({result.data, result.row_stride, result.column_stride}, lines, columns_);
       });
     }
 
@@ -201,11 +203,11 @@ class PanelNorm {
 }  // namespace
 
 bool NormalizeInPanels(const Call& call, const StridedWalk& rows, const StridedWalk& row, MeasureRow measure,
-                       const void* context) {
+                       const void* context, const FormulaEpilogue* formula) {
   const int group_axis = GroupAxisOf(row);
   if (row.run_stride(operand::kInput) == 1 || (group_axis < 0 && rows.run_length() == 1)) return false;
   const PanelNorm norm(call, rows, row, group_axis);
-  if (norm.is_possible()) norm.Run(measure, context);
+  if (norm.is_possible()) norm.Run(measure, context, formula);
   return norm.is_possible();
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/common/strided_walk.h"
+#include "kernels/cpu/formula/formula_epilogue.h"
 #include "kernels/cpu/isa/vector_kernels.h"
 #include "runtime/kernel.h"
 
@@ -25,8 +26,8 @@ inline Standardization StandardizationOf(double mean, double variance) {
 using MeasureRow = Standardization (*)(const void* context, const int64_t* starts);
 
 // Runs a call of normalize, given the walks over its rows and within one. It does nothing, and gives false, if the
-// layout does not suit panels.
+// layout does not suit panels. The formula may be null.
 bool NormalizeInPanels(const Call& call, const StridedWalk& rows, const StridedWalk& row, MeasureRow measure,
-                       const void* context);
+                       const void* context, const FormulaEpilogue* formula);
 
 }  // namespace preheat

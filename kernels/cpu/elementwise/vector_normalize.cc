@@ -1,5 +1,7 @@
 #include "kernels/cpu/elementwise/vector_normalize.h"
 
+#include <optional>
+
 #include "kernels/common/axis_walks.h"
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/axis/norm_loops.h"
@@ -120,45 +122,66 @@ class Normalizing {
   double per_element_;
 };
 
+void ApplyFormula(const FormulaEpilogue& formula, const Tensor& result, const StridedWalk& rows, const StridedWalk& row,
+                  int64_t begin, int64_t end) {
+  rows.ForEachRun(begin, end, end, [&](const int64_t* starts, int64_t count) {
+    row.ForEachRun([&](const int64_t* offsets, int64_t length) {
+      formula.Apply({result.at(starts[kResult] + offsets[kResult]), rows.run_stride(kResult), row.run_stride(kResult)},
+                    count, length);
+    });
+  });
+}
+
 // Rows are measured several at a time, so that their divisions and roots overlap. That is not worth
 // converting any but the shortest rows of halves twice.
-Status RunNormalize(const Call& call) {
+void NormalizeRows(const Call& call, const Normalizing& job, const StridedWalk& rows, int64_t begin, int64_t end) {
   constexpr int64_t kMaxRows = 8;
-  const Normalizing job(call);
   const int64_t together =
       std::clamp<int64_t>((IsHalf(call.output().dtype) ? 64 : 2048) / job.row_length(), 1, kMaxRows);
+  Runs runs;
+  rows.ForEachRun(begin, end, together, [&](const int64_t* offsets, int64_t count) {
+    int64_t starts[kMaxRows][kOperandCount];
+    Standardization how[kMaxRows];
+    for (int64_t row = 0; row < count; ++row) {
+      for (int i = 0; i < kOperandCount; ++i) starts[row][i] = offsets[i] + row * rows.run_stride(i);
+      how[row] = job.Measure(starts[row], runs);
+    }
+    for (int64_t row = 0; row < count; ++row) job.Apply(how[row], starts[row], runs);
+  });
+}
+
+Status RunNormalize(const Call& call) {
+  const Normalizing job(call);
   const StridedWalk rows = WalkNormalizedAxes(call, 0, call.attributes<NormalizeAttributes>().first_axis);
+  std::optional<FormulaEpilogue> formula;
+  if (HasFormula(call)) formula.emplace(call);
   const auto measure_exactly = [](const void* context, const int64_t* starts) {
     Runs runs;
     return static_cast<const Normalizing*>(context)->Measure(starts, runs);
   };
-  if (NormalizeInPanels(call, rows, job.row(), measure_exactly, &job)) return Ok();
+  if (NormalizeInPanels(call, rows, job.row(), measure_exactly, &job, formula ? &*formula : nullptr)) return Ok();
   const bool are_short = job.SuitsShortRows(rows);
   ForEachRange(call, rows.element_count(), job.row_length(), [&](int64_t begin, int64_t end, std::byte* /*scratch*/) {
-    if (are_short) return job.NormalizeShortRows(rows, begin, end);
-    Runs runs;
-    rows.ForEachRun(begin, end, together, [&](const int64_t* offsets, int64_t count) {
-      int64_t starts[kMaxRows][kOperandCount];
-      Standardization how[kMaxRows];
-      for (int64_t row = 0; row < count; ++row) {
-        for (int i = 0; i < kOperandCount; ++i) starts[row][i] = offsets[i] + row * rows.run_stride(i);
-        how[row] = job.Measure(starts[row], runs);
-      }
-      for (int64_t row = 0; row < count; ++row) job.Apply(how[row], starts[row], runs);
-    });
+    are_short ? job.NormalizeShortRows(rows, begin, end) : NormalizeRows(call, job, rows, begin, end);
+    if (formula) ApplyFormula(*formula, call.output(), rows, job.row(), begin, end);
   });
   return Ok();
 }
 
+Status InferVectorNormalize(const Call& call, Results& results) {
+  PREHEAT_TRY(InferAsReplacedInFloats(call, results));
+  return CheckFormulaEpilogue(call, results[0]);
+}
+
 }  // namespace
 
-constexpr Kernel kVectorNormalize = Kernel("vector_normalize")
-                                        .Replaces(kNormalize)
-                                        .Attributes<NormalizeAttributes>(PREHEAT_NORMALIZE_FIELDS)
-                                        .Inputs(1, 2)
-                                        .Infer(InferAsReplacedInFloats)
-                                        .Run(RunNormalize)
-                                        .MayOverwriteInput(0)
-                                        .KeepsDimOrder();
+constexpr Kernel kVectorNormalize = WithFormula(Kernel("vector_normalize")
+                                                    .Replaces(kNormalize)
+                                                    .Attributes<NormalizeAttributes>(PREHEAT_NORMALIZE_FIELDS)
+                                                    .Inputs(1, 2)
+                                                    .Infer(InferVectorNormalize)
+                                                    .Run(RunNormalize)
+                                                    .MayOverwriteInput(0)
+                                                    .KeepsDimOrder());
 
 }  // namespace preheat

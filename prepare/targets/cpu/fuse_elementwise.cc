@@ -4,9 +4,10 @@
 #include <map>
 #include <unordered_map>
 
+#include "kernels/common/operands.h"
 #include "kernels/cpu/elementwise/vector_elementwise.h"
-#include "prepare/graph/builder.h"
-#include "prepare/graph/infer.h"
+#include "kernels/portable/views.h"
+#include "prepare/passes/match.h"
 #include "prepare/targets/cpu/formula_writer.h"
 
 namespace preheat {
@@ -42,9 +43,16 @@ bool IsUpdated(const Value* value) {
 // are taken to be equal, as for a residual, but a static size could have been meant to broadcast a dynamic one.
 bool SuitsEpilogue(const Value& operand, const Value& result) {
   const TensorType& type = operand.type;
-  if (result.type.is_static() || !type.is_static()) return true;
   const Node& producer = *result.producer;
-  const bool has_static_columns = producer.input(1) != nullptr && producer.input(1)->type.is_static();
+  // A kernel that needs adjacent columns would get a copy of such a view.
+  const Node* permute = Producer(&operand, kPermute);
+  const bool is_transposed = permute != nullptr && type.ElementCount() == result.type.ElementCount() &&
+                             AxesOf(*permute).back() != type.rank - 1;
+  if (producer.kernel->unit_axis != nullptr && (is_transposed || Producer(&operand, kBroadcast) != nullptr))
+    return false;
+  if (result.type.is_static() || !type.is_static()) return true;
+  const Value* weight = producer.input(gemm_input::kWeight);
+  const bool has_static_columns = producer.kernel->macs_per_result != nullptr && weight->type.is_static();
   return type.ElementCount() == (type.rank > 0 && has_static_columns ? type.size(-1) : 1);
 }
 

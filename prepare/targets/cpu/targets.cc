@@ -8,6 +8,8 @@
 #include "prepare/targets/cpu/lower_to_f16.h"
 #include "prepare/targets/cpu/lower_to_int8.h"
 #include "prepare/targets/cpu/merge_projections.h"
+#include "prepare/targets/cpu/recognize_padding.h"
+#include "prepare/targets/cpu/recognize_resizes.h"
 #include "prepare/targets/cpu/recognize_rotations.h"
 #include "prepare/targets/cpu/select_kernels.h"
 #include "prepare/targets/cpu/tune_kernels.h"
@@ -18,6 +20,8 @@ namespace {
 
 constexpr Pass kRecognizePasses[] = {
     {"recognize_rotations", WithoutContext<RecognizeRotations>},
+    {"recognize_padding", WithoutContext<RecognizePadding>},
+    {"recognize_resizes", WithoutContext<RecognizeResizes>},
 };
 constexpr Pass kQuantizePasses[] = {
     {"choose_precisions", ChoosePrecisions},
