@@ -31,9 +31,9 @@ class DoubleMath {
     const Doubles count = Abs(Clamp(y, 0x1p40));
     const Doubles rounded = count + kRounder;
     const Bits sign_if_odd = Bits(rounded) << 63 & Bits(x);
-    const Doubles if_fraction = (x < 0) & (size < kInfinity) ? Of(__builtin_nan("")) : power;
+    const Doubles if_fraction = (size < kInfinity ? x : size) < 0 ? Of(__builtin_nan("")) : power;
     const Doubles result = rounded - kRounder == count ? Doubles(Bits(power) | sign_if_odd) : if_fraction;
-    return (x == 1) | (y == 0) ? Of(1) : result;
+    return (x == 1 ? Doubles{} : y) == 0 ? Of(1) : result;
   }
 
   // With a quotient below 2^24 every step is exact. Other lanes are left to the C library.
@@ -42,17 +42,15 @@ class DoubleMath {
     const Doubles nearest = (quotient + kRounder) - kRounder;
     const Doubles size = Abs(x) - (nearest > quotient ? nearest - 1 : nearest) * Abs(y);
     auto result = Doubles(Bits(size) | (Bits(x) & kSignBit));
-    const auto is_usual = (quotient < 0x1p24) & (size >= 0);
-    int64_t are_usual = -1;
-    PREHEAT_UNROLL
-    for (int i = 0; i < kLanes; ++i) are_usual &= is_usual[i];
-    for (int i = 0; are_usual == 0 && i < kLanes; ++i) result[i] = __builtin_fmod(x[i], y[i]);
+    const auto is_usual = Native::Ints((size >= 0 ? quotient : Of(kInfinity)) < 0x1p24);
+    if (Native::Sum(is_usual != 0 ? Native::Vector{} : Native::Splat(1)) == 0) return result;
+    for (int i = 0; i < kLanes; ++i) result[i] = __builtin_fmod(x[i], y[i]);
     return result;
   }
 
   static Doubles Remainder(Doubles x, Doubles y) {
     const Doubles rest = Fmod(x, y);
-    return (rest != 0) & ((rest < 0) ^ (y < 0)) ? rest + y : rest;
+    return rest * y < 0 ? rest + y : rest;
   }
 
  private:

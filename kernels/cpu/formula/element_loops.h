@@ -18,6 +18,7 @@ struct ElementGroups {
   int64_t strides[3];  // The elements from one group of a source to the next: kLength, or 0 to repeat the group.
   std::byte* to;
   int64_t count;
+  const FormulaStep* step = nullptr;  // Only a clamp reads it.
 };
 
 struct ElementLoops {

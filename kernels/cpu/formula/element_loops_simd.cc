@@ -1,5 +1,6 @@
 // Most of these loops mix element sizes, so they are left for the compiler to vectorize. For that their length is
 // fixed, and their bodies have no branches.
+#include <limits>
 #include <type_traits>
 
 #include "kernels/cpu/formula/double_math.h"
@@ -96,7 +97,49 @@ T Choose(Byte condition, T a, T b) {
   return condition != 0 ? a : b;
 }
 
-float MultiplyAdd(float a, float b, float c) { return static_cast<float>(double{a} * double{b} + double{c}); }
+float MultiplyAdd(float a, float b, float c) {
+#if defined(__FMA__) || defined(__aarch64__)
+  return __builtin_fmaf(a, b, c);
+#else
+  return static_cast<float>(double{a} * double{b} + double{c});
+#endif
+}
+
+template <typename T>
+T Clamp(T x, T low, T high) {
+  const T raised = x < low ? low : x;
+  return raised > high ? high : raised;
+}
+
+template <typename T>
+constexpr T kLowest = std::numeric_limits<T>::min();
+template <typename T>
+constexpr T kHighest = std::numeric_limits<T>::max();
+
+// Gives the loop of Clamp the step's bounds as its further sources.
+template <typename T>
+void ClampIntegers(const ElementGroups& given) {
+  ElementGroups groups = given;
+  T bounds[2][ElementGroups::kLength];
+  for (int i = 0; i < 2; ++i) {
+    const float bound = given.step->parameters[i];
+    const T saturated = bound <= static_cast<float>(kLowest<T>)    ? kLowest<T>
+                        : bound >= static_cast<float>(kHighest<T>) ? kHighest<T>
+                                                                   : static_cast<T>(bound);
+    for (T& each : bounds[i]) each = saturated;
+    groups.from[1 + i] = reinterpret_cast<const std::byte*>(bounds[i]);
+    groups.strides[1 + i] = 0;
+  }
+  kLoopOf<Clamp<T>>(groups);
+}
+
+// A clamp that raises or lowers every element beyond its dtype wraps around, and is left to the portable kernel.
+template <typename T>
+Loop FindClamp(const FormulaStep& step) {
+  const bool fits =
+      step.parameters[0] < static_cast<float>(kHighest<T>) && step.parameters[1] >= static_cast<float>(kLowest<T>);
+  return UnaryOp{step.op} == UnaryOp::kClamp && fits ? ClampIntegers<T> : nullptr;
+}
 
 // A float beyond the range of i32 becomes its lowest number, which is also right for narrower integers.
 int32_t Truncated(float x) {
@@ -272,7 +315,12 @@ Loop Find(const FormulaStep& step, DType source, DType result) {
                         : kLoopOf<Choose<uint64_t>>;
   }
   if (result == DType::kF32) return FindFloatFunction(step);
-  if (step.kind == FormulaStep::Kind::kUnary) return nullptr;
+  if (step.kind == FormulaStep::Kind::kUnary) {
+    return source == DType::kU8    ? FindClamp<uint8_t>(step)
+           : source == DType::kI32 ? FindClamp<int32_t>(step)
+           : source == DType::kI64 ? FindClamp<int64_t>(step)
+                                   : nullptr;
+  }
   const BinaryOp op{step.op};
   // clang-format off
   switch (source) {

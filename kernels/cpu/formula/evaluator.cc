@@ -21,6 +21,7 @@ class Evaluator::Pass {
  public:
   Pass(const Evaluator& evaluator, const Grid* grids, int64_t rows, int64_t columns)
       : evaluator_(evaluator), grids_(grids), rows_(rows), columns_(columns) {
+    first_slot_ = evaluator.shares_result_slot_ && !MayWorkInResult() ? 0 : 1;
     int slots = evaluator.slot_count_ + evaluator.conversion_count_;
     int64_t element_bytes = evaluator.slot_element_bytes_;
     bool crosses = false;
@@ -33,8 +34,10 @@ class Evaluator::Pass {
     shape_.rows = rows;
     shape_.columns = columns;
     slot_bytes_ = RoundUp(rows * columns * element_bytes, kAlignment);
-    if (slots * slot_bytes_ <= kMaxSlotBytes) return;
-    slot_bytes_ = std::min(kMaxSlotBytes, kStackBytes / slots / kAlignment * kAlignment);
+    slots -= first_slot_;
+    const bool is_one_loop = slots == 0 && evaluator.steps_.size() == 1;
+    if (is_one_loop || (slot_bytes_ <= kMaxSlotBytes && slots * slot_bytes_ <= kStackBytes)) return;
+    slot_bytes_ = std::min(kMaxSlotBytes, kStackBytes / std::max(slots, 1) / kAlignment * kAlignment);
     shape_ = BlockShape(rows, columns, slot_bytes_ / element_bytes, crosses);
   }
 
@@ -57,7 +60,16 @@ class Evaluator::Pass {
     return evaluator_.wants_long_rows_ || (grid.row_stride == 0 && rows_ >= kManyRows);
   }
 
-  std::byte* Slot(int slot) { return stack_ + slot * slot_bytes_; }
+  // Memory is quickest if the step that first reads the operands also writes to the result. That must not overwrite an
+  // operand, and would keep short rows apart.
+  bool MayWorkInResult() const {
+    for (int t = 1; t < evaluator_.tensor_count_; ++t) {
+      if (grids_[t].data == grids_[0].data) return false;
+    }
+    return rows_ == 1 || columns_ >= kShortRow || grids_[0].row_stride == columns_;
+  }
+
+  std::byte* Slot(int slot) { return stack_ + (slot - first_slot_) * slot_bytes_; }
 
   // Copies a block of an operand into its slot, unless the block above has left the same elements there.
   static void Stage(const Grid& from, bool is_top, int64_t rows, int64_t columns, const TypedRows& to) {
@@ -89,9 +101,11 @@ class Evaluator::Pass {
 
     const Span<const FormulaStep> steps = evaluator_.steps_;
     const auto result_of = [&](size_t index) {
-      return index + 1 == steps.size()
-                 ? tensors[0]
-                 : TypedRows{Slot(evaluator_.slots_[index]), columns, steps[index].dtype(), false};
+      const int slot = evaluator_.slots_[index];
+      const DType dtype = steps[index].dtype();
+      const bool is_in_result = slot < first_slot_ || index + 1 == steps.size();
+      return is_in_result ? TypedRows{tensors[0].data, tensors[0].stride, dtype, false}
+                          : TypedRows{Slot(slot), columns, dtype, false};
     };
     for (size_t index = 0; index < steps.size(); ++index) {
       const FormulaStep& step = steps[index];
@@ -120,6 +134,7 @@ class Evaluator::Pass {
   int64_t columns_;
   BlockShape shape_;
   int64_t slot_bytes_;
+  int first_slot_;  // The first that lies on the stack. It is 1 if slot 0 is the result itself.
   int staged_in_[1 + Formula::kMaxOperands];
 };
 
@@ -131,13 +146,16 @@ Evaluator::Evaluator(const Formula& formula, Span<const Tensor* const> operands)
 
   // Slots are given out backwards, so a result gets one at its last use and gives it up at its own step. A step may
   // overwrite a source only if their elements have one size, which is sure in a step that has one dtype.
-  uint32_t placed_steps = 0;
-  uint64_t busy_slots = 0;
+  uint32_t placed_steps = uint32_t{1} << last;
+  uint64_t busy_slots = 1;
+  slots_[last] = 0;
   const auto place = [&](int index) {
     if ((placed_steps >> index & 1) != 0) return;
     placed_steps |= uint32_t{1} << index;
-    slots_[index] = static_cast<uint8_t>(__builtin_ctzll(~busy_slots));
+    const uint64_t unfit_slots = steps_[index].dtype() == types_[0] ? 0 : 1;
+    slots_[index] = static_cast<uint8_t>(__builtin_ctzll(~(busy_slots | unfit_slots)));
     busy_slots |= uint64_t{1} << slots_[index];
+    shares_result_slot_ = shares_result_slot_ || slots_[index] == 0;
     slot_count_ = std::max(slot_count_, slots_[index] + 1);
     slot_element_bytes_ = std::max(slot_element_bytes_, ElementBytes(steps_[index].dtype()));
   };
@@ -149,8 +167,8 @@ Evaluator::Evaluator(const Formula& formula, Span<const Tensor* const> operands)
       types[i] = formula.TypeOf(step, i, operands);
       has_one_dtype = has_one_dtype && types[i] == step.dtype();
     }
-    if (index != last) place(index);
-    const uint64_t own_slot = index != last ? uint64_t{1} << slots_[index] : 0;
+    place(index);
+    const uint64_t own_slot = uint64_t{1} << slots_[index];
     if (has_one_dtype) busy_slots &= ~own_slot;
     for (int i = 0; i < step.arity(); ++i) {
       if (IsResultOfStep(step.sources[i])) place(step.sources[i] - FormulaStep::kFirstResult);

@@ -23,8 +23,10 @@ class Evaluator {
   int tensor_count_;  // The result and the operands.
   DType types_[1 + Formula::kMaxOperands];
   StepRunner runners_[Formula::kMaxSteps];
-  uint8_t slots_[Formula::kMaxSteps];  // Where each step but the last leaves its result.
-  int slot_count_ = 0;
+  // Where each step leaves its result. Slot 0 is that of the last step, which earlier steps may use too.
+  uint8_t slots_[Formula::kMaxSteps];
+  int slot_count_ = 1;
+  bool shares_result_slot_ = false;
   int conversion_count_ = 0;
   int64_t slot_element_bytes_ = 1;
   bool wants_long_rows_ = false;

@@ -61,14 +61,14 @@ void RunVectorLoop(const Loops& loops, const Map& map, const FormulaStep& step, 
 }
 
 // Repeated elements, and the end of a row that is not a whole group, pass through groups on the stack.
-void RunElementLoop(ElementLoops::Loop loop, Span<const TypedRows> sources, const TypedRows& result, int64_t rows,
-                    int64_t columns) {
+void RunElementLoop(ElementLoops::Loop loop, const FormulaStep& step, Span<const TypedRows> sources,
+                    const TypedRows& result, int64_t rows, int64_t columns) {
   constexpr int64_t kLength = ElementGroups::kLength;
   alignas(kAlignment) std::byte spare[4][kLength * sizeof(int64_t)];
   const int64_t rest = columns % kLength;
   const int64_t whole = columns - rest;
   for (int64_t row = 0; row < rows; ++row) {
-    ElementGroups groups{{}, {}, RowOf(result, row), whole / kLength};
+    ElementGroups groups{{}, {}, RowOf(result, row), whole / kLength, &step};
     for (size_t i = 0; i < sources.size(); ++i) {
       const TypedRows& source = sources[i];
       if (source.repeats && (row == 0 || source.stride != 0)) {
@@ -168,7 +168,7 @@ void StepRunner::Compute(const FormulaStep& step, TypedRows* sources, const Type
     case Method::kF16:
       return RunVectorLoop<Float16>(*HostF16Kernels(), HostF16Kernels()->map, step, sources, result, rows, columns);
     case Method::kElementLoop:
-      return RunElementLoop(loop_, {sources, static_cast<size_t>(step.arity())}, result, rows, columns);
+      return RunElementLoop(loop_, step, {sources, static_cast<size_t>(step.arity())}, result, rows, columns);
     case Method::kHalfCast:
       if (!sources[0].repeats) return ConvertRows(sources[0], result, rows, columns);
       [[fallthrough]];

@@ -1,8 +1,5 @@
 #include "prepare/targets/cpu/formula_writer.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "kernels/common/elements.h"
 #include "kernels/cpu/formula/step_runner.h"
 #include "kernels/portable/copy.h"
@@ -20,13 +17,6 @@ uint8_t SetNumber(FormulaStep& step, Number number, DType dtype) {
   step.number_type = static_cast<uint8_t>(dtype);
   Store(number, Tensor{&step.number, dtype});
   return FormulaStep::kNumber;
-}
-
-// Whether an integer dtype holds a bound of a clamp.
-bool Holds(DType dtype, double bound) {
-  int64_t stored = 0;
-  Store(bound, Tensor{&stored, dtype});
-  return Load<double>({&stored, dtype}) == bound;
 }
 
 class Writer {
@@ -129,19 +119,12 @@ class Writer {
     return Append(step);
   }
 
-  // Only binary operations have fast loops for integers and bool.
+  // These are written as binary operations, which have fast loops for integers and bool.
   uint8_t AddIntegerUnary(const UnaryAttributes& unary, DType dtype, uint8_t x) {
     if (unary.op == UnaryOp::kBitwiseNot) return AddWithNumber(BinaryOp::kXor, dtype, x, -1);
     if (unary.op == UnaryOp::kNegate) return AddWithNumber(BinaryOp::kMultiply, dtype, x, -1);
     if (unary.op == UnaryOp::kSquare) return Append(FormulaStep::Of(BinaryOp::kMultiply, dtype, x, x));
-    const bool has_low = unary.alpha != -INFINITY;
-    const bool has_high = unary.beta != INFINITY;
-    if (unary.op != UnaryOp::kClamp || !(has_low || has_high) || (has_low && !Holds(dtype, unary.alpha)) ||
-        (has_high && !Holds(dtype, unary.beta))) {
-      return AddUnary(unary, dtype, x);
-    }
-    if (has_low) x = AddWithNumber(BinaryOp::kMaximum, dtype, x, static_cast<int64_t>(unary.alpha));
-    return has_high ? AddWithNumber(BinaryOp::kMinimum, dtype, x, static_cast<int64_t>(unary.beta)) : x;
+    return AddUnary(unary, dtype, x);
   }
 
   Formula formula_;

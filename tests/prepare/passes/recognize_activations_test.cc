@@ -49,6 +49,19 @@ TEST(RecognizeActivations, SiluAndGelu) {
                       "gelu_tanh"));
 }
 
+TEST(RecognizeActivations, SoftplusAndMish) {
+  const std::string softplus = R"(%e = unary(%x) op=exp
+    %l = unary(%e) op=log1p
+    %is_linear = binary(f32(20), %x) op=less
+    %y = where(%is_linear, %x, %l))";
+  EXPECT_TRUE(Becomes(softplus, "softplus"));
+  EXPECT_TRUE(
+      Becomes(Edited(softplus, "%y", "%s") + "\n %t = unary(%s) op=tanh\n %y = binary(%x, %t) op=multiply", "mish"));
+  for (const std::string& nodes : {Edited(softplus, "f32(20)", "f32(5)"), Edited(softplus, ", %x, %l", ", %z, %l")}) {
+    EXPECT_NE(Printed(Formula(nodes), {kPass}).find("where"), std::string::npos);
+  }
+}
+
 TEST(RecognizeActivations, DeclinesOtherConstantsAndOperands) {
   for (const std::string& nodes :
        {Edited(kHardSwish, "f32(3)", "f32(2)"), Edited(kHardSwish, "beta=6", "beta=5"),
