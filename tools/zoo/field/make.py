@@ -1,7 +1,7 @@
-"""Exports the field networks into FOLDER/field, stock models into FOLDER/libraries, and the slow spots into
-FOLDER/probes. Cases that exist are kept.
+"""Exports the field networks into FOLDER/field, stock models into FOLDER/libraries, the held-out networks into
+FOLDER/unseen, and the slow spots into FOLDER/probes. Cases that exist are kept.
 
-All of them take about 20 minutes of one core, and 1.1 GB.
+All of them take about 25 minutes of one core, and 1.3 GB.
 """
 
 from __future__ import annotations
@@ -13,11 +13,12 @@ from pathlib import Path
 import torch
 
 from tools.cases.writer import archive_name
-from tools.zoo.field import audio, detection, images, libraries, slow_spots, text
+from tools.zoo.field import audio, detection, images, libraries, slow_spots, text, unseen
 
 GROUPS = {
     "field": detection.RECIPES | images.RECIPES | audio.RECIPES | text.RECIPES,
     "libraries": libraries.RECIPES,
+    "unseen": unseen.RECIPES,
     "probes": slow_spots.RECIPES,
 }
 
