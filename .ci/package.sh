@@ -122,7 +122,9 @@ quietly "$preheat" prepare "$cases/encoder_layer/model.pte" --no-cache -o transf
 MODEL=digits.plan leave_out "Import ScheduleMethod" "kPackedConv kTiledAttention kFourier" -DPREHEAT_PREPARE=OFF
 refuses build/c_program "$digits" "this build cannot prepare"
 
-MODEL=digits.plan leave_out "Import ScheduleMethod kTiledAttention kFourier" kPackedConv -DPREHEAT_PLANS=digits.plan
+MODEL=digits.plan leave_out "Import ScheduleMethod kTiledAttention kFourier kPackDynamic kPackInt8Conv
+  kEmulatedF16Loops kNeonF16Loops kBaselineGroupedGemm BaselineInt8Depthwise" "kPackedConv kBaselineF32Gemm" \
+  -DPREHEAT_PLANS=digits.plan
 refuses build/c_program transformer.plan "needs the kernel '[a-z_]*', which is neither in this build"
 
 leave_out "LowerXnnpack kFourier kSort" "Import kPackedConv kVectorSoftmax" -DPREHEAT_MODELS="$digits"

@@ -273,6 +273,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& kernels = *app.add_subcommand("kernels", "List the kernels that saved Plans use")->group("Commands");
   kernels.callback([&] { arguments.command = ListKernels; });
   kernels.add_option("PLAN", arguments.plan_paths, "Files from `preheat prepare`")->required()->option_text("...");
+  kernels.add_flag("--types", arguments.types, "List the types of the microkernels that they need instead");
   AddOption(kernels, "-o,--output", "FILE.cc", "Write the list as source, for a library with only these kernels",
             [&](const std::string& path) { arguments.output_path = NonEmpty(path, "--output"); });
 

@@ -58,6 +58,7 @@ struct Arguments {
   bool profile = false;
   bool graph = false;
   bool slots = false;
+  bool types = false;
   bool json = false;
 };
 

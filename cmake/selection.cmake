@@ -34,6 +34,15 @@ function(preheat_select_operators)
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_DEFINITIONS "PREHEAT_SELECTED_OPERATORS=\"${names}\"")
 endfunction()
 
+function(preheat_select_kernels_of_plans source)
+  preheat_ask_about(PREHEAT_PLANS listing kernels --types --output "${source}")
+  string(REGEX MATCHALL "[a-z0-9]+" types "${listing}")
+  list(JOIN types "\",\"" types)
+  set_property(SOURCE kernels/cpu/conv/conv_loops.cc kernels/cpu/gemm/microkernel_table.cc
+    kernels/cpu/isa/vector_kernels.cc support/migration/repack.cc support/migration/retarget.cc
+    APPEND PROPERTY COMPILE_DEFINITIONS "PREHEAT_SELECTED_TYPES=\"${types}\"")
+endfunction()
+
 # Which kernels a model gets is decided on the device, so all that the remaining code could choose are kept.
 function(preheat_write_reachable_kernels source)
   set(script "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/write_reachable_kernels.cmake")
@@ -62,7 +71,7 @@ elseif(PREHEAT_MODELS)
 elseif(PREHEAT_PLANS)
   set(selection "${preheat_generated_dir}/kernels_of_plans.cc")
   file(MAKE_DIRECTORY "${preheat_generated_dir}")
-  preheat_ask_about(PREHEAT_PLANS unused kernels --output "${selection}")
+  preheat_select_kernels_of_plans("${selection}")
 else()
   return()
 endif()

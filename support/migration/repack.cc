@@ -6,6 +6,7 @@
 #include "kernels/cpu/conv/pack_int8.h"
 #include "kernels/cpu/gemm/float_panels.h"
 #include "kernels/cpu/gemm/pack_dynamic.h"
+#include "kernels/cpu/gemm/selected_types.h"
 #include "support/migration/unpack.h"
 
 namespace preheat {
@@ -37,8 +38,12 @@ class SlabPacker {
 
   // `format.n` is the number of columns.
   Error Pack(Columns& columns, const WeightFormat& format, std::byte* panels) {
-    if (IsDynamic(packing_.layout.type)) return PackDynamic(columns, format, panels);
-    if (packing_.layout.type == GemmType::kInt8) return PackInt8(columns, format, panels);
+    if constexpr (IsSelected(MicrokernelType::kDynamic)) {
+      if (IsDynamic(packing_.layout.type)) return PackDynamic(columns, format, panels);
+    }
+    if constexpr (IsSelected(MicrokernelType::kInt8)) {
+      if (packing_.layout.type == GemmType::kInt8) return PackInt8(columns, format, panels);
+    }
     const int64_t count = PackedFloats(format.n, format.k, packing_.layout.nr);
     PREHEAT_TRY(FitScratch(count * int64_t{sizeof(float)}));
     auto* floats = reinterpret_cast<float*>(scratch_.data());

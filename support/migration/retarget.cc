@@ -1,6 +1,7 @@
 #include "support/migration/retarget.h"
 
 #include <algorithm>
+#include <array>
 
 #include "kernels/cpu/conv/conv_loops.h"
 #include "kernels/cpu/conv/depthwise_conv.h"
@@ -296,38 +297,48 @@ Outcome RetargetWeightOnly(const Call& call, CpuFeatures cpu) {
 
 struct Rule {
   std::string_view kernel;
+  MicrokernelType type;
   Outcome (*retarget)(const Call&, CpuFeatures);
   std::string_view in_f32 = {};
 };
 
 // Each kernel whose attributes name a microkernel has a row. Names are used, so that a build which leaves out a kernel
 // need not link it.
-constexpr Rule kRules[] = {
-    {"bf16_conv", RetargetConv<GemmType::kBf16>, "packed_conv"},
-    {"bf16_matmul", RetargetMatMul<GemmType::kBf16>, "packed_matmul"},
-    {"dynamic_conv", RetargetDynamic<DynamicConvAttributes>},
-    {"dynamic_matmul", RetargetDynamic<DynamicMatMulAttributes>},
-    {"f16_conv", RetargetConv<GemmType::kF16>, "packed_conv"},
-    {"f16_depthwise_conv", RetargetF16Depthwise, "depthwise_conv"},
-    {"f16_matmul", RetargetMatMul<GemmType::kF16>, "packed_matmul"},
-    {"f16_strip_conv", RetargetInvertedBottleneck<GemmType::kF16>, "strip_conv"},
-    {"f16_winograd_conv_2", RetargetWinograd<GemmType::kF16, 2>, "winograd_conv_2"},
-    {"f16_winograd_conv_4", RetargetWinograd<GemmType::kF16, 4>, "winograd_conv_4"},
-    {"int8_conv", RetargetInt8Conv},
-    {"int8_depthwise", RetargetInt8Depthwise},
-    {"int8_strip_conv", RetargetInt8Strips},
-    {"packed_conv", RetargetConv<GemmType::kF32>},
-    {"packed_matmul", RetargetMatMul<GemmType::kF32>},
-    {"strip_conv", RetargetInvertedBottleneck<GemmType::kF32>},
-    {"weight_only_matmul", RetargetWeightOnly},
-    {"winograd_conv_2", RetargetWinograd<GemmType::kF32, 2>},
-    {"winograd_conv_4", RetargetWinograd<GemmType::kF32, 4>},
+constexpr Rule kAllRules[] = {
+    {"bf16_conv", MicrokernelType::kHalf, RetargetConv<GemmType::kBf16>, "packed_conv"},
+    {"bf16_matmul", MicrokernelType::kHalf, RetargetMatMul<GemmType::kBf16>, "packed_matmul"},
+    {"dynamic_conv", MicrokernelType::kDynamic, RetargetDynamic<DynamicConvAttributes>},
+    {"dynamic_matmul", MicrokernelType::kDynamic, RetargetDynamic<DynamicMatMulAttributes>},
+    {"f16_conv", MicrokernelType::kHalf, RetargetConv<GemmType::kF16>, "packed_conv"},
+    {"f16_depthwise_conv", MicrokernelType::kHalf, RetargetF16Depthwise, "depthwise_conv"},
+    {"f16_matmul", MicrokernelType::kHalf, RetargetMatMul<GemmType::kF16>, "packed_matmul"},
+    {"f16_strip_conv", MicrokernelType::kHalf, RetargetInvertedBottleneck<GemmType::kF16>, "strip_conv"},
+    {"f16_winograd_conv_2", MicrokernelType::kHalf, RetargetWinograd<GemmType::kF16, 2>, "winograd_conv_2"},
+    {"f16_winograd_conv_4", MicrokernelType::kHalf, RetargetWinograd<GemmType::kF16, 4>, "winograd_conv_4"},
+    {"int8_conv", MicrokernelType::kInt8, RetargetInt8Conv},
+    {"int8_depthwise", MicrokernelType::kInt8, RetargetInt8Depthwise},
+    {"int8_strip_conv", MicrokernelType::kInt8, RetargetInt8Strips},
+    {"packed_conv", MicrokernelType::kF32, RetargetConv<GemmType::kF32>},
+    {"packed_matmul", MicrokernelType::kF32, RetargetMatMul<GemmType::kF32>},
+    {"strip_conv", MicrokernelType::kF32, RetargetInvertedBottleneck<GemmType::kF32>},
+    {"weight_only_matmul", MicrokernelType::kDynamic, RetargetWeightOnly},
+    {"winograd_conv_2", MicrokernelType::kF32, RetargetWinograd<GemmType::kF32, 2>},
+    {"winograd_conv_4", MicrokernelType::kF32, RetargetWinograd<GemmType::kF32, 4>},
 };
 
+// The rows of the types that this build leaves out stay empty.
+constexpr auto kRules = [] {
+  std::array<Rule, std::size(kAllRules)> rules{};
+  for (size_t row = 0; row < rules.size(); ++row) {
+    if (IsSelected(kAllRules[row].type)) rules[row] = kAllRules[row];
+  }
+  return rules;
+}();
+
 const Rule* FindRule(std::string_view kernel) {
-  const Rule* rule =
-      std::find_if(std::begin(kRules), std::end(kRules), [&](const Rule& row) { return row.kernel == kernel; });
-  return rule != std::end(kRules) ? rule : nullptr;
+  const auto is_for_kernel = [&](const Rule& row) { return row.retarget != nullptr && row.kernel == kernel; };
+  const Rule* rule = std::find_if(kRules.data(), kRules.data() + kRules.size(), is_for_kernel);
+  return rule != kRules.data() + kRules.size() ? rule : nullptr;
 }
 
 }  // namespace
@@ -343,6 +354,11 @@ std::optional<Retargeting> Retarget(const Call& call, CpuFeatures cpu) {
     outcome->words.push_back(call.attribute_words[word]);
   }
   return outcome;
+}
+
+MicrokernelType MicrokernelTypeOf(std::string_view kernel) {
+  if (const Rule* rule = FindRule(kernel)) return rule->type;
+  return kernel == "f16_attention" ? MicrokernelType::kHalf : MicrokernelType::kF32;
 }
 
 std::string_view KernelWithoutHalfArithmetic(std::string_view kernel) {

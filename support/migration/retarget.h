@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/cpu/features/cpu_features.h"
+#include "kernels/cpu/gemm/selected_types.h"
 #include "runtime/kernel.h"
 #include "support/migration/repack.h"
 
@@ -30,6 +31,9 @@ struct Retargeting {
 // Returns nothing if the call can stay as it is. Its shape rule need not have passed. Attributes that are malformed
 // give nothing too, since that rule refuses them before the kernel runs.
 std::optional<Retargeting> Retarget(const Call& call, CpuFeatures cpu);
+
+// Returns the type of the microkernels that a kernel needs. Every build has those for f32.
+MicrokernelType MicrokernelTypeOf(std::string_view kernel);
 
 // Returns the kernel that takes this one's place on a CPU without its half arithmetic, or else the name itself.
 std::string_view KernelWithoutHalfArithmetic(std::string_view kernel);

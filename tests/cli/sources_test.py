@@ -27,6 +27,21 @@ def test_kernels_lists_those_of_all_plans_once(tmp_path):
     assert source.count("&preheat::k") == len(first | second)
 
 
+def test_kernels_lists_the_types_of_microkernels(tmp_path):
+    def plan_of(source, *flags):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.plan"
+        preheat("prepare", source, "--no-cache", "--target", "armv8-dotprod", *flags, "-o", path)
+        return path
+
+    full = plan_of(DIGITS)
+    dynamic = plan_of(model("quantized/dynamic_linear_xnnpack"))
+    static = plan_of(model("quantized/static_per_channel_xnnpack"))
+    assert preheat("kernels", "--types", full).split() == ["f32"]
+    assert preheat("kernels", "--types", plan_of(model("dtypes/f16_cnn"))).split() == ["f32", "half"]
+    assert preheat("kernels", "--types", dynamic).split() == ["dynamic", "f32"]
+    assert preheat("kernels", "--types", full, static, dynamic).split() == ["dynamic", "f32", "int8"]
+
+
 def test_kernels_takes_only_plans_and_keeps_them(tmp_path):
     assert "this is not a Plan" in preheat("kernels", DIGITS, status=1)
     plan = plain_plan(DIGITS, tmp_path / "digits.plan")

@@ -1,19 +1,21 @@
 #include "kernels/cpu/conv/conv_loops.h"
 
 #include "kernels/cpu/features/cpu_features.h"
+#include "kernels/cpu/gemm/selected_types.h"
 #include "kernels/cpu/isa/own_microkernels.h"
 #include "kernels/cpu/simd/dispatch.h"
 
 namespace preheat {
 
 const F16Loops* HostF16Loops() {
+  if constexpr (IsSelected(MicrokernelType::kHalf)) {
 #if defined(__x86_64__)
-  return HostCpuFeatures().Has(isa::kAvx2) ? &kEmulatedF16Loops : nullptr;
+    if (HostCpuFeatures().Has(isa::kAvx2)) return &kEmulatedF16Loops;
 #elif defined(__aarch64__)
-  return HostCpuFeatures().Has(isa::kFp16) ? &kNeonF16Loops : nullptr;
-#else
-  return nullptr;
+    if (HostCpuFeatures().Has(isa::kFp16)) return &kNeonF16Loops;
 #endif
+  }
+  return nullptr;
 }
 
 template <>

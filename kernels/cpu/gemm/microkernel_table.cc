@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/gemm/grouped_panels.h"
 #include "kernels/cpu/gemm/microkernels.h"
+#include "kernels/cpu/gemm/selected_types.h"
 #include "kernels/cpu/isa/own_microkernels.h"
 #include "kernels/cpu/sme2/microkernels.h"
 #include "kernels/cpu/xnnpack/gemm.h"
@@ -41,7 +42,7 @@ template <uint8_t kBytes>
 constexpr LhsLayout kConvertedLhs = {Int8LhsBytes<kBytes>, /*is_interleaved=*/false, kBytes};
 
 // clang-format off
-constexpr GemmMicrokernel kTable[] = {
+constexpr GemmMicrokernel kRows[] = {
     // {name, needs, key, peak, functions, layout of the left operand, core}
 #include "kernels/cpu/gemm/table/dynamic.inc"
 #include "kernels/cpu/gemm/table/float.inc"
@@ -49,6 +50,17 @@ constexpr GemmMicrokernel kTable[] = {
 #include "kernels/cpu/gemm/table/sme2.inc"
 };
 // clang-format on
+
+constexpr auto kTable = [] {
+  std::array<GemmMicrokernel, std::size(kRows)> table{};
+  for (size_t row = 0; row < table.size(); ++row) {
+    table[row] = kRows[row];
+    if (IsSelected(MicrokernelTypeOf(kRows[row].key.layout.type))) continue;
+    table[row].functions = nullptr;
+    table[row].int8_blocks = nullptr;
+  }
+  return table;
+}();
 
 constexpr auto kFirstOfType = [] {
   std::array<size_t, static_cast<size_t>(GemmType::kGrouped) + 1> first{};
