@@ -17,25 +17,24 @@ template <FoldOp kOp>
   return kOp == FoldOp::kSum ? total + x : kOp == FoldOp::kMinimum ? Math::Minimum(total, x) : Math::Maximum(total, x);
 }
 
-// Folds the vectors term(i, keep) of a row, where keep(x) replaces the lanes past its end with neutral ones.
-template <FoldOp kOp, typename Term>
-[[gnu::always_inline]] inline float FoldRow(int64_t count, const Term& term) {
+template <FoldOp kOp, typename T>
+[[gnu::always_inline]] inline float FoldRow(const T* row, int64_t count) {
   const V neutral = Math::Of(kOp == FoldOp::kSum ? 0 : kOp == FoldOp::kMinimum ? Math::kInfinity : -Math::kInfinity);
-  const auto whole = [](V x) { return x; };
+  const auto term = [row](int64_t i) { return LoadAs<Native>(row + i); };
   V total = neutral;
   int64_t i = 0;
   if (count >= 4 * kLanes) {  // Four chains keep a step from waiting for the one before.
     V totals[4];
     PREHEAT_UNROLL
-    for (int k = 0; k < 4; ++k) totals[k] = term(k * kLanes, whole);
+    for (int k = 0; k < 4; ++k) totals[k] = term(k * kLanes);
     for (i = 4 * kLanes; i + 4 * kLanes <= count; i += 4 * kLanes) {
       PREHEAT_UNROLL
-      for (int k = 0; k < 4; ++k) totals[k] = Merge<kOp>(totals[k], term(i + k * kLanes, whole));
+      for (int k = 0; k < 4; ++k) totals[k] = Merge<kOp>(totals[k], term(i + k * kLanes));
     }
     total = Merge<kOp>(Merge<kOp>(totals[0], totals[1]), Merge<kOp>(totals[2], totals[3]));
   }
-  for (; i + kLanes <= count; i += kLanes) total = Merge<kOp>(total, term(i, whole));
-  if (i < count) total = Merge<kOp>(total, term(i, [&](V x) { return Math::First(x, count & (kLanes - 1), neutral); }));
+  for (; i + kLanes <= count; i += kLanes) total = Merge<kOp>(total, term(i));
+  if (i < count) total = Merge<kOp>(total, Math::First(term(i), count & (kLanes - 1), neutral));
   if (kOp == FoldOp::kSum) return Native::Sum(total);
   if (!Math::kIsArm64 && Native::Sum(Math::IsNan(total) ? Math::Of(1) : V{}) != 0) return __builtin_nanf("");
   return kOp == FoldOp::kMinimum ? -Math::HighestLane(-total) : Math::HighestLane(total);
@@ -44,10 +43,7 @@ template <FoldOp kOp, typename Term>
 template <FoldOp kOp, typename T>
 [[gnu::flatten]] void FoldEachRow(const T* first, const StoredRows& all, float* to) {
   const StoredRows rows = all;
-  for (int64_t r = 0; r < rows.rows; ++r) {
-    const T* row = first + r * rows.stride;
-    to[r] = FoldRow<kOp>(rows.columns, [&](int64_t i, auto keep) { return keep(LoadAs<Native>(row + i)); });
-  }
+  for (int64_t r = 0; r < rows.rows; ++r) to[r] = FoldRow<kOp>(first + r * rows.stride, rows.columns);
 }
 
 void FoldRows(FoldOp op, const StoredRows& rows, float* to) {
@@ -59,19 +55,28 @@ void FoldRows(FoldOp op, const StoredRows& rows, float* to) {
 }
 
 template <bool kSquares>
-[[gnu::flatten]] void SumGapsOf(const float* x, const StoredRows& all, float* to) {
-  const StoredRows rows = all;
-  for (int64_t r = 0; r < rows.rows; ++r) {
-    const float* row = static_cast<const float*>(rows.data) + r * rows.stride;
-    to[r] = FoldRow<FoldOp::kSum>(rows.columns, [&](int64_t i, auto keep) {
-      const V gap = keep(Native::Load(x + i)) - keep(Native::Load(row + i));
-      return kSquares ? gap * gap : Math::Abs(gap);
-    });
+void AddGapsOf(const float* x, const float* panel, int64_t length, int64_t columns, float* totals) {
+  constexpr int kVectors = Least(8, ReduceLoops::kGapColumns / kLanes);
+  for (int64_t first = 0; first < columns; first += kVectors * kLanes) {
+    V sums[kVectors] = {};
+    for (int64_t i = 0; i < length; ++i) {
+      const V own = Math::Of(x[i]);
+      PREHEAT_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const V gap = own - Native::Load(panel + i * ReduceLoops::kGapColumns + first + v * kLanes);
+        sums[v] = kSquares ? Native::MultiplyAdd(gap, gap, sums[v]) : sums[v] + Math::Abs(gap);
+      }
+    }
+    PREHEAT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      float* to = totals + first + v * kLanes;
+      Native::Store(to, Native::Load(to) + sums[v]);
+    }
   }
 }
 
-void SumGaps(bool squares, const float* x, const StoredRows& rows, float* to) {
-  squares ? SumGapsOf<true>(x, rows, to) : SumGapsOf<false>(x, rows, to);
+void AddGaps(bool squares, const float* x, const float* panel, int64_t length, int64_t columns, float* totals) {
+  (squares ? AddGapsOf<true> : AddGapsOf<false>)(x, panel, length, columns, totals);
 }
 
 // It goes backwards without a branch, so the first match is the last to be kept. Matches past the row's end lose to it.
@@ -127,6 +132,6 @@ void ExtendExtremes(bool largest, const StoredRows& rows, int32_t position, floa
 
 }  // namespace
 
-const ReduceLoops ReduceLoops::PREHEAT_NATIVE = {FoldRows, SumGaps, Find, ExtendExtremes};
+const ReduceLoops ReduceLoops::PREHEAT_NATIVE = {FoldRows, AddGaps, Find, ExtendExtremes};
 
 }  // namespace preheat

@@ -20,6 +20,20 @@ void FillRun(const std::byte* value, std::byte* to, int64_t count, int64_t eleme
   }
 }
 
+// Copies every second, third or fourth element, as the first of the planes that a shuffle splits them into.
+void CopySpaced(CopyLoops::Shuffle split, const std::byte* from, int64_t stride, std::byte* to, int64_t count,
+                int64_t element_bytes) {
+  constexpr int64_t kPlaneBytes = 1024;
+  alignas(kAlignment) std::byte planes[CopyLoops::kMaxPlanes * kPlaneBytes];
+  for (int64_t done = 0; done < count;) {
+    done = std::min(done, count - CopyLoops::kMinCount);  // The last piece may overlap the one before it.
+    const int64_t length = std::min(kPlaneBytes / element_bytes, count - done);
+    split(from + done * stride * element_bytes, kPlaneBytes, planes, length);
+    std::memcpy(to + done * element_bytes, planes, length * element_bytes);
+    done += length;
+  }
+}
+
 }  // namespace
 
 GridCopy::GridCopy(const Grid& from, const Grid& to, int64_t rows, int64_t columns, int64_t element_bytes)
@@ -69,6 +83,10 @@ void GridCopy::CopyOtherwise(const std::byte* from, std::byte* to) const {
     std::byte* target = to + row * to_step;
     if (shuffles && from_.column_stride == -1 && columns_ >= CopyLoops::kMinCount) {
       loops.reverse[bytes_ / 2](source, 0, target, columns_);
+    } else if (shuffles && from_.column_stride >= 2 && from_.column_stride <= CopyLoops::kMaxPlanes &&
+               columns_ >= 4 * CopyLoops::kMinCount) {
+      CopySpaced(loops.split[bytes_ / 2][from_.column_stride - 2], source, from_.column_stride, target, columns_,
+                 bytes_);
     } else if (from_.column_stride == 0 && to_.column_stride == 1) {
       FillRun(source, target, columns_, bytes_);
     } else {

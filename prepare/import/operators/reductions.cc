@@ -109,7 +109,9 @@ Value* Norm(Builder& b, Value* magnitudes, double order, const Extent& extent) {
 
 void LowerVectorNorm(OpCall& call) {
   Builder& b = call.b;
-  Value* magnitudes = Cast(b, ComplexUnary(b, UnaryOp::kAbs, call.Tensor(0)), OpMathType(ResultType(call)));
+  Value* x = call.Tensor(0);
+  const bool squares_signs_away = call.Double(1) == 2 && !IsComplex(x->type.dtype);
+  Value* magnitudes = Cast(b, squares_signs_away ? x : ComplexUnary(b, UnaryOp::kAbs, x), OpMathType(ResultType(call)));
   call.Return(Cast(b, Norm(b, magnitudes, call.Double(1), Along(call, 2, 3)), ResultType(call)));
 }
 

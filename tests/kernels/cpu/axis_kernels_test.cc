@@ -86,7 +86,7 @@ TEST(AxisKernelsTest, Distance) {
   ForSeeds(30, [](Dice& dice) {
     const int64_t length = dice.Between(0, dice.OneIn(8) ? 1500 : 70);
     const HostTensor a = dice.Tensor(DType::kF32, {dice.Between(1, 2), dice.Between(1, 5), length});
-    const HostTensor b = dice.Tensor(DType::kF32, {dice.Between(1, 80), length});
+    const HostTensor b = dice.Tensor(DType::kF32, {dice.Between(1, 140), length});
     Check(dice, kVectorDistance, dice.OneIn(2) ? Tensors{a, b} : Tensors{b, a},
           DistanceAttributes{dice.OneIn(2) ? 1.0 : 2.0}, 1e-6);
   });

@@ -1,9 +1,12 @@
 // The optimized kernels that move or sample elements, against the primitives that they replace.
 #include <array>
 
+#include "kernels/common/elements.h"
+#include "kernels/common/local_tensor.h"
 #include "kernels/cpu/copy/blocked_indexing.h"
 #include "kernels/cpu/elementwise/blocked_copy.h"
 #include "kernels/cpu/image/vector_grid_sample.h"
+#include "kernels/portable/concat.h"
 #include "kernels/portable/grid_sample.h"
 #include "kernels/portable/scatter.h"
 #include "kernels/portable/slice_update.h"
@@ -46,6 +49,30 @@ TEST(MovingKernelsTest, ShufflesPixelsWhoseChannelsAreLast) {
     CopyInBlocks({}, x, y);
     EXPECT_TRUE(Near(y, x));
   }
+}
+
+TEST(MovingKernelsTest, CopiesSpacedElements) {
+  Dice dice(0);
+  for (const DType dtype : {DType::kU8, DType::kI16, DType::kF32}) {
+    for (const int64_t step : {2, 3, 4}) {
+      for (const int64_t count : {64, 259, 1030}) {
+        const HostTensor x = HostTensor::Random(dtype, {count, step}, dice.engine, 0, 250);
+        const LocalTensor last_column = LocalTensor(x).Select(1, step - 1);
+        const HostTensor y(TensorType::Of(dtype, Shape{count}));
+        const HostTensor expected(TensorType::Of(y));
+        CopyInBlocks({}, last_column, y);
+        CopyElements(last_column, expected);
+        EXPECT_TRUE(Near(y, expected));
+      }
+    }
+  }
+}
+
+TEST(MovingKernelsTest, ConcatenatesInSeveralBands) {
+  Dice dice(0);
+  const HostTensor wide = dice.Tensor(DType::kF32, {1, 701, 2, 37});
+  const HostTensor narrow = dice.Tensor(DType::kF32, {1, 701, 2, 5});
+  for (int layout = 0; layout < 8; ++layout) Check(dice, kBlockedConcat, {narrow, wide, narrow}, AxisAttributes{3}, 0);
 }
 
 TEST(MovingKernelsTest, GatherAndScatter) {

@@ -38,18 +38,19 @@ void ExpectCopies(DType dtype, int64_t width, int64_t channels, const Layout& so
 
 TEST(CopyPixels, CopiesBetweenTheLayoutsOfFrames) {
   for (const DType dtype : {DType::kU8, DType::kF16, DType::kF32, DType::kF64}) {
-    for (const int64_t w : {1, 2, 33, 1100}) {
+    for (const int64_t w : {1, 2, 16, 17, 33, 2100}) {
       for (int64_t c = 1; c <= 5; ++c) {
         const Layout planar{{w, 1, kHeight * w}};
         const Layout interleaved{{w * c, c, 1}};
         const Layout padded_rows{{w * c + 5, c, 1}};
         const Layout with_alpha{{w * (c + 1), c + 1, 1}};
         const Layout reversed{{w * c, c, -1}};
+        const Layout reversed_with_alpha{{w * (c + 1), c + 1, -1}};
         const Layout reversed_planes{{w, 1, -kHeight * w}};
         const Layout every_other_pixel{{2 * w * c, 2 * c, 1}};
         const Layout grey{{w, 1, 0}};
-        for (const Layout& source :
-             {planar, interleaved, padded_rows, with_alpha, reversed, reversed_planes, every_other_pixel, grey}) {
+        for (const Layout& source : {planar, interleaved, padded_rows, with_alpha, reversed, reversed_with_alpha,
+                                     reversed_planes, every_other_pixel, grey}) {
           for (const Layout& target : {planar, interleaved}) ExpectCopies(dtype, w, c, source, target);
         }
       }
