@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "kernels/list.h"
+#include "kernels/portable/conv.h"
 #include "kernels/portable/list.h"
+#include "kernels/portable/matmul.h"
 #include "runtime/instruction.h"
 #include "support/error.h"
 
@@ -77,7 +79,7 @@ std::string WhyPortable(Call call) {
     if (refusal.empty()) refusal = Format("{} declines it: {}", optimized->name, error.message());
   }
   if (!refusal.empty()) return refusal;
-  if (portable->macs_per_result == nullptr) return "it has no optimized kernel";
+  if (portable != &kConv && portable != &kMatMul) return "it has no optimized kernel";
   return Format("no optimized kernel was selected for this form in {}", call.input(0).dtype);
 }
 

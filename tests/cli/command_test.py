@@ -144,6 +144,41 @@ def test_profile_accounts_for_all_nodes():
     assert profile["kernels"][0]["kernel"] in preheat("bench", DIGITS, "--seconds", "0", "--profile")
 
 
+def test_profile_opens_with_the_costliest_nodes():
+    words = ("bench", model("basic/encoder_layer"), "--seconds", "0", "--profile")
+    profile = report(*words)
+    ms = {node["index"]: node["ms"] for node in profile["nodes"]}
+    assert [ms[index] for index in profile["costliest"]] == sorted(ms.values(), reverse=True)[:10]
+    text = preheat(*words)
+    assert text.index("the costliest nodes") < text.index("by kernel") < text.index("all nodes")
+
+
+def test_inspect_says_which_nodes_are_portable_and_why():
+    assert report("inspect", DIGITS)["portable_nodes"] == []
+    assert "portable" not in preheat("inspect", DIGITS)
+
+    nodes = report("inspect", model("dtypes/f64_cnn"))["portable_nodes"]
+    conv = next(node for node in nodes if node["kernel"] == "conv")
+    assert conv["origin"] == "aten::convolution.out"
+    assert conv["reason"] == "no optimized kernel was selected for this form in f64"
+    assert f"left on portable kernels\n    node {nodes[0]['index']}" in preheat("inspect", model("dtypes/f64_cnn"))
+
+    nodes = report("inspect", DIGITS, "--disable-pass", "select_kernels")["portable_nodes"]
+    assert any("could run it, but the target or the passes in use lack it" in node["reason"] for node in nodes)
+
+
+def test_inspect_says_which_weights_are_packed_at_each_call_and_why():
+    assert report("inspect", DIGITS)["packed_each_call"] == []
+    path = model("basic/weights_computed_at_run_time")
+    pack = report("inspect", path)["packed_each_call"][0]
+    assert (pack["kernel"], pack["type"]) == ("pack_conv", "f32[4,3,3,3]")
+    assert pack["reason"].endswith("computes it from the inputs")
+    assert "packed at each call" in preheat("inspect", path)
+
+    packs = report("inspect", DIGITS, "--disable-pass", "fold_prepack")["packed_each_call"]
+    assert packs and all("fold_prepack is off" in pack["reason"] for pack in packs)
+
+
 def test_inspect_shows_types_sizes_and_the_graph():
     text = preheat("inspect", DIGITS, "--graph")
     assert all(part in text for part in ("'forward'", "f32[1,1,8,8]", "f32[1,10]", "arena", "conv"))

@@ -130,6 +130,28 @@ Item UpdateSlice(Writer& w, Item x) {
                        at_run_time ? w.Count().name : ToString(start), step));
 }
 
+// Pads along one or two axes as a circular pad is exported: x is written into a filler, and its end is copied before
+// it.
+Item PadByUpdates(Writer& w, Item x) {
+  x = w.WithRank(x, 1, kMaxDrawnRank);
+  const auto update = [&](const Item& whole, const Item& part, int axis, int64_t start, int64_t step) {
+    return w.Emit(whole.dtype, whole.shape,
+                  Format("slice_update({}, {}) axis={} start={} step={}", whole.name, part.name, axis, start, step));
+  };
+  const Item filler = Writer::Number(x.dtype, w.Below(2));
+  for (int left = w.Between(1, 2); left > 0; --left) {
+    const int axis = w.Below(x.rank());
+    if (!x.shape[axis].known()) continue;
+    const int64_t size = x.shape[axis].bound;
+    const int64_t step = w.Mostly(1, 2);
+    Extents shape = x.shape;
+    shape[axis] = size * step + w.Between(1, 2);
+    x = update(w.Broadcast(w.Mostly(filler, Writer::Number(x.dtype, 1)), shape), x, axis, 1, step);
+    if (w.OneIn(2)) x = update(x, w.Slice(x, axis, size, size + 1), axis, 0, 1);
+  }
+  return x;
+}
+
 // Indices into an axis of x, and the attributes and the shape of what they select.
 struct Selection {
   Selection(Writer& w, const Item& x) : shape(x.shape) {
@@ -197,9 +219,9 @@ Item ThroughComplex(Writer& w, Item x) {
 }  // namespace
 
 Steps MovementSteps() {
-  return {{8, Permute},   {5, MergeAxes}, {5, SplitAxis},    {4, Slice},         {1, SliceAtRunTime}, {2, Select},
-          {3, Broadcast}, {4, Concat},    {3, Pad},          {1, Copy},          {2, Gather},         {4, UpdateSlice},
-          {2, Scatter},   {1, Unfold},    {1, SelectByMask}, {1, ThroughComplex}};
+  return {{8, Permute},   {5, MergeAxes}, {5, SplitAxis},    {4, Slice},          {1, SliceAtRunTime}, {2, Select},
+          {3, Broadcast}, {4, Concat},    {3, Pad},          {1, Copy},           {2, Gather},         {4, UpdateSlice},
+          {2, Scatter},   {1, Unfold},    {1, SelectByMask}, {1, ThroughComplex}, {1, PadByUpdates}};
 }
 
 }  // namespace preheat::random_graphs
