@@ -316,6 +316,11 @@ Expected<preheat_value> Execution::Output(size_t index) const {
   const Tensor& tensor = outputs_[signature.OutputBuffer(index)];
   if (value.kind == PREHEAT_TENSOR) return ToValue(tensor);
   value.dynamic = 0;
+  if (value.kind == PREHEAT_STRING) {
+    value.data = tensor.data;
+    value.bytes = static_cast<size_t>(tensor.sizes[0]);
+    return value;
+  }
   value.integer = value.kind == PREHEAT_REAL ? 0 : Load<int64_t>(tensor);
   value.real = value.kind == PREHEAT_REAL ? Load<double>(tensor) : 0;
   return value;

@@ -106,7 +106,7 @@ void Signature::AddPorts(const flatbuffers::Vector<flatbuffers::Offset<plan::Por
       const TensorType type = ReadType(*port->type());
       value = ToValue(layouts_.emplace_back(type, nullptr));
       value.dynamic = type.is_static() ? 0 : 1;
-    } else if (port->kind() == plan::Kind::String) {
+    } else if (port->kind() == plan::Kind::String && !HasBuffer(*port)) {
       std::string& text = texts_.emplace_back(flatbuffers::GetStringView(port->text()));
       value.data = text.data();
       value.bytes = text.size();

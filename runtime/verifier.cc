@@ -380,8 +380,16 @@ bool IsSoundPort(const plan::Port* port) {
   return type.IsValid() && (port->kind() == plan::Kind::Tensor || (type.rank == 0 && type.dtype == of_number));
 }
 
-bool HasValidTypes(const flatbuffers::Vector<flatbuffers::Offset<plan::Port>>& ports) {
-  return std::all_of(ports.begin(), ports.end(), IsSoundPort);
+// Only an output can be a string that is computed, as a row of bytes.
+bool IsSoundOutput(const plan::Port* port) {
+  if (port->kind() != plan::Kind::String || port->type() == nullptr) return IsSoundPort(port);
+  const TensorType type = ReadType(*port->type());
+  return type.IsValid() && type.dtype == DType::kU8 && type.rank == 1;
+}
+
+bool HasValidTypes(const plan::Method& method) {
+  return std::all_of(method.inputs()->begin(), method.inputs()->end(), IsSoundPort) &&
+         std::all_of(method.outputs()->begin(), method.outputs()->end(), IsSoundOutput);
 }
 
 bool HasOnlyKinds(const plan::Method& method) {
@@ -399,8 +407,7 @@ Status Verify(const Plan& plan, ScratchRule scratch) {
   for (const plan::Method* method : *plan.tables().methods()) {
     if (!HasSoundAxisRules(*method)) return Damaged("a port's type is damaged");
     if (method->needs_example() && method->code() == nullptr && HasOnlyKinds(*method)) continue;
-    if (method->needs_example() || !HasValidTypes(*method->inputs()) || !HasValidTypes(*method->outputs()))
-      return Damaged("a port's type is damaged");
+    if (method->needs_example() || !HasValidTypes(*method)) return Damaged("a port's type is damaged");
     if (method->code() == nullptr) continue;
     CodeVerifier verifier(plan, *method->code(), scratch);
     PREHEAT_TRY(verifier.Run());

@@ -26,8 +26,8 @@ from torch import Tensor
 from torch.jit import mobile
 
 from tools.cases.case import FIXTURES, compare
+from tools.cases.recipes import decoding, refused, scripts
 from tools.cases.recipes import mobile as mobile_recipes
-from tools.cases.recipes import refused, scripts
 from tools.cases.recipes.mobile_recipe import Recipe
 from tools.cases.writer import Call, to_numpy, write_case
 
@@ -127,7 +127,11 @@ def main() -> None:
     warnings.simplefilter("ignore")  # All of TorchScript is deprecated.
     torch.backends.quantized.engine = "qnnpack"
 
-    groups = {"mobile": mobile_recipes.RECIPES, "scripts": scripts.RECIPES, "replaced": scripts.REPLACED}
+    groups = {
+        "mobile": mobile_recipes.RECIPES,
+        "scripts": scripts.RECIPES + decoding.RECIPES,
+        "replaced": scripts.REPLACED,
+    }
     for group, makers in groups.items():
         for make in (make for make in makers if re.search(args.match, f"{group}/{make.__name__}")):
             torch.manual_seed(zlib.crc32(make.__name__.encode()))

@@ -114,7 +114,7 @@ bool ControlFlow::TryIteration(const Items& state, const Body& body, size_t firs
     return iteration.parameters.emplace_back(b.graph().AddValue(type));
   };
   m_.heap.Record();
-  const Side entry = Merger(m_, {&home, {}, state}, iteration.before, first_new, add_parameter).Run();
+  const Side entry = Merger(m_, {&home, {}, state}, iteration.before, first_new, add_parameter).LetRowsGrow().Run();
   m_.heap.Redo(entry.changes);
   iteration.state = entry.items;
   iteration.next.resize(iteration.parameters.size());

@@ -194,8 +194,8 @@ bool Interpreter::IsInstance(const Item& item, const Type& type) {
 void Interpreter::Raise(Items& stack, int32_t count) {
   const auto is_text = [](const Item& item) { return item.Is(Kind::kString) || item.Is(Kind::kOpaqueString); };
   if (count < 0) {
-    const bool has_class =
-        stack.size() > 1 && (!is_text(stack.back()) || stack.back().text->rfind("builtins.", 0) == 0);
+    const bool has_class = stack.size() > 1 && !stack.back().Is(Kind::kComputedString) &&
+                           (!is_text(stack.back()) || stack.back().text->rfind("builtins.", 0) == 0);
     count = has_class ? 2 : 1;
   }
   const Items arguments = Pop(stack, count);

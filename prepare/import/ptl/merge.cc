@@ -2,17 +2,21 @@
 
 #include <algorithm>
 
+#include "prepare/import/ptl/computed_text.h"
+#include "prepare/import/ptl/open_list.h"
+
 namespace preheat::ptl {
 namespace {
 
 constexpr int kMaxDepth = 32;
+constexpr char kUnknownLength[] = "a list or a dict whose length is not known";
 
 // Runs `work` with the builder at the end of another region.
 template <typename Work>
-Value* Within(Builder& b, Region& region, const Work& work) {
+auto Within(Builder& b, Region& region, const Work& work) {
   Region& home = b.region();
   b.AppendTo(region);
-  Value* result = work();
+  auto result = work();
   b.AppendTo(home);
   return result;
 }
@@ -44,6 +48,41 @@ Value* Merger::MergeValues(Value* x, Value* y) {
     type.dynamism = Dynamism::kBounded;
   }
   return type.IsValid() ? combine_(x, y, type) : nullptr;
+}
+
+// Merges the rows of two strings or open lists.
+Value* Merger::MergeRows(Value* x, Value* y) {
+  if (x->type.dtype != y->type.dtype) return nullptr;
+  const int64_t longest[] = {std::max({x->type.sizes[0], y->type.sizes[0], lets_rows_grow_ ? kMaxLength : 0})};
+  TensorType type = TensorType::Of(x->type.dtype, longest);
+  const auto fills = [&](const Value* row) { return row->type.is_static() && row->type.sizes[0] == longest[0]; };
+  if (!fills(x) || !fills(y)) type.dynamism = Dynamism::kBounded;
+  return combine_(x, y, type);
+}
+
+// Merges lists of which one is open or longer than the other. Returns nullopt if no open list can hold both.
+std::optional<Contents> Merger::MergeAsOpenList(const Contents& x, const Contents& y) {
+  std::optional<OpenList> lists[2];
+  for (const int side : {0, 1}) {
+    const Contents& contents = side == 0 ? x : y;
+    lists[side] = OpenList::Of(contents);
+    if (lists[side]) continue;
+    if (contents.poison != nullptr) return std::nullopt;
+    if (contents.items.empty() || contents.items[0].Is(Kind::kUnset)) continue;
+    // The tensors among the items must be read as that side has left them.
+    m_.heap.Record();
+    m_.heap.Redo(sides_[side]->changes);
+    lists[side] = Within(m_.b, *sides_[side]->region, [&] { return OpenList::OfItems(m_, contents.items); });
+    m_.heap.Undo();
+    if (!lists[side]) return std::nullopt;
+  }
+  if (!lists[0] && !lists[1]) return std::nullopt;
+  for (const int side : {0, 1}) {
+    if (!lists[side]) lists[side] = lists[1 - side]->Emptied(m_.b);
+  }
+  Value* row = lists[0]->form == lists[1]->form ? MergeRows(lists[0]->row, lists[1]->row) : nullptr;
+  if (row == nullptr) return std::nullopt;
+  return OpenList{lists[0]->form, row}.AsContents(x.poison != nullptr ? x.poison : Poison(kUnknownLength).text);
 }
 
 Item Merger::MergeTensors(const Item& x, const Item& y) {
@@ -89,11 +128,14 @@ Item Merger::MergeTensors(const Item& x, const Item& y) {
 }
 
 Contents Merger::MergeContents(const Contents& x, const Contents& y) {
+  if (OpenList::Of(x) || OpenList::Of(y) || x.items.size() != y.items.size()) {
+    if (std::optional<Contents> list = MergeAsOpenList(x, y)) return std::move(*list);
+  }
   if (x.poison != nullptr || y.poison != nullptr) {
-    widened_ = widened_ || x.poison == nullptr;
+    widened_ = widened_ || x.poison == nullptr || OpenList::Of(x);
     return {{}, x.poison != nullptr ? x.poison : y.poison};
   }
-  if (x.items.size() != y.items.size()) return {{}, Poison("a list or a dict whose length is not known").text};
+  if (x.items.size() != y.items.size()) return {{}, Poison(kUnknownLength).text};
   Contents merged;
   for (size_t i = 0; i < x.items.size(); ++i) merged.items.push_back(Merge(x.items[i], y.items[i]));
   return merged;
@@ -148,7 +190,7 @@ Item Merger::Merge(const Item& x, const Item& y) {
   if (depth_ == kMaxDepth) return Poison("containers that are nested too deeply");
   // An item that is neither computed nor newly created means the same on both sides.
   const auto is_settled = [&](const Item& item) {
-    return !item.Is(Kind::kComputed) && (!item.has_box() || IsOld(item));
+    return !item.Is(Kind::kComputed) && !item.Is(Kind::kComputedString) && (!item.has_box() || IsOld(item));
   };
   if (is_settled(x) && (x.IsIdentical(y) || y.Is(Kind::kUnset))) return x;
   if (y.Is(Kind::kPoison) || (x.Is(Kind::kUnset) && is_settled(y))) {
@@ -161,9 +203,16 @@ Item Merger::Merge(const Item& x, const Item& y) {
     Value* value = MergeValues(first, y.is_number() ? m_.Scalar(y) : nullptr);
     return value != nullptr ? Item::Computed(value) : Poison("a number of either of two types");
   }
-  const auto is_text = [](const Item& item) { return item.Is(Kind::kString) || item.Is(Kind::kOpaqueString); };
+  const auto has_bytes = [](const Item& item) { return item.is_string() || item.Is(Kind::kUnset); };
+  if (has_bytes(x) && has_bytes(y)) {
+    const auto bytes = [&](const Item& item) { return item.is_string() ? BytesOf(m_, item) : BytesOf(m_, ""); };
+    widened_ = widened_ || !x.Is(Kind::kComputedString);
+    Value* first = bytes(x);
+    return Item::ComputedString(MergeRows(first, bytes(y)));
+  }
+  const auto is_text = [](const Item& item) { return item.is_string() || item.Is(Kind::kOpaqueString); };
   if (is_text(x) && is_text(y)) {
-    widened_ = widened_ || x.Is(Kind::kString);
+    widened_ = widened_ || x.is_string();
     return m_.heap.NewText(Kind::kOpaqueString, "?");
   }
   if (!x.has_box() && !y.has_box() && !x.Is(Kind::kNone) && !y.Is(Kind::kNone)) {

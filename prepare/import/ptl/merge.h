@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "prepare/import/ptl/eager.h"
 
@@ -25,6 +26,12 @@ class Merger {
   Merger(Machine& m, const Side& first, const Side& second, size_t first_new, Combine combine)
       : m_(m), sides_{&first, &second}, first_new_(first_new), combine_(std::move(combine)) {}
 
+  // Gives each string and open list the largest bound, which then holds however often a loop adds to it.
+  Merger& LetRowsGrow() {
+    lets_rows_grow_ = true;
+    return *this;
+  }
+
   // Returns the merged state, whose `region` is null.
   Side Run();
   // Whether the result differs from the first side in more than the values that were combined.
@@ -40,7 +47,9 @@ class Merger {
   Item MergeTensors(const Item& x, const Item& y);
   Item MergeContainers(const Item& x, const Item& y);
   Contents MergeContents(const Contents& x, const Contents& y);
+  std::optional<Contents> MergeAsOpenList(const Contents& x, const Contents& y);
   Value* MergeValues(Value* x, Value* y);
+  Value* MergeRows(Value* x, Value* y);
 
   Machine& m_;
   const Side* sides_[2];
@@ -48,6 +57,7 @@ class Merger {
   Combine combine_;
   int depth_ = 0;
   bool widened_ = false;
+  bool lets_rows_grow_ = false;
   std::map<std::pair<const Box*, const Box*>, Item> merged_;
   std::map<const Box*, const Box*> successors_;
 };

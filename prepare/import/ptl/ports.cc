@@ -229,6 +229,10 @@ class OutputWriter {
                                                : PortKind::kInt;
       port.literal = false;
       port.type = InMemoryFormat(type, kContiguous);
+    } else if (item.Is(Kind::kComputedString)) {
+      port.kind = PortKind::kString;
+      port.literal = false;
+      port.type = values.emplace_back(item.value)->type;
     } else if (item.Is(Kind::kReal)) {
       port.kind = PortKind::kDouble;
       port.real = item.real;

@@ -65,6 +65,7 @@ Definitions FourierDefinitions();
 Definitions IndexingDefinitions();
 Definitions LayerDefinitions();
 Definitions PackedDefinitions();
+Definitions PackedSequenceDefinitions();
 Definitions PropertyDefinitions();
 Definitions QuantizedDefinitions();
 Definitions RearrangingDefinitions();

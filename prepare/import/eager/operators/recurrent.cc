@@ -1,14 +1,21 @@
 // Recurrent layers, with float or dynamically quantized weights. Each direction of a layer is one loop.
 #include "kernels/portable/scatter.h"
 #include "prepare/import/eager/operators/composite_call.h"
+#include "prepare/import/eager/operators/packed_sequences.h"
 #include "prepare/import/operators/layers.h"
 #include "prepare/import/operators/movement.h"
 
 namespace preheat::eager {
 namespace {
 
-// The arguments that all kinds of layer begin with.
-enum : uint8_t { kInput, kHidden, kParameters, kHasBiases, kLayers, kDropout, kTrain, kBidirectional, kBatchFirst };
+// Returns the position of a parameter that every kind of layer has. It depends on whether the input is packed.
+size_t At(const CompositeCall& call, std::string_view parameter) { return call.signature().Find(parameter); }
+
+// The steps to take. For a packed sequence, `is_active` is [step, batch, 1], and tells which sequences have each step.
+struct Steps {
+  Dim count;
+  Value* is_active = nullptr;
+};
 
 // The weights of one direction of one layer.
 struct Cell {
@@ -20,14 +27,14 @@ struct Cell {
 };
 
 Cell CellAt(CompositeCall& call, int64_t index, int64_t count) {
-  const Datum& all = call[kParameters];
+  const Datum& all = call[At(call, "params")];
   if (call.Item(all, 0).kind == Datum::Kind::kObject) {
     const Datum weights = call.Evaluate("state(p, 'rnn.CellParamsBase')[4]", {{"p", call.Item(all, index)}});
     return {call.Item(weights, 0), call.Item(weights, 1), {}, {}, {}};
   }
   const int64_t each = static_cast<int64_t>(all.items.size()) / count;
   const auto item = [&](int64_t i) { return call.Item(all, index * each + i); };
-  const bool biased = call.Bool(kHasBiases);
+  const bool biased = call.Bool(At(call, "has_biases"));
   return {item(0), item(1), biased ? item(2) : Datum(), biased ? item(3) : Datum(),
           each % 2 == 1 ? item(each - 1) : Datum()};
 }
@@ -40,21 +47,21 @@ Datum TensorList(const Values& tensors) {
 
 // Loops over x[step, batch, feature], and returns the outputs of all steps. `state` holds the initial states on entry
 // and the final ones on return.
-Value* Scan(CompositeCall& call, const char* step, const Cell& cell, Value* x, Values& state, bool backwards) {
+Value* Scan(CompositeCall& call, const char* step, const Cell& cell, Value* x, const Steps& steps, Values& state,
+            bool backwards) {
   Builder& b = call.b;
   Value* inputs =
       call.TensorFrom("project(x, w, b)", {{"x", Datum::Tensor(x)}, {"w", cell.input_weight}, {"b", cell.input_bias}});
-  const Dim length = SizeOf(b, x, 0);
   Dims sizes = ShapeOf(b, state[0]);
-  sizes.insert(sizes.begin(), length);
+  sizes.insert(sizes.begin(), SizeOf(b, x, 0));
   Values carries = state;
   carries.push_back(Broadcast(b, b.Integer(0, x->type.dtype), sizes));
   std::vector<TensorType> types;
   for (const Value* carry : carries) types.push_back(carry->type);
-  Value* last = b.Scalar(Compute(b, BinaryOp::kSubtract, length, 1));
+  Value* last = b.Scalar(Compute(b, BinaryOp::kSubtract, steps.count, 1));
   if (!b.ok()) return x;
 
-  Node& loop = b.BeginLoop(b.Scalar(length), carries, types);
+  Node& loop = b.BeginLoop(b.Scalar(steps.count), carries, types);
   const Values parameters = loop.regions[0]->parameters;
   b.AppendTo(*loop.regions[0]);
   Value* position = backwards ? Binary(b, BinaryOp::kSubtract, last, parameters[0]) : parameters[0];
@@ -63,7 +70,11 @@ Value* Scan(CompositeCall& call, const char* step, const Cell& cell, Value* x, V
                                           {"w", cell.hidden_weight},
                                           {"b", cell.hidden_bias},
                                           {"p", cell.projection}});
-  for (size_t i = 0; i < state.size(); ++i) carries[i] = call.TensorIn(call.Item(next, static_cast<int64_t>(i)));
+  Value* is_active = steps.is_active != nullptr ? Take(b, steps.is_active, 0, position) : nullptr;
+  for (size_t i = 0; i < state.size(); ++i) {
+    carries[i] = call.TensorIn(call.Item(next, static_cast<int64_t>(i)));
+    if (is_active != nullptr) carries[i] = Where(b, is_active, carries[i], parameters[i + 1]);
+  }
   carries.back() = b.Add(kScatter, {parameters.back(), carries[0], position}, ScatterAttributes{});
   b.Yield(carries);
   const Values results = b.Finish(loop);
@@ -75,16 +86,24 @@ Value* Scan(CompositeCall& call, const char* step, const Cell& cell, Value* x, V
 // s, and the cell's weight w, bias b and projection p.
 Datum Recur(CompositeCall& call, const char* step) {
   Builder& b = call.b;
-  if (call.Bool(kTrain) && call.Double(kDropout) != 0) return call.Fail(Unsupported("dropout is for training"));
-  const auto swapped = [&](Value* x) { return call.Bool(kBatchFirst) ? Transpose(b, x, 0, 1) : x; };
-  Value* x = swapped(TensorOfRank(call, kInput, 3, 3));
-  const Values initial =
-      call[kHidden].kind == Datum::Kind::kList ? RequiredTensors(call, kHidden) : Values{call.Tensor(kHidden)};
-  const int64_t layers = call.Int(kLayers);
-  const int64_t directions = call.Bool(kBidirectional) ? 2 : 1;
-  if (layers < 1 || layers > static_cast<int64_t>(call[kParameters].items.size()) ||
+  if (call.Bool(At(call, "train")) && call.Double(At(call, "dropout")) != 0)
+    return call.Fail(Unsupported("dropout is for training"));
+  const Values initial = call[At(call, "hx")].kind == Datum::Kind::kList ? RequiredTensors(call, At(call, "hx"))
+                                                                         : Values{call.Tensor(At(call, "hx"))};
+  const int64_t layers = call.Int(At(call, "num_layers"));
+  const int64_t directions = call.Bool(At(call, "bidirectional")) ? 2 : 1;
+  if (layers < 1 || layers > static_cast<int64_t>(call[At(call, "params")].items.size()) ||
       initial.size() + 1 != call.signature().result_count) {
     return call.Fail(BadModel("the parameters and states do not fit {} layers", layers));
+  }
+  const bool is_packed = call.signature().Find("batch_sizes") >= 0;
+  const auto swapped = [&](Value* x) { return call.Bool(At(call, "batch_first")) ? Transpose(b, x, 0, 1) : x; };
+  Value* x = is_packed ? TensorOfRank(call, 0, 2, 2) : swapped(TensorOfRank(call, 0, 3, 3));
+  Steps steps{SizeOf(b, is_packed ? TensorOfRank(call, 1, 1, 1) : x, 0)};
+  if (is_packed) {
+    const PaddedSequences padded(call, x, call.Tensor(1), steps.count.estimate, SizeOf(b, initial[0], 1));
+    x = padded.rows;
+    steps.is_active = Unsqueeze(b, padded.is_active, -1);
   }
   std::vector<Values> finals(initial.size());
   for (int64_t layer = 0; b.ok() && layer < layers; ++layer) {
@@ -93,12 +112,14 @@ Datum Recur(CompositeCall& call, const char* step) {
       const int64_t index = layer * directions + direction;
       Values state;
       for (Value* all : initial) state.push_back(Select(b, all, 0, index));
-      outputs.push_back(Scan(call, step, CellAt(call, index, layers * directions), x, state, direction == 1));
+      outputs.push_back(Scan(call, step, CellAt(call, index, layers * directions), x, steps, state, direction == 1));
       for (size_t i = 0; i < state.size(); ++i) finals[i].push_back(Unsqueeze(b, state[i], 0));
     }
     x = Concat(b, outputs, -1);
   }
-  Values results = {swapped(x)};
+  Values results = {is_packed ? call.TensorFrom("index(x, [select(active, -1, 0)])",
+                                                {{"x", Datum::Tensor(x)}, {"active", Datum::Tensor(steps.is_active)}})
+                              : swapped(x)};
   for (const Values& states : finals) results.push_back(Concat(b, states, 0));
   return TensorList(results);
 }
@@ -116,6 +137,7 @@ Datum LowerProject(CompositeCall& call) {
 }
 
 #define PREHEAT_LAYERS "(input, hx, params, has_biases, num_layers, dropout, train, bidirectional, batch_first"
+#define PREHEAT_PACKED_LAYERS "(data, batch_sizes, hx, params, has_biases, num_layers, dropout, train, bidirectional"
 #define PREHEAT_CELL "(input, hx, w_ih, w_hh, b_ih=None, b_hh=None)"
 
 constexpr Definition kDefinitions[] = {
@@ -131,6 +153,11 @@ constexpr Definition kDefinitions[] = {
     {"gru.input quantized_gru.input" PREHEAT_LAYERS ") -> 2", LowerGru},
     {"rnn_tanh.input" PREHEAT_LAYERS ") -> 2", LowerTanh},
     {"rnn_relu.input" PREHEAT_LAYERS ") -> 2", LowerRelu},
+    {"lstm.data" PREHEAT_PACKED_LAYERS ") -> 3", LowerLstm},
+    {"quantized_lstm.data" PREHEAT_PACKED_LAYERS ", dtype=None, use_dynamic=False) -> 3", LowerLstm},
+    {"gru.data quantized_gru.data" PREHEAT_PACKED_LAYERS ") -> 2", LowerGru},
+    {"rnn_tanh.data" PREHEAT_PACKED_LAYERS ") -> 2", LowerTanh},
+    {"rnn_relu.data" PREHEAT_PACKED_LAYERS ") -> 2", LowerRelu},
     {"lstm_cell quantized::quantized_lstm_cell_dynamic" PREHEAT_CELL " -> 2",
      "lstm_step(project(input, w_ih, b_ih), hx, w_hh, b_hh)"},
     {"gru_cell quantized::quantized_gru_cell_dynamic" PREHEAT_CELL,

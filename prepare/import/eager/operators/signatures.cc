@@ -60,8 +60,9 @@ struct Index {
     for (const Definitions family :
          {AttentionDefinitions(), ContractionDefinitions(), CreationDefinitions(), DetectionDefinitions(),
           ElementwiseDefinitions(), FourierDefinitions(), IndexingDefinitions(), LayerDefinitions(),
-          PackedDefinitions(), PropertyDefinitions(), QuantizedDefinitions(), RearrangingDefinitions(),
-          RecurrentDefinitions(), ReductionDefinitions(), StatisticsDefinitions(), ViewDefinitions()}) {
+          PackedDefinitions(), PackedSequenceDefinitions(), PropertyDefinitions(), QuantizedDefinitions(),
+          RearrangingDefinitions(), RecurrentDefinitions(), ReductionDefinitions(), StatisticsDefinitions(),
+          ViewDefinitions()}) {
       for (const Definition& definition : family) Add(definition);
     }
   }

@@ -6,6 +6,7 @@
 #include "kernels/portable/gather.h"
 #include "prepare/graph/infer.h"
 #include "prepare/import/eager/operators/composite_call.h"
+#include "prepare/import/eager/operators/packed_sequences.h"
 #include "prepare/import/operators/movement.h"
 
 namespace preheat::eager {
@@ -16,6 +17,9 @@ Datum LowerSelect(CompositeCall& call) {
   Value* x = call.Tensor(0);
   const int64_t axis = call.Axis(1, x);
   const Dim index = call.GetDim(2);
+  if (const std::optional<int64_t> size = KnownFirstSize(x); size && index.Is(0)) {
+    return Datum::Tensor(call.b.Integer(*size));
+  }
   return Datum::Tensor(index.known() ? Select(call.b, x, axis, index)
                                      : call.b.Add(kGather, {x, index.value}, Indexing{axis, 0, 1}));
 }

@@ -1,7 +1,11 @@
-// Lists, tuples and dicts. Their lengths and keys are known while preparing, whatever their items are.
+// Lists, tuples and dicts. Their lengths and keys are known while preparing, whatever their items are. The exception is
+// an open list, which has only a few operators.
 #include <algorithm>
 #include <cmath>
 
+#include "prepare/import/eager/control.h"
+#include "prepare/import/ptl/open_list.h"
+#include "prepare/import/ptl/python/picking.h"
 #include "prepare/import/ptl/python/python_call.h"
 
 namespace preheat::ptl {
@@ -16,32 +20,13 @@ Items& ChangeDict(PythonCall& call) {
 }
 
 Item Length(PythonCall& call) {
+  if (const std::optional<OpenList> list = OpenList::Of(call[0])) return list->Length(call.m);
   return Item::Int(static_cast<int64_t>(call.m.Read(call[0]).size() / (call[0].Is(Kind::kDict) ? 2 : 1)));
 }
 
-// Indexes a list by a run-time value. The items are stacked into one tensor, so they must all have the same type.
-Item ItemAtRunTime(Machine& m, const Items& items, Value* index) {
-  const bool are_tensors = !items.empty() && items[0].Is(Kind::kTensor);
-  Values rows;
-  for (const Item& item : items) {
-    const bool fits = are_tensors ? item.Is(Kind::kTensor) && !m.tensors.ViewOf(item).quantization : item.is_number();
-    Value* row = !fits ? nullptr : are_tensors ? m.tensors.Read(m.tensors.ViewOf(item)) : m.Scalar(item);
-    if (row != nullptr) rows.push_back(Unsqueeze(m.b, row, 0));
-    if (row == nullptr || !row->type.is_static() || row->type.dtype != rows[0]->type.dtype ||
-        !SameShape(rows.back()->type.shape(), rows[0]->type.shape())) {
-      return m.Fail(Unsupported("an index that depends on data can pick only among numbers, or tensors of one type"));
-    }
-  }
-  if (rows.empty()) return m.Fail(BadArgument("it takes an item from an empty list"));
-  Value* picked = Bounded(Select(m.b, Concat(m.b, rows, 0), 0, Dim::Of(index)));
-  if (!are_tensors) return m.Number(picked);
-  const Item tensor = m.tensors.New(picked);
-  for (const Item& item : items) m.tensors.MayAlias(tensor, m.tensors.ViewOf(item));
-  return tensor;
-}
-
 Item GetItem(PythonCall& call) {
-  if (call[1].Is(Kind::kComputed)) return ItemAtRunTime(call.m, call.Sequence(0), call[1].value);
+  if (const std::optional<OpenList> list = OpenList::Of(call[0])) return list->At(call.m, call[1]);
+  if (call[1].Is(Kind::kComputed)) return Pick(call.m, call.Sequence(0), {call[1].value})[0];
   const Items& items = call.m.Read(call[0].is_sequence() ? call[0] : call.m.Reject(call[0], "a list"));
   const size_t at = Position(call.m, call.Int(1), items.size());
   return call.m.ok() ? items[at] : Item();
@@ -55,7 +40,12 @@ Item SetItem(PythonCall& call) {
 }
 
 Item Append(PythonCall& call) {
-  ChangeList(call).push_back(call[1]);
+  if (const std::optional<OpenList> list = OpenList::Of(call[0]); list && !call.m.IsFrozen(*call[0].box)) {
+    const Contents longer = list->Appended(call.m, call[1]).AsContents(call[0].box->poison);
+    call.m.heap.Edit(*call[0].box) = longer;
+  } else {
+    ChangeList(call).push_back(call[1]);
+  }
   return call[0];
 }
 
@@ -167,7 +157,9 @@ Item Sorted(PythonCall& call) {
   Items items = call.Sequence(0);
   for (const Item& item : items) {
     const bool is_ordered = item.Is(Kind::kString) || (item.is_known_number() && !std::isnan(item.AsReal()));
-    if (!is_ordered || item.kind != items[0].kind) return call.m.Reject(item, "known numbers or strings to sort");
+    if (!is_ordered || item.kind != items[0].kind) {
+      return call.NewList(SortAtRunTime(call.m, items, call.IntOr(1, 0) != 0));
+    }
     call.m.heap.Spend(kComparisonsPerItem * (item.Is(Kind::kString) ? 1 + item.text->size() : 1));
   }
   if (!call.m.Step()) return {};
@@ -210,14 +202,47 @@ Item MissingKey(PythonCall& call) {
       BadArgument("the dict lacks the key {}", call[1].Is(Kind::kString) ? Quote(*call[1].text) : "given"));
 }
 
-Item HasKey(PythonCall& call) { return Item::Bool(FindArgument(call) != 0); }
+// Returns a dict's keys (side 0) or values (side 1).
+Items SideOf(PythonCall& call, size_t side) {
+  const Items& entries = call.Dict(0);
+  Items column;
+  for (size_t i = side; i < entries.size(); i += 2) column.push_back(entries[i]);
+  return column;
+}
+
+// A key that depends on data, as its position among a dict's keys. One that is absent comes after the last.
+struct ComputedKey {
+  explicit ComputedKey(PythonCall& call)
+      : values(SideOf(call, 1)),
+        position(FindAtRunTime(call.m, SideOf(call, 0), call[1].value)),
+        is_present(Binary(call.m.b, BinaryOp::kLess, position, call.m.b.Integer(static_cast<int64_t>(values.size())))) {
+  }
+
+  Items values;
+  Value* position;
+  Value* is_present;
+};
+
+Item HasKey(PythonCall& call) {
+  return call[1].Is(Kind::kComputed) ? call.m.Number(ComputedKey(call).is_present)
+                                     : Item::Bool(FindArgument(call) != 0);
+}
 
 Item Get(PythonCall& call) {
+  if (call[1].Is(Kind::kComputed)) {
+    ComputedKey key(call);
+    key.values.push_back(call[2]);
+    return Pick(call.m, key.values, {key.position})[0];
+  }
   const size_t at = FindArgument(call);
   return at != 0 ? call[0].box->items[at] : call[2];
 }
 
 Item LookUp(PythonCall& call) {
+  if (call[1].Is(Kind::kComputed)) {
+    const ComputedKey key(call);
+    return Pick(call.m, key.values, {Require(call.m.b, key.position, key.is_present, "the dict lacks the key")})[0];
+  }
   const size_t at = FindArgument(call);
   return at != 0 ? call[0].box->items[at] : MissingKey(call);
 }
@@ -250,10 +275,7 @@ Item Update(PythonCall& call) {
 
 template <size_t kSide>
 Item Column(PythonCall& call) {
-  const Items& entries = call.Dict(0);
-  Items column;
-  for (size_t i = kSide; i < entries.size(); i += 2) column.push_back(entries[i]);
-  return call.NewList(std::move(column));
+  return call.NewList(SideOf(call, kSide));
 }
 
 Item Pairs(PythonCall& call) {
@@ -289,6 +311,7 @@ Item Submodule(PythonCall& call) {
 constexpr char kKeys[] = "str int bool float complex Tensor";
 constexpr char kDicts[] = "Dict_str Dict_int Dict_bool Dict_float Dict_Tensor";
 constexpr char kScalars[] = "int float bool str";
+constexpr char kSortable[] = "int float bool str Tensor any";
 
 constexpr PythonOperator kOperators[] = {
     {"aten::Delete", "t", 2, Pop, Flow::kNothing, true, 0},
@@ -330,8 +353,8 @@ constexpr PythonOperator kOperators[] = {
     {"aten::select", "t", 2, GetItem, Flow::kPart},
     {"aten::setdefault", kKeys, 3, SetDefault, Flow::kPart, true},
     {"aten::slice", "t", 4, SliceList, Flow::kParts},
-    {"aten::sort", kScalars, 2, Sort, Flow::kNothing, true, 0},
-    {"aten::sorted", kScalars, 1, Sorted},
+    {"aten::sort", kSortable, 2, Sort, Flow::kNothing, true, 0},
+    {"aten::sorted", kSortable, 1, Sorted, Flow::kParts},
     {"aten::update", kKeys, 2, Update, Flow::kNothing, true, 0},
     {"aten::values", kKeys, 1, Column<1>, Flow::kParts},
     {"prim::ModuleContainerIndex", "list dict", 2, Submodule, Flow::kPart},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "prepare/import/ptl/computed_text.h"
 #include "prepare/import/ptl/python/python_call.h"
 
 namespace preheat::ptl {
@@ -34,6 +35,7 @@ std::optional<Item> OnIntegers(BinaryOp op, int64_t x, int64_t y) {
 Item EqualAtDepth(Machine& m, const Item& x, const Item& y, int depth) {
   constexpr int kMaxDepth = 8;
   if (x.is_number() && y.is_number()) return Arithmetic(m, BinaryOp::kEqual, x, y);
+  if (x.Is(Kind::kComputedString) || y.Is(Kind::kComputedString)) return AreEqualTexts(m, x, y);
   for (const Item& side : {x, y}) {
     if (!side.is_number() && !side.is_sequence() && !side.Is(Kind::kString) && !side.Is(Kind::kNone)) {
       return m.Reject(side, "numbers, strings or lists of them to compare");

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "prepare/import/ptl/computed_text.h"
+#include "prepare/import/ptl/open_list.h"
 #include "prepare/import/ptl/python/python_call.h"
 
 namespace preheat::ptl {
@@ -24,6 +26,13 @@ class Writer {
     if (item.Is(Kind::kBool)) return Put(item.integer != 0 ? "True" : "False");
     if (item.Is(Kind::kNone)) return Put("None");
     if (item.Is(Kind::kString)) return Put(*item.text);
+    if (item.Is(Kind::kComputedString)) {
+      EndKnownPart();
+      parts_.push_back(item.value);
+      Put("?");
+      known_from_ = text_.size();
+      return;
+    }
     if (item.Is(Kind::kList) && !is_inner && item.box->poison == nullptr) {
       Put("[");
       for (const Item& part : item.box->items) {
@@ -36,11 +45,23 @@ class Writer {
     Put(item.Is(Kind::kOpaqueString) ? *item.text : item.Is(Kind::kReal) ? ToString(item.real) : "?");
   }
 
-  Item Finish() { return m_.heap.NewText(is_opaque_ ? Kind::kOpaqueString : Kind::kString, std::move(text_)); }
+  Item Finish() {
+    if (is_opaque_ || parts_.empty()) {
+      return m_.heap.NewText(is_opaque_ ? Kind::kOpaqueString : Kind::kString, std::move(text_));
+    }
+    EndKnownPart();
+    return Concatenated(m_, parts_);
+  }
 
  private:
+  void EndKnownPart() {
+    if (known_from_ < text_.size()) parts_.push_back(BytesOf(m_, std::string_view(text_).substr(known_from_)));
+  }
+
   Machine& m_;
-  std::string text_;
+  std::string text_;  // It has a question mark for each value that is not known.
+  Values parts_;      // The bytes of all that comes before `known_from_`, if a part depends on data.
+  size_t known_from_ = 0;
   bool is_opaque_ = false;
 };
 
@@ -66,7 +87,14 @@ Item FormatText(PythonCall& call) {
 
 Item FormatWithPercent(PythonCall& call) { return call.m.heap.NewText(Kind::kOpaqueString, std::string(call.Text(0))); }
 
+// Applies a formula to the bytes `x` of a string that depends on data.
+Item WithBytes(PythonCall& call, std::string_view formula, Variables variables) {
+  variables.emplace_back("x", Datum::Tensor(call[0].value));
+  return Item::ComputedString(TensorFrom(call.m, formula, std::move(variables)));
+}
+
 Item JoinTexts(PythonCall& call) {
+  if (const std::optional<OpenList> list = OpenList::Of(call[1])) return list->Joined(call.m, call.Text(0));
   Writer writer(call.m);
   const Items& parts = call.Sequence(1);
   for (size_t i = 0; i < parts.size(); ++i) {
@@ -76,9 +104,17 @@ Item JoinTexts(PythonCall& call) {
   return writer.Finish();
 }
 
-Item Length(PythonCall& call) { return Item::Int(static_cast<int64_t>(call.Text(0).size())); }
+Item Length(PythonCall& call) {
+  if (call[0].Is(Kind::kComputedString)) return call.m.Number(SizeOf(call.m.b, call[0].value, 0));
+  return Item::Int(static_cast<int64_t>(call.Text(0).size()));
+}
 
 Item Character(PythonCall& call) {
+  if (call[0].Is(Kind::kComputedString) || call[1].Is(Kind::kComputed)) {
+    const Variables variables = {{"x", Datum::Tensor(BytesOf(call.m, call[0]))},
+                                 {"i", Datum::Tensor(call.m.Scalar(call[1]))}};
+    return Item::ComputedString(TensorFrom(call.m, "unsqueeze(take(x, i), 0)", variables));
+  }
   const size_t at = Position(call.m, call.Int(1), call.Text(0).size());
   return call.m.ok() ? NewString(call, call.Text(0).substr(at, 1)) : Item();
 }
@@ -100,8 +136,12 @@ Item SliceText(PythonCall& call) {
 
 template <bool kToUpper>
 Item InCase(PythonCall& call) {
-  std::string text(call.Text(0));
   const char first = kToUpper ? 'a' : 'A';
+  if (call[0].Is(Kind::kComputedString)) {
+    return WithBytes(call, "where.self(x - first < 26, bitwise_xor(x, 32), x)",
+                     {{"first", Datum::Number(call.m.b.Integer(first))}});
+  }
+  std::string text(call.Text(0));
   for (char& c : text) c = c >= first && c < first + 26 ? static_cast<char>(c ^ ('a' - 'A')) : c;
   return NewString(call, text);
 }
@@ -118,8 +158,16 @@ bool CanSearch(PythonCall& call) {
 
 template <bool kLeft, bool kRight>
 Item Strip(PythonCall& call) {
-  std::string_view text = CanSearch(call) ? call.Text(0) : "";
   const std::string_view unwanted = call.size() > 1 ? call.Text(1) : kSpaces;
+  if (call[0].Is(Kind::kComputedString)) {
+    return WithBytes(call,
+                     "wanted = to(isin(x, unwanted, False, True), int64); seen = cumsum(wanted, 0);"
+                     "masked_select(x, logical_and(seen >= left, seen - wanted < sum(wanted) + 1 - right))",
+                     {{"unwanted", Datum::Tensor(BytesOf(call.m, unwanted))},
+                      {"left", Datum::Number(call.m.b.Integer(kLeft ? 1 : 0))},
+                      {"right", Datum::Number(call.m.b.Integer(kRight ? 1 : 0))}});
+  }
+  std::string_view text = CanSearch(call) ? call.Text(0) : "";
   if (kLeft) text.remove_prefix(std::min(text.find_first_not_of(unwanted), text.size()));
   return NewString(call, kRight ? text.substr(0, text.find_last_not_of(unwanted) + 1) : text);
 }
@@ -170,7 +218,22 @@ Item SplitAtMost(PythonCall& call, int64_t most) {
 
 Item Split(PythonCall& call) { return SplitAtMost(call, call.IntOr(2, -1)); }
 
+Item ReplaceAtRunTime(PythonCall& call) {
+  constexpr size_t kMaxPatternBytes = 64;
+  const std::string_view old = call.Text(1);
+  bool is_plain = !old.empty() && old.size() <= kMaxPatternBytes && call.IntOr(3, -1) < 0;
+  for (size_t shift = 1; is_plain && shift < old.size(); ++shift) {
+    is_plain = old.substr(shift) != old.substr(0, old.size() - shift);
+  }
+  if (is_plain) return Replaced(call.m, call[0].value, BytesOf(call.m, old), call.Text(2));
+  return call.m.Fail(Unsupported(
+      "in a string that depends on data, it can only replace every occurrence of a text of 1 to {} bytes that cannot "
+      "overlap itself",
+      kMaxPatternBytes));
+}
+
 Item Replace(PythonCall& call) {
+  if (call[0].Is(Kind::kComputedString)) return ReplaceAtRunTime(call);
   const Items arguments = {call[2], SplitAtMost(call, call.IntOr(3, -1))};
   PythonCall join(call.m, arguments);
   return JoinTexts(join);
