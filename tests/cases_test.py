@@ -9,7 +9,19 @@ import pytest
 from tools.cases.case import FIXTURES, check_case, find_cases
 from tools.cases.runners import DEFAULT_BINARY, execute, model_arguments, preheat_runner, repeating_runner, run_calls
 
-GROUPS = ["basic", "control", "dtypes", "dynamic", "external", "layout", "packed", "quantized", "releases", "state"]
+GROUPS = [
+    "backends",
+    "basic",
+    "control",
+    "dtypes",
+    "dynamic",
+    "external",
+    "layout",
+    "packed",
+    "quantized",
+    "releases",
+    "state",
+]
 
 PREHEAT = shlex.split(os.environ.get("PREHEAT_BINARY", DEFAULT_BINARY))
 PTE_CASES = find_cases(FIXTURES / group for group in GROUPS)

@@ -27,6 +27,7 @@
 #include "kernels/portable/quantize.h"
 #include "kernels/portable/quantized_conv.h"
 #include "kernels/portable/quantized_elementwise.h"
+#include "kernels/portable/quantized_matmul.h"
 #include "kernels/portable/quantized_pool.h"
 #include "kernels/portable/random.h"
 #include "kernels/portable/reduce.h"
@@ -83,6 +84,7 @@ namespace {
     &kQuantize,
     &kQuantizedBinary,
     &kQuantizedConv,
+    &kQuantizedMatMul,
     &kQuantizedPool,
     &kRandom,
     &kReduce,

@@ -33,7 +33,7 @@ from tools.cases.case import FIXTURES, compare
 from tools.cases.recipes.recipe import RELEASE, Forward, Inputs, Parts, Recipe, Step
 from tools.cases.writer import Call, disturb, in_float64, is_delegated, to_numpy, write_case
 
-GROUPS = ("basic", "layout", "dtypes", "dynamic", "control", "state", "external", "quantized", "packed")
+GROUPS = ("backends", "basic", "layout", "dtypes", "dynamic", "control", "state", "external", "quantized", "packed")
 
 
 def make_parts(recipe: Recipe) -> Parts:
@@ -112,6 +112,8 @@ def export(recipe: Recipe, methods: Mapping[str, nn.Module], steps: Sequence[Ste
             tagged = programs[method].module()
             delegate_external_constants_pass_unlifted(tagged, lambda node: data_file(node.name))
             programs[method] = torch.export.export(tagged, example, dynamic_shapes=dynamic)
+    if recipe.to_edge:
+        return recipe.to_edge(programs).to_executorch(exir.ExecutorchBackendConfig(**options))
     edge = exir.to_edge_transform_and_lower(
         programs,
         partitioner=[XnnpackPartitioner(enable_bf16=True)] if delegated else [],

@@ -15,6 +15,7 @@ const std::vector<const Operator*>& AllOperators() {
         ComplexOperators(),
         ConvolutionOperators(),
         CopyOperators(),
+        CortexMOperators(),
         CreationOperators(),
         FourierOperators(),
         IndexingOperators(),

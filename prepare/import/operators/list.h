@@ -14,6 +14,7 @@ OperatorTable AttentionOperators();
 OperatorTable ComplexOperators();
 OperatorTable ConvolutionOperators();
 OperatorTable CopyOperators();
+OperatorTable CortexMOperators();
 OperatorTable CreationOperators();
 OperatorTable FourierOperators();
 OperatorTable IndexingOperators();

@@ -166,6 +166,8 @@ void LowerMixedMm(OpCall& op) { MultiplyByWeights(op, false); }
 void LowerMixedLinear(OpCall& op) { MultiplyByWeights(op, true); }
 
 constexpr Operator kOperators[] = {
+    {"cortex_m::dequantize_per_tensor.out", LowerDequantize<FromNumbers>},
+    {"cortex_m::quantize_per_tensor.out", LowerQuantize<FromNumbers>},
     {"quantized_decomposed::add.out", LowerAdd},
     {"quantized_decomposed::choose_qparams.Tensor_out", LowerChoosePerTensor},
     {"quantized_decomposed::choose_qparams_per_token_asymmetric.out", LowerChoosePerToken},

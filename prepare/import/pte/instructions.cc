@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "prepare/import/operators/list.h"
+#include "prepare/import/operators/selection.h"
+#include "prepare/import/pte/cpu_delegate.h"
 #include "prepare/import/pte/operator_names.h"
 #include "prepare/import/xnnpack/delegate.h"
 #include "prepare/import/xnnpack/payload.h"
@@ -46,9 +47,7 @@ class Decoder {
     for (const wire::Operator* stored : Items(method_.operators())) {
       Callee callee{FullName(*stored)};
       PREHEAT_TRY(context_.budget.Spend(callee.name.size()));
-      const OperatorTable custom = context_.custom_operators;
-      const auto* found = std::find_if(custom.begin(), custom.end(), [&](auto& op) { return callee.name == op.name; });
-      callee.op = found != custom.end() ? found : FindOperator(callee.name);
+      callee.op = context_.callees.Find(callee.name);
       callees_.push_back(std::move(callee));
     }
     return {};
@@ -129,10 +128,7 @@ class Decoder {
       step.op = callee.op;
       step.name = callee.op->name;
     } else {
-      const bool backward = callee.name.find("_backward") != std::string::npos;
-      unsupported_.Add(Format("operator {}", Quote(callee.name)),
-                       backward ? "backward operators are for training, so export the model without its gradients"
-                                : "have the exporter decompose an unknown operator, or supply it as a custom one");
+      Callees::Refuse(callee.name, unsupported_);
       return {};
     }
     PREHEAT_ASSIGN(step.inputs, DecodeIndices(call.arguments(), cells_.size(), context_.budget));
@@ -165,22 +161,48 @@ class Decoder {
       return BadModel("its last arguments are not its out tensors");
     }
     step.inputs.resize(step.inputs.size() - count);
+    if (step.name.rfind("cortex_m::", 0) == 0) DropScratch(step);
     return {};
+  }
+
+  // The last arguments of a cortex_m:: operator may be u8 tensors that its own kernel uses as scratch. Nothing writes
+  // them, so they would pass for state.
+  void DropScratch(Step& step) const {
+    const auto is_scratch = [](const Cell& cell) { return cell.is_tensor() && cell.type.dtype == DType::kU8; };
+    while (step.inputs.size() > 2 && is_scratch(cells_[step.inputs.back()])) step.inputs.pop_back();
   }
 
   Error DecodeDelegate(const wire::DelegateCall& call, Step& step) {
     const wire::Delegate* delegate = ItemAt(method_.delegates(), static_cast<uint64_t>(call.delegate_index()));
     if (delegate == nullptr) return BadModel("there is no delegate {}", call.delegate_index());
-    if (Text(delegate->backend()) != kXnnpackName) {
+    const std::string_view backend = Text(delegate->backend());
+    if (backend != kXnnpackName && backend != kCpuBackendName) {
       unsupported_.Add(
-          Format("backend {}", Quote(Text(delegate->backend()))),
+          Format("backend {}", Quote(backend)),
           "only its own runtime can run another backend's code, so export the model without that partitioner");
       return {};
     }
     step.kind = Step::Kind::kDelegate;
-    step.name = kXnnpackName;
+    step.name = backend == kXnnpackName ? kXnnpackName : kCpuBackendName;
     PREHEAT_ASSIGN(step.arguments, DecodeIndices(call.arguments(), cells_.size(), context_.budget));
     PREHEAT_ASSIGN(step.payload, context_.data.Payload(*delegate));
+    return backend == kXnnpackName ? SplitXnnpackArguments(step) : SplitCpuArguments(*delegate, step);
+  }
+
+  Error SplitCpuArguments(const wire::Delegate& delegate, Step& step) {
+    constexpr bool kKept = IsSelected(kCpuBackendName);
+    if (!kKept) return LeftOut("the reader of CpuBackend delegates");
+    PREHEAT_TRY(context_.delegate_budget.Spend(step.payload.size()));
+    PREHEAT_ASSIGN(const size_t inputs, CheckCpuDelegate(delegate, step.payload, context_.callees, unsupported_));
+    if (inputs > step.arguments.size())
+      return BadModel("it has {} arguments for {} inputs", step.arguments.size(), inputs);
+    const auto first_result = step.arguments.begin() + static_cast<ptrdiff_t>(inputs);
+    step.inputs.assign(step.arguments.begin(), first_result);
+    step.results.assign(first_result, step.arguments.end());
+    return {};
+  }
+
+  Error SplitXnnpackArguments(Step& step) {
     PREHEAT_ASSIGN(const XnnpackPayload payload, XnnpackPayload::Open(step.payload));
     PREHEAT_TRY(context_.delegate_budget.Spend(payload.graph_bytes()));
     PREHEAT_ASSIGN(const std::vector<size_t> outputs, XnnpackOutputs(step.payload, step.arguments.size()));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "prepare/import/pte/callees.h"
 #include "prepare/import/pte/stored_data.h"
 #include "prepare/import/pte/value_table.h"
 
@@ -52,7 +53,7 @@ struct MethodCode {
 
 struct DecodeContext {
   const StoredData& data;
-  OperatorTable custom_operators;
+  Callees& callees;
   Budget& budget;
   Budget& delegate_budget;  // Limits the total bytes of delegate graphs, counting a shared graph at each call.
 };

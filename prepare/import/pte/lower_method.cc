@@ -6,6 +6,7 @@
 #include "prepare/graph/infer.h"
 #include "prepare/import/operators/selection.h"
 #include "prepare/import/pte/cell_access.h"
+#include "prepare/import/pte/cpu_delegate.h"
 #include "prepare/import/pte/operator_names.h"
 #include "prepare/import/pte/ports.h"
 #include "prepare/import/xnnpack/delegate.h"
@@ -15,8 +16,13 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(const AnalyzedMethod& source, const StoredData& data, Graph& graph, Region& body)
-      : source_(source), code_(source.code), data_(data), b_(graph, body), cells_(b_, code_, source.aliases, data) {}
+  Lowering(const AnalyzedMethod& source, const StoredData& data, Callees& callees, Graph& graph, Region& body)
+      : source_(source),
+        code_(source.code),
+        data_(data),
+        callees_(callees),
+        b_(graph, body),
+        cells_(b_, code_, source.aliases, data) {}
 
   Error Run(Method& method) {
     Graph& graph = b_.graph();
@@ -79,7 +85,7 @@ class Lowering {
     if (step.kind == Step::Kind::kCall) {
       LowerCall(step);
     } else if (step.kind == Step::Kind::kDelegate) {
-      LowerDelegate(step);
+      step.name == kXnnpackName ? LowerXnnpackCall(step) : LowerCpuCall(step);
     } else if (step.kind == Step::Kind::kView) {
       LowerView(step);
     } else if (step.kind == Step::Kind::kMove) {
@@ -121,7 +127,19 @@ class Lowering {
     }
   }
 
-  void LowerDelegate(const Step& step) {
+  void LowerCpuCall(const Step& step) {
+    constexpr bool kKept = IsSelected(kCpuBackendName);
+    if (!kKept) return;  // Decoding has refused the call.
+    Values inputs;
+    for (const int input : step.inputs) inputs.push_back(cells_.Read(input));
+    const Values outputs = LowerCpuDelegate(b_, step.payload, inputs, callees_, data_);
+    if (outputs.size() != step.results.size()) {
+      b_.Fail(BadModel("it has {} results, but the file takes {}", outputs.size(), step.results.size()));
+    }
+    for (size_t i = 0; i < outputs.size() && b_.ok(); ++i) cells_.DefineAsDeclared(step.results[i], outputs[i]);
+  }
+
+  void LowerXnnpackCall(const Step& step) {
     constexpr bool kKept = IsSelected(kXnnpackName);
     if (!kKept) return static_cast<void>(b_.Fail(LeftOut("the reader of XNNPACK delegates")));
     DelegateCall call;
@@ -244,15 +262,17 @@ class Lowering {
   const AnalyzedMethod& source_;
   const MethodCode& code_;
   const StoredData& data_;
+  Callees& callees_;
   Builder b_;
   CellAccess cells_;
 };
 
 }  // namespace
 
-Error LowerMethod(const AnalyzedMethod& source, const StoredData& data, Graph& graph, Method& method) {
+Error LowerMethod(const AnalyzedMethod& source, const StoredData& data, Callees& callees, Graph& graph,
+                  Method& method) {
   Region* body = graph.AddRegion();
-  PREHEAT_TRY(Lowering(source, data, graph, *body).Run(method));
+  PREHEAT_TRY(Lowering(source, data, callees, graph, *body).Run(method));
   method.body = body;
   return {};
 }

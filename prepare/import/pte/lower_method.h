@@ -11,6 +11,6 @@ struct AnalyzedMethod {
 };
 
 // Builds the body of `method`, whose inputs, outputs and states must already be filled in.
-Error LowerMethod(const AnalyzedMethod& source, const StoredData& data, Graph& graph, Method& method);
+Error LowerMethod(const AnalyzedMethod& source, const StoredData& data, Callees& callees, Graph& graph, Method& method);
 
 }  // namespace preheat::pte

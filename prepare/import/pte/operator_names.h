@@ -8,6 +8,7 @@
 
 namespace preheat::pte {
 
+inline constexpr std::string_view kCpuBackendName = "CpuBackend";
 inline constexpr std::string_view kXnnpackName = "XnnpackBackend";
 
 // Returns the operator's name and overload as the table of lowerings spells them, such as "aten::add.out".

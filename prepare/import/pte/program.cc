@@ -27,7 +27,8 @@ Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
   auto graph = std::make_unique<Graph>();
   Budget budget(file.flatbuffer.size());
   Budget delegate_budget(sources.model.size() + kSpareDelegateBytes);
-  const DecodeContext context{data, sources.custom_operators, budget, delegate_budget};
+  Callees callees(sources.custom_operators);
+  const DecodeContext context{data, callees, budget, delegate_budget};
   std::vector<AnalyzedMethod> analyzed;
   std::set<std::string_view> names;
   for (const wire::Method* stored : *file.root->methods()) {
@@ -42,7 +43,7 @@ Expected<std::unique_ptr<Graph>> ImportProgram(const ImportSources& sources) {
   LinkStates(*file.root, analyzed, data, *graph);
   for (size_t i = 0; i < analyzed.size(); ++i) {
     Method& method = graph->methods[i];
-    if (method.failure.ok()) method.failure = LowerMethod(analyzed[i], data, *graph, method);
+    if (method.failure.ok()) method.failure = LowerMethod(analyzed[i], data, callees, *graph, method);
   }
   return graph;
 }

@@ -1,16 +1,20 @@
 #include "kernels/cortex_m/list.h"
+#include "prepare/targets/cortex_m/fuse_int8_matmul.h"
 #include "prepare/targets/cortex_m/select_kernels.h"
 #include "prepare/targets/target.h"
 
 namespace preheat {
 namespace {
 
+constexpr Pass kQuantizePasses[] = {{"fuse_int8_matmul", WithoutContext<FuseInt8MatMul>}};
+
 template <Error (*kSelect)(Graph&, Method&)>
 constexpr Pass kFirmwarePasses[] = {{"select_kernels", WithoutContext<kSelect>}};
 
 template <Error (*kSelect)(Graph&, Method&)>
 constexpr Target CortexM(const char* name) {
-  return {name, isa::kAny, /*is_firmware=*/true, CortexKernels, &kCortexCopy, {{}, {}, kFirmwarePasses<kSelect>}};
+  return {name,          isa::kAny,    /*is_firmware=*/true,
+          CortexKernels, &kCortexCopy, {{}, kQuantizePasses, kFirmwarePasses<kSelect>}};
 }
 
 // No packing depends on whether there is an FPU.

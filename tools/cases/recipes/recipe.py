@@ -56,6 +56,7 @@ class Recipe:
     )
     data_file: Callable[[str], str] | None = None  # a constant's name -> the stem of its .ptd
     bundled: bool = False
+    to_edge: Callable[[dict[str, Any]], Any] | None = None  # lowers the methods' programs for another backend
 
 
 def sqnr(decibels: float) -> dict[str, float]:
