@@ -5,6 +5,7 @@
 
 #include "kernels/portable/attention.h"
 #include "kernels/portable/conv.h"
+#include "kernels/portable/fourier.h"
 #include "kernels/portable/quantize.h"
 #include "tests/support/host_tensor.h"
 
@@ -34,6 +35,7 @@ bool Overflows(const Call& call) {
 
 bool TakesNonFinite(const Call& call) {
   return (call.kernel == &kConv && HasNonFinite(call.input(1))) ||
+         (call.kernel == &kFourier && std::any_of(call.inputs.begin(), call.inputs.end(), HasInfinity)) ||
          (call.kernel == &kQuantize && HasAny(call.input(0), [](double number) { return std::isnan(number); }));
 }
 
