@@ -2,62 +2,48 @@
 
 #include <array>
 
-#include "kernels/common/shape_rules.h"
-#include "kernels/cpu/elementwise/blocks.h"
+#include "kernels/cpu/elementwise/activation.h"
 #include "kernels/cpu/elementwise/float_runs.h"
-#include "kernels/cpu/formula/evaluator.h"
+#include "kernels/cpu/formula/formula_call.h"
 #include "kernels/cpu/isa/vector_kernels.h"
 #include "kernels/portable/copy.h"
 
 namespace preheat {
 namespace {
 
-// The result of a call, and then its inputs.
-struct Tensors {
-  Tensors(const Call& call, const Tensor* result) : items{result} {
-    for (const Tensor& input : call.inputs) items[count++] = &input;
-  }
-  Span<const Tensor* const> operands() const { return {items + 1, count - 1}; }
+// Whether a call on f32 is one small grid that the vector loops can use as it is. They then do the work in less time
+// than setting up a formula takes.
+bool IsSmallGrid(const StridedWalk& walk) {
+  constexpr int64_t kMaxRows = 63;
+  constexpr int64_t kMaxElements = 8192;
+  return walk.run_stride(0) == 1 && walk.element_count() <= kMaxElements &&
+         (walk.rank() == 1 || (walk.rank() == 2 && walk.size(1) <= kMaxRows));
+}
 
-  const Tensor* items[1 + Formula::kMaxOperands];
-  size_t count = 1;
-};
-
-Status Evaluate(const Call& call, const Formula& formula) {
-  constexpr int64_t kTaskElements = 32768;
-  const Tensors tensors(call, &call.output());
-  const Evaluator evaluator(formula, tensors.operands());
-  const WideStridedWalk walk({tensors.items, tensors.count}, WideStridedWalk::Order::kMemory);
-  // A small tensor is mostly one grid, and would notice the cost of cutting it.
-  if (walk.rank() <= 2 && walk.element_count() <= kTaskElements) {
-    Grid grids[WideStridedWalk::kMaxTensors];
-    for (int t = 0; t < walk.tensor_count(); ++t) {
-      grids[t] = {tensors.items[t]->at(0), walk.rank() == 2 ? walk.stride(1, t) : 0, walk.run_stride(t)};
-    }
-    evaluator.Run(grids, walk.rank() == 2 ? walk.size(1) : 1, walk.run_length());
-    return Ok();
-  }
-  const Blocks blocks(walk, walk.tensor_count(), kTaskElements);
-  blocks.ForEach(call, [&](const auto& block) {
-    Grid grids[WideStridedWalk::kMaxTensors];
-    for (int t = 0; t < walk.tensor_count(); ++t) {
-      grids[t] = {tensors.items[t]->at(block.offsets[t]), blocks.row_stride(t), blocks.column_stride(t)};
-    }
-    evaluator.Run(grids, block.rows, block.columns);
-  });
-  return Ok();
+// The rows of a small grid, from one of its tensors to the result.
+MappedRows<float> RowsOfGrid(const Call& call, const StridedWalk& walk, int t) {
+  const float* from = (t == 0 ? call.output() : call.input(t - 1)).as<float>();
+  auto* to = call.output().as<float>();
+  if (walk.rank() == 1) return {from, 0, to, 0, 1, walk.run_length()};
+  return {from, walk.stride(1, t), to, walk.stride(1, 0), walk.size(1), walk.run_length()};
 }
 
 Status RunUnary(const Call& call) {
+  if (call.output().dtype == DType::kF32) {
+    if (const StridedWalk walk({&call.output(), &call.input(0)}); IsSmallGrid(walk) && walk.run_stride(1) == 1) {
+      ApplyActivation(call.attributes<UnaryAttributes>(), RowsOfGrid(call, walk, 1));
+      return Ok();
+    }
+  }
   Formula formula;
   formula.Add(FormulaStep::Of(call.attributes<UnaryAttributes>(), call.output().dtype, 0));
-  return Evaluate(call, formula);
+  return EvaluateFormula(call, formula);
 }
 
 Status RunCast(const Call& call) {
   Formula formula;
   formula.Add(FormulaStep::Of(FormulaStep::Kind::kCast, call.output().dtype));
-  return Evaluate(call, formula);
+  return EvaluateFormula(call, formula);
 }
 
 Status InferBinary(const Call& call, Results& results) {
@@ -65,22 +51,27 @@ Status InferBinary(const Call& call, Results& results) {
   return Failure(Code::kUnsupported, "the operation has no vector form");
 }
 
+bool RunSmallBinary(const Call& call, BinaryOp op, const UnaryAttributes& activation) {
+  const StridedWalk walk({&call.output(), &call.input(0), &call.input(1)});
+  if (!IsSmallGrid(walk) || walk.run_stride(1) > 1 || walk.run_stride(2) > 1) return false;
+  const auto operand = [&](int t) {
+    const MappedRows<float> rows = RowsOfGrid(call, walk, t);
+    return FloatRows{rows.from, rows.from_stride, walk.run_stride(t) == 0};
+  };
+  const MappedRows<float> result = RowsOfGrid(call, walk, 0);
+  HostVectorKernels().combine(op, operand(1), operand(2), result.rows, result.columns, result.to, result.to_stride);
+  if (activation.op != UnaryOp::kIdentity) ApplyActivation(activation, Joined(result));
+  return true;
+}
+
 Status RunBinary(const Call& call) {
   const auto [op, activation] = call.attributes<BinaryAttributes>();
   const DType dtype = call.output().dtype;
+  if (dtype == DType::kF32 && RunSmallBinary(call, op, activation)) return Ok();
   Formula formula;
   const uint8_t combined = formula.Add(FormulaStep::Of(op, TypeBeforeActivation(activation, dtype), 0, 1));
   if (activation.op != UnaryOp::kIdentity) formula.Add(FormulaStep::Of(activation, dtype, combined));
-  return Evaluate(call, formula);
-}
-
-Status InferFormula(const Call& call, Results& results) {
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    if (!IsReal(call.inputs[i].dtype)) return Invalid("operand {} is missing or complex", i);
-  }
-  const Formula formula(call.attribute_words);
-  PREHEAT_TRY(formula.Check(Tensors(call, nullptr).operands()));
-  return AddBroadcastResult(call, formula.steps().end()[-1].dtype(), results);
+  return EvaluateFormula(call, formula);
 }
 
 }  // namespace
@@ -114,7 +105,7 @@ constexpr Kernel kVectorFormula =
         .Attributes<std::array<FormulaStep, Formula::kMaxSteps>>("formula:formula")
         .Inputs(1, Formula::kMaxOperands - 1)
         .Infer(InferFormula)
-        .Run([](const Call& call) { return Evaluate(call, Formula(call.attribute_words)); })
+        .Run([](const Call& call) { return EvaluateFormula(call, Formula(call.attribute_words)); })
         .Elementwise();
 
 }  // namespace preheat

@@ -3,13 +3,15 @@
 #include <utility>
 
 #include "kernels/cpu/elementwise/blocks.h"
+#include "kernels/cpu/simd/dispatch.h"
 
 namespace preheat {
 namespace {
 
 constexpr int64_t kStackBytes = 16384;
-constexpr int64_t kMaxSlotBytes = 4096;
+constexpr int64_t kMaxSlotBytes = 8192;
 constexpr int64_t kShortRow = 64;
+constexpr int64_t kFewColumns = 16;
 constexpr int64_t kManyRows = 64;
 
 bool IsResultOfStep(int source) { return source >= FormulaStep::kFirstResult && source != FormulaStep::kNumber; }
@@ -19,14 +21,14 @@ bool IsResultOfStep(int source) { return source >= FormulaStep::kFirstResult && 
 // One call of Run. A tensor whose layout does not suit the loops is staged, which means that it passes through a slot.
 class Evaluator::Pass {
  public:
-  Pass(const Evaluator& evaluator, const Grid* grids, int64_t rows, int64_t columns)
-      : evaluator_(evaluator), grids_(grids), rows_(rows), columns_(columns) {
+  Pass(const Evaluator& evaluator, const Grid* grids, const int64_t* const* tables, int64_t rows, int64_t columns)
+      : evaluator_(evaluator), grids_(grids), tables_(tables), rows_(rows), columns_(columns) {
     first_slot_ = evaluator.shares_result_slot_ && !MayWorkInResult() ? 0 : 1;
     int slots = evaluator.slot_count_ + evaluator.conversion_count_;
     int64_t element_bytes = evaluator.slot_element_bytes_;
     bool crosses = false;
     for (int t = 0; t < evaluator.tensor_count_; ++t) {
-      staged_in_[t] = IsStaged(grids[t], t == 0) ? slots++ : kDirect;
+      staged_in_[t] = TableOf(t) != nullptr || IsStaged(grids[t], t == 0) ? slots++ : kDirect;
       if (staged_in_[t] == kDirect) continue;
       element_bytes = std::max(element_bytes, ElementBytes(evaluator.types_[t]));
       crosses = crosses || (grids[t].row_stride > 0 && grids[t].row_stride < grids[t].column_stride);
@@ -53,10 +55,14 @@ class Evaluator::Pass {
   static constexpr int kDirect = -1;
 
   // Short rows are staged so that they join into one. That always pays for an operand whose rows are all the same, such
-  // as one value for each channel, since it is staged only once.
+  // as one value for each channel, since it is staged only once. Spreading one element over each row is slow unless
+  // rows are very short.
   bool IsStaged(const Grid& grid, bool is_result) const {
     if (grid.column_stride != 1 && (grid.column_stride != 0 || is_result)) return true;
     if (rows_ == 1 || columns_ >= kShortRow || grid.row_stride == columns_ * grid.column_stride) return false;
+    if (grid.column_stride == 0)
+      return columns_ <= (evaluator_.wants_long_rows_ ? kFewColumns : CopyLoops::kMaxPlanes) &&
+             rows_ >= CopyLoops::kMinCount;
     return evaluator_.wants_long_rows_ || (grid.row_stride == 0 && rows_ >= kManyRows);
   }
 
@@ -71,65 +77,70 @@ class Evaluator::Pass {
 
   std::byte* Slot(int slot) { return stack_ + (slot - first_slot_) * slot_bytes_; }
 
+  const int64_t* TableOf(int t) const { return tables_ != nullptr ? tables_[t] : nullptr; }
+
+  Grid CornerOf(int t, int64_t row, int64_t column) const {
+    const Grid& grid = grids_[t];
+    const int64_t offset = row * grid.row_stride + column * grid.column_stride;
+    return {grid.data + offset * ElementBytes(evaluator_.types_[t]), grid.row_stride, grid.column_stride};
+  }
+
   // Copies a block of an operand into its slot, unless the block above has left the same elements there.
-  static void Stage(const Grid& from, bool is_top, int64_t rows, int64_t columns, const TypedRows& to) {
-    const int64_t bytes = ElementBytes(to.dtype);
-    if (from.row_stride != 0) return CopyGrid(from, {to.data, columns, 1}, rows, columns, bytes);
-    if (!is_top) return;
-    CopyGrid(from, {to.data, columns, 1}, 1, columns, bytes);
-    for (int64_t done = 1; done < rows; done *= 2) {
-      std::memcpy(to.data + done * columns * bytes, to.data, std::min(done, rows - done) * columns * bytes);
+  void Stage(int t, int64_t row, int64_t column, int64_t rows, int64_t columns) {
+    const Grid from = CornerOf(t, row, column);
+    if (from.row_stride == 0 && row > 0) return;
+    std::byte* to = Slot(staged_in_[t]);
+    const int64_t bytes = ElementBytes(evaluator_.types_[t]);
+    const int64_t row_bytes = columns * bytes;
+    int64_t done = from.row_stride == 0 ? 1 : rows;
+    const int64_t* table = TableOf(t);
+    if (table == nullptr) CopyGrid(from, {to, columns, 1}, done, columns, bytes);
+    for (int64_t i = 0; table != nullptr && i < done; ++i) {
+      HostLoops<CopyLoops>().gather({from.data + i * from.row_stride * bytes, 0, to + i * row_bytes, bytes,
+                                     table + column, 1, bytes, columns, bytes});
     }
+    for (; done < rows; done *= 2) std::memcpy(to + done * row_bytes, to, std::min(done, rows - done) * row_bytes);
   }
 
   void RunBlock(int64_t row, int64_t column, int64_t rows, int64_t columns) {
-    const auto corner_of = [&](int t) {
-      const Grid& grid = grids_[t];
-      const int64_t offset = row * grid.row_stride + column * grid.column_stride;
-      return Grid{grid.data + offset * ElementBytes(evaluator_.types_[t]), grid.row_stride, grid.column_stride};
-    };
-    TypedRows tensors[1 + Formula::kMaxOperands];
+    // The operands and the results of the steps, by the numbers that steps know them by.
+    TypedRows values[FormulaStep::kFirstResult + Formula::kMaxSteps];
+    TypedRows result;
     for (int t = 0; t < evaluator_.tensor_count_; ++t) {
-      const Grid grid = corner_of(t);
+      TypedRows& value = t == 0 ? result : values[t - 1];
       if (staged_in_[t] == kDirect) {
-        tensors[t] = {grid.data, grid.row_stride, evaluator_.types_[t], grid.column_stride == 0};
+        const Grid grid = CornerOf(t, row, column);
+        value = {grid.data, grid.row_stride, evaluator_.types_[t], grid.column_stride == 0};
       } else {
-        tensors[t] = {Slot(staged_in_[t]), columns, evaluator_.types_[t], false};
-        if (t > 0) Stage(grid, row == 0, rows, columns, tensors[t]);
+        value = {Slot(staged_in_[t]), columns, evaluator_.types_[t], false};
+        if (t > 0) Stage(t, row, column, rows, columns);
       }
     }
 
     const Span<const FormulaStep> steps = evaluator_.steps_;
-    const auto result_of = [&](size_t index) {
-      const int slot = evaluator_.slots_[index];
-      const DType dtype = steps[index].dtype();
-      const bool is_in_result = slot < first_slot_ || index + 1 == steps.size();
-      return is_in_result ? TypedRows{tensors[0].data, tensors[0].stride, dtype, false}
-                          : TypedRows{Slot(slot), columns, dtype, false};
-    };
     for (size_t index = 0; index < steps.size(); ++index) {
       const FormulaStep& step = steps[index];
-      TypedRows sources[3];
-      for (int i = 0; i < step.arity(); ++i) {
-        const int source = step.sources[i];
-        if (source == FormulaStep::kNumber) {
-          std::memcpy(number_, &step.number, sizeof(step.number));
-          sources[i] = {number_, 0, DType{step.number_type}, true};
-        } else {
-          sources[i] = IsResultOfStep(source) ? result_of(source - FormulaStep::kFirstResult) : tensors[1 + source];
-        }
+      const int slot = evaluator_.slots_[index];
+      const bool is_in_result = slot < first_slot_ || index + 1 == steps.size();
+      TypedRows& target = values[FormulaStep::kFirstResult + index];
+      target = {is_in_result ? result.data : Slot(slot), is_in_result ? result.stride : columns, step.dtype(), false};
+      std::memcpy(number_, &step.number, sizeof(step.number));
+      const TypedRows number{number_, 0, DType{step.number_type}, true};
+      const TypedRows* sources[3];
+      for (int i = 0, count = step.arity(); i < count; ++i) {
+        sources[i] = step.sources[i] == FormulaStep::kNumber ? &number : &values[step.sources[i]];
       }
-      evaluator_.runners_[index].Run(step, sources, result_of(index), rows, columns,
-                                     {Slot(evaluator_.slot_count_), slot_bytes_});
+      evaluator_.runners_[index].Run(step, sources, target, rows, columns, {Slot(evaluator_.slot_count_), slot_bytes_});
     }
     if (staged_in_[0] == kDirect) return;
-    CopyGrid({tensors[0].data, columns, 1}, corner_of(0), rows, columns, ElementBytes(tensors[0].dtype));
+    CopyGrid({result.data, columns, 1}, CornerOf(0, row, column), rows, columns, ElementBytes(result.dtype));
   }
 
   alignas(kAlignment) std::byte stack_[kStackBytes + kOverreadBytes];
   std::byte number_[sizeof(int64_t) + kOverreadBytes];
   const Evaluator& evaluator_;
   const Grid* grids_;
+  const int64_t* const* tables_;
   int64_t rows_;
   int64_t columns_;
   BlockShape shape_;
@@ -181,12 +192,12 @@ Evaluator::Evaluator(const Formula& formula, Span<const Tensor* const> operands)
   if (conversion_count_ > 0) slot_element_bytes_ = std::max<int64_t>(slot_element_bytes_, sizeof(float));
 }
 
-void Evaluator::Run(Grid* grids, int64_t rows, int64_t columns) const {
+void Evaluator::Run(Grid* grids, int64_t rows, int64_t columns, const int64_t* const* tables) const {
   if (columns == 1) {
     for (int t = 0; t < tensor_count_; ++t) grids[t] = {grids[t].data, 0, rows > 1 ? grids[t].row_stride : 1};
     std::swap(rows, columns);
   }
-  Pass(*this, grids, rows, columns).Run();
+  Pass(*this, grids, tables, rows, columns).Run();
 }
 
 }  // namespace preheat

@@ -14,7 +14,10 @@ class Evaluator {
 
   // Computes a grid that is not empty. `grids` has the result and then each operand, and may be changed. The result may
   // be an operand with the same strides and element size.
-  void Run(Grid* grids, int64_t rows, int64_t columns) const;
+  //
+  // The columns of an operand need not be evenly spaced: if `tables` has an entry for its grid, that lists their
+  // offsets in elements. The grid's column stride must then be 0, and there must be several columns.
+  void Run(Grid* grids, int64_t rows, int64_t columns, const int64_t* const* tables = nullptr) const;
 
  private:
   class Pass;

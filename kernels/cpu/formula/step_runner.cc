@@ -39,29 +39,26 @@ TypedRows Widen(const TypedRows& from, int64_t rows, int64_t columns, std::byte*
   return to;
 }
 
-// Writes out a source whose rows repeat one element, in the place of a result of its dtype.
-void Spread(TypedRows& source, const TypedRows& result, int64_t rows, int64_t columns) {
-  CopyGrid({source.data, source.stride, 0}, {result.data, result.stride, 1}, rows, columns, ElementBytes(source.dtype));
-  source = result;
-}
-
 template <typename T, typename Loops, typename Map>
-void RunVectorLoop(const Loops& loops, const Map& map, const FormulaStep& step, TypedRows* sources,
+void RunVectorLoop(const Loops& loops, const Map& map, const FormulaStep& step, const TypedRows** sources,
                    const TypedRows& result, int64_t rows, int64_t columns) {
   const auto operand = [&](int i) {
-    return OperandRows<T>{reinterpret_cast<const T*>(sources[i].data), sources[i].stride, sources[i].repeats};
+    return OperandRows<T>{reinterpret_cast<const T*>(sources[i]->data), sources[i]->stride, sources[i]->repeats};
   };
   auto* to = reinterpret_cast<T*>(result.data);
   if (step.kind == Kind::kBinary) {
     return loops.combine(step.binary(), operand(0), operand(1), rows, columns, to, result.stride);
   }
-  if (sources[0].repeats) Spread(sources[0], result, rows, columns);
+  if (const TypedRows& source = *sources[0]; source.repeats) {
+    CopyGrid({source.data, source.stride, 0}, {result.data, result.stride, 1}, rows, columns, sizeof(T));
+    sources[0] = &result;
+  }
   map(step.kind == Kind::kUnary ? step.unary() : UnaryAttributes{},
-      MappedRows<T>{operand(0).data, sources[0].stride, to, result.stride, rows, columns});
+      MappedRows<T>{operand(0).data, sources[0]->stride, to, result.stride, rows, columns});
 }
 
 // Repeated elements, and the end of a row that is not a whole group, pass through groups on the stack.
-void RunElementLoop(ElementLoops::Loop loop, const FormulaStep& step, Span<const TypedRows> sources,
+void RunElementLoop(ElementLoops::Loop loop, const FormulaStep& step, Span<const TypedRows* const> sources,
                     const TypedRows& result, int64_t rows, int64_t columns) {
   constexpr int64_t kLength = ElementGroups::kLength;
   alignas(kAlignment) std::byte spare[4][kLength * sizeof(int64_t)];
@@ -70,7 +67,7 @@ void RunElementLoop(ElementLoops::Loop loop, const FormulaStep& step, Span<const
   for (int64_t row = 0; row < rows; ++row) {
     ElementGroups groups{{}, {}, RowOf(result, row), whole / kLength, &step};
     for (size_t i = 0; i < sources.size(); ++i) {
-      const TypedRows& source = sources[i];
+      const TypedRows& source = *sources[i];
       if (source.repeats && (row == 0 || source.stride != 0)) {
         CopyRun(RowOf(source, row), 0, spare[i], 1, kLength, ElementBytes(source.dtype));
       }
@@ -80,8 +77,8 @@ void RunElementLoop(ElementLoops::Loop loop, const FormulaStep& step, Span<const
     if (whole > 0) loop(groups);
     if (rest == 0) continue;
     for (size_t i = 0; i < sources.size(); ++i) {
-      if (sources[i].repeats) continue;
-      const int64_t bytes = ElementBytes(sources[i].dtype);
+      if (sources[i]->repeats) continue;
+      const int64_t bytes = ElementBytes(sources[i]->dtype);
       if (row == 0) std::memset(spare[i], 0, sizeof(spare[i]));
       groups.from[i] = static_cast<std::byte*>(std::memcpy(spare[i], groups.from[i] + whole * bytes, rest * bytes));
     }
@@ -92,13 +89,13 @@ void RunElementLoop(ElementLoops::Loop loop, const FormulaStep& step, Span<const
   }
 }
 
-[[gnu::noinline]] void RunPrimitive(const FormulaStep& step, const TypedRows* sources, const TypedRows& result,
+[[gnu::noinline]] void RunPrimitive(const FormulaStep& step, const TypedRows** sources, const TypedRows& result,
                                     int64_t rows, int64_t columns) {
   const int64_t sizes[] = {rows, columns};
   int64_t strides[4][2];
   Tensor tensors[4];
   for (int i = 0; i <= step.arity(); ++i) {
-    const TypedRows& each = i == 0 ? result : sources[i - 1];
+    const TypedRows& each = i == 0 ? result : *sources[i - 1];
     strides[i][0] = each.stride;
     strides[i][1] = each.repeats ? 0 : 1;
     tensors[i] = {each.data, each.dtype, 2, sizes, strides[i]};
@@ -141,16 +138,18 @@ StepRunner::StepRunner(const FormulaStep& step, const DType* source_types)
   conversion_count_ += result != step.dtype() ? 1 : 0;
 }
 
-void StepRunner::Run(const FormulaStep& step, TypedRows* sources, const TypedRows& result, int64_t rows,
+void StepRunner::Run(const FormulaStep& step, const TypedRows** sources, const TypedRows& result, int64_t rows,
                      int64_t columns, ConversionSlots slots) const {
   bool joins = rows > 1 && result.stride == columns;
-  for (int i = 0; joins && i < step.arity(); ++i) joins = sources[i].stride == (sources[i].repeats ? 0 : columns);
+  for (int i = 0; joins && i < step.arity(); ++i) joins = sources[i]->stride == (sources[i]->repeats ? 0 : columns);
   if (joins) columns *= std::exchange(rows, 1);
   if (conversion_count_ == 0) return Compute(step, sources, result, rows, columns);
 
+  TypedRows widened[3];
   for (int i = 0; i < step.arity(); ++i) {
-    if (!IsHalf(sources[i].dtype)) continue;
-    sources[i] = Widen(sources[i], rows, columns, slots.first);
+    if (!IsHalf(sources[i]->dtype)) continue;
+    widened[i] = Widen(*sources[i], rows, columns, slots.first);
+    sources[i] = &widened[i];
     slots.first += slots.slot_bytes;
   }
   const TypedRows target = IsHalf(result.dtype) ? TypedRows{slots.first, columns, DType::kF32, false} : result;
@@ -158,7 +157,7 @@ void StepRunner::Run(const FormulaStep& step, TypedRows* sources, const TypedRow
   if (IsHalf(result.dtype)) ConvertRows(target, result, rows, columns);
 }
 
-void StepRunner::Compute(const FormulaStep& step, TypedRows* sources, const TypedRows& result, int64_t rows,
+void StepRunner::Compute(const FormulaStep& step, const TypedRows** sources, const TypedRows& result, int64_t rows,
                          int64_t columns) const {
   switch (method_) {
     case Method::kF32: {
@@ -170,7 +169,7 @@ void StepRunner::Compute(const FormulaStep& step, TypedRows* sources, const Type
     case Method::kElementLoop:
       return RunElementLoop(loop_, step, {sources, static_cast<size_t>(step.arity())}, result, rows, columns);
     case Method::kHalfCast:
-      if (!sources[0].repeats) return ConvertRows(sources[0], result, rows, columns);
+      if (!sources[0]->repeats) return ConvertRows(*sources[0], result, rows, columns);
       [[fallthrough]];
     default:
       return RunPrimitive(step, sources, result, rows, columns);

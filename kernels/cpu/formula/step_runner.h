@@ -30,14 +30,14 @@ class StepRunner {
   // Whether it is slow on short rows that do not follow each other in memory.
   bool wants_long_rows() const { return method_ >= Method::kElementLoop || conversion_count_ > 0; }
 
-  // The sources may be changed, and may be read kOverreadBytes too far. One may be the result itself.
-  void Run(const FormulaStep& step, TypedRows* sources, const TypedRows& result, int64_t rows, int64_t columns,
+  // The list of sources may be changed. They may be read kOverreadBytes too far. One may be the result itself.
+  void Run(const FormulaStep& step, const TypedRows** sources, const TypedRows& result, int64_t rows, int64_t columns,
            ConversionSlots slots) const;
 
  private:
   enum class Method : uint8_t { kF32, kF16, kElementLoop, kHalfCast, kPrimitive };
 
-  void Compute(const FormulaStep& step, TypedRows* sources, const TypedRows& result, int64_t rows,
+  void Compute(const FormulaStep& step, const TypedRows** sources, const TypedRows& result, int64_t rows,
                int64_t columns) const;
 
   ElementLoops::Loop loop_;
