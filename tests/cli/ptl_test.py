@@ -30,7 +30,7 @@ def first_input(folder, tmp_path):
 @pytest.mark.parametrize(
     ("method", "cause"),
     [
-        ("unknown_operator", "'aten::linalg_matrix_exp' on the tensor 'inner.0.weight'"),
+        ("unknown_operator", "'aten::linalg_eigvals' on the tensor 'inner.0.weight'"),
         ("late_state", "the attribute 'memory' from None to a tensor"),
         ("growing_state", "the attribute 'log' from f32[1,4] to f32[3,4]"),
         ("overlapping_state", "it writes to 'front'"),

@@ -87,10 +87,16 @@ def is_rounding_noise(sample: Sample, truth: Truth) -> bool:
     return not truth.is_met_by([p.to(t.dtype) if isinstance(t, Tensor) else p for p, t in pairs])
 
 
+def depends_on_ties(subject: Subject, sample: Sample) -> bool:
+    """Whether the result has indices from a sort that is not stable. That of `mode` is stable for short rows."""
+    is_unstable = subject.name == "topk" or (subject.name == "mode" and max(sample.inputs[0].shape, default=1) > 16)
+    return is_unstable and sample.inputs[0].unique().numel() < sample.inputs[0].numel()
+
+
 def truth_of(subject: Subject, dtype: torch.dtype, sample: Sample) -> Truth:
     """Runs the sample in eager PyTorch. Raises Unfit if it has no single right answer."""
     outputs = run_eagerly(sample)
-    if subject.name == "topk" and sample.inputs[0].unique().numel() < sample.inputs[0].numel():
+    if depends_on_ties(subject, sample):
         raise Unfit("the order of ties is unspecified")
     truth = Truth(outputs, tolerance_of(subject, dtype, [*sample.inputs, *outputs]))
     if is_rounding_noise(sample, truth):

@@ -126,7 +126,7 @@ class CachedAttention {
   // scale.
   void Return(Value* queries, Value* keys, Value* values, Value* cache) const {
     Attention attention;
-    attention.causal = call_.Bool(options_ + 2);
+    attention.causal = !call_.IsNone(options_ + 2) && call_.Bool(options_ + 2);
     attention.Set(attention.first_position, start_);
     attention.zero_masked_rows = 1;
     attention.cached = call_.IsNone(options_);
@@ -168,7 +168,7 @@ void LowerSdpaWithKvCache(OpCall& call) {
 // scale for each of query, key and value, and last is_seq_at_dim_2.
 void LowerQuantizedSdpa(OpCall& call) {
   Builder& b = call.b;
-  const CachedAttention attention(call, call.GetDim(3), 4, call.Bool(14));
+  const CachedAttention attention(call, call.GetDim(3), 4, !call.IsNone(14) && call.Bool(14));
   Values operands;
   for (size_t i = 0; i < 3; ++i) {
     const auto read = [&](size_t argument) {

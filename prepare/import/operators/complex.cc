@@ -93,6 +93,15 @@ Value* ComplexUnary(Builder& b, UnaryOp op, Value* x) {
       return Divide(b, Parts::Of(b, b.Real(1, x->type.dtype)), z).Join(b);
     case UnaryOp::kExp:
       return FromPolar(b, Unary(b, op, z.real), z.imaginary).Join(b);
+    case UnaryOp::kSigmoid:
+    case UnaryOp::kSilu: {
+      Value* one = b.Real(1, x->type.dtype);
+      Value* decay = FromPolar(b, Unary(b, UnaryOp::kExp, Unary(b, UnaryOp::kNegate, z.real)),
+                               Unary(b, UnaryOp::kNegate, z.imaginary))
+                         .Join(b);
+      return ComplexBinary(b, BinaryOp::kDivide, op == UnaryOp::kSilu ? x : one,
+                           ComplexBinary(b, BinaryOp::kAdd, one, decay));
+    }
     case UnaryOp::kLog:
       return Parts{Unary(b, op, Magnitude(b, z)), Angle(b, z)}.Join(b);
     case UnaryOp::kSqrt:

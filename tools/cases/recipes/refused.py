@@ -23,7 +23,7 @@ class Refused(nn.Module):
 
     @torch.jit.export
     def unknown_operator(self, x: Tensor) -> Tensor:
-        return torch.linalg.matrix_exp(self.inner[0].weight) + x[0]
+        return torch.linalg.eigvals(self.inner[0].weight) + x[0]
 
     @torch.jit.export
     def late_state(self, x: Tensor) -> Tensor:

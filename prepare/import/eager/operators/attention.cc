@@ -12,9 +12,20 @@ Datum LowerNest(CompositeCall& call) {
 }
 
 constexpr Definition kDefinitions[] = {
+    {"own::attend(query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)",
+     Shared{"scaled_dot_product_attention.out"}},
     {"scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, "
      "enable_gqa=False)",
-     Shared{"*.out"}},
+     "extra = rank(key) - rank(query); q = extra > 0 ? expand(query, part(size(key), 0, extra) + size(query)) : query;"
+     "attend(q, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa)"},
+    {"_scaled_dot_product_flash_attention_for_cpu(query, key, value, dropout_p=0.0, is_causal=False, attn_mask=None, "
+     "scale=None) -> 2",
+     "keys = repeat_interleave(opmath(key), size(query, 1) // size(key, 1), 1);"
+     "scores = matmul(opmath(query), mT(keys)) * otherwise(scale,"
+     "  rsqrt(wide(size(query, -1)))) + otherwise(attn_mask, 0);"
+     "scores = is_causal ? masked_fill(scores, row_numbers(scores) < column_numbers(scores), 0 - inf) : scores;"
+     "[scaled_dot_product_attention(query, key, value, attn_mask, dropout_p, is_causal, scale, True),"
+     "  logsumexp(scores, [-1])]"},
     // Projects x[batch, token, feature] by one third of the weights, to [batch, head, token, feature].
     {"own::heads(x, weight, bias, third, count)",
      "n = size(weight, 0) // 3;"

@@ -5,6 +5,7 @@
 #include <locale>
 #include <sstream>
 
+#include "prepare/import/eager/control.h"
 #include "prepare/import/eager/operators/formula.h"
 #include "prepare/import/eager/operators/signatures.h"
 #include "prepare/import/operators/promotion.h"
@@ -61,6 +62,9 @@ constexpr Infix kInfixes[] = {
     {"*", "mul", BinaryOp::kMultiply},
     {"/", "true_divide", BinaryOp::kDivide},
     {"//", "floor_divide", BinaryOp::kFloorDivide},
+    {"%", "remainder", BinaryOp::kRemainder},
+    {"&", "bitwise_and", BinaryOp::kAnd},
+    {"|", "bitwise_or", BinaryOp::kOr},
     {"==", "eq", BinaryOp::kEqual},
     {"!=", "ne", BinaryOp::kNotEqual},
     {"<", "lt", BinaryOp::kLess},
@@ -68,6 +72,10 @@ constexpr Infix kInfixes[] = {
     {">", "gt", BinaryOp::kLess, true},
     {">=", "ge", BinaryOp::kLessEqual, true},
 };
+
+constexpr std::pair<std::string_view, double> kReals[] = {{"inf", std::numeric_limits<double>::infinity()},
+                                                          {"nan", std::numeric_limits<double>::quiet_NaN()},
+                                                          {"pi", 3.141592653589793}};
 
 class FormulaEvaluator {
  public:
@@ -98,6 +106,8 @@ class FormulaEvaluator {
       }
       case Formula::Kind::kChoice:
         return Evaluate(operands[Holds(Evaluate(operands[0])) ? 1 : 2]);
+      case Formula::Kind::kLoop:
+        return Loop(formula);
       case Formula::Kind::kLet:
         break;
     }
@@ -117,6 +127,51 @@ class FormulaEvaluator {
     return data;
   }
 
+  // Evaluates a loop's body once. `carried` and the result have the form of the loop's carries: one datum or a list.
+  Datum Iterate(const Formula& loop, const Datum& index, const Datum& carried) {
+    const Formula& carries = loop.operands[1];
+    const size_t outer = variables_.size();
+    variables_.emplace_back(loop.text, index);
+    if (carries.kind == Formula::Kind::kName) variables_.emplace_back(carries.text, carried);
+    for (size_t i = 0; i < carries.operands.size(); ++i) {
+      variables_.emplace_back(carries.operands[i].text, call_.Item(carried, static_cast<int64_t>(i)));
+    }
+    Datum next = Evaluate(loop.operands[2]);
+    variables_.resize(outer);
+    return next;
+  }
+
+  Datum Loop(const Formula& loop) {
+    const Datum count = Evaluate(loop.operands[0]);
+    Datum carried = Evaluate(loop.operands[1]);
+    if (count.kind == Datum::Kind::kList) {
+      for (const Datum& item : count.items) carried = Iterate(loop, item, carried);
+      return carried;
+    }
+    if (count.kind != Datum::Kind::kNumber) return call_.Fail(BadModel("an argument must be a number or a list"));
+    if (Operand{count.value}.Is(0)) return carried;
+
+    const bool is_single = loop.operands[1].kind == Formula::Kind::kName;
+    const auto tensors_in = [&](const Datum& datum) {
+      Values tensors;
+      for (const Datum& item : is_single ? Data{datum} : datum.items) tensors.push_back(call_.TensorIn(item));
+      return tensors;
+    };
+    const auto datum_of = [&](const Values& tensors, size_t first) {
+      Data items;
+      for (size_t i = first; i < tensors.size(); ++i) items.push_back(Datum::Tensor(tensors[i]));
+      return is_single && !items.empty() ? items[0] : Datum::List(std::move(items));
+    };
+    const Values initial = tensors_in(carried);
+    Value* iterations = Convert(b_, count.value, DType::kI64);
+    if (!b_.ok()) return call_.Fail({});
+    Node& node = b_.BeginLoop(iterations, initial, TypesOf(initial));
+    const Values parameters = node.regions[0]->parameters;
+    b_.AppendTo(*node.regions[0]);
+    b_.Yield(tensors_in(Iterate(loop, Datum::Number(parameters[0]), datum_of(parameters, 1))));
+    return datum_of(b_.Finish(node), 0);
+  }
+
   Datum Named(std::string_view name) {
     for (auto variable = variables_.rbegin(); variable != variables_.rend(); ++variable) {
       if (variable->first == name) return variable->second;
@@ -127,7 +182,9 @@ class FormulaEvaluator {
     }
     if (name == "None") return {};
     if (name == "True" || name == "False") return Truth(name == "True");
-    if (name == "inf") return Datum::Number(b_.Real(std::numeric_limits<double>::infinity(), DType::kF64));
+    for (const auto& [constant, number] : kReals) {
+      if (name == constant) return Datum::Number(b_.Real(number, DType::kF64));
+    }
     if (name == "operator_version") return call_.Integer(call_.operator_version());
     return call_.Fail(Unsupported("a formula has no variable {}", name));
   }

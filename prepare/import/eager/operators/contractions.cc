@@ -181,6 +181,29 @@ constexpr Definition kDefinitions[] = {
     {"linear(input, weight, bias=None)", Shared{"*.out"}},
     {"bilinear(input1, input2, weight, bias=None)",
      "y = einsum('...i,oij,...j->...o', [input1, weight, input2]); bias ? y + bias : y"},
+    // Only nn.Bilinear decomposes into this operator.
+    {"_trilinear(i1, i2, i3, expand1, expand2, expand3, sumdim, unroll_dim=1)",
+     "same_items(expand1 + expand2 + expand3 + sumdim, [1, 3, 0, 1, 2, 2, 3]) ? bilinear(i1, i3, i2) :"
+     "refuse('only the axes of a bilinear layer are supported')"},
+    {"_weight_int8pack_mm(self, mat2, scales)", "linear(self, to(mat2, dtype(self)) * unsqueeze(scales, 1))"},
+    // Multiplies the rows of `self` up to each of `offs` by that group's matrix, as for the experts of a mixture.
+    {"_grouped_mm(self, mat2, offs=None, bias=None, out_dtype=None)",
+     "bias ? refuse('a bias is not supported') : offs == None ? matmul(self, mat2) :"
+     "rank(self) != 2 | rank(mat2) != 3 ? refuse('only the rows of the first matrix can be grouped') : ("
+     "  ends = constant_pad_nd(offs, [1, 0]); y = new_zeros(self, [size(self, 0), size(mat2, 2)]);"
+     "  loop(k, size(mat2, 0), y, ("
+     "    start = number(select(ends, 0, k)); stop = number(select(ends, 0, k + 1));"
+     "    slice_scatter(y, matmul(slice(self, 0, start, stop), select(mat2, 0, k)), 0, start, stop))))"},
+    {"linalg_multi_dot chain_matmul(tensors)", "y = None; loop(x, tensors, y, y ? matmul(y, x) : x)"},
+    {"kron(self, other)",
+     "n = rank(self) > rank(other) ? rank(self) : rank(other);"
+     "a = repeated(1, n - rank(self)) + size(self); b = repeated(1, n - rank(other)) + size(other); p = []; q = [];"
+     "both = [];"
+     "r = loop(d, upto(n), [p, q, both], [p + [a[d], 1], q + [1, b[d]], both + [a[d] * b[d]]]);"
+     "reshape(reshape(self, r[0]) * reshape(other, r[1]), r[2])"},
+    {"linalg_vander(x, N=None)",
+     "pow(unsqueeze(is_float(x) ? x : to(x, int64), -1), arange(otherwise(N, size(atleast_1d(x), -1))))"},
+    {"vander(x, N=None, increasing=False)", "y = linalg_vander(x, N); increasing ? y : flip(y, [-1])"},
     {"outer ger(self, vec2)", "unsqueeze(self, 1) * vec2"},
     {"inner(self, other)", "rank(self) * rank(other) ? tensordot(self, other, [-1], [-1]) : self * other"},
     {"linalg_vecdot(x, y, dim=-1)", "sum.dim_IntList(conj(x) * y, [dim])"},

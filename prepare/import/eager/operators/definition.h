@@ -56,7 +56,10 @@ struct Definition {
 using Definitions = Span<const Definition>;
 
 // Each of these tables is defined in the source file of the same name.
+Definitions AffineDefinitions();
 Definitions AttentionDefinitions();
+Definitions BitDefinitions();
+Definitions CalculusDefinitions();
 Definitions ContractionDefinitions();
 Definitions CreationDefinitions();
 Definitions DetectionDefinitions();
@@ -64,6 +67,8 @@ Definitions ElementwiseDefinitions();
 Definitions FourierDefinitions();
 Definitions IndexingDefinitions();
 Definitions LayerDefinitions();
+Definitions LinearAlgebraDefinitions();
+Definitions LossDefinitions();
 Definitions PackedDefinitions();
 Definitions PackedSequenceDefinitions();
 Definitions PropertyDefinitions();
@@ -71,6 +76,8 @@ Definitions QuantizedDefinitions();
 Definitions RearrangingDefinitions();
 Definitions RecurrentDefinitions();
 Definitions ReductionDefinitions();
+Definitions SpecialDefinitions();
+Definitions SpectralDefinitions();
 Definitions StatisticsDefinitions();
 Definitions ViewDefinitions();
 

@@ -10,9 +10,10 @@ using Kind = Formula::Kind;
 
 // Infix operators are listed from the lowest precedence to the highest, and each symbol comes before any symbol that is
 // a prefix of it.
-constexpr int kLevels = 3;
-constexpr std::pair<std::string_view, int> kSymbols[] = {{"==", 0}, {"!=", 0}, {"<=", 0}, {">=", 0}, {"<", 0}, {">", 0},
-                                                         {"+", 1},  {"-", 1},  {"*", 2},  {"//", 2}, {"/", 2}};
+constexpr int kLevels = 5;
+constexpr std::pair<std::string_view, int> kSymbols[] = {{"|", 0},  {"&", 1},  {"==", 2}, {"!=", 2}, {"<=", 2},
+                                                         {">=", 2}, {"<", 2},  {">", 2},  {"+", 3},  {"-", 3},
+                                                         {"*", 4},  {"//", 4}, {"/", 4},  {"%", 4}};
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
@@ -108,6 +109,15 @@ class FormulaParser {
     return Cut(length);
   }
 
+  Formula Loop() {
+    Expect("(");
+    Formula loop{Kind::kLoop, Name(), {}};
+    Expect(",");
+    loop.operands = Items(")");
+    failed_ = failed_ || loop.operands.size() != 3;
+    return loop;
+  }
+
   Formula Primary() {
     if (Take("[")) return {Kind::kList, {}, Items("]")};
     if (Take("(")) {
@@ -122,6 +132,7 @@ class FormulaParser {
     }
     if (!rest_.empty() && (IsDigit(rest_[0]) || rest_[0] == '-')) return Number();
     const std::string_view name = Name();
+    if (name == "loop") return Loop();
     return Take("(") ? Formula{Kind::kCall, name, Items(")")} : Formula{Kind::kName, name, {}};
   }
 

@@ -11,36 +11,49 @@ constexpr Definition kDefinitions[] = {
     // Gives the normalization mode: 0 for none, 1 to divide by the square root of the length, and 2 to divide by the
     // length.
     {"own::fft_scale(norm, forward)", "norm == 'ortho' ? 1 : (norm == 'forward') == forward ? 2 : 0"},
-    // Converts to floats, and truncates or zero-pads axis `dim` to size n.
+    // Converts to floats, and fits axis `dim` to size n if that is given.
     {"own::fitted(self, dim, n)",
-     "x = is_float(self) ? self : to(self, float32);"
-     "otherwise(n, -1) == -1 ? x : movedim.int(constant_pad_nd(movedim.int(x, dim, -1), [0, n - size(x, dim)]), -1, "
-     "dim)"},
-    {"own::fitted_2d(self, dim, s)",
-     "s == None ? fitted(self, 0, None) : len(s) != 2 ? refuse('sizes can be given only for two axes') :"
-     "fitted(fitted(self, dim[0], s[0]), dim[1], s[1])"},
-    {"fft_fft(self, n=None, dim=-1, norm=None)", "_fft_c2c(fitted(self, dim, n), [dim], fft_scale(norm, True), True)"},
-    {"fft_ifft(self, n=None, dim=-1, norm=None)",
-     "_fft_c2c(fitted(self, dim, n), [dim], fft_scale(norm, False), False)"},
-    {"fft_rfft(self, n=None, dim=-1, norm=None)", "_fft_r2c(fitted(self, dim, n), [dim], fft_scale(norm, True), True)"},
-    {"fft_irfft(self, n=None, dim=-1, norm=None)",
-     "length = otherwise(n, -1) == -1 ? 2 * (size(self, dim) - 1) : n;"
-     "_fft_c2r(fitted(self, dim, length // 2 + 1), [dim], fft_scale(norm, False), length)"},
-    {"fft_fft2(self, s=None, dim=[-2,-1], norm=None)",
-     "_fft_c2c(fitted_2d(self, dim, s), dim, fft_scale(norm, True), True)"},
-    {"fft_ifft2(self, s=None, dim=[-2,-1], norm=None)",
-     "_fft_c2c(fitted_2d(self, dim, s), dim, fft_scale(norm, False), False)"},
-    {"fft_rfft2(self, s=None, dim=[-2,-1], norm=None)",
-     "_fft_r2c(fitted_2d(self, dim, s), dim, fft_scale(norm, True), True)"},
-    {"own::named_axes(dim)", "dim ? dim : refuse('the axes must be named')"},
-    {"fft_fftn(self, s=None, dim=None, norm=None)", "fft_fft2(self, s, named_axes(dim), norm)"},
-    {"fft_ifftn(self, s=None, dim=None, norm=None)", "fft_ifft2(self, s, named_axes(dim), norm)"},
-    {"fft_rfftn(self, s=None, dim=None, norm=None)", "fft_rfft2(self, s, named_axes(dim), norm)"},
-    {"fft_irfftn(self, s=None, dim=None, norm=None)", "fft_irfft2(self, s, named_axes(dim), norm)"},
-    {"fft_irfft2(self, s=None, dim=[-2,-1], norm=None)",
-     "len(dim) != 2 ? refuse('only two axes are supported') :"
-     "fft_irfft(fft_ifft(self, s ? s[0] : None, dim[0], norm), s ? s[1] : None, dim[1], norm)"},
+     "x = is_float(self) ? self : to(self, float32); otherwise(n, -1) == -1 ? x : fitted_axis(x, dim, n)"},
+    {"own::fft_axes(self, s, dim)",
+     "dim != None ? dim : part(upto(rank(self)), s ? rank(self) - len(s) : 0, rank(self))"},
+    // Fits the first `count` of the axes to the sizes `s`.
+    {"own::fft_input(self, s, axes, count)",
+     "x = fitted(self, 0, None); loop(i, upto(s ? count : 0), x, fitted(x, axes[i], s[i]))"},
+    {"own::complex_fft(self, s, dim, norm, forward)",
+     "axes = fft_axes(self, s, dim);"
+     "_fft_c2c(fft_input(self, s, axes, len(axes)), axes, fft_scale(norm, forward), forward)"},
+    {"own::fft_of_reals(self, s, dim, norm, forward)",
+     "axes = fft_axes(self, s, dim);"
+     "_fft_r2c(fft_input(self, s, axes, len(axes)), axes, fft_scale(norm, forward), True)"},
+    {"own::fft_to_reals(self, s, dim, norm, forward)",
+     "axes = fft_axes(self, s, dim); n = s ? otherwise(s[-1], -1) : -1;"
+     "n = n == -1 ? 2 * (size(self, axes[-1]) - 1) : n;"
+     "_fft_c2r(fitted(fft_input(self, s, axes, len(axes) - 1), axes[-1], n // 2 + 1), axes, fft_scale(norm, forward),"
+     "  n)"},
 
+    {"fft_fftn(self, s=None, dim=None, norm=None)", "complex_fft(self, s, dim, norm, True)"},
+    {"fft_fft2(self, s=None, dim=[-2,-1], norm=None)", "fft_fftn(self, s, dim, norm)"},
+    {"fft_fft(self, n=None, dim=-1, norm=None)", "fft_fftn(self, [n], [dim], norm)"},
+    {"fft_ifftn(self, s=None, dim=None, norm=None)", "complex_fft(self, s, dim, norm, False)"},
+    {"fft_ifft2(self, s=None, dim=[-2,-1], norm=None)", "fft_ifftn(self, s, dim, norm)"},
+    {"fft_ifft(self, n=None, dim=-1, norm=None)", "fft_ifftn(self, [n], [dim], norm)"},
+    {"fft_rfftn(self, s=None, dim=None, norm=None)", "fft_of_reals(self, s, dim, norm, True)"},
+    {"fft_rfft2(self, s=None, dim=[-2,-1], norm=None)", "fft_rfftn(self, s, dim, norm)"},
+    {"fft_rfft(self, n=None, dim=-1, norm=None)", "fft_rfftn(self, [n], [dim], norm)"},
+    {"fft_irfftn(self, s=None, dim=None, norm=None)", "fft_to_reals(self, s, dim, norm, False)"},
+    {"fft_irfft2(self, s=None, dim=[-2,-1], norm=None)", "fft_irfftn(self, s, dim, norm)"},
+    {"fft_irfft(self, n=None, dim=-1, norm=None)", "fft_irfftn(self, [n], [dim], norm)"},
+    {"fft_hfftn(self, s=None, dim=None, norm=None)", "fft_to_reals(conj(self), s, dim, norm, True)"},
+    {"fft_hfft2(self, s=None, dim=[-2,-1], norm=None)", "fft_hfftn(self, s, dim, norm)"},
+    {"fft_hfft(self, n=None, dim=-1, norm=None)", "fft_hfftn(self, [n], [dim], norm)"},
+    {"fft_ihfftn(self, s=None, dim=None, norm=None)", "conj(fft_of_reals(self, s, dim, norm, False))"},
+    {"fft_ihfft2(self, s=None, dim=[-2,-1], norm=None)", "fft_ihfftn(self, s, dim, norm)"},
+    {"fft_ihfft(self, n=None, dim=-1, norm=None)", "fft_ihfftn(self, [n], [dim], norm)"},
+
+    {"fft_fftshift(self, dim=None)",
+     "x = self; loop(d, fft_axes(self, None, dim), x, roll(x, [size(x, d) // 2], [d]))"},
+    {"fft_ifftshift(self, dim=None)",
+     "x = self; loop(d, fft_axes(self, None, dim), x, roll(x, [(size(x, d) + 1) // 2], [d]))"},
     // Centres the window in a frame of n samples.
     {"own::framed(window, length, n, dtype)",
      "w = window ? window : ones([otherwise(length, n)], dtype); before = (n - size(w, 0)) // 2;"

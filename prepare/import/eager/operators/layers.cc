@@ -60,9 +60,25 @@ constexpr Definition kDefinitions[] = {
      "  [0] + padding, [1] + dilation, ceil_mode))"},
     {"max_pool1d(self, kernel_size, stride=[], padding=[0], dilation=[1], ceil_mode=False)",
      "max_pool1d_with_indices(self, kernel_size, stride, padding, dilation, ceil_mode)[0]"},
-    {"max_unpool2d(self, indices, output_size)",
-     "x = flatten(self, -2); blank = new_zeros(x, size(select(x, -1, 0)) + [output_size[0] * output_size[1]]);"
-     "unflatten(scatter(blank, -1, flatten(indices, -2), x), -1, output_size)"},
+    {"max_unpool2d max_unpool3d(self, indices, output_size, stride=None, padding=None)",
+     "first = 0 - len(output_size); x = flatten(self, first); area = 1; area = loop(n, output_size, area, area * n);"
+     "blank = new_zeros(x, part(size(x), 0, rank(x) - 1) + [area]);"
+     "unflatten(scatter(blank, -1, flatten(indices, first), x), -1, output_size)"},
+    // The windows of each plane start at positions that its samples choose. `at` has the flat positions of each window.
+    {"fractional_max_pool2d fractional_max_pool3d(self, kernel_size, output_size, random_samples) -> 2",
+     "n = len(output_size); planes = part(size(self), 0, rank(self) - n);"
+     "u = len(planes) == 1 ? select(random_samples, 0, 0) : narrow(random_samples, 0, 0, planes[0]);"
+     "at = zeros(planes + [1, 1], int64);"
+     "at = loop(d, upto(n), at, ("
+     "  k = kernel_size[len(kernel_size) == 1 ? 0 : d]; count = output_size[d]; room = size(self, d - n) - k;"
+     "  i = arange(count);"
+     "  sample = narrow(u, -1, n == 2 ? 1 - d : d, 1);"
+     "  alpha = scalar_tensor(room, dtype(u)) / (count > 1 ? count - 1 : 1);"
+     "  starts = masked_fill(to((i + sample) * alpha, int64) - to(sample * alpha, int64), i == count - 1, room);"
+     "  along = reshape(unsqueeze(starts, -1) + arange(k), planes + [1, count, 1, k]);"
+     "  flatten(flatten(unsqueeze(unsqueeze(at, -1), -3) * size(self, d - n) + along, -2), -3, -2)));"
+     "top = max.dim(reshape(gather(flatten(self, 0 - n), -1, flatten(at, -2)), size(at)), -1, True);"
+     "[reshape(top[0], planes + output_size), reshape(gather(at, -1, top[1]), planes + output_size)]"},
     {"avg_pool1d(self, kernel_size, stride=[], padding=[0], ceil_mode=False, count_include_pad=True)", Shared{"*.out"}},
     {"avg_pool2d avg_pool3d(self, kernel_size, stride=[], padding=[0], ceil_mode=False, count_include_pad=True, "
      "divisor_override=None)",
@@ -78,6 +94,8 @@ constexpr Definition kDefinitions[] = {
      "without_height(adaptive_max_pool2d(unsqueeze(self, -2), [1] + output_size))"},
 
     {"softmax.int log_softmax.int(self, dim, dtype=None)", Shared{"*.int_out"}},
+    {"special_softmax(self, dim, dtype=None)", "softmax(self, dim, dtype)"},
+    {"special_log_softmax(self, dim, dtype=None)", "log_softmax(self, dim, dtype)"},
     {"_safe_softmax(self, dim, dtype=None)", Shared{"*.out"}},
     {"_softmax _log_softmax(self, dim, half_to_float)", Shared{"*.out"}},
     {"own::batch_statistics(input, weight, bias, mean, variance, training, momentum, eps) -> 3",
@@ -97,6 +115,12 @@ constexpr Definition kDefinitions[] = {
     {"_native_batch_norm_legit_no_training(input, weight, bias, running_mean, running_var, momentum, eps) -> 3",
      "[batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps, False),"
      "  new_zeros(running_mean, [0]), new_zeros(running_var, [0])]"},
+    {"_native_batch_norm_legit_functional(input, weight, bias, running_mean, running_var, training, momentum, eps) -> "
+     "5",
+     "[batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps, False), None, None,"
+     " training ? next_batch_mean(input, None, None, running_mean, None, True, momentum, eps, False) : running_mean,"
+     " training ? next_batch_variance(input, None, None, None, running_var, True, momentum, eps, False) :"
+     " running_var]"},
     {"instance_norm(input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps, cudnn_enabled)",
      "use_input_stats ? group_norm(input, size(input, 1), weight, bias, eps) :"
      "batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps, False)"},
@@ -130,15 +154,24 @@ constexpr Definition kDefinitions[] = {
     {"own::grid_line(n, align_corners, dtype)",
      "n < 2 ? zeros([n], dtype) : linspace(-1, 1, n, dtype) * (align_corners ? 1 : (n - 1) / n)"},
     {"affine_grid_generator(theta, size, align_corners)",
-     "len(size) != 4 ? refuse('only grids of two axes are supported') : ("
-     "  yx = meshgrid([grid_line(size[2], align_corners, dtype(theta)), grid_line(size[3], align_corners, "
-     "dtype(theta))]);"
-     "  matmul(stack([yx[1], yx[0], ones_like(yx[0])], -1), unsqueeze(mT(theta), 1)))"},
-
+     "lines = []; lines = loop(n, part(size, 2, len(size)), lines,"
+     "  lines + [grid_line(n, align_corners, dtype(theta))]);"
+     "all = []; all = loop(x, meshgrid(lines), all, [x] + all); points = stack(all + [ones_like(all[0])], -1);"
+     "unflatten(matmul(flatten(points, 0, -2), mT(theta)), 1, part(size, 2, len(size)))"},
     {"native_dropout(input, p, train) -> 2", Shared{"*.out"}},
     {"dropout(input, p, train)", "train ? native_dropout(input, p, True)[0] : input", Sharing::kIfUnchanged},
-    {"feature_dropout alpha_dropout feature_alpha_dropout(input, p, train)",
-     "train * p ? refuse('this dropout is for training') : input", Sharing::kIfUnchanged},
+    {"own::kept_channels(x, p)", "rand(part(size(x), 0, 2) + repeated(1, rank(x) - 2)) >= p"},
+    {"feature_dropout(input, p, train)",
+     "train * p ? input * kept_channels(input, p) * (p == 1 ? 0 : 1 / (1 - p)) : input", Sharing::kIfUnchanged},
+    // A dropped element becomes the least value of SELU, and the result is scaled to keep the mean and the variance.
+    {"own::alpha_dropped(x, p, is_kept)",
+     "alpha = 1.7580993408473766;"
+     "p == 1 ? x * 0 : (where.self(is_kept, x,"
+     "  0 - alpha) + alpha * p) * number(rsqrt(wide((alpha * alpha * p + 1) * (1 - p))))"},
+    {"alpha_dropout(input, p, train)", "train * p ? alpha_dropped(input, p, rand(size(input)) >= p) : input",
+     Sharing::kIfUnchanged},
+    {"feature_alpha_dropout(input, p, train)", "train * p ? alpha_dropped(input, p, kept_channels(input, p)) : input",
+     Sharing::kIfUnchanged},
 };
 
 }  // namespace

@@ -71,6 +71,15 @@ Datum LowerNumber(CompositeCall& call) {
   return Datum::Number(Convert(call.b, x, IsFloat(dtype) ? DType::kF64 : IsInteger(dtype) ? DType::kI64 : dtype));
 }
 
+// Returns the list [0, 1, ..., count - 1], for a loop over axes.
+Datum LowerUpTo(CompositeCall& call) {
+  const int64_t count = call.Int(0);
+  if (count > int64_t{2} * kMaxRank) return call.Fail(BadModel("there cannot be {} axes", count));
+  Dims numbers;
+  for (int64_t i = 0; i < count; ++i) numbers.emplace_back(i);
+  return call.Integers(numbers);
+}
+
 Datum LowerRefuse(CompositeCall& call) { return call.Fail(Unsupported("{}", call.String(0))); }
 
 // Returns `self`, through a node that fails the call with the message `why` unless all of `condition` is true.
@@ -95,6 +104,18 @@ constexpr Definition kDefinitions[] = {
     {"own::result_type(a, b=None, c=None)", LowerResultType},
     {"own::same_sizes(self, other)", LowerSameSizes},
     {"own::size(self, dim=None)", LowerSize},
+    {"own::upto(count)", LowerUpTo},
+    {"own::part(list, start, stop)", "items = []; loop(i, upto(stop - start), items, items + [list[start + i]])"},
+    {"own::same_items(a, b)", "same = len(a) == len(b); loop(i, upto(same * len(a)), same, same & a[i] == b[i])"},
+
+    // A function that PyTorch computes in one step converts its operands by `wide` or `opmath`, so that its own steps
+    // add no error, and its result by `narrowed`.
+    {"own::wide(x)", "is_complex(tensor(x)) ? refuse('complex numbers are not supported here') : tensor(x, float64)"},
+    {"own::opmath(x)", "dtype(x) == float16 | dtype(x) == bfloat16 ? to(x, float32) : x"},
+    {"own::narrowed(y, a, b=None)", "t = result_type(a, b); to(y, is_float(scalar_tensor(0, t)) ? t : float32)"},
+    // Gives the largest finite element as an integer, and at least 0, for the count of a loop.
+    {"own::most(x)", "number(to(max(constant_pad_nd(flatten(nan_to_num(x, 0, 0, 0)), [0, 1])), int64))"},
+    {"own::total(x, dim, keepdim=False)", "sum.dim_IntList(x, [dim], keepdim)"},
 };
 
 }  // namespace

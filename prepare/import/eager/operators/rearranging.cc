@@ -77,6 +77,21 @@ constexpr Definition kDefinitions[] = {
     {"vstack row_stack(tensors)", "cat(map(tensors, 'atleast_2d(x)'))"},
     {"dstack(tensors)", "cat(map(tensors, 'atleast_3d(x)'), 2)"},
     {"column_stack(tensors)", "cat(map(tensors, 'rank(x) < 2 ? reshape(x, [-1, 1]) : x'), 1)"},
+    {"block_diag(tensors)",
+     "y = new_zeros(tensors[0], [0, 0]);"
+     "loop(x, tensors, y, ("
+     "  x = atleast_2d(x); cat([constant_pad_nd(y, [0, size(x, 1)]), constant_pad_nd(x, [size(y, 1), 0])])))"},
+    {"_chunk_cat(tensors, dim, num_chunks)",
+     "d = axis(tensors[0], dim); parts = [];"
+     "cat(loop(x, tensors, parts, ("
+     "  x = fitted_axis(x, d, (size(x, d) + num_chunks - 1) // num_chunks * num_chunks);"
+     "  parts + [reshape(x, part(size(x), 0, d) + [num_chunks, -1])])), -1)"},
+    {"cartesian_prod(tensors)", "len(tensors) == 1 ? tensors[0] : stack(map(meshgrid(tensors), 'flatten(x)'), 1)"},
+    {"combinations(self, r=2, with_replacement=False)",
+     "r == 0 ? new_zeros(self, [0]) : ("
+     "  i = arange(size(self, 0)); is_rising = ones_like(i, bool);"
+     "  is_next = with_replacement ? unsqueeze(i, 1) <= i : unsqueeze(i, 1) < i;"
+     "  take(self, nonzero(loop(d, upto(r - 1), is_rising, unsqueeze(is_rising, -1) & is_next))))"},
     {"broadcast_tensors(tensors)", LowerBroadcastTensors, Sharing::kAlways},
     {"meshgrid(tensors)", LowerMeshgrid, Sharing::kAlways},
     {"meshgrid.indexing(tensors, indexing)", LowerMeshgrid, Sharing::kAlways},
@@ -91,6 +106,9 @@ constexpr Definition kDefinitions[] = {
      "mode == 'reflect' ? reflection_pad2d(self, pad) : mode == 'replicate' ? replication_pad2d(self, pad) :"
      "mode == 'circular' ? _pad_circular(self, pad) : refuse('there is no such padding mode')"},
 
+    // Truncates or zero-pads axis `dim` to size n.
+    {"own::fitted_axis(x, dim, n)",
+     "movedim.int(constant_pad_nd(movedim.int(x, dim, -1), [0, n - size(x, dim)]), -1, dim)"},
     {"repeat(self, repeats)", Shared{"*.out"}},
     {"tile(self, dims)", "repeat(self, len(dims) < rank(self) ? repeated(1, rank(self) - len(dims)) + dims : dims)"},
     {"repeat_interleave.self_int(self, repeats, dim=None, output_size=None)", LowerRepeatEach},
@@ -115,7 +133,8 @@ constexpr Definition kDefinitions[] = {
     {"diagflat(self, offset=0)", "diag_embed(flatten(self), offset)"},
     {"diag(self, diagonal=0)", "rank(self) == 1 ? diag_embed(self, diagonal) : diagonal(self, diagonal)"},
     {"pixel_shuffle pixel_unshuffle(self, factor)", Shared{"*.out"}},
-    {"channel_shuffle(self, groups)", "flatten(transpose(unflatten(self, 1, [groups, -1]), 1, 2), 1, 2)"},
+    {"channel_shuffle native_channel_shuffle(self, groups)",
+     "flatten(transpose(unflatten(self, 1, [groups, -1]), 1, 2), 1, 2)"},
 
     // Gives the positions that each tap of a sliding window reads along one axis, as [tap, window].
     {"own::taps(length, size, dilation, stride)",

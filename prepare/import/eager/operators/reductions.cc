@@ -17,15 +17,20 @@ constexpr Definition kDefinitions[] = {
     {"prod.dim_int(self, dim, keepdim=False, dtype=None)", Shared{"*.int_out", DTypeRule::kTotal}},
     {"mean(self, dtype=None)", Shared{"*.dtype_out"}},
     {"mean.dim(self, dim, keepdim=False, dtype=None)", Shared{"*.out"}},
+    {"sum_to_size(self, size)",
+     "extra = rank(self) - len(size); y = self;"
+     "reshape(loop(d, upto(rank(self)), y, (d < extra ? True : size[d - extra] != size(y, d)) ? total(y, d, True) :"
+     "y), size)"},
     {"nansum(self, dim=None, keepdim=False, dtype=None)",
      "sum.dim_IntList(masked_fill(self, isnan(self), 0), dim, keepdim, dtype)"},
     {"nanmean(self, dim=None, keepdim=False, dtype=None)",
      "nansum(self, dim, keepdim, dtype) / sum.dim_IntList(self == self, dim, keepdim)"},
     {"count_nonzero count_nonzero.dim_IntList(self, dim=None)", "sum.dim_IntList(self != 0, dim)"},
     {"trace(self)", "sum(diagonal(self))"},
-    {"logsumexp(self, dim, keepdim=False)",
-     "top = amax(self, dim, True); top = masked_fill(top, isinf(top), 0);"
-     "total = log(sum.dim_IntList(exp(self - top), dim, keepdim)); total + reshape_as(top, total)"},
+    {"logsumexp special_logsumexp(self, dim, keepdim=False)",
+     "x = opmath(narrowed(self, self)); top = is_empty(x) ? sum.dim_IntList(x, dim, True) : amax(x, dim, True);"
+     "top = masked_fill(top, isinf(top), 0); y = log(sum.dim_IntList(exp(x - top), dim, keepdim));"
+     "narrowed(y + reshape_as(top, y), self)"},
 
     {"amax amin(self, dim=[], keepdim=False)", Shared{"*.out"}},
     {"aminmax(self, dim=None, keepdim=False) -> 2", Shared{"*.out"}},
@@ -68,14 +73,10 @@ constexpr Definition kDefinitions[] = {
      "linalg_vector_norm(self, otherwise(p, 2), dim, keepdim, dtype)"},
     {"frobenius_norm(self)", "linalg_vector_norm(self)"},
     {"frobenius_norm.dim(self, dim, keepdim=False)", "linalg_vector_norm(self, 2, dim, keepdim)"},
-    {"linalg_norm(self, ord=None, dim=None, keepdim=False, dtype=None)",
-     "(ord != None) * ((dim ? len(dim) : rank(self)) > 1) ? refuse('of the matrix norms, only the Frobenius norm is "
-     "supported')"
-     ": linalg_vector_norm(self, otherwise(ord, 2), dim, keepdim, dtype)"},
-    {"linalg_norm.ord_str(self, ord, dim=None, keepdim=False, dtype=None)",
-     "linalg_norm(self, ord == 'fro' ? None : ord, dim, keepdim, dtype)"},
-    {"linalg_matrix_norm.str_ord(self, ord='fro', dim=[-2,-1], keepdim=False, dtype=None)",
-     "linalg_norm.ord_str(self, ord, dim, keepdim, dtype)"},
+    {"linalg_norm linalg_norm.ord_str(self, ord=None, dim=None, keepdim=False, dtype=None)",
+     "ord != None & (dim ? len(dim) : rank(self)) == 2 ? linalg_matrix_norm(self, ord, dim ? dim :"
+     "[0, 1], keepdim, dtype) :"
+     "linalg_vector_norm(self, ord == None | ord == 'fro' ? 2 : ord, dim, keepdim, dtype)"},
     {"renorm(self, p, dim, maxnorm)",
      "n = norm_except_dim(self, p, axis(self, dim)); self * masked_fill(maxnorm / (n + 1e-7), n <= maxnorm, 1)"},
     {"norm_except_dim(v, pow=2, dim=0)",
@@ -90,18 +91,14 @@ constexpr Definition kDefinitions[] = {
     {"own::unit(self, dim, eps)", "self / clamp_min(linalg_vector_norm(self, 2, [dim], True), eps)"},
     {"cosine_similarity(x1, x2, dim=1, eps=1e-08)",
      "both = broadcast_tensors([x1, x2]); sum.dim_IntList(unit(both[0], dim, eps) * unit(both[1], dim, eps), [dim])"},
-    {"own::loss(self, reduction)", "reduction == 1 ? mean(self) : reduction == 2 ? sum(self) : self"},
-    {"mse_loss(self, target, reduction=1)", "loss(square(self - target), reduction)"},
-    {"l1_loss(self, target, reduction=1)", "loss(abs(self - target), reduction)"},
-
     {"cumsum cumprod(self, dim, dtype=None)", Shared{"*.out", DTypeRule::kTotal}},
     {"logcumsumexp _logcumsumexp(self, dim)", LowerLogCumsumExp},
     {"cummax cummin(self, dim) -> 2", Shared{"*.out", DTypeRule::kSameAndIndex}},
     {"diff(self, n=1, dim=-1, prepend=None, append=None)",
      "x = cat((prepend ? [prepend] : []) + [self] + (append ? [append] : []), dim);"
-     "later = slice(x, dim, 1); earlier = slice(x, dim, 0, -1);"
-     "n == 0 ? self : n != 1 ? refuse('only the first difference is supported') :"
-     "dtype(x) == bool ? later != earlier : later - earlier"},
+     "n == 0 ? self : loop(i, upto(n), x, ("
+     "  later = slice(x, dim, 1); earlier = slice(x, dim, 0, -1);"
+     "  dtype(x) == bool ? later != earlier : later - earlier))"},
     {"sort(self, dim=-1, descending=False) -> 2", Shared{"*.values", DTypeRule::kSameAndIndex}},
     {"sort.stable(self, stable, dim=-1, descending=False) -> 2", Shared{"*.values_stable", DTypeRule::kSameAndIndex}},
     {"msort(self)", "sort(self, 0)[0]"},

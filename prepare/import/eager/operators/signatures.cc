@@ -57,12 +57,14 @@ std::string Joined(std::string_view name, std::string_view overload) {
 
 struct Index {
   Index() {
-    for (const Definitions family :
-         {AttentionDefinitions(), ContractionDefinitions(), CreationDefinitions(), DetectionDefinitions(),
-          ElementwiseDefinitions(), FourierDefinitions(), IndexingDefinitions(), LayerDefinitions(),
-          PackedDefinitions(), PackedSequenceDefinitions(), PropertyDefinitions(), QuantizedDefinitions(),
-          RearrangingDefinitions(), RecurrentDefinitions(), ReductionDefinitions(), StatisticsDefinitions(),
-          ViewDefinitions()}) {
+    for (const Definitions family : {AffineDefinitions(),    AttentionDefinitions(),   BitDefinitions(),
+                                     CalculusDefinitions(),  ContractionDefinitions(), CreationDefinitions(),
+                                     DetectionDefinitions(), ElementwiseDefinitions(), FourierDefinitions(),
+                                     IndexingDefinitions(),  LayerDefinitions(),       LinearAlgebraDefinitions(),
+                                     LossDefinitions(),      PackedDefinitions(),      PackedSequenceDefinitions(),
+                                     PropertyDefinitions(),  QuantizedDefinitions(),   RearrangingDefinitions(),
+                                     RecurrentDefinitions(), ReductionDefinitions(),   SpecialDefinitions(),
+                                     SpectralDefinitions(),  StatisticsDefinitions(),  ViewDefinitions()}) {
       for (const Definition& definition : family) Add(definition);
     }
   }
@@ -114,6 +116,8 @@ const Signature* PureOfInPlace(std::string_view name, std::string_view overload)
   const std::string pure =
       dunder != kNowhere ? std::string(name).erase(dunder + 4, 1) : std::string(name.substr(0, name.size() - 1));
   if (const Signature* exact = TheIndex().Exactly(Joined(pure, overload))) return exact;
+  // PyTorch names it so if the plain name has another meaning, as for normal_.
+  if (const Signature* functional = TheIndex().Exactly(pure + "_functional")) return functional;
   // The main overloads of the in-place and the pure operator may be named differently, as transpose_ and transpose.int
   // are.
   return overload.empty() || overload == "Tensor" ? TheIndex().OrFirstOverload(pure) : nullptr;

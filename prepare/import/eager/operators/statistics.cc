@@ -153,6 +153,31 @@ constexpr Definition kDefinitions[] = {
     {"histogram.bin_ct(self, bins=100, range=None, weight=None, density=False) -> 2",
      "ends = histogram_range(self, is_empty(self) * (range == None) ? [0, 1] : range, 0.5);"
      "histogram(self, linspace(number(ends[0]), number(ends[1]), bins + 1, dtype(self)), weight, density)"},
+    // The last bin holds its right edge too. A point outside the bins adds nothing.
+    {"_histogramdd_from_bin_tensors(self, bins, weight=None, density=False)",
+     "points = reshape(self, [-1, len(bins)]);"
+     "mass = weight ? flatten(wide(weight)) : ones([size(points, 0)], float64);"
+     "bin = 0; volume = wide(1);"
+     "r = loop(d, upto(len(bins)), [bin, mass, volume], ("
+     "  x = select(points, 1, d); edges = bins[d]; n = size(edges, 0) - 1;"
+     "  [bin * n + clamp(searchsorted(edges, x, False, True) - 1, 0, n - 1),"
+     "   where.self(x >= select(edges, 0, 0) & x <= select(edges, 0, -1), mass, 0),"
+     "     unsqueeze(volume, -1) * diff(edges)]));"
+     "y = put(zeros_like(r[2]), r[0], r[1], True); narrowed(density ? y / sum(y) / r[2] : y, self)"},
+    {"_histogramdd_bin_edges(self, bins, range=None, weight=None, density=False)",
+     "points = reshape(self, [-1, len(bins)]); all = [];"
+     "loop(d, upto(len(bins)), all, ("
+     "  given = range ? part(range, 2 * d, 2 * d + 2) : is_empty(self) ? [0, 1] : None;"
+     "  ends = histogram_range(select(points, 1, d), given, 0.5);"
+     "  all + [linspace(ends[0], ends[1], bins[d] + 1, dtype(self))]))"},
+    {"_histogramdd_from_bin_cts(self, bins, range=None, weight=None, density=False)",
+     "histogramdd(self, bins, range, weight, density)[0]"},
+    {"histogramdd.TensorList_bins(self, bins, range=None, weight=None, density=False) -> 2",
+     "[_histogramdd_from_bin_tensors(self, bins, weight, density), bins]"},
+    {"histogramdd(self, bins, range=None, weight=None, density=False) -> 2",
+     "histogramdd.TensorList_bins(self, _histogramdd_bin_edges(self, bins, range), None, weight, density)"},
+    {"histogramdd.int_bins(self, bins, range=None, weight=None, density=False) -> 2",
+     "histogramdd(self, repeated(bins, size(self, -1)), range, weight, density)"},
 };
 
 }  // namespace

@@ -29,12 +29,12 @@ void ExpectResolves(const Formula& formula, std::set<std::string_view> variables
   }
   for (const Formula& operand : formula.operands) {
     ExpectResolves(operand, variables);
-    if (formula.kind == Formula::Kind::kLet) variables.insert(formula.text);
+    if (formula.kind == Formula::Kind::kLet || formula.kind == Formula::Kind::kLoop) variables.insert(formula.text);
   }
 }
 
 void ExpectSound(std::string_view text, std::set<std::string_view> variables) {
-  variables.insert({"None", "True", "False", "inf", "operator_version"});
+  variables.insert({"None", "True", "False", "inf", "nan", "pi", "operator_version"});
   for (const auto& [name, scalar_type] : kFormulaDTypes) variables.emplace(name);
   const Expected<Formula> formula = ParseFormula(text);
   ASSERT_TRUE(formula.ok()) << formula.error().message();
@@ -59,7 +59,7 @@ TEST(CompositeOperators, EveryBranchOfEveryRowNamesWhatExists) {
 }
 
 TEST(CompositeOperators, AMalformedFormulaIsAnError) {
-  for (const char* text : {"", "f(x", "x +", "x = 1", "a ? b", "[1, 2", "'open", "x y"}) {
+  for (const char* text : {"", "f(x", "x +", "x = 1", "a ? b", "[1, 2", "'open", "x y", "loop(k, 3, x)"}) {
     EXPECT_FALSE(ParseFormula(text).ok()) << text;
   }
 }
