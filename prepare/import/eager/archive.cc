@@ -87,13 +87,13 @@ class Reader {
         inflatable_bytes_(kind == ArchiveKind::kSaved ? 0 : kSpareInflatedBytes + kInflationFactor * file.size()),
         checkable_bytes_(kSpareCheckedBytes + kCheckingFactor * file.size()) {}
 
-  Expected<std::optional<Archive>> Read() {
+  using Result = Expected<std::optional<Archive>>;
+
+  Result Read() {
     zlib_filefunc64_def functions = FunctionsFor(cursor_);
     zip_.reset(unzOpen2_64("", &functions));
-    if (zip_ == nullptr) {
-      if (!MayHaveBeen(AsText(cursor_.file), kind_)) return std::optional<Archive>();
-      return BadModel("this zip archive has no directory, so it is cut short: the download or copy probably failed");
-    }
+    if (zip_ == nullptr)
+      return MayHaveBeen(AsText(cursor_.file), kind_) ? Result(CutShort()) : Result(std::optional<Archive>());
     std::vector<std::pair<std::string, unz64_file_pos>> wanted;
     bool is_of_kind = false;
     for (int status = unzGoToFirstFile(zip_.get()); status != UNZ_END_OF_LIST_OF_FILE;
@@ -102,13 +102,13 @@ class Reader {
       unz64_file_pos position{};
       if (status != UNZ_OK || unzGetFilePos64(zip_.get(), &position) != UNZ_OK ||
           unzGetCurrentFileInfo64(zip_.get(), nullptr, path, kMaxNameBytes, nullptr, 0, nullptr, 0) != UNZ_OK) {
-        return BadModel("the directory of this zip archive is damaged");
+        return IsCutShort() ? CutShort() : BadModel("the directory of this zip archive is damaged");
       }
       const std::string_view name = std::string_view(path).substr(std::string_view(path).find('/') + 1);
       is_of_kind = is_of_kind || IsTelling(name, kind_);
       if (check_crcs_ || IsNeeded(name, kind_)) wanted.emplace_back(name, position);
     }
-    if (!is_of_kind) return std::optional<Archive>();
+    if (!is_of_kind) return IsCutShort() ? Result(CutShort()) : Result(std::optional<Archive>());
 
     Archive archive;
     for (const auto& [name, position] : wanted) {
@@ -124,6 +124,17 @@ class Reader {
   struct Close {
     void operator()(void* zip) const { unzClose(zip); }
   };
+
+  // A .pt2 holds further zips, of which minizip takes the last one's directory if the file's own is lost.
+  bool IsCutShort() const {
+    constexpr size_t kEndRecordBytes = 22;
+    const std::string_view file = AsText(cursor_.file);
+    return file.rfind("PK\x05\x06") + kEndRecordBytes != file.size() && MayHaveBeen(file, kind_);
+  }
+
+  static Error CutShort() {
+    return BadModel("this zip archive has no directory, so it is cut short: the download or copy probably failed");
+  }
 
   static Error WrongCrc() {
     return BadModel("its CRC does not match, so the file is damaged: copy or download it again");

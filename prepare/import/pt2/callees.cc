@@ -15,9 +15,15 @@ constexpr std::pair<std::string_view, Form> kSpecialForms[] = {
     {"aten::_assert_async.msg", Form::kAssert},
     {"aten::_assert_scalar", Form::kAssert},
     {"aten::_assert_tensor_metadata", Form::kIgnored},
+    {"aten::_linalg_check_errors", Form::kAssertSolved},
+    {"aten::_print", Form::kIgnored},
+    {"aten::sym_storage_offset", Form::kLayoutQuery},
+    {"aten::sym_stride.int", Form::kLayoutQuery},
     {"aten::sym_constrain_range", Form::kIgnored},
     {"aten::sym_constrain_range_for_size", Form::kIgnored},
     {"export::access_subclass_inner_tensor", Form::kInnerTensor},
+    {"higher_order::auto_functionalized", Form::kFunctional},
+    {"higher_order::auto_functionalized_v2", Form::kFunctional},
     {"higher_order::cond", Form::kCond},
     {"higher_order::hints_wrapper", Form::kWrapper},
     {"higher_order::invoke_subgraph", Form::kWrapper},
@@ -25,6 +31,7 @@ constexpr std::pair<std::string_view, Form> kSpecialForms[] = {
     {"higher_order::scan", Form::kScan},
     {"higher_order::strict_mode", Form::kWrapper},
     {"higher_order::while_loop", Form::kWhile},
+    {"higher_order::with_effects", Form::kWithEffects},
     {"higher_order::wrap_with_autocast", Form::kAutocast},
     {"higher_order::wrap_with_set_grad_enabled", Form::kWrapper},
 };
@@ -36,19 +43,23 @@ std::vector<std::string> RowNames(const std::string& base, const std::string& ov
   return {whole, overload == "tensor" ? base + ".Tensor_out" : whole + "_out"};
 }
 
+void ListIfUnknown(const Callee& callee, bool is_decomposed, UnsupportedList& unsupported) {
+  if (callee.form != Form::kUnknown) return;
+  const auto is_in = [&](std::string_view space) { return callee.name.rfind(space, 0) == 0; };
+  const char* advice = "an app can supply an operator of its own as a custom one";
+  if (is_in("aten::") || is_in("higher_order::")) {
+    advice = is_decomposed ? "" : "run_decompositions() before torch.export.save replaces most operators of PyTorch";
+  }
+  unsupported.Add("operator " + Quote(callee.name), advice);
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): a document's depth is limited.
 void ListUnknown(Callees& callees, const Json& graph, bool is_decomposed, UnsupportedList& unsupported) {
   for (const Json& node : graph["nodes"].items) {
-    const Callee& callee = callees.Find(node["target"].text());
-    if (callee.form == Form::kUnknown) {
-      const bool is_aten = callee.name.rfind("aten::", 0) == 0;
-      unsupported.Add("operator " + Quote(callee.name),
-                      !is_aten ? "an app can supply an operator of its own as a custom one"
-                      : is_decomposed
-                          ? ""
-                          : "run_decompositions() before torch.export.save replaces most operators of aten");
-    }
+    ListIfUnknown(callees.Find(node["target"].text()), is_decomposed, unsupported);
     for (const Json& input : node["inputs"].items) {
+      if (const Json& op = input["arg"]["as_operator"])
+        ListIfUnknown(callees.Find(op.text()), is_decomposed, unsupported);
       if (const Json& inner = input["arg"]["as_graph"])
         ListUnknown(callees, inner["graph"], is_decomposed, unsupported);
     }

@@ -15,10 +15,14 @@ namespace preheat::pt2 {
 struct Callee {
   enum class Form : uint8_t {
     kUnknown,
-    kComposite,    // It has a `signature` in the table of eager operators.
-    kLowering,     // It is the custom or built-in operator `op`, which takes the file's types for its results.
-    kIgnored,      // It only tells the exporter something, such as a tensor's dtype.
-    kAssert,       // It fails the call unless argument 0 is true.
+    kComposite,     // It has a `signature` in the table of eager operators.
+    kLowering,      // It is the custom or built-in operator `op`, which takes the file's types for its results.
+    kIgnored,       // It only tells the exporter something, such as a tensor's dtype.
+    kAssert,        // It fails the call unless argument 0 is true.
+    kAssertSolved,  // It fails the call unless argument 0, the `info` of a factorization, is all zeros.
+    kLayoutQuery,   // It gives a stride or an offset, which a tensor here does not have.
+    kWithEffects,   // It calls the operator in argument 1 on the rest, and passes on the token in argument 0.
+    kFunctional,   // It calls the operator in argument 0 on copies of the rest, and also gives those that were written.
     kInnerTensor,  // It gives an attribute of a tensor subclass.
     kWrapper,      // It calls a subgraph on the arguments that follow it.
     kAutocast,     // It is a wrapper too, unless it turns autocast on.

@@ -11,6 +11,16 @@ namespace {
 constexpr int64_t kOperatorVersion = 10;
 constexpr int64_t kKeywordArgument = 2;
 
+constexpr char kLayoutMessage[] = "the strides and the offset of a tensor are not known as numbers";
+
+bool IsLayoutNumber(const Item& item) { return item.Is(Kind::kPoison) && *item.text == kLayoutMessage; }
+
+Value* IsAllZero(Builder& b, Value* x) {
+  const Signature without_parameters;
+  return CompositeCall(b, without_parameters, {}, kOperatorVersion)
+      .TensorFrom("all(x == 0)", {{"x", Datum::Tensor(x)}});
+}
+
 bool IsKeyword(const Json& input) { return input["kind"].Integer() == kKeywordArgument; }
 
 Item FromDefault(Machine& m, const Datum& datum) {  // NOLINT(misc-no-recursion)
@@ -133,18 +143,39 @@ Items Lowering::CallComposite(const Scope& scope, const Signature& signature, co
 }
 
 Items Lowering::Call(const Scope& scope, const Callee& callee, const Json& node) {  // NOLINT(misc-no-recursion)
-  using Form = Callee::Form;
-  if (callee.form == Form::kIgnored) return {};
+  if (callee.form == Callee::Form::kIgnored) return {};
   Items given;
   for (const Json& input : node["inputs"].items) given.push_back(Read(scope, {}, input["arg"]));
-  if (!m.Step()) return {};
+  return m.Step() ? Dispatch(scope, callee, node, given) : Items();
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+Items Lowering::Dispatch(const Scope& scope, const Callee& callee, const Json& node, const Items& given) {
+  using Form = Callee::Form;
   const auto argument = [&](size_t i) { return i < given.size() ? given[i] : Item::None(); };
   switch (callee.form) {
     case Form::kComposite:
       return CallComposite(scope, *callee.signature, node, given);
     case Form::kLowering:
+      // Export asserts things of strides, which need no value, so the error waits until such a number is really used.
+      for (const Item& number : given) {
+        if (callee.op->form == Operator::Form::kNumber && IsLayoutNumber(number)) return {number};
+      }
       return CallWithDeclaredTypes(scope, callee, node, given);
+    case Form::kIgnored:
+      return {};
+    case Form::kLayoutQuery:
+      return {m.heap.NewText(Kind::kPoison, kLayoutMessage)};
+    case Form::kWithEffects:
+      return CallWithEffects(scope, node, given);
+    case Form::kFunctional:
+      return CallFunctionally(scope, node, given);
+    case Form::kAssertSolved:
+      Assert(m.tensors.New(IsAllZero(m.b, m.tensors.Read(m.tensors.ViewOf(argument(0))))),
+             "a matrix is singular, or is not positive definite");
+      return {};
     case Form::kAssert:
+      if (IsLayoutNumber(argument(0))) return {};
       Assert(argument(0), argument(1).Is(Kind::kString) ? *argument(1).text : "an assertion of the model fails");
       return {};
     case Form::kInnerTensor:

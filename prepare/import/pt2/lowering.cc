@@ -137,7 +137,9 @@ void Lowering::Define(Scope& scope, const std::vector<Leaf>& leaves, const Items
     Item item = items[i];
     m.heap.Spend(kLeafCost + leaf.name.size());
     if (leaf.name.empty()) continue;
-    if (item.Is(Kind::kTensor)) {
+    if (item.Is(Kind::kNone) && scope.declarations.Tensor(leaf.name)) {
+      item = m.heap.NewText(Kind::kPoison, Format("result {} of {} is not supported", i, origin_));
+    } else if (item.Is(Kind::kTensor)) {
       item = Conform(item, scope.declarations.Tensor(leaf.name), m.tensors.ViewOf(item).storage->serial >= first_new);
     } else if (item.is_number() && leaf.form == "as_sym_bool") {
       item = m.Number(Truth(item));

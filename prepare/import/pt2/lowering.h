@@ -71,6 +71,10 @@ class Lowering {
   Error Bound(Value& value, const Json& meta);
 
   Items Call(const Scope& scope, const Callee& callee, const Json& node);
+  Items CallWithEffects(const Scope& scope, const Json& node, const Items& given);
+  Items CallFunctionally(const Scope& scope, const Json& node, const Items& given);
+  Items CallInner(const Scope& scope, const Json& op, const Json& node, const Items& given);
+  Items Dispatch(const Scope& scope, const Callee& callee, const Json& node, const Items& given);
   Items CallComposite(const Scope& scope, const Signature& signature, const Json& node, const Items& given);
   Items CallWithDeclaredTypes(const Scope& scope, const Callee& callee, const Json& node, Items given);
 

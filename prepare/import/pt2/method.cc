@@ -70,6 +70,8 @@ class MethodImporter {
         method_.inputs.back().name = leaves[i].name.empty() ? spec["name"].text() : leaves[i].name;
         continue;
       }
+      placeholder.is_token = spec.key() == "token";
+      if (placeholder.is_token) continue;
       placeholder.weight_name = spec.at(1).text();
       const auto found = weights_.find(placeholder.weight_name);
       if (found == weights_.end()) return Unsupported("it takes a {} that the archive lacks", Quote(spec.key()));
@@ -97,8 +99,9 @@ class MethodImporter {
  private:
   struct Placeholder {
     Leaf leaf;
-    Weight* weight = nullptr;  // It is null for one of the caller's inputs.
+    Weight* weight = nullptr;  // It is null for a token, and for one of the caller's inputs.
     std::string_view weight_name = {};
+    bool is_token = false;  // A token is an empty tensor that only orders the operators with side effects.
   };
 
   // A tensor that the graph may write to.
@@ -242,6 +245,7 @@ class MethodImporter {
       const Json& spec = specs[i].at(0);
       const std::map<std::string_view, Item>& named = targets[spec.key() == "user_input_mutation" ? 0 : 1];
       const auto target = named.find(spec.at(1).text());
+      if (spec.key() == "token") continue;
       if (spec.key() == "user_output") {
         outputs.push_back(i);
       } else if (spec.key().find("_mutation") == std::string_view::npos || target == named.end()) {
@@ -309,7 +313,9 @@ class MethodImporter {
     size_t position = 0;
     for (const Placeholder& placeholder : placeholders_) {
       if (!m.Step()) break;
-      if (placeholder.weight != nullptr) {
+      if (placeholder.is_token) {
+        arguments.push_back(m.tensors.New(Broadcast(m.b, m.b.Real(0, DType::kF32), {0})));
+      } else if (placeholder.weight != nullptr) {
         targets[1][placeholder.weight_name] = arguments.emplace_back(BindWeight(attempt, *placeholder.weight));
       } else {
         targets[0][placeholder.leaf.name] = arguments.emplace_back(BindInput(attempt, position, placeholder.leaf));

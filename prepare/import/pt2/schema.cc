@@ -95,7 +95,7 @@ std::vector<Leaf> LeavesOf(const Json& arguments) {
 Item ConstantOf(Machine& m, const Leaf& leaf) {
   const Json& value = *leaf.value;
   const std::string_view form = leaf.form;
-  if (form == "as_none" || form == "as_graph") return Item::None();
+  if (form == "as_none" || form == "as_graph" || form == "as_operator") return Item::None();
   if (form == "as_device") return m.heap.NewString("cpu");
   if (form == "as_scalar_type") return Item::Int(ScalarTypeOf(value));
   if (form == "as_layout") {
