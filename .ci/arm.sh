@@ -18,7 +18,7 @@ for preset in ${@:-aarch64 armv7}; do
   cmake --build "$folder" -j "$(nproc)" --target preheat_command kernels_tests
   ctest --test-dir "$folder" -j "$(nproc)" --output-on-failure --no-tests=error --timeout 1200 -R '^kernels' || status=1
   command="${emulator[$preset]} $folder/preheat"
-  QEMU_CPU=${core[$preset]} $python -m tools.cases.check tests/fixtures/{cases,ptl} --preheat "$command" \
+  QEMU_CPU=${core[$preset]} $python -m tools.cases.check tests/fixtures/{cases,pt2,ptl} --preheat "$command" \
     --match '(basic|dtypes|quantized)/.*_xnnpack$|ptl/mobile' || status=1
   if [[ $preset == aarch64 ]]; then
     $python -m tools.sme2.check --build "$folder" --tests '*Sme2*:*sme2*' --match 'cases/packed/' || status=1

@@ -16,5 +16,5 @@ status=0
 # The tests that are left out repeat a model's life thousands of times.
 GTEST_FILTER='-*Faults*:*PowerCut*:*Resources*' ctest --test-dir $folder -j "$(nproc)" --output-on-failure \
   --no-tests=error --timeout 1200 -R "^($(IFS='|' && echo "${suites[*]}"))$" || status=1
-build/release/venv/bin/python -m tools.cases.check tests/fixtures/{cases,ptl} --preheat $folder/preheat || status=1
+build/release/venv/bin/python -m tools.cases.check tests/fixtures/{cases,pt2,ptl} --preheat $folder/preheat || status=1
 exit $status

@@ -25,6 +25,7 @@ GROUPS = [
 
 PREHEAT = shlex.split(os.environ.get("PREHEAT_BINARY", DEFAULT_BINARY))
 PTE_CASES = find_cases(FIXTURES / group for group in GROUPS)
+PT2_CASES = find_cases([FIXTURES.parent / "pt2"])
 PTL_CASES = find_cases([FIXTURES.parent / "ptl"])
 
 
@@ -32,7 +33,7 @@ def each(folders):
     return pytest.mark.parametrize("folder", folders, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 
 
-every_case = each(PTE_CASES + PTL_CASES)
+every_case = each(PTE_CASES + PT2_CASES + PTL_CASES)
 one_and_two_threads = pytest.mark.parametrize("threads", ["1", "2"])
 
 
@@ -47,6 +48,7 @@ def inodes(cache):
 
 def test_every_group_has_cases():
     assert {folder.parent.name for folder in PTE_CASES} == set(GROUPS)
+    assert {folder.parent.name for folder in PT2_CASES} == {"formulas", "programs", "twins"}
     assert {folder.parent.name for folder in PTL_CASES} == {"mobile", "operators", "replaced", "scripts"}
 
 
@@ -71,7 +73,7 @@ def test_without_passes(folder):
     check(folder, "--no-cache", "--disable-pass", "all")
 
 
-@each(PTE_CASES)
+@each(PTE_CASES + [folder for folder in PT2_CASES if "unbounded" not in folder.name])
 def test_saved_plan_needs_no_other_file(folder, tmp_path):
     def run_from_plan(folder, case):
         copy, plan = shutil.copytree(folder, tmp_path / "original"), str(tmp_path / "saved.plan")

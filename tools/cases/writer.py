@@ -54,15 +54,16 @@ def is_delegated(program: bytes) -> bool:
 
 
 def archive_of(programs: Any) -> bytes:
-    """Returns the .pt2 of an ExportedProgram, or of several by their names, without the stack traces that name this
-    machine's files.
+    """Returns the .pt2 of an ExportedProgram, or of several by their names, without the nodes' stack traces and other
+    notes of their origin, which name files and are most of a graph's size.
     """
     from torch.export.pt2_archive._package import package_pt2
 
     named = programs if isinstance(programs, dict) else {"model": programs}
     for module in (module for program in named.values() for module in program.graph_module.modules()):
         for node in getattr(getattr(module, "graph", None), "nodes", ()):
-            node.meta.pop("stack_trace", None)
+            for key in ("stack_trace", "from_node", "nn_module_stack", "source_fn_stack", "torch_fn"):
+                node.meta.pop(key, None)
     archive = io.BytesIO()
     package_pt2(archive, exported_programs=named)
     return archive.getvalue()

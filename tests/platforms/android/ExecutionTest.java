@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
+import java.util.Map;
 import org.junit.Test;
 import org.preheat.DType;
 import org.preheat.Execution;
@@ -32,6 +33,18 @@ public class ExecutionTest {
       ModelTest.assertFails(Status.INVALID_ARGUMENT, "but got 1000", () -> execution.forward(manyInputs));
       assertThrows(IllegalArgumentException.class, () -> execution.forward((Object) new float[1]));
       given.check(execution, 0);
+    }
+  }
+
+  @Test
+  public void takesInputsByName() throws IOException {
+    Case given = new Case("../pt2/programs/named_ports");
+    Object[] inputs = given.calls.get(0).inputs();
+    try (Model model = given.open(); Execution execution = model.newExecution()) {
+      Outputs outputs = execution.runNamed(null, Map.of("shift", inputs[1], "image", inputs[0]));
+      given.checkOutputs(0, outputs);
+      assertEquals(Arrays.asList("scores", "peak"), outputs.getNames());
+      ModelTest.assertFails(Status.INVALID_ARGUMENT, "'mask'", () -> execution.runNamed(null, Map.of("mask", inputs[1])));
     }
   }
 

@@ -304,3 +304,15 @@ def test_fell_back_tells_of_a_call_that_left_the_range_of_f16():
     for scale, expected in ((1e6, True), (1, False)):
         model.run(x * np.float32(scale))
         assert model.fell_back is expected
+
+
+def test_an_archive_takes_keyword_arguments_and_describes_its_axes():
+    folder = FIXTURES.parent / "pt2/programs/named_ports"
+    case, model = read_case(folder), preheat.load(folder / "model.pt2", cache=None)
+    (image, shift), expected = case["calls"][0]["inputs"], case["calls"][0]["outputs"]
+    for outputs in (model.run(shift=shift, image=image), model.run(image, shift=shift)):
+        compare(outputs[0], expected[0], case)
+    assert list(model.output_names) == ["scores", "peak"]
+    assert model.methods["forward"].inputs[0].axes[0] == preheat.Axis("batch", 1, 0, 0, 8)
+    with pytest.raises(preheat.InvalidArgumentError, match="'mask'"):
+        model.run(image, mask=shift)

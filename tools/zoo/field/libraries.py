@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import timm
 import torch
@@ -53,13 +54,23 @@ def segmenter(folder: Path) -> None:
     save(folder, Outputs(calibrated(model, 320), lambda result: result["out"]), *images(320), db=60)
 
 
+def batched_nms(boxes: Tensor, scores: Tensor, labels: Tensor, threshold: float) -> Any:
+    """Stands in for torchvision's, which branches on the number of boxes and so cannot be exported. Each label's boxes
+    are moved by more than the image's size, so that they overlap no others.
+    """
+    return torchvision.ops.nms(boxes + labels[:, None] * 512.0, scores, threshold)
+
+
 def ssdlite(folder: Path) -> None:
     """The whole detector, with its box decoding and its NMS. ExecuTorch cannot export it."""
     model = torchvision.models.detection.ssdlite320_mobilenet_v3_large(
         weights_backbone=None, num_classes=4, detections_per_img=20
     )
-    detector = Outputs(calibrated(model, 320), lambda found: tuple(found[0][key] for key in ("boxes", "scores", "labels")))
-    save(folder, detector, *images(320), db=60)
+    detector = Outputs(
+        calibrated(model, 320), lambda found: tuple(found[0][key] for key in ("boxes", "scores", "labels"))
+    )
+    with mock.patch("torchvision.ops.boxes.batched_nms", batched_nms):
+        save(folder, detector, *images(320), db=60)
 
 
 def text_model(folder: Path, config: Any) -> None:
@@ -80,7 +91,12 @@ RECIPES: Recipes = {
     "deberta_xnnpack": partial(
         text_model,
         config=transformers.DebertaV2Config(
-            vocab_size=1000, num_hidden_layers=3, hidden_size=384, num_attention_heads=6, intermediate_size=1536, relative_attention=True
+            vocab_size=1000,
+            num_hidden_layers=3,
+            hidden_size=384,
+            num_attention_heads=6,
+            intermediate_size=1536,
+            relative_attention=True,
         ),
     ),
 }

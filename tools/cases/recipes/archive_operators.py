@@ -1,0 +1,132 @@
+"""Families of operators that are formulas without a kernel of their own. f64 shows even small faults in them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, fft, linalg, special
+
+from .recipe import Inputs, Recipe, ints, rand, twice
+
+PRECISE = {"rtol": 1e-7, "atol": 1e-8}
+OF_ANY_REAL = [
+    "digamma",
+    "entr",
+    "erfcx",
+    "i0",
+    "i0e",
+    "i1",
+    "i1e",
+    "log_ndtr",
+    "modified_bessel_k0",
+    "scaled_modified_bessel_k1",
+    "spherical_bessel_j0",
+    "airy_ai",
+]
+POLYNOMIALS = ["chebyshev_polynomial_v", "shifted_chebyshev_polynomial_u", "hermite_polynomial_h"]
+POLYNOMIALS += ["laguerre_polynomial_l", "legendre_polynomial_p"]
+
+
+def doubles(*shape: int) -> Tensor:
+    return rand(*shape, dtype=torch.float64)
+
+
+def special_functions(m: Any, x: Tensor, p: Tensor, n: Tensor) -> list[Tensor]:
+    return [
+        *(getattr(special, name)(x) for name in OF_ANY_REAL),
+        *(getattr(special, name)(x, n) for name in POLYNOMIALS),
+        *(function(p * 4) for function in (special.bessel_j0, special.bessel_j1, special.bessel_y0, special.bessel_y1)),
+        *(function(n.abs() * 1.5, x.abs()) for function in (special.gammainc, special.gammaincc)),
+        special.ndtri(p),
+        special.erfinv(2 * p - 1),
+        special.polygamma(3, x),
+        special.zeta(p * 4 + 1, x.abs()),
+        special.xlog1py(n, x),
+    ]
+
+
+def special_inputs() -> Inputs:
+    x = torch.cat([doubles(9) * 4, torch.tensor([0, 1e-9, -2, 30, -11.5], dtype=torch.float64)])
+    p = torch.cat([torch.rand(9), torch.tensor([0, 1, 0.5, 1e-12, 1e-3])]).double()
+    return x, p, ints(-1, 8, 14)
+
+
+def factorizations(m: Any, a: Tensor, b: Tensor) -> list[Tensor]:
+    positive, symmetric = a @ a.mT, a + a.mT
+    lu, pivots = linalg.lu_factor(a)
+    ld, ld_pivots = linalg.ldl_factor(symmetric)
+    return [
+        *(lu, pivots, linalg.lu_solve(lu, pivots, b, adjoint=True), *linalg.lu(b)),
+        *(ld, ld_pivots, linalg.ldl_solve(ld, ld_pivots, b)),
+        *(linalg.solve(a, b), linalg.solve_triangular(a, b, upper=True), linalg.det(a), *linalg.slogdet(a)),
+        *(linalg.cholesky(positive), *linalg.qr(b), *linalg.qr(b, mode="complete")),
+        *(linalg.matrix_exp(a * 3), linalg.matrix_power(a, -3)),
+    ]
+
+
+def spectra(m: Any, a: Tensor, b: Tensor) -> list[Tensor]:
+    return [
+        *(linalg.svdvals(b), linalg.svdvals(b.mT), linalg.eigvalsh(a, "U")),
+        *(linalg.pinv(b), linalg.pinv(b @ b.mT, rtol=1e-9), linalg.matrix_rank(b @ b.mT, rtol=1e-9)),
+        *(linalg.matrix_norm(b, order) for order in ("nuc", 2, -1)),
+        *(linalg.cond(a), linalg.cond(a, 1)),
+    ]
+
+
+def losses(m: Any, x: Tensor, y: Tensor, labels: Tensor) -> list[Tensor]:
+    weight = y[0].abs()
+    return [
+        F.cross_entropy(x, labels, weight, ignore_index=1, label_smoothing=0.1),
+        F.cross_entropy(x, y.softmax(1), reduction="none"),
+        F.nll_loss(x, labels, reduction="sum"),
+        F.binary_cross_entropy_with_logits(x, y.sigmoid(), pos_weight=weight),
+        F.binary_cross_entropy(x.sigmoid(), y.sigmoid()),
+        F.kl_div(x, y.softmax(1), reduction="sum"),
+        *(F.huber_loss(x, y, delta=0.5), F.smooth_l1_loss(x, y), F.soft_margin_loss(x, y.sign())),
+        *(F.multi_margin_loss(x, labels, p=2), F.triplet_margin_loss(x, y, x.flip(0), swap=True)),
+        F.cosine_embedding_loss(x, y, labels % 2 * 2 - 1),
+    ]
+
+
+def miscellany(m: Any, x: Tensor, y: Tensor, n: Tensor) -> list[Tensor]:
+    return [
+        *(torch.trapezoid(x, y), torch.cumulative_trapezoid(x, dx=2), *torch.gradient(x, edge_order=2), x.diff(2)),
+        *(torch.nextafter(x, y) - x > 0, *torch.frexp(x), torch.ldexp(x, n), torch.gcd(n * 6, n + 4)),
+        *(torch.kron(x[:2], y[0]), torch.block_diag(x, y[0]), torch.combinations(x[0], 3)),
+        *(fft.fftshift(x), fft.irfftn(fft.rfftn(x), (4, 6)), fft.hfft(fft.ihfft(x, norm="ortho"))),
+        *(torch.diagonal_scatter(x, y[0, :4], 1), torch.nonzero_static(x > 1, size=5)),
+        torch.kaiser_window(5, dtype=x.dtype) * torch.blackman_window(5, dtype=x.dtype) * x,
+    ]
+
+
+def matrices() -> Inputs:
+    return doubles(3, 5, 5), doubles(3, 5, 3)
+
+
+RECIPES = [
+    Recipe(
+        "special",
+        "torch.special, with its poles and ends.",
+        special_functions,
+        twice(special_inputs),
+        tolerance=PRECISE,
+    ),
+    Recipe("factorizations", "LU, LDL, Cholesky and QR.", factorizations, twice(matrices), tolerance=PRECISE),
+    Recipe("spectra", "What follows from singular values.", spectra, twice(matrices), tolerance=PRECISE),
+    Recipe(
+        "losses",
+        "Loss functions.",
+        losses,
+        twice(lambda: (doubles(6, 4), doubles(6, 4), ints(0, 4, 6))),
+        tolerance=PRECISE,
+    ),
+    Recipe(
+        "miscellany",
+        "Calculus, bits, transforms and windows.",
+        miscellany,
+        twice(lambda: (doubles(4, 5), doubles(4, 5), ints(-5, 9, 4, 5))),
+        tolerance=PRECISE,
+    ),
+]
