@@ -5,7 +5,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${version_header
 file(STRINGS "${version_header}" version REGEX "^#define PREHEAT_VERSION_(MAJOR|MINOR|PATCH) ")
 list(TRANSFORM version REPLACE ".* " "")
 list(JOIN version "." version)
-project(preheat VERSION ${version} DESCRIPTION "A small runtime for PyTorch .pte files" LANGUAGES C CXX)
+project(preheat VERSION ${version} DESCRIPTION "A small runtime for PyTorch models" LANGUAGES C CXX)
 
 option(PREHEAT_PREPARE "Let the library prepare models. Without that it runs only saved Plans" ON)
 option(PREHEAT_PT2 "Let the library read the .pt2 files of torch.export" ON)
