@@ -1,6 +1,7 @@
 #include "prepare/passes/input_regions.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/portable/concat.h"
 #include "kernels/portable/matmul.h"
@@ -154,9 +155,17 @@ Value* AddPadTile(Builder& b, const TileRequest& tile) {
   return Crop(b, tile, AddWith(b, tile, pad), first_unpadded - before);
 }
 
+// The rows are an axis of the input too if it has their size, and as many positions before it.
 bool FindReshapeRegion(const Node& node, InputRegion& region) {
-  const int64_t* sizes = node.input(0)->type.sizes;
-  return std::equal(sizes, sizes + region.axis + 1, node.output()->type.sizes);
+  const TensorType& x = node.input(0)->type;
+  const int64_t* sizes = node.output()->type.sizes;
+  const int64_t outer = std::accumulate(sizes, sizes + region.axis, int64_t{1}, std::multiplies<>());
+  region.size = sizes[region.axis];
+  region.axis = 0;
+  for (int64_t before = 1; region.axis < x.rank; before *= x.sizes[region.axis++]) {
+    if (before == outer && x.sizes[region.axis] == region.size) return true;
+  }
+  return false;
 }
 
 Value* AddReshapeTile(Builder& b, const TileRequest& tile) {
@@ -209,6 +218,11 @@ const TilingRule* TilingRuleOf(const Node& node) {
   return nullptr;
 }
 
+std::optional<InputRegion> RegionOfInput(const Node& node, int axis, const TilingRule& rule) {
+  InputRegion region{axis, node.input(0)->type.sizes[axis]};
+  return rule.find_region(node, region) ? std::optional(region) : std::nullopt;
+}
+
 // Whether all operands but the weights broadcast to the result, and each result row needs only the same row of theirs.
 bool WorksRowByRow(const Node& node) {
   return node.kernel->elementwise || node.Is(kMatMul) || node.Is(kQuantize) || node.Is(kDequantize) || node.Is(kLookUp);
@@ -249,9 +263,8 @@ std::optional<InputRegions> InputRegionsOf(const Node& node, int axis) {
     if (node.inputs[i] == nullptr || IsWeight(node, i, axis)) continue;
     const TensorType& type = node.inputs[i]->type;
     if (i == 0 && rule != nullptr) {
-      if (axis >= type.rank) return std::nullopt;
-      regions[i] = InputRegion{axis, type.sizes[axis]};
-      if (!rule->find_region(node, *regions[i])) return std::nullopt;
+      regions[i] = RegionOfInput(node, axis, *rule);
+      if (!regions[i]) return std::nullopt;
     } else if (const int own = axis + type.rank - result.rank; own >= 0 && type.sizes[own] != 1) {
       regions[i] = InputRegion{own, type.sizes[own]};
     }
@@ -262,9 +275,7 @@ std::optional<InputRegions> InputRegionsOf(const Node& node, int axis) {
 Value* AddTile(Builder& b, const Node& node, int axis, Rows rows, const Values& operands) {
   const TilingRule* rule = TilingRuleOf(node);
   if (rule == nullptr || rule->add_tile == nullptr) return b.AddLike(node, operands)[0];
-  InputRegion region{axis, node.input(0)->type.sizes[axis]};
-  rule->find_region(node, region);
-  return rule->add_tile(b, {node, axis, rows, region.Of(rows), operands});
+  return rule->add_tile(b, {node, axis, rows, RegionOfInput(node, axis, *rule)->Of(rows), operands});
 }
 
 }  // namespace preheat

@@ -60,6 +60,7 @@ constexpr Pass kCleanUpPasses[] = {
     {"fold_constants", WithoutContext<FoldConstants>},
     {"merge_common_subexpressions", WithoutContext<MergeCommonSubexpressions>},
     {"remove_dead_code", WithoutContext<RemoveDeadCode>},
+    {"order_nodes", WithoutContext<OrderNodes>},  // Tiling fixes the order, so it starts from a good one.
     {"fit_arena", FitArena},
 };
 
