@@ -12,6 +12,7 @@
 #include "prepare/targets/cpu/recognize_resizes.h"
 #include "prepare/targets/cpu/recognize_rotations.h"
 #include "prepare/targets/cpu/select_kernels.h"
+#include "prepare/targets/cpu/tile_large_tensors.h"
 #include "prepare/targets/cpu/tune_kernels.h"
 #include "prepare/targets/target.h"
 
@@ -33,6 +34,7 @@ constexpr Pass kSelectPasses[] = {
     {"merge_projections", WithoutContext<MergeProjections>},
     {"fuse_strips", FuseStrips},
     {"fuse_strips", FuseF16Strips, Request::kHalfPrecision, "use_half_arithmetic"},
+    {"tile_large_tensors", WithoutContext<TileLargeTensors>},
     {"use_half_arithmetic", UseHalfArithmetic, Request::kHalfPrecision},
     {"tune_kernels", TuneKernels, Request::kTuning},
     {"select_kernels", SelectKernels},
