@@ -21,14 +21,15 @@ MODELS: dict[str, tuple[Callable[..., Any], str, list[tuple[int, ...]]]] = {
 
 def model_file(name: str, folder: Path) -> Path:
     """Exports a model, unless the folder has it."""
-    path = folder / f"{name.replace(',', '').replace(' ', '_')}.pte"
+    path = folder / f"{name.replace(',', '').replace(' ', '_')}.pt2"
     if path.exists():
         return path
     import torch
-    from executorch.exir import to_edge
+
+    from tools.cases.writer import archive_of
 
     function, dtype, shapes = MODELS[name]
     module = type("Model", (torch.nn.Module,), {"forward": staticmethod(function)})()
     inputs = tuple(torch.zeros(shape, dtype=getattr(torch, dtype)) for shape in shapes)
-    path.write_bytes(to_edge(torch.export.export(module, inputs)).to_executorch().buffer)
+    path.write_bytes(archive_of(torch.export.export(module, inputs)))
     return path
