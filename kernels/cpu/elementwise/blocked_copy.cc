@@ -77,31 +77,6 @@ Status RunCopy(const Call& call) {
   return Ok();
 }
 
-// If the parts lie side by side in memory, all are copied for one band of the result before the next, so that the
-// result passes through the cache once.
-Status RunConcat(const Call& call) {
-  constexpr int64_t kBandBytes = int64_t{64} << 10;
-  const Tensor& out = call.output();
-  const int64_t axis = call.attributes<AxisAttributes>().axis;
-  int64_t outer = axis;
-  for (int other = 0; other < out.rank; ++other) {
-    if (out.sizes[other] > 1 && out.strides[other] > out.strides[outer]) outer = other;
-  }
-  const int64_t band = kBandBytes / std::max<int64_t>(out.strides[outer] * ElementBytes(out.dtype), 1);
-  if (outer == axis || band == 0) return ConcatWith(call, CopyInBlocks);
-  call.ParallelFor(DivideRoundingUp(out.sizes[outer], band), [&](int64_t number, std::byte* /*scratch*/) {
-    const int64_t first = number * band;
-    const int64_t count = std::min(band, out.sizes[outer] - first);
-    int64_t start = 0;
-    for (const Tensor& part : call.inputs) {
-      CopyInBlocks(Call(), LocalTensor(part).Slice(outer, first, count),
-                   LocalTensor(out).Slice(outer, first, count).Slice(axis, start, part.sizes[axis]));
-      start += part.sizes[axis];
-    }
-  });
-  return Ok();
-}
-
 // Two parts with one layout are the two planes of one tensor, which a single copy interleaves.
 Status RunComplex(const Call& call) {
   const Tensor& real = call.input(0);
@@ -156,7 +131,7 @@ constexpr Kernel kBlockedConcat = Kernel("blocked_concat")
                                       .Attributes<AxisAttributes>("axis")
                                       .Inputs(1, kMaxInputs - 1)
                                       .Infer(InferAsReplaced)
-                                      .Run(RunConcat)
+                                      .Run([](const Call& call) { return ConcatWith(call, CopyInBlocks); })
                                       .KeepsDimOrder();
 
 constexpr Kernel kBlockedPad = Kernel("blocked_pad")

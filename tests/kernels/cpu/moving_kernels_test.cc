@@ -6,7 +6,6 @@
 #include "kernels/cpu/copy/blocked_indexing.h"
 #include "kernels/cpu/elementwise/blocked_copy.h"
 #include "kernels/cpu/image/vector_grid_sample.h"
-#include "kernels/portable/concat.h"
 #include "kernels/portable/grid_sample.h"
 #include "kernels/portable/scatter.h"
 #include "kernels/portable/slice_update.h"
@@ -66,13 +65,6 @@ TEST(MovingKernelsTest, CopiesSpacedElements) {
       }
     }
   }
-}
-
-TEST(MovingKernelsTest, ConcatenatesInSeveralBands) {
-  Dice dice(0);
-  const HostTensor wide = dice.Tensor(DType::kF32, {1, 701, 2, 37});
-  const HostTensor narrow = dice.Tensor(DType::kF32, {1, 701, 2, 5});
-  for (int layout = 0; layout < 8; ++layout) Check(dice, kBlockedConcat, {narrow, wide, narrow}, AxisAttributes{3}, 0);
 }
 
 TEST(MovingKernelsTest, GatherAndScatter) {
