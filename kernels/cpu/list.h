@@ -93,6 +93,7 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kVectorNormalize,
     &kVectorPool,
     &kVectorReduce,
+    &kVectorReduceSquares,
     &kVectorResize,
     &kVectorSoftmax,
     &kVectorUnary,

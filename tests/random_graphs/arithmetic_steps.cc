@@ -83,7 +83,7 @@ Item Reduce(Writer& w, Item x) {
   const std::string op = IsFloat(x.dtype) && w.OneIn(2) ? w.OneOf({"mean", "mean", "variance"})
                                                         : w.OneOf({"sum", "sum", "product", "minimum", "maximum"});
   const bool keep_axes = !w.OneIn(3);
-  const Item reduced = w.Reduce(op, x, axes, keep_axes);
+  const Item reduced = w.Reduce(op, IsFloat(x.dtype) && w.OneIn(4) ? w.Unary("square", x) : x, axes, keep_axes);
   return keep_axes && x.dtype != DType::kBool && w.OneIn(2) ? w.Binary("subtract", x, reduced) : reduced;
 }
 

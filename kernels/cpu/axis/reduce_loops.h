@@ -11,7 +11,7 @@ struct ReduceLoops {
   static constexpr int64_t kLongestRow = 1024;
   static constexpr int64_t kGapColumns = 64;
 
-  // Gives the sum, the minimum or the maximum of each row. NaN beats any number.
+  // Gives the sum, the minimum or the maximum of each row, or for f32 the sum of squares. NaN beats any number.
   void (*fold_rows)(FoldOp op, const StoredRows& rows, float* to);
   // For each of `columns` columns of a panel of `length` rows, adds the sum of |x - column|, or of its squares, to its
   // total. The totals and the panel's rows are padded with numbers to kGapColumns.

@@ -12,15 +12,18 @@ using Ints = Native::Ints;
 using Math = VectorMath<Native>;
 constexpr int64_t kLanes = Native::kLanes;
 
+constexpr bool Adds(FoldOp op) { return op == FoldOp::kSum || op == FoldOp::kSumOfSquares; }
+
 template <FoldOp kOp>
 [[gnu::always_inline]] inline V Merge(V total, V x) {
-  return kOp == FoldOp::kSum ? total + x : kOp == FoldOp::kMinimum ? Math::Minimum(total, x) : Math::Maximum(total, x);
+  return Adds(kOp) ? total + x : kOp == FoldOp::kMinimum ? Math::Minimum(total, x) : Math::Maximum(total, x);
 }
 
 template <FoldOp kOp, typename T>
 [[gnu::always_inline]] inline float FoldRow(const T* row, int64_t count) {
-  const V neutral = Math::Of(kOp == FoldOp::kSum ? 0 : kOp == FoldOp::kMinimum ? Math::kInfinity : -Math::kInfinity);
-  const auto term = [row](int64_t i) { return LoadAs<Native>(row + i); };
+  const V neutral = Math::Of(Adds(kOp) ? 0 : kOp == FoldOp::kMinimum ? Math::kInfinity : -Math::kInfinity);
+  const auto term_of = [](V x) { return kOp == FoldOp::kSumOfSquares ? x * x : x; };
+  const auto term = [&](int64_t i) { return term_of(LoadAs<Native>(row + i)); };
   V total = neutral;
   int64_t i = 0;
   if (count >= 4 * kLanes) {  // Four chains keep a step from waiting for the one before.
@@ -34,8 +37,9 @@ template <FoldOp kOp, typename T>
     total = Merge<kOp>(Merge<kOp>(totals[0], totals[1]), Merge<kOp>(totals[2], totals[3]));
   }
   for (; i + kLanes <= count; i += kLanes) total = Merge<kOp>(total, term(i));
-  if (i < count) total = Merge<kOp>(total, Math::First(term(i), count & (kLanes - 1), neutral));
-  if (kOp == FoldOp::kSum) return Native::Sum(total);
+  if (i < count)
+    total = Merge<kOp>(total, term_of(Math::First(LoadAs<Native>(row + i), count & (kLanes - 1), neutral)));
+  if (Adds(kOp)) return Native::Sum(total);
   if (!Math::kIsArm64 && Native::Sum(Math::IsNan(total) ? Math::Of(1) : V{}) != 0) return __builtin_nanf("");
   return kOp == FoldOp::kMinimum ? -Math::HighestLane(-total) : Math::HighestLane(total);
 }
@@ -47,6 +51,8 @@ template <FoldOp kOp, typename T>
 }
 
 void FoldRows(FoldOp op, const StoredRows& rows, float* to) {
+  if (op == FoldOp::kSumOfSquares)
+    return FoldEachRow<FoldOp::kSumOfSquares>(static_cast<const float*>(rows.data), rows, to);
   WithFloats(rows.dtype, rows.data, [&](const auto* first) {
     if (op == FoldOp::kSum) return FoldEachRow<FoldOp::kSum>(first, rows, to);
     op == FoldOp::kMinimum ? FoldEachRow<FoldOp::kMinimum>(first, rows, to)

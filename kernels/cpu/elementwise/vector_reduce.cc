@@ -31,14 +31,15 @@ double Merge(FoldOp op, double total, double part) {
 
 class Reducing {
  public:
-  explicit Reducing(const Call& call)
+  // `sum` is the way in which a sum or a mean folds its terms.
+  Reducing(const Call& call, FoldOp sum)
       : in_(call.input(0)),
         reduce_(call.attributes<ReduceAttributes>()),
         walks_(WalksOfReduction(call)),
         across_(walks_.across_results || (walks_.kept.run_length() > 1 && walks_.kept.run_stride(0) == 1)),
         op_(reduce_.op == ReduceOp::kMinimum   ? FoldOp::kMinimum
             : reduce_.op == ReduceOp::kMaximum ? FoldOp::kMaximum
-                                               : FoldOp::kSum),
+                                               : sum),
         terms_(static_cast<double>(walks_.reduced.element_count())) {}
 
   void Run(const Call& call) const {
@@ -175,8 +176,16 @@ Status InferReduce(const Call& call, Results& results) {
   return Failure(Code::kUnsupported, "a product has no vector form");
 }
 
+Status InferReduceSquares(const Call& call, Results& results) {
+  const ReduceOp op = call.attributes<ReduceAttributes>().op;
+  if (call.input(0).dtype == DType::kF32 && (op == ReduceOp::kSum || op == ReduceOp::kMean))
+    return kReduce.infer(call, results);
+  return Failure(Code::kUnsupported, "only a sum or a mean of f32 can square its terms");
+}
+
+template <FoldOp kSum>
 Status RunReduce(const Call& call) {
-  Reducing(call).Run(call);
+  Reducing(call, kSum).Run(call);
   return Ok();
 }
 
@@ -187,7 +196,14 @@ constexpr Kernel kVectorReduce = Kernel("vector_reduce")
                                      .Attributes<ReduceAttributes>(PREHEAT_REDUCE_FIELDS)
                                      .Inputs(1)
                                      .Infer(InferReduce)
-                                     .Run(RunReduce)
+                                     .Run(RunReduce<FoldOp::kSum>)
                                      .KeepsDimOrder();
+
+constexpr Kernel kVectorReduceSquares = Kernel("vector_reduce_squares")
+                                            .Attributes<ReduceAttributes>(PREHEAT_REDUCE_FIELDS)
+                                            .Inputs(1)
+                                            .Infer(InferReduceSquares)
+                                            .Run(RunReduce<FoldOp::kSumOfSquares>)
+                                            .KeepsDimOrder();
 
 }  // namespace preheat

@@ -1,10 +1,13 @@
 #include "prepare/targets/cpu/select_kernels.h"
 
 #include "kernels/cpu/attention/tiled_attention.h"
+#include "kernels/cpu/elementwise/vector_reduce.h"
 #include "kernels/cpu/matmul/unpacked_matmul.h"
 #include "kernels/list.h"
 #include "kernels/portable/matmul.h"
+#include "kernels/portable/reduce.h"
 #include "prepare/graph/infer.h"
+#include "prepare/passes/match.h"
 #include "prepare/targets/cpu/pack_weights.h"
 
 namespace preheat {
@@ -29,6 +32,14 @@ void SelectUnpackedMatMul(Node& node) {
   }
 }
 
+// reduce(square(x)) -> vector_reduce_squares(x), if nothing else reads the squares.
+Value* ReduceSquares(Rewriter& b, Node& node) {
+  if (!node.Is(kReduce) || ExclusiveProducer(node.input(0), kUnary) == nullptr) return nullptr;
+  Value* x = UnaryOperand(node.input(0), UnaryOp::kSquare);
+  if (x == nullptr || !Accepts(kVectorReduceSquares, node)) return nullptr;
+  return b.Add(kVectorReduceSquares, {x}, node.attributes<ReduceAttributes>());
+}
+
 }  // namespace
 
 Error SelectF16Kernels(Graph& graph, Method& method, const PassContext& context) {
@@ -40,6 +51,7 @@ Error SelectF16Kernels(Graph& graph, Method& method, const PassContext& context)
 }
 
 Error SelectKernels(Graph& graph, Method& method, const PassContext& context) {
+  PREHEAT_TRY(ApplyRules(graph, method, {ReduceSquares}));
   for (Node* node : Walk(*method.body)) {
     SelectOptimizedKernel(*node);
     SelectUnpackedMatMul(*node);

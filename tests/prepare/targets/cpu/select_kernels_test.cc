@@ -232,5 +232,20 @@ TEST(SelectKernelsTest, DeclinesWhatNoFastKernelTakes) {
     })"));
 }
 
+TEST(SelectKernels, SquaresTheTermsOfASumAsItReadsThem) {
+  constexpr char kSum[] = R"(method(%x: f32[3,70,1100]) {
+    %s = unary(%x) op=square
+    %y = reduce(%s) op=sum axes=4
+    yield(%y) })";
+  for (const char* reduction : {"op=sum axes=4", "op=mean axes=2", "op=sum axes=1", "op=mean axes=7"}) {
+    EXPECT_THAT(Selected(Edited(kSum, "op=sum axes=4", reduction)), ElementsAre("vector_reduce_squares"));
+  }
+  EXPECT_THAT(Selected(Edited(kSum, "1100", "37")), ElementsAre("vector_reduce_squares"));
+  for (const std::string& other : {Edited(kSum, "op=sum", "op=maximum"), Edited(kSum, "op=square", "op=abs"),
+                                   Edited(kSum, "yield(%y)", "yield(%y, %s)")}) {
+    EXPECT_THAT(Selected(other), ElementsAre("vector_unary", "vector_reduce"));
+  }
+}
+
 }  // namespace
 }  // namespace preheat::testing
