@@ -8,6 +8,7 @@
 #include "kernels/portable/concat.h"
 #include "kernels/portable/conv.h"
 #include "kernels/portable/copy.h"
+#include "kernels/portable/gather.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/normalize.h"
 #include "kernels/portable/pool.h"
@@ -208,6 +209,11 @@ SizeFacts::Known SizeFacts::Derive(const Node& node) {
     Known sizes(rank);
     sizes.front() = Of(x, 0);
     sizes.back() = node.Is(kConv) ? Of(node.input(1), 0) : Of(x, -1);
+    return sizes;
+  }
+  if (node.Is(kGather) && node.inputs.size() == 2 && node.input(1)->type.rank == 1) {
+    Known sizes(Of(x).begin(), Of(x).end());
+    sizes[node.attributes<Indexing>().axis] = Of(node.input(1), 0);
     return sizes;
   }
   if (node.Is(kReduce)) {

@@ -144,13 +144,36 @@ template <typename Add>
 [[gnu::flatten]] void Standardize(const ColumnStandardization& standardization, const Panel& from, int64_t rows,
                                   int64_t columns, const Panel& to) {
   const ColumnStandardization how = standardization;
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* x = from.data + row * from.stride;
-    const V scale = Math::Of(how.scales[row]);
-    const V bias = Math::Of(how.biases[row]);
-    Math::Fill(to.data + row * to.stride, columns, [&](auto at) {
-      return Native::MultiplyAdd(Native::MultiplyAdd(at(x) - at(how.centers), at(how.factors), at(how.shifts)), scale,
-                                 bias);
+  const Panel x = from;
+  const Panel y = to;
+  const auto standardize = [&](V value, V center, V factor, V shift, int64_t row) {
+    return Native::MultiplyAdd(Native::MultiplyAdd(value - center, factor, shift), Math::Of(how.scales[row]),
+                               Math::Of(how.biases[row]));
+  };
+  // A cache line of columns at a time keeps their numbers in registers.
+  int64_t column = 0;
+  for (; column + kMaxLanes <= columns; column += kMaxLanes) {
+    V centers[kVectors];
+    V factors[kVectors];
+    V shifts[kVectors];
+    ForEachVector([&](int v) {
+      centers[v] = Native::Load(how.centers + column + v * kLanes);
+      factors[v] = Native::Load(how.factors + column + v * kLanes);
+      shifts[v] = Native::Load(how.shifts + column + v * kLanes);
+    });
+    for (int64_t row = 0; row < rows; ++row) {
+      V results[kVectors];
+      ForEachVector([&](int v) {
+        const V value = Native::Load(x.data + row * x.stride + column + v * kLanes);
+        results[v] = standardize(value, centers[v], factors[v], shifts[v], row);
+      });
+      ForEachVector([&](int v) { Native::Store(y.data + row * y.stride + column + v * kLanes, results[v]); });
+    }
+  }
+  for (int64_t row = 0; row < rows && column < columns; ++row) {
+    Math::Fill(y.data + row * y.stride + column, columns - column, [&](auto at) {
+      return standardize(at(x.data + row * x.stride + column), at(how.centers + column), at(how.factors + column),
+                         at(how.shifts + column), row);
     });
   }
 }

@@ -125,11 +125,14 @@ class PanelNorm {
     }
 
     void Apply(const FormulaEpilogue* formula) {
-      float scales[kMaxBlockLines];
-      float biases[kMaxBlockLines];
-      std::fill_n(scales, kMaxBlockLines, 1);
-      std::fill_n(biases, kMaxBlockLines, -0.0F);
-      ForEachRunOf(lines_, norm_.block_lines_, [&](const int64_t* offsets, int64_t lines) {
+      // Unlike the sums, these results do not depend on the size of a block, so narrow panels get more lines.
+      constexpr int64_t kMaxLines = PanelBuffer::kCapacity / kMaxLanes;
+      const int64_t block_lines = std::min(PanelBuffer::kCapacity / Buffer().stride, lines_.run_length());
+      float scales[kMaxLines];
+      float biases[kMaxLines];
+      std::fill_n(scales, block_lines, 1);
+      std::fill_n(biases, block_lines, -0.0F);
+      ForEachRunOf(lines_, block_lines, [&](const int64_t* offsets, int64_t lines) {
         for (const int t : {operand::kScale, operand::kBias}) {
           if (!norm_.by_line_ || !Input(t).present()) continue;
           ConvertRunIn(Input(t), starts_[t] + offsets[t], lines_.run_stride(t), lines,

@@ -1,5 +1,7 @@
 #include "kernels/cpu/formula/formula_call.h"
 
+#include <utility>
+
 #include "kernels/common/shape_rules.h"
 #include "kernels/cpu/elementwise/blocks.h"
 #include "kernels/cpu/formula/evaluator.h"
@@ -24,30 +26,34 @@ constexpr int64_t kTaskElements = 32768;
 // tables. It does nothing, and gives false, unless the result is dense over at least two such axes.
 [[gnu::noinline]] bool EvaluateByTables(const Call& call, const Tensors& tensors, const Evaluator& evaluator,
                                         const WideStridedWalk& walk) {
-  constexpr int64_t kMaxColumns = 128;
+  // Gathering is slower than a call for each grid, unless that is small or its rows are very short.
+  constexpr int64_t kTableEntries = 1024;
+  const int64_t max_columns = walk.run_length() < 8 ? kTableEntries / 4 : kTableEntries / 8;
   int axes = 0;
   int64_t columns = 1;
-  while (axes + 1 < walk.rank() && walk.stride(axes, 0) == columns && walk.size(axes) <= kMaxColumns / columns) {
+  while (axes + 1 < walk.rank() && walk.stride(axes, 0) == columns && walk.size(axes) <= max_columns / columns) {
     columns *= walk.size(axes++);
   }
   if (axes < 2) return false;
 
-  int64_t offsets[WideStridedWalk::kMaxTensors][kMaxColumns];
+  int64_t entries[kTableEntries];
+  int64_t* offsets = entries;
   const int64_t* tables[WideStridedWalk::kMaxTensors];
   int64_t outer_sizes[kMaxRank];
   int64_t outer_strides[WideStridedWalk::kMaxTensors][kMaxRank];
   Tensor outer[WideStridedWalk::kMaxTensors];
   const Tensor* outer_list[WideStridedWalk::kMaxTensors];
   for (int t = 0; t < walk.tensor_count(); ++t) {
-    offsets[t][0] = 0;
+    if (entries + kTableEntries - offsets < columns) return false;
+    offsets[0] = 0;
     bool is_even = true;
     for (int64_t axis = 0, length = 1; axis < axes; length *= walk.size(axis++)) {
       const int64_t stride = walk.stride(axis, t);
-      for (int64_t i = length; i < length * walk.size(axis); ++i) offsets[t][i] = offsets[t][i - length] + stride;
+      for (int64_t i = length; i < length * walk.size(axis); ++i) offsets[i] = offsets[i - length] + stride;
       is_even = is_even && stride == length * walk.run_stride(t);
     }
-    if (!is_even && offsets[t][columns - 1] > INT32_MAX / int64_t{sizeof(int64_t)}) return false;
-    tables[t] = is_even ? nullptr : offsets[t];
+    if (!is_even && offsets[columns - 1] > INT32_MAX / int64_t{sizeof(int64_t)}) return false;
+    tables[t] = is_even ? nullptr : std::exchange(offsets, offsets + columns);
     for (int axis = axes; axis < walk.rank(); ++axis) {
       outer_sizes[walk.rank() - 1 - axis] = walk.size(axis);
       outer_strides[t][walk.rank() - 1 - axis] = walk.stride(axis, t);

@@ -12,6 +12,7 @@
 #include "prepare/targets/cpu/recognize_resizes.h"
 #include "prepare/targets/cpu/recognize_rotations.h"
 #include "prepare/targets/cpu/select_kernels.h"
+#include "prepare/targets/cpu/separate_gathers.h"
 #include "prepare/targets/cpu/tile_large_tensors.h"
 #include "prepare/targets/cpu/tune_kernels.h"
 #include "prepare/targets/target.h"
@@ -23,6 +24,7 @@ constexpr Pass kRecognizePasses[] = {
     {"recognize_rotations", WithoutContext<RecognizeRotations>},
     {"recognize_padding", WithoutContext<RecognizePadding>},
     {"recognize_resizes", WithoutContext<RecognizeResizes>},
+    {"separate_gathers", WithoutContext<SeparateGathers>},
 };
 constexpr Pass kQuantizePasses[] = {
     {"choose_precisions", ChoosePrecisions},
