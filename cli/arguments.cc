@@ -269,6 +269,7 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
                  "Needs --target. Writes NAME.h, NAME.cc, and NAME.mk, which lists the files to compile.");
   embed.add_option("-o,--output", arguments.output_path, "The folder to write in")->required()->option_text("DIR");
   embed.add_option("--name", arguments.name, "Begins each name in the sources. Default: model")->option_text("NAME");
+  embed.add_flag("--no-updates", arguments.no_updates, "Leave out the verifier. The firmware then opens no other Plan");
 
   CLI::App& kernels = *app.add_subcommand("kernels", "List the kernels that saved Plans use")->group("Commands");
   kernels.callback([&] { arguments.command = ListKernels; });

@@ -52,6 +52,7 @@ struct Arguments {
   std::vector<std::string> model_paths;  // The files that the `operators` command reads.
   std::string output_path;               // Where generated source goes.
   std::string name = "model";            // The prefix of the symbols that `embed` defines.
+  bool no_updates = false;
   std::optional<std::string> trace_path;
   std::optional<std::string> chart_path;
   double seconds = 1;

@@ -52,7 +52,7 @@ void Embed(const Arguments& arguments) {
   const std::string stem = (folder / arguments.name).string();
   MakeFolder(folder / "schema");
   const SavedPlan plan = PlanOf(arguments, stem + ".plan");
-  const FirmwareSources sources(plan, arguments.name, *arguments.model.target);
+  const FirmwareSources sources(plan, arguments.name, *arguments.model.target, !arguments.no_updates);
   WriteIfChanged(stem + ".h", sources.Header());
   WriteIfChanged(stem + ".cc", sources.Source());
   WriteIfChanged(stem + ".mk", sources.FileList());

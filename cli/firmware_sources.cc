@@ -27,6 +27,33 @@ const Kernel* FindKernel(std::string_view name, const Target& target) {
   return nullptr;
 }
 
+// Finds the parts of the runtime that a linked Plan needs.
+std::set<Part> PartsUsedBy(const Plan& plan) {
+  std::set<Part> parts;
+  if (plan.tables().state_bytes() > 0) parts.insert(Part::kState);
+  for (const plan::Method* method : *plan.tables().methods()) {
+    if (method->code() == nullptr) continue;
+    for (const auto* ports : {method->inputs(), method->outputs()}) {
+      for (const plan::Port* port : *ports) {
+        if (port->kind() != plan::Kind::Tensor) parts.insert(Part::kScalarPorts);
+      }
+    }
+    const MethodCode code(*method->code());
+    for (const plan::Tensor& tensor : code.tensors) {
+      if (tensor.locate() != plan::Locate::Static) parts.insert(Part::kDynamicShapes);
+    }
+    for (const plan::Instruction& instruction : code.instructions) {
+      if (instruction.input_count() + instruction.output_count() > kFewOperands) parts.insert(Part::kManyOperands);
+      if (instruction.opcode() != plan::Opcode::Call) {
+        parts.insert(Part::kControlFlow);
+      } else if (ListedCall(plan.kernel(instruction.kernel()), code, instruction).call().sizes_are_bounds) {
+        parts.insert(Part::kDynamicShapes);
+      }
+    }
+  }
+  return parts;
+}
+
 // Makes text from a model file safe for a C comment, by replacing everything that could end the comment or join its
 // lines.
 std::string CommentText(std::string_view text) {
@@ -62,7 +89,7 @@ std::string BytesLiteral(Bytes bytes) {
 
 }  // namespace
 
-FirmwareSources::FirmwareSources(const SavedPlan& plan, std::string name, std::string core)
+FirmwareSources::FirmwareSources(const SavedPlan& plan, std::string name, std::string core, bool takes_updates)
     : plan_(plan), name_(std::move(name)), core_(std::move(core)) {
   const Expected<const Target*> target = FindFirmwareTarget(core_);
   if (!target.ok()) throw std::runtime_error(target.error().message());
@@ -77,8 +104,14 @@ FirmwareSources::FirmwareSources(const SavedPlan& plan, std::string name, std::s
           Format("firmware has no kernel {}: prepare the model with --target {}", Quote(kernel->string_view()), core_));
     }
   }
-  state_bytes_ = plan.tables().state_bytes() + UndoLogBytes(plan.Link(linked));
-  for (const std::string& kernel : plan.KernelNames()) kernels_.push_back(FindKernelSource(kernel));
+  const Plan verified = plan.Link(linked);
+  state_bytes_ = plan.tables().state_bytes() + UndoLogBytes(verified);
+  for (const plan::Method* method : *plan.tables().methods()) {
+    if (method->code() != nullptr)
+      arena_bytes_ = std::max(arena_bytes_, ArenaBytesWithoutInputs(MethodCode(*method->code())));
+  }
+  parts_ = takes_updates ? std::set{Part::kUpdates} : PartsUsedBy(verified);
+  for (const Kernel* kernel : linked) kernels_.push_back(FindKernelSource(kernel->name));
 }
 
 std::string FirmwareSources::Macro(const std::string& suffix, uint64_t value) const {
@@ -109,12 +142,10 @@ std::string FirmwareSources::MethodText(const plan::Method& method, bool is_defa
 
 std::string FirmwareSources::Header() const {
   const auto& methods = *plan_.tables().methods();
-  int64_t arena_bytes = 0;
   std::string methods_text;
   bool has_default = false;
   for (const plan::Method* method : methods) {
     if (method->code() == nullptr) continue;
-    arena_bytes = std::max(arena_bytes, ArenaBytesWithoutInputs(MethodCode(*method->code())));
     const bool is_default = !has_default && (methods.size() == 1 || method->name()->string_view() == "forward");
     has_default = has_default || is_default;
     methods_text += MethodText(*method, is_default);
@@ -136,23 +167,26 @@ extern const preheat_fw_kernels {}_kernels;
 }
 #endif
 )",
-                core_, Macro("PLAN_BYTES", plan_.bytes().size()), Macro("ARENA_BYTES", arena_bytes),
+                core_, Macro("PLAN_BYTES", plan_.bytes().size()), Macro("ARENA_BYTES", arena_bytes_),
                 Macro("STATE_BYTES", state_bytes_), methods_text, name_, name_);
 }
 
 std::string FirmwareSources::Source() const {
+  uint32_t part_bits = 0;
+  for (const Part part : parts_) part_bits |= PartBits({static_cast<int>(part)});
   return Format(R"(// Written by `preheat embed`.
 #include "{}.h"
 
 {}
 static const void* KernelAt(size_t index) { return kKernels[index]; }
 
-const preheat_fw_kernels {}_kernels = {"{}", KernelAt};
+const preheat_fw_kernels {}_kernels = {"{}", KernelAt, {}_plan, {}, {}};
 
 PREHEAT_FW_ALIGNED const unsigned char {}_plan[] =
 {};
 )",
-                name_, KernelArrayText(kernels_, "kKernels"), name_, core_, name_, BytesLiteral(plan_.bytes()));
+                name_, KernelArrayText(kernels_, "kKernels"), name_, core_, name_, arena_bytes_, part_bits, name_,
+                BytesLiteral(plan_.bytes()));
 }
 
 std::string FirmwareSources::FileList() const {
@@ -168,6 +202,7 @@ std::string FirmwareSources::FileList() const {
   std::string text =
       Format("# Written by `preheat embed`, for platforms/baremetal/preheat.mk.\nPREHEAT_MODELS += {}\n", name_);
   for (const DType dtype : dtypes) text += Format("# {}\nPREHEAT_DTYPES += {}\n", dtype, static_cast<int>(dtype));
+  for (const Part part : parts_) text += Format("PREHEAT_PARTS += {}\n", static_cast<int>(part));
   for (const std::string& path : files.preheat) text += Format("PREHEAT_SOURCES += {}\n", path);
   for (const std::string& path : files.xnnpack) text += Format("PREHEAT_XNNPACK_SOURCES += {}\n", path);
   return text;

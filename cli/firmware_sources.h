@@ -1,10 +1,12 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
 #include "cli/saved_plan.h"
 #include "cli/source_index.h"
+#include "runtime/parts.h"
 
 namespace preheat::cli {
 
@@ -12,7 +14,7 @@ namespace preheat::cli {
 class FirmwareSources {
  public:
   // `name` is a C identifier. Throws unless the Plan is sound, and firmware for `core` can run it.
-  FirmwareSources(const SavedPlan& plan, std::string name, std::string core);
+  FirmwareSources(const SavedPlan& plan, std::string name, std::string core, bool takes_updates);
 
   std::string Header() const;
   std::string Source() const;
@@ -27,7 +29,9 @@ class FirmwareSources {
   std::string name_;
   std::string core_;
   uint64_t state_bytes_ = 0;  // With the undo log, as preheat_fw_state_bytes() gives it.
-  std::vector<const KernelSource*> kernels_;
+  int64_t arena_bytes_ = 0;
+  std::set<Part> parts_;
+  std::vector<const KernelSource*> kernels_;  // In the Plan's order.
 };
 
 }  // namespace preheat::cli

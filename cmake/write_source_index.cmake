@@ -19,7 +19,7 @@ foreach(path IN LISTS paths)
   list(JOIN microkernels " " microkernels)
   string(APPEND files "    {\"${path}\", \"${includes}\", \"${microkernels}\"},\n")
 
-  set(definition "\nconstexpr Kernel (k[A-Za-z0-9]+) =[^(;]+\\(\"([a-z0-9_]+)\"")
+  set(definition "\nconstexpr Kernel (k[A-Za-z0-9]+) =[^\";]+\\(\"([a-z0-9_]+)\"")
   string(REGEX MATCHALL "${definition}" definitions "${text}")
   foreach(match IN LISTS definitions)
     string(REGEX MATCH "${definition}" match "${match}")

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "runtime/arena_size.h"
+#include "runtime/parts.h"
 
 namespace preheat {
 namespace {
@@ -14,13 +15,15 @@ std::byte* ToAddress(int64_t word) {
   return reinterpret_cast<std::byte*>(static_cast<uintptr_t>(word));  // NOLINT(performance-no-int-to-ptr)
 }
 
-bool IsStatic(const plan::Tensor& entry) { return entry.locate() == plan::Locate::Static; }
+bool IsStatic(const plan::Tensor& entry) {
+  return !IsKept(Part::kDynamicShapes) || entry.locate() == plan::Locate::Static;
+}
 
 // The operands of one call. They are left unset until used, since clearing them would take longer than a small kernel's
 // call.
 union OperandStorage {
   OperandStorage() {}  // NOLINT(modernize-use-equals-default)
-  Tensor tensors[kMaxInputs + kMaxOutputs];
+  Tensor tensors[IsKept(Part::kManyOperands) ? kMaxInputs + kMaxOutputs : kFewOperands];
 };
 
 // Keeps the pool's workers awake for one call.
@@ -42,10 +45,11 @@ class CallInProgress {
 }  // namespace
 
 Status Executor::Begin(Span<std::byte> arena, std::byte* state) {
-  if (arena.size() < code_.arena_bytes) {
+  // The firmware API has made these checks when it was given the blocks.
+  if (kIsHosted && arena.size() < code_.arena_bytes) {
     return Failure(Code::kOutOfMemory, "the arena has {} bytes, but needs {}", arena.size(), code_.arena_bytes);
   }
-  if ((ToWord(arena.data()) | ToWord(state)) % kAlignment != 0) {
+  if (kIsHosted && (ToWord(arena.data()) | ToWord(state)) % kAlignment != 0) {
     return Invalid("the arena and the state must be aligned to {} bytes", kAlignment);
   }
   table_ = reinterpret_cast<int64_t*>(arena.data());
@@ -161,29 +165,34 @@ Status Executor::RunCall(size_t index, Environment& environment) {
   call.outputs = {call.inputs.end(), operands.outputs.size()};
 
   int64_t words[kMaxAttributeWords];
-  if (!operands.bindings.empty()) {
+  if (IsKept(Part::kDynamicShapes) && !operands.bindings.empty()) {
     std::copy(call.attribute_words.begin(), call.attribute_words.end(), words);
     for (size_t i = 0; i < operands.bindings.size(); i += 2) {
       words[operands.bindings[i]] = *Locate(operands.bindings[i + 1]).as<int64_t>();
     }
     call.attribute_words = {words, call.attribute_words.size()};
   }
-  if (dynamic) PREHEAT_TRY(Reshape(call, operands));
+  if (IsKept(Part::kDynamicShapes) && dynamic) PREHEAT_TRY(Reshape(call, operands));
   if (call.kernel->view != nullptr) return Ok();
 
   Scratch need;
-  PREHEAT_TRY(CheckScratch(call, instruction, need));
+  if (IsKept(Part::kDynamicShapes)) {
+    PREHEAT_TRY(CheckScratch(call, instruction, need));
+  } else if (call.kernel->scratch != nullptr) {
+    need = ScratchOf(call);
+  }
   AssignScratch(call, need, reinterpret_cast<std::byte*>(table_) + instruction.scratch_offset());
   call.pool = environment.pool;
   call.random_state = &environment.random_state;
-  if (call.pool != nullptr) ShareScratch(call, static_cast<int64_t>(instruction.scratch_bytes()) - need.shared_bytes);
+  if (kIsHosted && call.pool != nullptr)
+    ShareScratch(call, static_cast<int64_t>(instruction.scratch_bytes()) - need.shared_bytes);
 
-  for (size_t i = 0; environment.undo_log != nullptr && i < operands.outputs.size(); ++i) {
+  for (size_t i = 0; IsKept(Part::kState) && environment.undo_log != nullptr && i < operands.outputs.size(); ++i) {
     if (code_.tensors[operands.outputs[i]].space() == static_cast<uint32_t>(plan::Space::State)) {
       environment.undo_log->BeforeWrite(index, call, i);
     }
   }
-  if (environment.observer == nullptr) return RunKernel(call);
+  if (!kIsHosted || environment.observer == nullptr) return RunKernel(call);
   environment.observer->BeforeKernel();
   PREHEAT_TRY(RunKernel(call));
   environment.observer->AfterKernel(index, call);
@@ -213,13 +222,14 @@ size_t Executor::Branch(size_t index) {
 }
 
 Status Executor::Run(Environment& environment) {
-  const CallInProgress in_progress(environment.pool);
+  const CallInProgress in_progress(kIsHosted ? environment.pool : nullptr);
   for (size_t index = 0; index < code_.instructions.size();) {
-    if (environment.cancelled != nullptr && environment.cancelled->load(std::memory_order_relaxed)) {
+    if (kIsHosted && environment.cancelled != nullptr && environment.cancelled->load(std::memory_order_relaxed)) {
       return Failure(Code::kCancelled, "the call was cancelled");
     }
-    if (environment.weight_check != nullptr) PREHEAT_TRY(environment.weight_check->BeforeInstruction(*this, index));
-    if (code_.instructions[index].opcode() != plan::Opcode::Call) {
+    if (kIsHosted && environment.weight_check != nullptr)
+      PREHEAT_TRY(environment.weight_check->BeforeInstruction(*this, index));
+    if (IsKept(Part::kControlFlow) && code_.instructions[index].opcode() != plan::Opcode::Call) {
       index = Branch(index);
       continue;
     }

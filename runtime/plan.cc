@@ -53,6 +53,13 @@ Status Plan::Link(KernelList kernels, ScratchRule scratch) {
   return Verify(*this, scratch);
 }
 
+void Plan::OpenVerified(const std::byte* start, KernelList kernels) {
+  header_ = reinterpret_cast<const PlanHeader*>(start);
+  bytes_ = {start, static_cast<size_t>(header_->total_bytes)};
+  table_start_ = start + header_->TablesOffset();
+  kernels_ = kernels;
+}
+
 void Plan::InitializeState(std::byte* state) const {
   for (const plan::StateEntry* entry : *tables().states()) {
     if (entry->initial() < 0) continue;

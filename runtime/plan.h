@@ -55,6 +55,10 @@ class Plan {
   // Verifies every prepared method. `kernels` is kept, and has the kernel for each of tables().kernels().
   Status Link(KernelList kernels, ScratchRule scratch = ScratchRule::kMustSuffice);
 
+  // Stands for both Open and Link, and checks nothing. It is only for a Plan that has passed them with these kernels,
+  // and that cannot have changed since, because it is part of the program.
+  void OpenVerified(const std::byte* start, KernelList kernels);
+
   Bytes bytes() const { return bytes_; }
   const PlanHeader& header() const { return *header_; }
   Bytes table_bytes() const { return {table_start_, header_->table_bytes}; }

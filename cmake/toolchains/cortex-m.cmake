@@ -1,4 +1,5 @@
-# Builds for a Cortex-M without an operating system, with Debian's gcc-arm-none-eabi. PREHEAT_CORE chooses the core.
+# Builds for a Cortex-M without an operating system, with Debian's gcc-arm-none-eabi. PREHEAT_CORE chooses the core,
+# in the form that -mcpu takes: cortex-m7+nofp.dp is an M7 with a single-precision FPU.
 set(CMAKE_SYSTEM_NAME Generic)
 set(CMAKE_SYSTEM_PROCESSOR arm)
 set(CMAKE_C_COMPILER arm-none-eabi-gcc)
@@ -8,7 +9,7 @@ list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES PREHEAT_CORE)
 
 function(cortex_m_flags core out_var)
   set(abi hard)
-  if(core STREQUAL "cortex-m3")
+  if(core MATCHES "^cortex-m(0plus|3)$|\\+nofp$")
     set(abi soft)
   endif()
   set(${out_var} "-mcpu=${core} -mthumb -mfloat-abi=${abi}" PARENT_SCOPE)

@@ -11,7 +11,7 @@ endif()
 include(board/board.cmake)
 set(model "${preheat_SOURCE_DIR}/examples/digits/model.pte")
 
-preheat_add_model(digits "${model}")
+preheat_add_model(digits "${model}")  # With NO_UPDATES it would leave out the verifier.
 add_firmware(classify SOURCES classify.c picture.c LIBRARIES digits)
 add_firmware_test(classify "It is a 7")
 

@@ -14,7 +14,7 @@ PREHEAT_BUILD_DIR = $(BUILD)
 .DEFAULT_GOAL = $(BUILD)/classify.elf
 
 $(BUILD)/generated/digits.mk: $(PREHEAT_DIR)/examples/digits/model.pte
-	$(PREHEAT) embed $< --target cortex-m4 --name digits -o $(@D)
+	$(PREHEAT) embed $< --target cortex-m4 --no-updates --name digits -o $(@D)
 	@touch $@
 
 include $(BUILD)/generated/digits.mk

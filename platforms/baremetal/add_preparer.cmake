@@ -39,14 +39,14 @@ function(preheat_write_schema_readers)
   endforeach()
 endfunction()
 
-# preheat_add_preparer(<target> [RUNTIME <name>])
+# preheat_add_preparer(<target> [FLAGS_FROM <target>] [RUNTIME <name>])
 # Defines a static library with preheat_fw_prepare, and gives its runtime every kernel and dtype. See docs/firmware.md.
 function(preheat_add_preparer target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "RUNTIME" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "RUNTIME;FLAGS_FROM" "")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "preheat_add_preparer(${target}) does not know the arguments: ${arg_UNPARSED_ARGUMENTS}")
   endif()
-  preheat_find_runtime("${arg_RUNTIME}")
+  preheat_find_runtime("${arg_RUNTIME}" "${arg_FLAGS_FROM}")
   preheat_write_schema_readers()
 
   # Following includes cannot find these files, since a header of another name declares their functions.
@@ -63,12 +63,13 @@ function(preheat_add_preparer target)
   set(preparing_files ${runtime_files})
   list(FILTER preparing_files INCLUDE REGEX "${preparing}")
   list(FILTER runtime_files EXCLUDE REGEX "${preparing}")
-  set_property(TARGET ${runtime} PROPERTY PREHEAT_ALL_DTYPES ON)
+  set_property(TARGET ${runtime} PROPERTY PREHEAT_IS_WHOLE ON)
   preheat_add_sources(${runtime} "${runtime_files}" "${xnnpack_files}")
 
   add_library(${target} STATIC)
   preheat_add_sources(${target} "${preparing_files}" "")
   preheat_use_firmware_flags(${target})
+  preheat_take_core_flags(${target} ${runtime})
   target_compile_options(${target} PRIVATE -fexceptions)  # So that a full heap is an error, and no abort.
   target_compile_definitions(${target} PRIVATE "PREHEAT_CORE=\"${core}\"")
   target_link_libraries(${target} PUBLIC ${runtime})

@@ -12,7 +12,7 @@ PREHEAT_FLAGS += -Os -ffp-contract=off -fno-math-errno -ffunction-sections -fdat
 PREHEAT_FLAGS += -DXNN_LOG_LEVEL=0 -DXXH_INLINE_ALL -DXXH_SIZE_OPT=2
 PREHEAT_CXX_FLAGS += -std=c++17 -fno-exceptions -fno-rtti
 # These flags are for *_loops.cc, whose assembly needs nearly every register. Early scheduling can leave it too few.
-PREHEAT_LOOP_FLAGS += -O2 -fomit-frame-pointer -fno-schedule-insns
+PREHEAT_LOOP_FLAGS += -O2 -fomit-frame-pointer -fno-schedule-insns -fno-lto -Wno-ignored-optimization-argument
 
 PREHEAT_PUBLIC_INCLUDES = -I$(PREHEAT_DIR)/platforms/baremetal/include -I$(PREHEAT_DIR)/api/include \
   -I$(PREHEAT_GENERATED_DIR)
@@ -25,7 +25,8 @@ preheat_space = $() $()
 preheat_flags = $(PREHEAT_FLAGS) $(PREHEAT_PUBLIC_INCLUDES) -I$(PREHEAT_DIR) \
   $(addprefix -isystem ,$(FLATBUFFERS_DIR)/include $(XXHASH_DIR) $(XNNPACK_DIR)/include $(XNNPACK_DIR)/src \
     $(PTHREADPOOL_DIR)/include) \
-  -DPREHEAT_DTYPES=$(subst $(preheat_space),$(preheat_comma),$(sort $(PREHEAT_DTYPES))) -MMD -c $< -o $@
+  $(foreach list,PREHEAT_DTYPES PREHEAT_PARTS,-D$(list)=$(subst $(preheat_space),$(preheat_comma),$(sort $($(list))))) \
+  -MMD -c $< -o $@
 
 $(PREHEAT_BUILD_DIR)/models/%.cc.o: $(PREHEAT_GENERATED_DIR)/%.cc
 	@mkdir -p $(@D)
@@ -39,6 +40,6 @@ $(PREHEAT_BUILD_DIR)/xnnpack/%.c.o: $(XNNPACK_DIR)/%.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(preheat_flags) -O2
 
-# Every object depends on the models' lists of dtypes, since those change how each kernel is compiled.
+# Every object depends on the models' lists of dtypes and parts, since those change how each file is compiled.
 $(PREHEAT_OBJECTS): $(PREHEAT_MODELS:%=$(PREHEAT_GENERATED_DIR)/%.mk)
 -include $(PREHEAT_OBJECTS:.o=.d)

@@ -61,7 +61,7 @@ Error PrepareInto(Bytes model, Span<std::byte> plan, size_t& plan_bytes) {
 }  // namespace
 }  // namespace preheat::firmware
 
-const preheat_fw_kernels preheat_fw_all_kernels = {PREHEAT_CORE, preheat::firmware::KernelAt};
+const preheat_fw_kernels preheat_fw_all_kernels = {PREHEAT_CORE, preheat::firmware::KernelAt, nullptr, 0, 0};
 
 preheat_status preheat_fw_prepare(preheat_fw* fw, const void* model, size_t model_bytes, void* plan, size_t capacity,
                                   size_t* plan_bytes) {

@@ -1,5 +1,5 @@
 # A runtime is the static library of the executor, and of the kernels and dtypes that its models have asked for. It is
-# defined in the folder that first names it, and so gets the flags that choose the core from there.
+# defined in the folder that first names it, and so gets the flags that choose the core from there, or from FLAGS_FROM.
 
 # Reads the values that the lines "<variable> += ..." of a makefile give.
 function(preheat_read_make_variable file variable out_var)
@@ -9,19 +9,70 @@ function(preheat_read_make_variable file variable out_var)
   set(${out_var} "${values}" PARENT_SCOPE)
 endfunction()
 
+# Gives the compile options of a target, with those that it gets from the libraries that it links so far.
+function(preheat_options_of target out_var)
+  set(options "")
+  set(seen "")
+  set(prefix "")
+  while(target)
+    list(POP_FRONT target next)
+    if(TARGET "${next}" AND NOT next IN_LIST seen)
+      list(APPEND seen ${next})
+      foreach(kind IN ITEMS "${prefix}" INTERFACE_)
+        get_property(own TARGET ${next} PROPERTY ${kind}COMPILE_OPTIONS)
+        get_property(libraries TARGET ${next} PROPERTY ${kind}LINK_LIBRARIES)
+        list(APPEND options ${own})
+        list(APPEND target ${libraries})
+      endforeach()
+      set(prefix INTERFACE_)
+    endif()
+  endwhile()
+  set(${out_var} "${options}" PARENT_SCOPE)
+endfunction()
+
+# preheat_find_core(<variable> [<target with the flags>])
+# Gives the name of the core to prepare for. That is a simpler one if the flags switch off what its kernels need.
 function(preheat_find_core out_var)
-  get_directory_property(options COMPILE_OPTIONS)
-  string(REGEX MATCHALL "-mcpu=[a-z0-9-]+" choices "${CMAKE_CXX_FLAGS} ${options}")
+  get_directory_property(folder_options COMPILE_OPTIONS)
+  preheat_options_of("${ARGN}" target_options)
+  set(flags "${CMAKE_CXX_FLAGS} ${folder_options} ${target_options}")
+  string(REGEX MATCHALL "-mcpu=[a-z0-9.+-]+" choices "${flags}")
   if(PREHEAT_CORE)
-    set(core "${PREHEAT_CORE}")
+    set(cpu "${PREHEAT_CORE}")
   elseif(choices)
-    list(POP_BACK choices core)
-    string(REPLACE "-mcpu=" "" core "${core}")
+    list(POP_BACK choices cpu)
   else()
-    message(FATAL_ERROR "Neither CMAKE_CXX_FLAGS nor this folder's compile options have an -mcpu. Add it there, or, if "
-      "the compiler gets it in another way, set PREHEAT_CORE, as in -DPREHEAT_CORE=cortex-m4.")
+    message(FATAL_ERROR "Neither CMAKE_CXX_FLAGS nor this folder's compile options have an -mcpu. If it is on a target, "
+      "name that with FLAGS_FROM. If the compiler gets it in another way, set PREHEAT_CORE, as in "
+      "-DPREHEAT_CORE=cortex-m4.")
+  endif()
+  string(REGEX REPLACE "^-mcpu=|\\+.*" "" core "${cpu}")
+  if(NOT core MATCHES "^cortex-m")
+    message(FATAL_ERROR "Preheat's firmware is for Cortex-M, which ${core} is not.")
+  elseif(core MATCHES "^cortex-m(0|1|23)$")
+    set(core cortex-m0plus)
+  elseif(cpu MATCHES "\\+nodsp")
+    set(core cortex-m3)
+  elseif(core MATCHES "m[58]5$" AND "${cpu} ${flags} " MATCHES "\\+nomve|\\+nofp[ ;+]|-mfloat-abi=soft[ ;]")
+    set(core cortex-m33)
   endif()
   set(${out_var} "${core}" PARENT_SCOPE)
+endfunction()
+
+# Compiles a target for the same core as a runtime. An interface library, such as Zephyr's, exists to give all its
+# settings. Any other target gives only those that choose the machine and the C library.
+function(preheat_take_core_flags target runtime)
+  get_property(source TARGET ${runtime} PROPERTY PREHEAT_FLAGS_FROM)
+  if(NOT source)
+    return()
+  endif()
+  get_target_property(type ${source} TYPE)
+  if(type STREQUAL "INTERFACE_LIBRARY")
+    target_link_libraries(${target} PRIVATE ${source})
+  else()
+    set(machine "^(SHELL:)?(-m|--?specs=|--target=|--sysroot=)")
+    target_compile_options(${target} PRIVATE "$<FILTER:$<TARGET_PROPERTY:${source},COMPILE_OPTIONS>,INCLUDE,${machine}>")
+  endif()
 endfunction()
 
 # Gives a target the flags and include paths with which Preheat's own code is compiled.
@@ -43,7 +94,7 @@ function(preheat_add_schema_reader header)
 endfunction()
 
 # Sets `runtime` to the target of the runtime with this name, which may be empty, and `core` to its core.
-function(preheat_find_runtime name)
+function(preheat_find_runtime name flags_from)
   if(NOT CMAKE_CXX_COMPILER_LOADED)
     message(FATAL_ERROR "Preheat is written in C++, so this project must enable it: project(NAME C CXX)")
   endif()
@@ -52,17 +103,29 @@ function(preheat_find_runtime name)
   endif()
   set(runtime preheat_${name})
   if(NOT TARGET ${runtime})
-    preheat_find_core(core)
+    if(NOT flags_from)
+      set(flags_from "${PREHEAT_FLAGS_FROM}")
+    endif()
+    if(flags_from AND NOT TARGET ${flags_from})
+      message(FATAL_ERROR "FLAGS_FROM names ${flags_from}, which is not a target yet")
+    endif()
+    preheat_find_core(core ${flags_from})
     add_library(${runtime} STATIC EXCLUDE_FROM_ALL)
+    set_property(TARGET ${runtime} PROPERTY PREHEAT_FLAGS_FROM ${flags_from})
     preheat_use_firmware_flags(${runtime})
+    preheat_take_core_flags(${runtime} ${runtime})
     target_include_directories(${runtime} PUBLIC
       "${preheat_SOURCE_DIR}/platforms/baremetal/include" "${preheat_SOURCE_DIR}/api/include")
-    target_link_libraries(${runtime} INTERFACE m)
+    if(NOT ZEPHYR_BASE)  # Zephyr links its own C library.
+      target_link_libraries(${runtime} INTERFACE m)
+    endif()
     target_link_options(${runtime} INTERFACE LINKER:--gc-sections)
 
-    set(dtypes "$<JOIN:$<REMOVE_DUPLICATES:$<TARGET_PROPERTY:PREHEAT_DTYPES>>,$<COMMA>>")
-    target_compile_definitions(${runtime} PRIVATE
-      "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:PREHEAT_ALL_DTYPES>>>:PREHEAT_DTYPES=${dtypes}>")
+    foreach(list PREHEAT_DTYPES PREHEAT_PARTS)
+      set(numbers "$<JOIN:$<REMOVE_DUPLICATES:$<TARGET_PROPERTY:${list}>>,$<COMMA>>")
+      target_compile_definitions(${runtime} PRIVATE
+        "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:PREHEAT_IS_WHOLE>>>:${list}=${numbers}>")
+    endforeach()
     # Two runtimes define the same symbols for different dtypes, so CMake must refuse a firmware that links both.
     set_target_properties(${runtime} PROPERTIES
       PREHEAT_CORE ${core} COMPATIBLE_INTERFACE_STRING PREHEAT_RUNTIME INTERFACE_PREHEAT_RUNTIME ${name})

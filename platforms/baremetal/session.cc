@@ -9,6 +9,7 @@
 #include "runtime/axis_rules.h"
 #include "runtime/call_rules.h"
 #include "runtime/checksums.h"
+#include "runtime/parts.h"
 
 #define PREHEAT_FW_TRY(expression)                                                          \
   do {                                                                                      \
@@ -20,6 +21,8 @@ namespace {
 
 using Ports = flatbuffers::Vector<flatbuffers::Offset<plan::Port>>;
 
+constexpr char kTooManyKernels[] = "the Plan has over {} kernels";
+
 bool IsNamed(const flatbuffers::String& stored, const char* name) { return stored.string_view() == name; }
 
 const Kernel* FindKernel(const flatbuffers::String& name, const preheat_fw_kernels& kernels) {
@@ -29,10 +32,12 @@ const Kernel* FindKernel(const flatbuffers::String& name, const preheat_fw_kerne
   }
 }
 
+bool IsLiteral(const plan::Port& port) { return IsKept(Part::kScalarPorts) && !HasBuffer(port); }
+
 // The Executor's number for an input or output that has a buffer.
 size_t BufferOf(const Ports& ports, size_t index) {
   size_t buffer = 0;
-  for (size_t i = 0; i < index; ++i) buffer += HasBuffer(*ports[i]) ? 1 : 0;
+  for (size_t i = 0; i < index; ++i) buffer += IsLiteral(*ports[i]) ? 0 : 1;
   return buffer;
 }
 
@@ -148,15 +153,35 @@ void Session::Close() { new (this) Session(); }
 
 preheat_status Session::Open(Bytes bytes, const preheat_fw_kernels& kernels) {
   Close();
+  PREHEAT_FW_TRY(IsKept(Part::kUpdates) ? OpenAndVerify(bytes, kernels) : Report(OpenLinked(bytes, kernels)));
+  is_open_ = true;
+  return PREHEAT_OK;
+}
+
+// Without a verifier, the only Plan that may run is the one that was verified when it was embedded with these kernels.
+Status Session::OpenLinked(Bytes bytes, const preheat_fw_kernels& kernels) {
+  if (bytes.empty() || bytes.data() != kernels.private_plan) {
+    return Failure(Code::kUnsupported, "this firmware was built without updates, and opens only its own Plans");
+  }
+  if ((kernels.private_parts & ~kKeptParts) != 0) return Failure(Code::kUnsupported, "PREHEAT_PARTS lacks a number");
+  size_t count = 0;
+  for (const void* kernel = nullptr; (kernel = kernels.private_kernel_at(count)) != nullptr;) {
+    if (count == kMaxKernels) return Failure(Code::kUnsupported, kTooManyKernels, kMaxKernels);
+    kernels_[count++] = static_cast<const Kernel*>(kernel);
+  }
+  plan_.OpenVerified(bytes.data(), {kernels_, count});
+  arena_bytes_ = kernels.private_arena_bytes;
+  return Ok();
+}
+
+preheat_status Session::OpenAndVerify(Bytes bytes, const preheat_fw_kernels& kernels) {
   PREHEAT_FW_TRY(Report(plan_.Open(bytes)));
   PREHEAT_FW_TRY(Report(CheckHeaderAndTables(plan_)));
   PREHEAT_FW_TRY(Report(CheckWeights(plan_)));
   PREHEAT_FW_TRY(FindKernels(kernels));
   PREHEAT_FW_TRY(ReportAtNode(plan_.Link({kernels_, plan_.tables().kernels()->size()}), nullptr));
   PREHEAT_FW_TRY(CheckDTypes());
-  PREHEAT_FW_TRY(Report(MeasureMemory()));
-  is_open_ = true;
-  return PREHEAT_OK;
+  return Report(MeasureMemory());
 }
 
 // A Plan that was prepared for the host is fine, as long as it uses only portable kernels.
@@ -170,7 +195,7 @@ preheat_status Session::FindKernels(const preheat_fw_kernels& kernels) {
   }
   size_t count = 0;
   for (const flatbuffers::String* name : *plan_.tables().kernels()) {
-    if (count == kMaxKernels) return Report(Failure(Code::kUnsupported, "the Plan has over {} kernels", kMaxKernels));
+    if (count == kMaxKernels) return Report(Failure(Code::kUnsupported, kTooManyKernels, kMaxKernels));
     const Kernel* kernel = FindKernel(*name, kernels);
     if (kernel == nullptr) {
       message_.Clear().Add("this firmware was built without the kernel ").AddName(name->c_str());
@@ -212,6 +237,7 @@ Status Session::MeasureMemory() {
 }
 
 size_t Session::StateBytes() const {
+  if (!IsKept(Part::kState)) return 0;
   const uint64_t bytes = is_open_ ? plan_.tables().state_bytes() + UndoLogBytes(plan_) : 0;
   return static_cast<size_t>(std::min<uint64_t>(bytes, SIZE_MAX));
 }
@@ -241,6 +267,7 @@ preheat_status Session::SetArena(Span<std::byte> arena) {
 preheat_status Session::ResetState(Span<std::byte> state) {
   const size_t needed = StateBytes();
   PREHEAT_FW_TRY(Report(CheckBlock("the state has {} bytes, but needs {}", state, needed)));
+  if (!IsKept(Part::kState)) return PREHEAT_OK;
   state_ = state.subspan(0, needed);
   undo_needs_of_ = UndoNeedsOf;
   std::fill(state_.begin(), state_.end(), std::byte{0});
@@ -267,7 +294,7 @@ preheat_status Session::InputType(const char* name, size_t index, preheat_fw_ten
   if (index >= ports.size()) return Report(Invalid("there is no input {}, only {}", index, ports.size()));
   const plan::Port& port = *ports[index];
   const MethodCode code(*method->code());
-  type = !HasBuffer(port)
+  type = IsLiteral(port)
              ? DescribeLiteral(port)
              : Describe(*port.type(), code.Listed(code.tensors[code.inputs[BufferOf(ports, index)].tensor()]));
   return PREHEAT_OK;
@@ -297,7 +324,7 @@ Status Session::PassInput(Executor& executor, size_t index, size_t buffer, const
   const MethodCode& code = executor.code();
   const plan::Tensor& entry = code.tensors[code.inputs[buffer].tensor()];
   const Tensor type = code.Listed(entry);
-  const bool is_static = entry.locate() == plan::Locate::Static;
+  const bool is_static = !IsKept(Part::kDynamicShapes) || entry.locate() == plan::Locate::Static;
   const int64_t* sizes = input.sizes != nullptr ? input.sizes : type.sizes;
   if (const size_t axis = FirstWrongAxis(type.shape(), !is_static, sizes); axis < type.shape().size()) {
     return Invalid(is_static ? "input {}: axis {} has size {}, but the model fixes it at {}"
@@ -317,13 +344,20 @@ Status Session::PassInput(Executor& executor, size_t index, size_t buffer, const
   if (CanReadInPlace(elements, given, tensor.dtype)) {
     executor.BindInput(buffer, input.data);
   } else if (arena_.size() >= code.arena_bytes) {
-    std::copy(elements.begin(), elements.end(), tensor.as<std::byte>());
+    if (!elements.empty()) std::memcpy(tensor.data, elements.data(), elements.size());
   } else {
     return Failure(Code::kOutOfMemory,
                    "input {} needs {} bytes with its padding, aligned to {}, or else an arena of {} to be copied into",
                    index, needed + kOverreadBytes, element_bytes, code.arena_bytes);
   }
   return Ok();
+}
+
+Status Session::CheckState() const {
+  if (state_.size() < plan_.tables().state_bytes())
+    return Invalid("no state has been set: call preheat_fw_reset_state");
+  if (is_state_partly_updated_) return Invalid(kPartlyUpdatedStateMessage);
+  return Overlap(arena_, state_) ? Invalid("the arena and the state overlap") : Ok();
 }
 
 preheat_status Session::Run(const char* name, Span<const preheat_fw_input> inputs) {
@@ -334,26 +368,34 @@ preheat_status Session::Run(const char* name, Span<const preheat_fw_input> input
   const size_t count = inputs.data() != nullptr ? inputs.size() : 0;
   if (count != ports.size()) return Report(Invalid("the method takes {} inputs, not {}", ports.size(), count));
   if (arena_.empty()) return Report(Invalid("no arena has been set: it needs {} bytes", arena_bytes_));
-  if (state_.size() < plan_.tables().state_bytes())
-    return Report(Invalid("no state has been set: call preheat_fw_reset_state"));
-  if (is_state_partly_updated_) return Report(Invalid(kPartlyUpdatedStateMessage));
-  if (Overlap(arena_, state_)) return Report(Invalid("the arena and the state overlap"));
-  PREHEAT_FW_TRY(CheckAxes(*method, {inputs.data(), count}));
+  if (IsKept(Part::kState)) PREHEAT_FW_TRY(Report(CheckState()));
+  if (IsKept(Part::kDynamicShapes) || IsKept(Part::kScalarPorts)) {
+    PREHEAT_FW_TRY(CheckAxes(*method, {inputs.data(), count}));
+  }
 
   Executor& executor = executor_.emplace(plan_, *method->code());
   // The arena may end before the inputs' own buffers, which PassInput then leaves unused.
   PREHEAT_FW_TRY(
       Report(executor.Begin({arena_.data(), static_cast<size_t>(executor.code().arena_bytes)}, state_.data())));
   for (size_t index = 0, buffer = 0; index < count; ++index) {
-    if (HasBuffer(*ports[index])) {
+    if (!IsLiteral(*ports[index])) {
       PREHEAT_FW_TRY(Report(PassInput(executor, index, buffer++, inputs[index])));
     } else if (!HasFixedValue(*ports[index], inputs[index])) {
       return Report(Invalid("input {} differs from the value that the export fixed", index));
     }
   }
-  const Status status = RunOrRollBack(executor);
+  const Status status = IsKept(Part::kState) ? RunOrRollBack(executor) : RunWithLog(executor, nullptr);
   if (status.ok()) last_method_ = method;
   return ReportAtNode(status, method->code());
+}
+
+Status Session::RunWithLog(Executor& executor, UndoLog* undo_log) {
+  Environment environment;
+  environment.random_state = random_state_;
+  environment.undo_log = undo_log;
+  const Status status = executor.Run(environment);
+  if (status.ok()) random_state_ = environment.random_state;
+  return status;
 }
 
 // The undo log lies in the state block, after the model's own state. It is cleared after each call, so that the block's
@@ -362,15 +404,8 @@ Status Session::RunOrRollBack(Executor& executor) {
   const auto own_bytes = static_cast<size_t>(plan_.tables().state_bytes());
   const UndoNeeds needs = state_.size() > own_bytes ? undo_needs_of_(plan_, executor.code()) : UndoNeeds();
   UndoLog undo_log(needs, state_.subspan(0, own_bytes), state_.subspan(own_bytes, state_.size() - own_bytes));
-  Environment environment;
-  environment.random_state = random_state_;
-  environment.undo_log = &undo_log;
-  const Status status = executor.Run(environment);
-  if (status.ok()) {
-    random_state_ = environment.random_state;
-  } else {
-    is_state_partly_updated_ = !undo_log.RollBack(status.code);
-  }
+  const Status status = RunWithLog(executor, &undo_log);
+  if (!status.ok()) is_state_partly_updated_ = !undo_log.RollBack(status.code);
   std::fill(undo_log.used().begin(), undo_log.used().end(), std::byte{0});
   return status;
 }
@@ -380,7 +415,7 @@ preheat_status Session::Output(size_t index, preheat_fw_tensor& output) {
   const Ports& ports = *last_method_->outputs();
   if (index >= ports.size()) return Report(Invalid("there is no output {}, only {}", index, ports.size()));
   const plan::Port& port = *ports[index];
-  output = !HasBuffer(port) ? DescribeLiteral(port) : Describe(*port.type(), executor_->Output(BufferOf(ports, index)));
+  output = IsLiteral(port) ? DescribeLiteral(port) : Describe(*port.type(), executor_->Output(BufferOf(ports, index)));
   return PREHEAT_OK;
 }
 

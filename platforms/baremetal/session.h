@@ -36,14 +36,18 @@ class Session {
  private:
   static constexpr size_t kMaxKernels = 64;
 
+  Status OpenLinked(Bytes bytes, const preheat_fw_kernels& kernels);
+  preheat_status OpenAndVerify(Bytes bytes, const preheat_fw_kernels& kernels);
   preheat_status FindKernels(const preheat_fw_kernels& kernels);
   preheat_status CheckDTypes();
   Status MeasureMemory();
   Status CheckOpen() const;
+  Status CheckState() const;
   Status CheckBlock(const char* too_small, Span<std::byte> block, size_t needed) const;
   preheat_status FindMethod(const char* name, const plan::Method*& method);
   preheat_status CheckAxes(const plan::Method& method, Span<const preheat_fw_input> inputs);
   Status PassInput(Executor& executor, size_t index, size_t buffer, const preheat_fw_input& input) const;
+  Status RunWithLog(Executor& executor, UndoLog* undo_log);
   Status RunOrRollBack(Executor& executor);
   preheat_status ReportAtNode(const Status& status, const plan::Code* code);
 

@@ -74,6 +74,25 @@ def test_embed_holds_the_plan_and_rewrites_nothing(tmp_path):
     assert times() == before
 
 
+@pytest.mark.parametrize(
+    ("case", "parts"),
+    [
+        ("basic/mlp", []),
+        ("dynamic/batch", [1]),
+        ("control/cond_with_weights", [2]),
+        ("state/streaming_conv", [3]),
+        ("basic/scalar_inputs_and_outputs", [4]),
+    ],
+)
+def test_embed_without_updates_lists_the_parts_that_the_plan_uses(case, parts, tmp_path):
+    def listed(*flags):
+        preheat("embed", model(case), *M4, *flags, "-o", tmp_path)
+        return [int(number) for number in re.findall(r"PREHEAT_PARTS \+= (\d+)", (tmp_path / "model.mk").read_text())]
+
+    assert listed() == [0]
+    assert listed("--no-updates") == parts
+
+
 def test_embed_keeps_a_files_text_inside_its_comment(tmp_path):
     hostile = replaced(DIGITS, tmp_path, (b"forward", b"*/\n#??/"))
     preheat("embed", hostile, *M4, "-o", tmp_path)

@@ -1,18 +1,20 @@
 # Links firmware for the board that QEMU has for each core, and runs it there.
 include_guard(GLOBAL)
 
-# Sets `machine`, and `memory_map` to its linker script.
+# Sets `memory_map` to a linker script, and `machine` to the options that choose QEMU's board.
 function(find_board)
-  string(REGEX MATCH "-mcpu=cortex-(m[0-9]+)" flag "${CMAKE_C_FLAGS}")
-  set(m3 mps2-an385 mps2.ld)
-  set(m4 mps2-an386 mps2.ld)
-  set(m7 mps2-an500 mps2.ld)
-  set(m33 mps2-an505 mps2_an505.ld)
-  set(m55 mps3-an547 mps3_an547.ld)
+  string(REGEX MATCH "-mcpu=cortex-(m[0-9a-z]+)" flag "${CMAKE_C_FLAGS}")
+  set(m0plus microbit.ld "microbit -global nrf51-soc.flash-size=0x100000 -global nrf51-soc.sram-size=0x400000")
+  set(m3 mps2.ld mps2-an385)
+  set(m4 mps2.ld mps2-an386)
+  set(m7 mps2.ld mps2-an500)
+  set(m33 mps2_an505.ld mps2-an505)
+  set(m55 mps3_an547.ld mps3-an547)
+  set(m85 ${m55})  # QEMU has no M85, but its M55 has the instructions that Preheat uses.
   if(NOT flag OR NOT DEFINED ${CMAKE_MATCH_1})
     message(FATAL_ERROR "There is no board for the flags '${CMAKE_C_FLAGS}': add yours to ${CMAKE_CURRENT_FUNCTION_LIST_FILE}")
   endif()
-  list(POP_FRONT ${CMAKE_MATCH_1} machine memory_map)
+  list(POP_FRONT ${CMAKE_MATCH_1} memory_map machine)
   set(machine ${machine} PARENT_SCOPE)
   set(memory_map ${memory_map} PARENT_SCOPE)
 endfunction()

@@ -44,13 +44,18 @@ typedef struct preheat_fw {
 typedef struct preheat_fw_kernels {
   const char* private_core;
   const void* (*private_kernel_at)(size_t index); /* Null at the end. */
+  const void* private_plan;
+  size_t private_arena_bytes;
+  uint32_t private_parts;
 } preheat_fw_kernels;
 
 /* What the last failure was. Valid until the next. */
 const char* preheat_fw_error(const preheat_fw* fw);
 
 /* Checks a Plan in full, and keeps it. It is aligned to PREHEAT_ALIGNMENT, and `bytes` may reach past its end. Any Plan
- * will do that needs no more than `kernels`, such as that of a retrained model. Forgets an earlier arena and state. */
+ * will do that needs no more than `kernels`, such as that of a retrained model. Forgets an earlier arena and state.
+ * Firmware that was built with NO_UPDATES has no verifier. It refuses every Plan but the one that was embedded, and
+ * verified, together with `kernels`. */
 preheat_status preheat_fw_open(preheat_fw* fw, const void* plan, size_t bytes, const preheat_fw_kernels* kernels);
 
 /* ---- Memory. The sizes are also constants in the generated header. ---- */

@@ -1,0 +1,4 @@
+name: preheat
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
