@@ -1,28 +1,23 @@
 #include "kernels/cortex_m/copy.h"
 
-#include <array>
-
 #include "kernels/common/elements.h"
 #include "kernels/common/shape_rules.h"
-#include "kernels/cortex_m/spans.h"
+#include "kernels/cortex_m/copy_loops.h"
 
 namespace preheat {
 namespace {
 
-template <size_t kBytes>
-Status CopyElementsOf(const Call& call) {
-  using Element = std::array<std::byte, kBytes>;
-  return cortex::Map<Element, Element>(call, [](Element element) { return element; });
-}
-
 Status Run(const Call& call) {
   if (call.input(0).data == call.output().data) return Ok();
-  return WithElementBytes(ElementBytes(call.output().dtype), [&](auto size) { return CopyElementsOf<size>(call); });
+  const auto bytes = static_cast<cortex::Index>(ElementBytes(call.output().dtype));
+  cortex::ForEachSpan(call.output(), call.input(0), kAbsent,
+                      [&](const cortex::Spans& spans) { CopySpan(spans, bytes); });
+  return Ok();
 }
 
 }  // namespace
 
-constexpr Kernel kCortexCopy =
-    Kernel("cortex_copy").Inputs(1).Infer(InferSame).Run(Run).KeepsDimOrder().UpdatesPartly(WritesNothing);
+constexpr Kernel kCortexCopy = cortex::Trimmed(
+    Kernel("cortex_copy").Inputs(1).Infer(InferSame).Run(Run).KeepsDimOrder().UpdatesPartly(WritesNothing));
 
 }  // namespace preheat

@@ -44,7 +44,7 @@ Status RunGemm(const Call& call) {
     for (Index i = 0; i < tile.count; ++i) activation.Apply(tile.results + i * tile.result_step, tile.filters);
   };
   ForEachRowTile(call, conv.shape, kWidePanel, kTileRows, 0.0F, reinterpret_cast<float*>(call.shared_scratch),
-                 multiply);
+                 [&](const RowTile<float>& tile) { ForEachPart(tile, kTileRows, multiply); });
   return Ok();
 }
 
@@ -78,20 +78,20 @@ constexpr Kernel FloatConv(const char* name) {
 }  // namespace
 }  // namespace cortex
 
-constexpr Kernel kCortexConv = cortex::FloatConv("cortex_conv")
-                                   .Infer(cortex::Infer<cortex::ConvForm::kGemm>)
-                                   .NeedsUnitAxis(cortex::GemmUnitAxis)
-                                   .NeedsScratch(cortex::GemmScratch)
-                                   .Run(cortex::RunGemm);
-constexpr Kernel kCortexDepthwise = cortex::FloatConv("cortex_depthwise")
-                                        .Infer(cortex::Infer<cortex::ConvForm::kDepthwise>)
-                                        .NeedsUnitAxis(cortex::DepthwiseUnitAxis)
-                                        .NeedsScratch(cortex::TapListScratch)
-                                        .Run(cortex::RunDepthwise);
-constexpr Kernel kCortexNineTaps = cortex::FloatConv("cortex_nine_taps")
-                                       .Infer(cortex::Infer<cortex::ConvForm::kNineTaps>)
-                                       .NeedsUnitAxis(cortex::DepthwiseUnitAxis)
-                                       .NeedsScratch(cortex::NineTapScratch)
-                                       .Run(cortex::RunNineTaps);
+constexpr Kernel kCortexConv = cortex::Trimmed(cortex::FloatConv("cortex_conv")
+                                                   .Infer(cortex::Infer<cortex::ConvForm::kGemm>)
+                                                   .NeedsUnitAxis(cortex::GemmUnitAxis)
+                                                   .NeedsScratch(cortex::GemmScratch)
+                                                   .Run(cortex::RunGemm));
+constexpr Kernel kCortexDepthwise = cortex::Trimmed(cortex::FloatConv("cortex_depthwise")
+                                                        .Infer(cortex::Infer<cortex::ConvForm::kDepthwise>)
+                                                        .NeedsUnitAxis(cortex::DepthwiseUnitAxis)
+                                                        .NeedsScratch(cortex::TapListScratch)
+                                                        .Run(cortex::RunDepthwise));
+constexpr Kernel kCortexNineTaps = cortex::Trimmed(cortex::FloatConv("cortex_nine_taps")
+                                                       .Infer(cortex::Infer<cortex::ConvForm::kNineTaps>)
+                                                       .NeedsUnitAxis(cortex::DepthwiseUnitAxis)
+                                                       .NeedsScratch(cortex::NineTapScratch)
+                                                       .Run(cortex::RunNineTaps));
 
 }  // namespace preheat

@@ -78,14 +78,15 @@ constexpr Kernel Function(const char* name) {
 }  // namespace
 }  // namespace cortex
 
-constexpr Kernel kCortexUnary = cortex::Function("cortex_unary").Infer(cortex::InferUnary).Run(cortex::RunUnary);
+constexpr Kernel kCortexUnary =
+    cortex::Trimmed(cortex::Function("cortex_unary").Infer(cortex::InferUnary).Run(cortex::RunUnary));
 constexpr Kernel kCortexExponential =
-    cortex::Function("cortex_exponential").Infer(cortex::InferExponential).Run(cortex::RunExponential);
-constexpr Kernel kCortexBinary = Kernel("cortex_binary")
-                                     .Attributes<BinaryAttributes>(PREHEAT_BINARY_FIELDS)
-                                     .Inputs(2)
-                                     .Infer(cortex::InferBinary)
-                                     .Run(cortex::RunBinary)
-                                     .Elementwise();
+    cortex::Trimmed(cortex::Function("cortex_exponential").Infer(cortex::InferExponential).Run(cortex::RunExponential));
+constexpr Kernel kCortexBinary = cortex::Trimmed(Kernel("cortex_binary")
+                                                     .Attributes<BinaryAttributes>(PREHEAT_BINARY_FIELDS)
+                                                     .Inputs(2)
+                                                     .Infer(cortex::InferBinary)
+                                                     .Run(cortex::RunBinary)
+                                                     .Elementwise());
 
 }  // namespace preheat

@@ -2,18 +2,14 @@
 
 #include "kernels/cortex_m/simd32.h"
 
-#if defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2) != 0
+#if PREHEAT_HELIUM
 #include <arm_mve.h>
-#define PREHEAT_HELIUM 1
-#else
-#define PREHEAT_HELIUM 0
 #endif
 
 namespace preheat::cortex {
 namespace {
 
 constexpr Index kLanes = kHeliumPanel.nr;
-constexpr Index kStep = kHeliumPanel.kr;
 static_assert(kWidePanel.nr == kLanes);
 
 #if PREHEAT_HELIUM
@@ -21,35 +17,6 @@ static_assert(kWidePanel.nr == kLanes);
 using Sums = int32x4_t;
 
 inline Sums LoadSums(const int32_t* from) { return vldrwq_s32(from); }
-
-// Returns the biases at `panel` plus its filters' dot products with a patch, and advances `panel` to the multipliers.
-inline Sums MultiplyPanel(const int8_t* patch, Index steps, const int32_t*& panel) {
-  int32_t a, b, c, d;  // NOLINT(readability-isolate-declaration)
-  Sums sums;
-  int8x16_t x;
-  // This is assembly because GCC emits neither post-incrementing loads nor a low-overhead loop for it.
-  asm(R"(
-       ldrd        %[a], %[b], [%[panel]], #8
-       ldrd        %[c], %[d], [%[panel]], #8
-       dls         lr, %[steps]
-    1: vldrb.8     %q[x], [%[patch]], #16
-       vldrb.8     %q[sums], [%[panel]], #16
-       vmlava.s8   %[a], %q[x], %q[sums]
-       vldrb.8     %q[sums], [%[panel]], #16
-       vmlava.s8   %[b], %q[x], %q[sums]
-       vldrb.8     %q[sums], [%[panel]], #16
-       vmlava.s8   %[c], %q[x], %q[sums]
-       vldrb.8     %q[sums], [%[panel]], #16
-       vmlava.s8   %[d], %q[x], %q[sums]
-       le          lr, 1b
-       vmov        %e[sums], %[a], %[b]
-       vmov        %f[sums], %[c], %[d])"
-      : [a] "=&Te"(a), [b] "=&Te"(b), [c] "=&Te"(c), [d] "=&Te"(d), [sums] "=&w"(sums), [x] "=&w"(x),
-        [panel] "+&r"(panel), [patch] "+&r"(patch)
-      : [steps] "r"(steps)
-      : "lr", "memory");
-  return sums;
-}
 
 inline Sums AddTap(Sums sums, const int8_t* x, const int8_t* weights, int32_t zero_point) {
   return vaddq_s32(sums, vmulq_s32(vsubq_n_s32(vldrbq_s32(x), zero_point), vldrbq_s32(weights)));
@@ -83,6 +50,9 @@ struct Sums {
 
 Sums LoadSums(const int32_t* from) { return LoadUnaligned<Sums>(from); }
 
+constexpr Index kStep = kHeliumPanel.kr;
+
+// Returns the biases at `panel` plus its filters' dot products with a patch, and advances `panel` to the multipliers.
 Sums MultiplyPanel(const int8_t* patch, Index steps, const int32_t*& panel) {
   Sums sums = LoadSums(panel);
   const auto* weights = reinterpret_cast<const int8_t*>(panel + kLanes);
@@ -120,6 +90,102 @@ class Epilogue {
 
 }  // namespace
 
+#if PREHEAT_HELIUM
+
+static_assert(offsetof(RowTile<int8_t>, panels) == 20 && offsetof(RowTile<int8_t>, filters) == 28);
+
+// A patch of up to four vectors stays in q4 to q7 for all panels, and each such length has its own code. r1 is the
+// patch, r2 walks the panels and r3 the results, and the sums are r4, r6, r8 and r10. r0 counts the pixels that are
+// left, and r7 the filters. r11 is the zero point, and q2 and q3 are the bounds.
+[[gnu::naked]] void MultiplyWithHelium(const RowTile<int8_t>& /*tile*/, const Requantization& /*to*/) {
+  asm(R"(
+    .macro preheat_step x
+       .irp sum, r4, r6, r8, r10
+       vldrb.8   q1, [r2], #16
+       vmlava.s8 \sum, \x, q1
+       .endr
+    .endm
+    .macro preheat_pixels held
+    1: ldr       r2, [r12, #20]
+       ldr       r7, [r12, #28]
+       mov       r3, r5
+       .irp n, 4, 5, 6, 7
+       .if \n - 4 < \held
+       vldrb.8   q\n, [r1, #(\n - 4) * 16]
+       .endif
+       .endr
+       b         2f
+    6: vstrb.32  q0, [r3], #4
+    2: ldm       r2!, {r4, r6, r8, r10}
+       .irp n, 4, 5, 6, 7
+       .if \n - 4 < \held
+       preheat_step q\n
+       .endif
+       .endr
+       .if \held == 0
+       dls       lr, r9
+    3: vldrb.8   q0, [r1], #16
+       preheat_step q0
+       le        lr, 3b
+       sub       r1, r1, r9, lsl #4
+       .endif
+       vmov      d0, r4, r6
+       vmov      d1, r8, r10
+       vcvt.f32.s32  q0, q0
+       vldrw.32      q1, [r2], #16
+       vmul.f32      q0, q0, q1
+       vcvtn.s32.f32 q0, q0
+       vqadd.s32     q0, q0, r11
+       vmax.s32      q0, q0, q2
+       vmin.s32      q0, q0, q3
+       subs      r7, #4
+       bgt       6b
+       vpst
+       vstrbt.32 q0, [r3]
+       ldr       r2, [r12, #8]
+       ldr       r3, [r12, #16]
+       add       r1, r2
+       add       r5, r3
+       subs      r0, #1
+       bne       1b
+       .if \held > 0
+       vpop      {d8-d15}
+       .endif
+       pop       {r4-r11, pc}
+    .endm
+       push      {r4-r11, lr}
+       ldr       r11, [r1]
+       ldr       r2, [r1, #8]
+       ldr       r3, [r1, #16]
+       vdup.32   q2, r2
+       vdup.32   q3, r3
+       mov       r12, r0
+       ldr       r7, [r12, #28]
+       subs      r7, #1
+       and       r7, #3
+       adds      r7, #1
+       vctp.32   r7                     @ The filters of the last panel.
+       ldm       r12, {r0, r1, r2, r5}
+       ldr       r9, [r12, #24]
+       add       r9, #15
+       lsr       r9, #4
+       cmp       r9, #4
+       bls       4f
+       preheat_pixels 0
+    4: vpush     {d8-d15}
+       .irp held, 1, 2, 3
+       cmp       r9, #\held
+       bne       5f
+       preheat_pixels \held
+    5:
+       .endr
+       preheat_pixels 4
+    .purgem preheat_pixels
+    .purgem preheat_step)");
+}
+
+#else
+
 void MultiplyWithHelium(const RowTile<int8_t>& tile, const Requantization& to) {
   const Epilogue epilogue(to);
   const Index steps = StepsToCover(tile.k, kStep);
@@ -133,6 +199,8 @@ void MultiplyWithHelium(const RowTile<int8_t>& tile, const Requantization& to) {
     }
   }
 }
+
+#endif
 
 void ComputeDepthwiseWithHelium(const DepthwisePixel<int8_t>& pixel, int32_t input_zero_point,
                                 const Requantization& to) {

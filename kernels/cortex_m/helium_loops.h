@@ -7,7 +7,7 @@
 
 namespace preheat::cortex {
 
-// The GEMM microkernel for weights that are packed as kHeliumPanel.
+// The GEMM microkernel for weights that are packed as kHeliumPanel. It takes any number of pixels.
 void MultiplyWithHelium(const RowTile<int8_t>& tile, const Requantization& to);
 
 void ComputeDepthwiseWithHelium(const DepthwisePixel<int8_t>& pixel, int32_t input_zero_point,

@@ -1,57 +1,49 @@
 #include "kernels/cortex_m/im2col_loops.h"
 
-#include <cstring>
+#include "kernels/cortex_m/copy_bytes.h"
 
 namespace preheat::cortex {
-namespace {
 
-// Copies by words itself, since the runs are short and the memcpy of a small C library moves one byte at a time.
 template <typename T>
-void CopyRun(const T* from, Index step, Index count, T* to) {
-  constexpr Index kInWord = sizeof(uint32_t) / sizeof(T);
-  for (; step == 1 && count >= kInWord; count -= kInWord, from += kInWord, to += kInWord) {
-    std::memcpy(to, from, sizeof(uint32_t));
-  }
-  for (Index i = 0; i < count; ++i) to[i] = from[i * step];
+Im2Col<T>::Im2Col(const WindowCursor& cursor, Index channels, Index channel_step, T padding) : padding_(padding) {
+  const WindowAxis& rows = cursor.rows;
+  const WindowAxis& columns = cursor.columns;
+  row_length_ = columns.taps * channels;
+  length_ = rows.taps * row_length_;
+  is_padded_ = rows.tap_count < rows.taps || columns.tap_count < columns.taps;
+  rows_ = columns.tap_count > 0 ? rows.tap_count : 0;
+  first_ = rows_ > 0 ? rows.first_tap * row_length_ + columns.first_tap * channels : 0;
+  row_step_ = rows.tap_step();
+  piece_step_ = columns.tap_step();
+  // The taps of a row are often contiguous in the input, and are then one piece.
+  const bool joins = channels == 1 || piece_step_ == channels * channel_step;
+  pieces_ = joins ? 1 : columns.tap_count;
+  piece_length_ = joins ? columns.tap_count * channels : channels;
+  step_ = channels == 1 ? piece_step_ : channel_step;
 }
 
 template <typename T>
-void FillRun(T value, Index count, T* to) {
-  constexpr Index kInWord = sizeof(uint32_t) / sizeof(T);
-  T word[kInWord];
-  for (T& part : word) part = value;
-  for (; count >= kInWord; count -= kInWord, to += kInWord) std::memcpy(to, word, sizeof(word));
-  for (; count > 0; --count) *to++ = value;
-}
-
-}  // namespace
-
-template <typename T>
-void Im2ColRow(const WindowCursor& cursor, const Channels<T>& channels, T padding, T* patch) {
-  const WindowAxis rows = cursor.rows;
-  const WindowAxis columns = cursor.columns;
-  const auto [x, count, step] = channels;
-  const Index row_length = columns.taps * count;
-  if (rows.tap_count < rows.taps || columns.tap_count < columns.taps) FillRun(padding, rows.taps * row_length, patch);
-  if (rows.tap_count == 0 || columns.tap_count == 0) return;
-
-  const T* corner = x + cursor.x_offset();
-  const Index row_step = rows.tap_step();
-  const Index tap_step = columns.tap_step();
-  // The taps of a row are often contiguous in the input, and are then copied together.
-  const bool joins = count == 1 || tap_step == count * step;
-  const Index runs = joins ? 1 : columns.tap_count;
-  const Index length = joins ? columns.tap_count * count : count;
-  const Index run_step = count == 1 ? tap_step : step;
-  patch += rows.first_tap * row_length + columns.first_tap * count;
-  for (Index row = 0; row < rows.tap_count; ++row) {
-    for (Index run = 0; run < runs; ++run) {
-      CopyRun(corner + row * row_step + run * tap_step, run_step, length, patch + row * row_length + run * count);
+void Im2Col<T>::Copy(const T* x, Index x_step, Index count, T* patches) const {
+  const Index length = length_;
+  const Index piece_length = piece_length_;
+  const Index bytes = piece_length * Index{sizeof(T)};
+  if (is_padded_) Fill(padding_, count * length, patches);
+  for (Index row = 0; row < rows_; ++row) {
+    for (Index piece = 0; piece < pieces_; ++piece) {
+      const T* from = x + row * row_step_ + piece * piece_step_;
+      T* to = patches + first_ + row * row_length_ + piece * piece_length;
+      if (step_ == 1 && bytes >= kWordBytes) {
+        for (Index left = count; left != 0; --left, from += x_step, to += length) CopyBytes(from, bytes, to);
+        continue;
+      }
+      for (Index left = count, step = step_; left != 0; --left, from += x_step, to += length) {
+        for (Index i = 0; i < piece_length; ++i) to[i] = from[i * step];
+      }
     }
   }
 }
 
-template void Im2ColRow(const WindowCursor&, const Channels<int8_t>&, int8_t, int8_t*);
-template void Im2ColRow(const WindowCursor&, const Channels<float>&, float, float*);
+template class Im2Col<int8_t>;
+template class Im2Col<float>;
 
 }  // namespace preheat::cortex

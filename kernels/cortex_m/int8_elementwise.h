@@ -11,7 +11,8 @@ struct CortexEncodingAttributes {
   Requantization numbers;
 };
 
-// These two convert one operand between f32 and i8. Quantizing turns NaN into either end of the range.
+// These two convert one operand between f32 and i8. Quantizing turns NaN into some number in the range. Its result is
+// row-major, so it also brings an image into the order of a conv at no cost.
 extern const Kernel kCortexQuantize;
 extern const Kernel kCortexDequantize;
 

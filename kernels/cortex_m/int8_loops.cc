@@ -90,10 +90,9 @@ inline void AddTaps(const int8_t* x, const int8_t* weights, const Tap* tap, cons
 
 void MultiplyOnePixel(const RowTile<int8_t>& tile, const Requantization& to) {
 #if PREHEAT_SIMD32
-  const auto in_each_byte = [](int64_t number) { return static_cast<uint8_t>(number) * uint32_t{0x01010101}; };
   xnn_qs8_qc8w_conv_minmax_params params;
-  params.fp32_armsimd32 = {kMagic, kMagicBits - static_cast<int32_t>(to.zero_point), in_each_byte(to.min),
-                           in_each_byte(to.max)};
+  params.fp32_armsimd32 = {kMagic, kMagicBits - static_cast<int32_t>(to.zero_point),
+                           QuadOf(static_cast<int8_t>(to.min)), QuadOf(static_cast<int8_t>(to.max))};
   xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_1x2c4__armsimd32(1, tile.filters, tile.k, tile.patches, 0, tile.panels,
                                                          tile.results, 0, kSimd32Panel.nr, &params);
 #else

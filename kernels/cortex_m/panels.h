@@ -22,6 +22,17 @@ inline constexpr PanelShape kScalarPanel = {2, 1};
 // The layout for f32, and for our own depthwise loops. A depthwise conv's filters are packed as one group.
 inline constexpr PanelShape kWidePanel = {4, 1};
 inline constexpr PanelShape kNineTapPanel = {1, 9};
+inline constexpr PanelShape kEightLanePanel = {8, 1};
+inline constexpr PanelShape kPairedPanel = {4, 4};
+
+// The variants of an int8 panel, which all have the same size. Plans store these numbers.
+enum class PanelFormat : int64_t {
+  kPlain,
+  // Each multiplier is an i32 with 32 fraction bits, and so is below a half.
+  kFixedPoint,
+  // The same for kPairedPanel, in the order that paired_loops.h describes.
+  kPaired,
+};
 
 // These limits keep a panel's size within 32 bits.
 inline constexpr int64_t kMaxK = 1 << 20;

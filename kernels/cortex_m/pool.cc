@@ -4,8 +4,8 @@
 
 #include "kernels/common/long_sum.h"
 #include "kernels/common/ordering.h"
+#include "kernels/cortex_m/pool_loops.h"
 #include "kernels/cortex_m/range.h"
-#include "kernels/cortex_m/simd32.h"
 
 namespace preheat {
 namespace cortex {
@@ -19,32 +19,21 @@ Status InferPoolOf(const Call& call, DType dtype, Results& results) {
   return InferWindowShape(call, dtype, results);
 }
 
-// The part of one channel's window that lies in the input.
-template <typename T>
-struct Region {
-  template <typename Sum, typename Fold>
-  Sum Reduce(Sum total, Fold fold) const {
-    for (Index i = 0; i < rows; ++i) {
-      for (Index j = 0; j < columns; ++j) total = fold(total, first[i * row_step + j * column_step]);
-    }
-    return total;
-  }
+template <typename Fold>
+float Reduce(const Region<float>& region, float total, Fold fold) {
+  region.ForEachTap([&](const float* tap) { total = fold(total, *tap); });
+  return total;
+}
 
-  const T* first;
-  Index rows;
-  Index row_step;
-  Index columns;
-  Index column_step;
-  Index divisor;  // May be 0, if there are no taps.
-};
-
-// Sets each element of the result to compute(its region).
+// Calls compute(region, count, results) for each `count` channels of each pixel. That is up to `lanes` channels if they
+// are adjacent, and otherwise one.
 template <typename T, typename Compute>
-Status Pool(const Call& call, const CortexPoolAttributes& pool, const Compute& compute) {
+Status Pool(const Call& call, const CortexPoolAttributes& pool, Index lanes, const Compute& compute) {
   const int last = call.input(0).rank - 1;
   const Index channels = SizeOf(call.input(0), last);
   const Index x_step = StepOf(call.input(0), last);
   const Index result_step = StepOf(call.output(), last);
+  if (x_step != 1 || result_step != 1) lanes = 1;
   WindowCursor cursor(call, pool.shape);
   do {
     Region<T> region{nullptr,
@@ -56,9 +45,9 @@ Status Pool(const Call& call, const CortexPoolAttributes& pool, const Compute& c
     if (region.divisor == 0) region.divisor = region.rows * region.columns;
     const T* x = call.input(0).as<T>() + cursor.x_offset();
     T* results = call.output().as<T>() + cursor.result_offset();
-    for (Index channel = 0; channel < channels; ++channel) {
+    for (Index channel = 0; channel < channels; channel += lanes) {
       region.first = x + channel * x_step;
-      results[channel * result_step] = compute(region);
+      compute(region, std::min(lanes, channels - channel), results + channel * result_step);
     }
   } while (cursor.Next());
   return Ok();
@@ -80,26 +69,35 @@ Status RunInt8(const Call& call) {
   const auto zero_point = static_cast<int32_t>(attributes.input_zero_point);
   const auto multiplier = static_cast<float>(attributes.multiplier);
   const bool averages = attributes.pool.op == PoolOp::kAverage;
-  return Pool<int8_t>(call, attributes.pool, [&](const Region<int8_t>& region) {
+  const bool keeps_numbers = multiplier == 1 && zero_point == static_cast<int32_t>(attributes.result.zero_point);
+  const auto compute = [&](const Region<int8_t>& region, Index count, int8_t* results) {
     const auto taps = static_cast<int32_t>(region.rows * region.columns);
-    float steps = -std::numeric_limits<float>::infinity();
     if (averages && region.divisor != 0) {
-      const int32_t sum = region.Reduce(int32_t{0}, [](int32_t a, int32_t b) { return a + b; });
-      steps = static_cast<float>(sum - taps * zero_point) / static_cast<float>(region.divisor);
-    } else if (taps != 0) {
-      const int32_t largest = region.Reduce(int32_t{INT8_MIN}, [](int32_t a, int32_t b) { return a < b ? b : a; });
-      steps = static_cast<float>(largest - zero_point);
+      int32_t sums[kPoolLanes];
+      SumChannels(region, sums);
+      for (Index lane = 0; lane < count; ++lane) {
+        const float mean = static_cast<float>(sums[lane] - taps * zero_point) / static_cast<float>(region.divisor);
+        results[lane] = saturate(mean * multiplier);
+      }
+    } else {
+      Quad largest = MaximumOfChannels(region);
+      for (Index lane = 0; lane < count; ++lane, largest >>= 8) {
+        const auto number = static_cast<int8_t>(largest);
+        results[lane] =
+            keeps_numbers || taps == 0 ? number : saturate(static_cast<float>(number - zero_point) * multiplier);
+      }
     }
-    return range.Clamp(saturate(steps * multiplier));
-  });
+    range.Clamp(results, count);
+  };
+  return Pool<int8_t>(call, attributes.pool, kPoolLanes, compute);
 }
 
 float SumOf(const Region<float>& region) {
   if (region.rows * region.columns <= kTermsPerCarry)
-    return region.Reduce(0.0F, [](float a, float b) { return a + b; });
+    return Reduce(region, 0.0F, [](float a, float b) { return a + b; });
   float total = 0;
   unsigned terms = 0;
-  const float part = region.Reduce(0.0F, [&](float sum, float x) {
+  const float part = Reduce(region, 0.0F, [&](float sum, float x) {
     if (++terms % kTermsPerCarry == 0) Carry(total, sum);
     return sum + x;
   });
@@ -111,10 +109,10 @@ Status InferFloat(const Call& call, Results& results) { return InferPoolOf(call,
 Status RunFloat(const Call& call) {
   const auto pool = call.attributes<CortexPoolAttributes>();
   const bool averages = pool.op == PoolOp::kAverage;
-  return Pool<float>(call, pool, [=](const Region<float>& region) {
-    const auto divisor = static_cast<float>(std::max<Index>(region.divisor, 1));
-    if (averages) return SumOf(region) / divisor;
-    return region.Reduce(-std::numeric_limits<float>::infinity(), [](float a, float b) { return Maximum(a, b); });
+  return Pool<float>(call, pool, 1, [=](const Region<float>& region, Index /*count*/, float* result) {
+    const auto maximum = [](float a, float b) { return Maximum(a, b); };
+    *result = averages ? SumOf(region) / static_cast<float>(std::max<Index>(region.divisor, 1))
+                       : Reduce(region, -std::numeric_limits<float>::infinity(), maximum);
   });
 }
 
@@ -123,17 +121,17 @@ Status RunFloat(const Call& call) {
 
 #define PREHEAT_CORTEX_POOL_FIELDS PREHEAT_CORTEX_WINDOW_FIELDS " op:maximum|average divisor"
 
-constexpr Kernel kCortexPool = Kernel("cortex_pool")
-                                   .Attributes<CortexPoolAttributes>(PREHEAT_CORTEX_POOL_FIELDS)
-                                   .Inputs(1)
-                                   .Infer(cortex::InferFloat)
-                                   .Run(cortex::RunFloat);
+constexpr Kernel kCortexPool = cortex::Trimmed(Kernel("cortex_pool")
+                                                   .Attributes<CortexPoolAttributes>(PREHEAT_CORTEX_POOL_FIELDS)
+                                                   .Inputs(1)
+                                                   .Infer(cortex::InferFloat)
+                                                   .Run(cortex::RunFloat));
 constexpr Kernel kCortexInt8Pool =
-    Kernel("cortex_int8_pool")
-        .Attributes<CortexInt8PoolAttributes>(PREHEAT_CORTEX_POOL_FIELDS
-                                              " input_zero_point multiplier:f " PREHEAT_REQUANTIZATION_FIELDS)
-        .Inputs(1)
-        .Infer(cortex::InferInt8)
-        .Run(cortex::RunInt8);
+    cortex::Trimmed(Kernel("cortex_int8_pool")
+                        .Attributes<CortexInt8PoolAttributes>(
+                            PREHEAT_CORTEX_POOL_FIELDS " input_zero_point multiplier:f " PREHEAT_REQUANTIZATION_FIELDS)
+                        .Inputs(1)
+                        .Infer(cortex::InferInt8)
+                        .Run(cortex::RunInt8));
 
 }  // namespace preheat

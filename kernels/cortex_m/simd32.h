@@ -5,11 +5,10 @@
 #include <cstdint>
 #include <cstring>
 
-#if defined(__ARM_FEATURE_SIMD32) && defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
-#define PREHEAT_SIMD32 1
+#include "kernels/cortex_m/extensions.h"
+
+#if PREHEAT_SIMD32
 #include <arm_acle.h>
-#else
-#define PREHEAT_SIMD32 0
 #endif
 
 namespace preheat::cortex {
@@ -42,6 +41,8 @@ inline Pair OddBytes(int32_t word) {
   asm("sxtb16 %0, %1, ror #8" : "=r"(word) : "r"(word));
   return word;
 }
+// Returns sum plus the dot product of two pairs.
+inline int32_t AddDot(int32_t sum, Pair a, Pair b) { return __smlad(a, b, sum); }
 
 #else
 
@@ -53,11 +54,46 @@ inline int32_t AddDot(int32_t sum, Pair a, Pair b) {
 
 #endif
 
+// Four int8 in a word.
+using Quad = uint32_t;
+
+constexpr Quad QuadOf(int8_t number) { return static_cast<uint8_t>(number) * Quad{0x01010101}; }
+
+// Chooses each byte from `if_larger` where that of a is at least that of b, and otherwise from `otherwise`.
+inline Quad Choose(Quad a, Quad b, Quad if_larger, Quad otherwise) {
+  Quad chosen = 0;
+#if PREHEAT_SIMD32
+  asm("ssub8 %0, %1, %2\n sel %0, %3, %4" : "=&r"(chosen) : "r"(a), "r"(b), "r"(if_larger), "r"(otherwise) : "cc");
+#else
+  for (int shift = 0; shift < 32; shift += 8) {
+    const bool is_larger = static_cast<int8_t>(a >> shift) >= static_cast<int8_t>(b >> shift);
+    chosen |= (is_larger ? if_larger : otherwise) & Quad{0xFF} << shift;
+  }
+#endif
+  return chosen;
+}
+inline Quad MaximumOfEach(Quad a, Quad b) { return Choose(a, b, a, b); }
+inline Quad MinimumOfEach(Quad a, Quad b) { return Choose(a, b, b, a); }
+
+inline int8_t SaturateToInt8(int32_t number) {
+#if PREHEAT_SIMD32
+  asm("ssat %0, #8, %0" : "+r"(number));
+  return static_cast<int8_t>(number);
+#else
+  return static_cast<int8_t>(std::clamp<int32_t>(number, INT8_MIN, INT8_MAX));
+#endif
+}
+
+// Requantizes a sum with a multiplier of 32 fraction bits, as the instructions SMMLAR and SSAT do. Ties round up.
+inline int8_t RequantizeFixed(int32_t sum, int32_t multiplier, int32_t zero_point) {
+  return SaturateToInt8(static_cast<int32_t>((int64_t{sum} * multiplier + (int64_t{1} << 31)) >> 32) + zero_point);
+}
+
 // Adding this to a float below 2^22 rounds it to an integer, which then lies in the low bits, on top of kMagicBits.
 inline constexpr float kMagic = 0x1.8p23F;
 inline constexpr int32_t kMagicBits = 0x4B400000;
 
-// Rounds, adds the zero point and saturates to int8. The argument must not be NaN.
+// Rounds, adds the zero point and saturates to int8. NaN gives an unspecified number.
 class Saturator {
  public:
 #if PREHEAT_SIMD32 && defined(__ARM_FP)
@@ -65,9 +101,7 @@ class Saturator {
 
   int8_t operator()(float steps) const {
     asm("vcvtr.s32.f32 %0, %0" : "+t"(steps));  // Rounds half to even, and saturates.
-    int32_t number = __qadd(LoadUnaligned<int32_t>(&steps), zero_point_);
-    asm("ssat %0, #8, %0" : "+r"(number));
-    return static_cast<int8_t>(number);
+    return SaturateToInt8(__qadd(LoadUnaligned<int32_t>(&steps), zero_point_));
   }
 
  private:

@@ -1,4 +1,4 @@
-// XNNPACK: src/f32-raddstoreexpminusmax/gen/f32-raddstoreexpminusmax-scalar-rr2-p5-u4-acc2.c
+// XNNPACK: src/f32-raddstoreexpminusmax/gen/f32-raddstoreexpminusmax-scalar-rr2-p5-u1.c
 #include "kernels/cortex_m/softmax.h"
 #include "kernels/common/long_sum.h"
 
@@ -43,9 +43,9 @@ void ComputeRow(const float* x, Index length, bool zeros_if_masked, float* resul
   for (Index first = 0; first < length; first += kBlockSize) {
     float unused[kLogarithm ? kBlockSize : 1];
     float sum = 0;
-    xnn_f32_raddstoreexpminusmax_ukernel__scalar_rr2_p5_u4_acc2(std::min(kBlockSize, length - first) * sizeof(float),
-                                                                x + first, &largest,
-                                                                kLogarithm ? unused : result + first, &sum, nullptr);
+    xnn_f32_raddstoreexpminusmax_ukernel__scalar_rr2_p5_u1(std::min(kBlockSize, length - first) * sizeof(float),
+                                                           x + first, &largest, kLogarithm ? unused : result + first,
+                                                           &sum, nullptr);
     error += sum;
     Carry(total, error);
   }
@@ -89,7 +89,7 @@ constexpr Kernel LogSoftmax(const char* name) { return SoftmaxOf<true>(name); }
 }  // namespace
 }  // namespace cortex
 
-constexpr Kernel kCortexSoftmax = cortex::Softmax("cortex_softmax");
-constexpr Kernel kCortexLogSoftmax = cortex::LogSoftmax("cortex_log_softmax");
+constexpr Kernel kCortexSoftmax = cortex::Trimmed(cortex::Softmax("cortex_softmax"));
+constexpr Kernel kCortexLogSoftmax = cortex::Trimmed(cortex::LogSoftmax("cortex_log_softmax"));
 
 }  // namespace preheat

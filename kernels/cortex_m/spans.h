@@ -36,7 +36,7 @@ void ForEachSpan(const Tensor& result, const Tensor& a, const Tensor& b, const V
       &visit);
 }
 
-// Calls visit(count, result, a, b) for spans of adjacent elements, as XNNPACK's microkernels take them. If a tensor has
+// Calls visit(count, result, a, b) for spans of adjacent elements, as the fast loops take them. If a tensor has
 // another stride, it is called for each element. `b` is kAbsent, or has the type of input 0.
 template <typename From, typename To, typename Visit>
 Status ForEachDenseSpan(const Call& call, const Tensor& b, const Visit& visit) {

@@ -28,9 +28,7 @@ inline Scratch TapListScratch(const Call& call) { return {call.attributes<ConvSh
 // Calls compute(pixel) for each pixel of the result. Fails if the input spans more elements than a Tap can count.
 template <typename T, typename Compute>
 Status ForEachDepthwisePixel(const Call& call, const ConvShape& shape, const Compute& compute) {
-  if (sizeof(Index) > sizeof(int32_t) && call.input(0).ExtentBytes() > INT32_MAX) {
-    return Declined("the input is too large for 32 bits");
-  }
+  if (IsTooLargeForTaps(call.input(0))) return Declined("the input is too large for 32 bits");
   Tap* const taps = reinterpret_cast<Tap*>(call.shared_scratch);
   DepthwisePixel<T> pixel{
       nullptr, taps, taps, call.input(1).as<int32_t>(), shape.k(), static_cast<Index>(shape.filters), nullptr};

@@ -18,27 +18,35 @@ bool HasForm(const ConvShape& shape, ConvForm form) {
   return static_cast<Index>(shape.filters) % static_cast<Index>(shape.groups) == 0;
 }
 
-// Describes an axis without a window, such as the batch. A negative `axis` gives one of size 1.
-WindowAxis PlainAxis(const Call& call, int axis) {
-  WindowAxis plain{};
-  plain.size = plain.results = plain.taps = plain.stride = plain.dilation = 1;
-  if (axis < 0) return plain;
-  plain.size = SizeOf(call.input(0), axis);
-  plain.results = SizeOf(call.output(), axis);
-  plain.x_step = StepOf(call.input(0), axis);
-  plain.result_step = StepOf(call.output(), axis);
-  return plain;
+// Describes an axis of the input, or one of size 1 if `axis` is negative. The batch, which is axis 0, has no window.
+void DescribeAxis(const Call& call, const WindowShape& shape, int axis, WindowAxis& described) {
+  const bool exists = axis >= 0;
+  described.size = exists ? SizeOf(call.input(0), axis) : 1;
+  described.results = exists ? SizeOf(call.output(), axis) : 1;
+  described.x_step = exists ? StepOf(call.input(0), axis) : 0;
+  described.result_step = exists ? StepOf(call.output(), axis) : 0;
+  const bool slides = axis > 0;
+  described.taps = slides ? static_cast<Index>(shape.taps[axis - 1]) : 1;
+  described.stride = slides && described.results > 1 ? static_cast<Index>(shape.window.stride[axis - 1]) : 1;
+  described.dilation = slides ? static_cast<Index>(shape.window.dilation[axis - 1]) : 1;
+  described.padding = slides ? static_cast<Index>(shape.window.pad_before[axis - 1]) : 0;
 }
 
-WindowAxis MakeWindowAxis(const Call& call, const WindowShape& shape, int spatial) {
-  WindowAxis axis = PlainAxis(call, spatial < 0 ? spatial : spatial + 1);
-  if (spatial >= 0) {
-    axis.taps = static_cast<Index>(shape.taps[spatial]);
-    axis.stride = static_cast<Index>(shape.window.stride[spatial]);
-    axis.dilation = static_cast<Index>(shape.window.dilation[spatial]);
-    axis.padding = static_cast<Index>(shape.window.pad_before[spatial]);
+// Whether each position of the result reads just the same position of the input.
+bool IsPlain(const WindowAxis& axis) {
+  return axis.taps == 1 && axis.stride == 1 && axis.padding == 0 && axis.size == axis.results;
+}
+
+// Lets the columns take over an outer axis, if they have only one position, or if both are plain and adjacent.
+void Absorb(WindowAxis& outer, WindowAxis& columns) {
+  if (!IsPlain(columns) || (IsPlain(outer) && outer.size == 1)) return;
+  if (columns.size == 1) {
+    std::swap(outer, columns);
+  } else if (IsPlain(outer) && outer.x_step == columns.size * columns.x_step &&
+             outer.result_step == columns.size * columns.result_step) {
+    columns.results = columns.size *= outer.size;
+    outer.results = outer.size = 1;
   }
-  return axis;
 }
 
 }  // namespace
@@ -114,21 +122,32 @@ void WindowAxis::MoveTo(Index to) {
   x_offset = tap_count > 0 ? first * x_step : 0;
 }
 
-WindowCursor::WindowCursor(const Call& call, const WindowShape& shape)
-    : batch(PlainAxis(call, 0)),
-      rows(MakeWindowAxis(call, shape, call.input(0).rank - 4)),
-      columns(MakeWindowAxis(call, shape, call.input(0).rank - 3)) {
-  for (WindowAxis* axis : {&batch, &rows, &columns}) axis->MoveTo(0);
+Index WindowAxis::RunLength() const {
+  if (tap_count < taps) return 1;
+  return std::min(results, (size + padding - (taps - 1) * dilation - 1) / stride + 1) - position;
 }
 
-bool WindowCursor::NextRow() {
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the calls set every field.
+WindowCursor::WindowCursor(const Call& call, const WindowShape& shape) {
+  const int rank = call.input(0).rank;
+  DescribeAxis(call, shape, 0, batch);
+  DescribeAxis(call, shape, rank == 4 ? 1 : -1, rows);
+  DescribeAxis(call, shape, rank - 2, columns);
+  Absorb(rows, columns);
+  Absorb(batch, columns);
+  batch.MoveTo(0);
+  rows.MoveTo(0);
   columns.MoveTo(0);
-  for (WindowAxis* axis : {&rows, &batch}) {
-    const bool goes_on = axis->position + 1 < axis->results;
-    axis->MoveTo(goes_on ? axis->position + 1 : 0);
-    if (goes_on) return true;
-  }
-  return false;
+}
+
+bool WindowCursor::NextRow(Index height) {
+  const auto advance = [](WindowAxis& axis, Index distance) {
+    const Index to = axis.position + distance < axis.results ? axis.position + distance : 0;
+    if (to != axis.position) axis.MoveTo(to);
+    return to != 0;
+  };
+  advance(columns, columns.results);
+  return advance(rows, height) || advance(batch, 1);
 }
 
 }  // namespace preheat::cortex

@@ -44,9 +44,18 @@ Status InferConvShape(const Call& call, DType dtype, const PanelShape& panel, Co
 int GemmUnitAxis(const Call& call, size_t operand);
 int DepthwiseUnitAxis(const Call& call, size_t operand);
 
+// Lists of taps hold 32-bit offsets, which on a host may be too few.
+inline bool IsTooLargeForTaps(const Tensor& x) {
+  return sizeof(Index) > sizeof(int32_t) && x.ExtentBytes() > INT32_MAX;
+}
+
 // The window's geometry and its current position along one axis.
 struct WindowAxis {
   void MoveTo(Index to);
+  // Counts the positions, from this one on, at which the same taps lie in the input.
+  Index RunLength() const;
+  // The distance in the input between the windows of such a run.
+  Index run_step() const { return stride * x_step; }
   // The distance in the input between neighbouring taps, or 0 if at most one tap lies in the input.
   Index tap_step() const { return tap_count > 1 ? dilation * x_step : 0; }
 
@@ -65,17 +74,19 @@ struct WindowAxis {
   Index x_offset;  // The offset of first_tap in the input.
 };
 
-// Visits the result's pixels in row-major order, and starts at the first. The result must not be empty.
+// Visits the result's pixels, and starts at the first. The result must not be empty. So that rows are long, the columns
+// stand for the outer axes too where the window allows that.
 struct WindowCursor {
   WindowCursor(const Call& call, const WindowShape& shape);
 
-  // Moves to the next pixel. After the last one, it goes back to the first and returns false.
-  [[gnu::always_inline]] bool Next() {
-    if (columns.position + 1 == columns.results) return NextRow();
-    columns.MoveTo(columns.position + 1);
+  // Moves on by `width` pixels. At the end of a row, it moves down by `height` rows. After the last pixel, it goes back
+  // to the first and returns false.
+  [[gnu::always_inline]] bool Next(Index width = 1, Index height = 1) {
+    if (columns.position + width == columns.results) return NextRow(height);
+    columns.MoveTo(columns.position + width);
     return true;
   }
-  bool NextRow();
+  bool NextRow(Index height);
 
   [[gnu::always_inline]] Index x_offset() const { return batch.x_offset + rows.x_offset + columns.x_offset; }
   [[gnu::always_inline]] Index result_offset() const {

@@ -26,7 +26,7 @@ add_firmware(plain_runner SOURCES runner.c calls.c LIBRARIES plain_add)
 
 # Sizes in flash are measured as the differences between these two images and a benchmark.
 add_firmware(empty SOURCES empty.c)
-add_firmware(without_kernels SOURCES without_kernels.c LIBRARIES preheat_tiny_runtime)
+add_firmware(without_kernels SOURCES without_kernels.c LIBRARIES preheat_plain_runtime)
 
 set(modules cases_test.py errors_test.py footprint_test.py outside_test.py)
 if(PREHEAT_FIRMWARE_PREPARE)

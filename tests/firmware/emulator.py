@@ -23,9 +23,9 @@ DTYPES = [None, "?", "u1", "i1", "i2", "i4", "i8", "f2", "V2", "f4", "f8", "u2",
 
 
 def runners():
-    """The script of each case's firmware, by core and by the case's folder."""
+    """The script of each case's firmware, by its variant and by the case's folder. The variant is mostly the core."""
     return {
-        (listing.parent.name, Path(folder)): listing.parent / script
+        (listing.parent.name + ("-by-tiles" if "_by_tiles" in script else ""), Path(folder)): listing.parent / script
         for listing in sorted(TESTS.glob("*/runners.txt"))
         for script, folder in (line.split(" ", 1) for line in listing.read_text().splitlines())
     }

@@ -44,6 +44,11 @@ def test_a_released_plan_runs_unless_its_weights_are_damaged(version, tmp_path):
         emulate(runner, tmp_path)
 
 
+def test_firmware_without_updates_refuses_even_a_copy_of_its_own_plan(tmp_path):
+    case = FIXTURES.parent / "zoo/tiny_keywords_int8_xnnpack"
+    assert "built without updates" in refusal(tmp_path, case, "--target", CORE, runner=runners()[CORE, case])
+
+
 def test_a_plan_for_another_core_names_both(tmp_path):
     other = "cortex-m7" if CORE != "cortex-m7" else "cortex-m4"
     message = refusal(tmp_path, "basic/mlp", "--target", other)

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.firmware.emulator import BUILD, CORE, TESTS, emulate, runners
+from tools.firmware.cycles import Instruction, profile
 
 KB = 1024
 # Heap and system calls cannot even be linked: the start-up code defines none of what newlib needs for them.
@@ -51,9 +52,37 @@ def test_flash_of_the_runtime_core():
 def test_keywords():
     figures = benchmark("keywords")
     print(f"\nall code for tiny_keywords: {figures['code']} bytes above the empty harness")
-    assert figures["code"] <= 64 * KB
+    assert figures["code"] <= 20 * KB
+    assert figures["stack"] <= 2 * KB
     assert figures["arena"] <= 20 * KB
-    assert 0 < figures["instructions"] <= 7_500_000
+    assert 0 < figures["instructions"] <= 3_300_000
+
+
+@on_m4
+def test_the_trace_behind_the_cycles_has_the_instructions_that_the_clock_counts():
+    instructions, cycles = profile(BUILD / "tools/firmware/benchmark_tiny_anomaly_int8_xnnpack.sh")
+    assert instructions.total() == pytest.approx(benchmark("anomaly")["instructions"], rel=1e-3)
+    assert instructions.total() < cycles.total() <= 486_000
+
+
+@pytest.mark.parametrize(
+    ("before", "instruction", "cycles"),
+    [
+        ("nop", "smlad r0, r1, r2, r0", 1),
+        ("nop", "ldr r0, [r1]", 2),
+        ("ldr r0, [r1]", "ldr r1, [r2]", 1),
+        ("ldr r0, [r1]", "ldr r1, [r0]", 2),
+        ("adds r2, #4", "ldrsb.w r1, [r2]", 3),
+        ("nop", "strb r0, [r1, #3]", 1),
+        ("ldr r0, [r1]", "ldrd r3, r4, [lr], #8", 3),
+        ("nop", "ldmia.w lr!, {r3, r4, r5, r6}", 5),
+        ("nop", "vpush {d8-d9}", 5),
+        ("vmul.f32 s15, s15, s0", "vcvtr.s32.f32 s15, s15", 2),
+    ],
+)
+def test_cycles_follow_the_manual(before, instruction, cycles):
+    first, second = (Instruction("", 4, *text.partition(" ")[::2]) for text in (before, instruction))
+    assert second.cycles_after(first) == cycles
 
 
 @on_m4

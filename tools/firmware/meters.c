@@ -12,7 +12,6 @@ static const uint32_t kCalibrationInstructions = 4000000;
 static const uint32_t kUnusedStack = 0xC5A3C5A3;
 
 static volatile uint32_t periods;
-static uint64_t calibration_ticks;
 
 void SysTick_Handler(void) { ++periods; }
 
@@ -29,14 +28,14 @@ void start_clock(void) {
   kSysTick->reload = kPeriod - 1;
   kSysTick->current = 0;
   kSysTick->control = kEnable | kInterrupt | kCoreClock;
-
-  uint32_t turns = kCalibrationInstructions / 2;
-  const uint64_t start = read_clock();
-  __asm__ volatile("1: subs %0, #1\n bne 1b" : "+r"(turns) : : "cc");
-  calibration_ticks = read_clock() - start;
 }
 
-uint64_t ticks_to_instructions(uint64_t ticks) { return ticks * kCalibrationInstructions / calibration_ticks; }
+uint64_t ticks_to_instructions(uint64_t ticks) {
+  uint32_t turns = kCalibrationInstructions / 2;
+  const uint64_t start = read_clock();
+  __asm__ volatile(".syntax unified\n 1: subs %0, #1\n bne 1b" : "+l"(turns) : : "cc");
+  return ticks * kCalibrationInstructions / (read_clock() - start);
+}
 
 void mark_free_stack(void) {
   uint32_t* top;

@@ -4,14 +4,15 @@
 
 #include <stdint.h>
 
-/* Takes over SysTick, and compares it with a loop of known length. */
+/* Takes over SysTick. */
 void start_clock(void);
 
 /* Returns the ticks so far. On a real board, the clock ticks once in each cycle. */
 uint64_t read_clock(void);
 
 /*
- * Converts ticks to instructions. This is valid only in QEMU with -icount, where each instruction takes the same time.
+ * Converts ticks to instructions, by timing a loop of known length. This is valid only in QEMU with -icount, where each
+ * instruction takes the same time.
  */
 uint64_t ticks_to_instructions(uint64_t ticks);
 

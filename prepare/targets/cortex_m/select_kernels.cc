@@ -1,11 +1,16 @@
 #include "prepare/targets/cortex_m/select_kernels.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/common/tasks.h"
 #include "kernels/cortex_m/activation.h"
 #include "kernels/cortex_m/float_conv.h"
 #include "kernels/cortex_m/float_elementwise.h"
 #include "kernels/cortex_m/int8_conv.h"
 #include "kernels/cortex_m/int8_elementwise.h"
 #include "kernels/cortex_m/pack.h"
+#include "kernels/cortex_m/paired_loops.h"
 #include "kernels/cortex_m/pool.h"
 #include "kernels/cortex_m/softmax.h"
 #include "kernels/portable/matmul.h"
@@ -14,16 +19,19 @@
 #include "kernels/portable/quantized_elementwise.h"
 #include "kernels/portable/quantized_pool.h"
 #include "kernels/portable/softmax.h"
+#include "kernels/portable/views.h"
+#include "prepare/graph/evaluate.h"
 #include "prepare/graph/infer.h"
 #include "prepare/graph/ops.h"
 #include "prepare/passes/int8_encoding.h"
-#include "prepare/passes/rewrite.h"
+#include "prepare/passes/match.h"
 
 namespace preheat {
 namespace {
 
 using cortex::Activation;
 using cortex::ConvShape;
+using cortex::PanelFormat;
 
 struct StandIn {
   const Kernel* primitive;
@@ -46,6 +54,7 @@ struct Form {
   const Kernel* kernel;
   cortex::PanelShape panel;
   bool reads_padding = true;  // If so, the input's zero point is packed into the bias.
+  PanelFormat format = PanelFormat::kPlain;
 };
 
 // Nine taps are those of a 3x3 depthwise conv, or nearly as many.
@@ -53,18 +62,29 @@ struct Forms {
   Form product;
   Form depthwise;
   Form nine_taps;
+  Form narrow_depthwise = {};  // For at most four channels. Without a kernel, the two forms above serve.
+  const Forms* with_float_multipliers = nullptr;  // If these forms have fixed-point ones.
 };
 
 constexpr Form kOurDepthwise = {&kCortexInt8Depthwise, cortex::kWidePanel, false};
-constexpr Form kHeliumDepthwise = {&kCortexInt8DepthwiseHelium, cortex::kWidePanel, false};
+constexpr Form kSimd32Depthwise = {&kCortexInt8DepthwiseSimd32, cortex::kWidePanel, false, PanelFormat::kFixedPoint};
+constexpr Form kHeliumDepthwise = {&kCortexInt8DepthwiseHelium8, cortex::kEightLanePanel, false};
 
 constexpr Forms kFloatForms = {{&kCortexConv, cortex::kWidePanel},
                                {&kCortexDepthwise, cortex::kWidePanel},
                                {&kCortexNineTaps, cortex::kNineTapPanel}};
 constexpr Forms kScalarForms = {
     {&kCortexInt8ConvScalar, cortex::kScalarPanel}, kOurDepthwise, {&kCortexInt8NineTaps, cortex::kNineTapPanel}};
-constexpr Forms kSimd32Forms = {{&kCortexInt8ConvSimd32, cortex::kSimd32Panel}, kOurDepthwise, kOurDepthwise};
-constexpr Forms kHeliumForms = {{&kCortexInt8ConvHelium, cortex::kHeliumPanel}, kHeliumDepthwise, kHeliumDepthwise};
+constexpr Forms kExactSimd32Forms = {{&kCortexInt8ConvSimd32, cortex::kSimd32Panel}, kOurDepthwise, kOurDepthwise};
+constexpr Forms kSimd32Forms = {{&kCortexInt8ConvPaired, cortex::kPairedPanel, true, PanelFormat::kPaired},
+                                kSimd32Depthwise,
+                                kSimd32Depthwise,
+                                {},
+                                &kExactSimd32Forms};
+constexpr Forms kHeliumForms = {{&kCortexInt8ConvHelium, cortex::kHeliumPanel},
+                                kHeliumDepthwise,
+                                kHeliumDepthwise,
+                                {&kCortexInt8DepthwiseHelium, cortex::kWidePanel, false}};
 
 // Computed weights stay with the portable kernels, which need no RAM for a packed copy.
 bool HasConstantWeights(const Node& node) {
@@ -83,12 +103,37 @@ bool IsDepthwise(const ConvShape& shape) { return shape.channels == 1 && shape.f
 
 const Form& FormOf(const Forms& forms, const ConvShape& shape) {
   if (!IsDepthwise(shape)) return forms.product;
+  if (forms.narrow_depthwise.kernel != nullptr && shape.filters <= cortex::kWidePanel.nr) return forms.narrow_depthwise;
   const int64_t taps = shape.taps[0] * shape.taps[1];
   return taps >= 7 && taps <= cortex::kNineTapPanel.kr ? forms.nine_taps : forms.depthwise;
 }
 
 CortexPackAttributes PackingOf(const Form& form, const ConvShape& shape, int64_t zero_point) {
-  return {form.panel, IsDepthwise(shape) ? 1 : shape.groups, form.reads_padding ? zero_point : 0};
+  return {form.panel, IsDepthwise(shape) ? 1 : shape.groups, form.reads_padding ? zero_point : 0, form.format};
+}
+
+// Whether multipliers fit in fixed point, whose ties round up. Those that have few digits, as with scales that are
+// powers of two, make ties frequent, and must round them to even as PyTorch does.
+bool SuitFixedPoint(const Value* multipliers) {
+  const std::optional<std::vector<double>> numbers = Elements(multipliers);
+  if (!numbers) return false;
+  const auto fits = [](double multiplier) { return multiplier > 0 && multiplier < 0.5; };
+  const auto makes_ties = [](double multiplier) { return std::fmod(multiplier, 0x1p-16) == 0; };
+  return std::all_of(numbers->begin(), numbers->end(), fits) &&
+         2 * static_cast<size_t>(std::count_if(numbers->begin(), numbers->end(), makes_ties)) <= numbers->size();
+}
+
+bool HasLongSums(const Value* weight) {
+  const int64_t k = weight->type.ElementCount() / weight->type.sizes[0];
+  if (k * -INT8_MIN < cortex::kMaxPairedMagnitude) return false;
+  const Expected<Evaluated> numbers = Evaluate(*weight);
+  if (!numbers.ok()) return true;
+  for (int64_t filter = 0; filter < weight->type.sizes[0]; ++filter) {
+    int64_t magnitude = 0;
+    ForEachValue<int64_t>(LocalTensor(numbers->tensor).Select(0, filter), [&](int64_t w) { magnitude += std::abs(w); });
+    if (magnitude >= cortex::kMaxPairedMagnitude) return true;
+  }
+  return false;
 }
 
 Value* PackInt8Conv(Rewriter& b, Node& node, const Forms& forms) {
@@ -96,10 +141,17 @@ Value* PackInt8Conv(Rewriter& b, Node& node, const Forms& forms) {
   const auto [conv, zero_point, result] = node.attributes<QuantizedConvAttributes>();
   const std::optional<ConvShape> shape = ShapeOfConv(conv, node.input(1)->type);
   if (!shape) return nullptr;
-  const Form& form = FormOf(forms, *shape);
+  const bool needs_floats = forms.with_float_multipliers != nullptr && !SuitFixedPoint(node.input(3));
+  const Form& form = FormOf(needs_floats ? *forms.with_float_multipliers : forms, *shape);
   Value* packed =
       b.Add(kCortexPack, {node.input(1), node.input(2), node.input(3)}, PackingOf(form, *shape, zero_point));
-  return b.Add(*form.kernel, {node.input(0), packed}, CortexInt8ConvAttributes{*shape, zero_point, result});
+  if (!b.ok()) return nullptr;
+  const bool long_sums = form.format == PanelFormat::kPaired && HasLongSums(node.input(1));
+  // Gathering several short patches at a time saves calls, for little scratch.
+  constexpr int64_t kPatchBytes = 640;
+  const int64_t rows = std::clamp<int64_t>(kPatchBytes / shape->k() / 2 * 2, 2, kMaxCortexTileRows);
+  return b.Add(*form.kernel, {node.input(0), packed},
+               CortexInt8ConvAttributes{*shape, zero_point, result, long_sums ? 1 : 0, rows});
 }
 
 // Gives the matmul or conv `node`, from its result as a conv(x, weight) that `restore` reshapes.
@@ -193,10 +245,17 @@ Value* EmbedEncoding(Rewriter& b, Node& node) {
   return b.Add(kCortexQuantize, {node.input(0)}, attributes);
 }
 
+// permute(quantize(x)) -> quantize(permute(x)), which writes the numbers in the order in which a conv reads them best.
+Value* QuantizeInNewOrder(Rewriter& b, Node& node) {
+  const Node* quantize = node.Is(kPermute) ? ExclusiveProducer(node.input(0), kCortexQuantize) : nullptr;
+  return quantize != nullptr ? b.AddLike(*quantize, {b.AddLike(node, {quantize->input(0)})[0]})[0] : nullptr;
+}
+
 Error SelectWith(Graph& graph, Method& method, const Forms& int8_forms) {
   const Rule pack_int8 = [&](Rewriter& b, Node& node) { return PackInt8Conv(b, node, int8_forms); };
-  PREHEAT_TRY(
-      ApplyRules(graph, method, {pack_int8, PackFloatConv, PackMatMul, SimplifyPool, SplitActivation, EmbedEncoding}));
+  PREHEAT_TRY(ApplyRules(
+      graph, method,
+      {pack_int8, PackFloatConv, PackMatMul, SimplifyPool, SplitActivation, EmbedEncoding, QuantizeInNewOrder}));
   for (Node* node : Walk(*method.body)) {
     for (const auto& [primitive, kernel] : kStandIns) {
       if (node->kernel == primitive && Accepts(*kernel, *node)) node->kernel = kernel;

@@ -19,9 +19,10 @@ constexpr Target CortexM(const char* name) {
 
 // No packing depends on whether there is an FPU.
 constexpr Target kFirmwareTargets[] = {
-    CortexM<SelectScalarKernels>("cortex-m3"),  CortexM<SelectSimd32Kernels>("cortex-m4"),
-    CortexM<SelectSimd32Kernels>("cortex-m7"),  CortexM<SelectSimd32Kernels>("cortex-m33"),
-    CortexM<SelectHeliumKernels>("cortex-m55"),
+    CortexM<SelectScalarKernels>("cortex-m0plus"), CortexM<SelectScalarKernels>("cortex-m3"),
+    CortexM<SelectSimd32Kernels>("cortex-m4"),     CortexM<SelectSimd32Kernels>("cortex-m7"),
+    CortexM<SelectSimd32Kernels>("cortex-m33"),    CortexM<SelectHeliumKernels>("cortex-m55"),
+    CortexM<SelectHeliumKernels>("cortex-m85"),
 };
 
 }  // namespace

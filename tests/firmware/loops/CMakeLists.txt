@@ -1,5 +1,6 @@
 # Firmware for the loops themselves, on `core`. The target <core>_compare_loops prints the counts of docs/kernels.md.
-set(loops float_loops.cc helium_loops.cc int8_loops.cc)
+set(loops depthwise_loops.cc float_loops.cc helium_loops.cc int8_elementwise_loops.cc int8_loops.cc
+  paired_loops.cc pool_loops.cc)
 list(TRANSFORM loops PREPEND kernels/cortex_m/)
 set(gemm src/qs8-qc8w-gemm/gen/qs8-qc8w-gemm)
 set(depthwise src/qs8-qc8w-dwconv/gen/qs8-qc8w-dwconv)
@@ -8,7 +9,7 @@ set(rivals ${gemm}-2x2-minmax-fp32-scalar-imagic.c src/f32-dwconv/gen/f32-dwconv
 foreach(tile 9p1c 9p2c 9p4c)
   list(APPEND rivals ${depthwise}-${tile}-minmax-fp32-scalar-imagic.c)
 endforeach()
-if(NOT core STREQUAL "cortex-m3")
+if(NOT core MATCHES "^cortex-m(0plus|3)$")
   list(APPEND used ${gemm}-1x2c4-minmax-fp32-armsimd32.c)
   list(APPEND rivals ${gemm}-2x2c4-minmax-fp32-armsimd32.c)
 endif()

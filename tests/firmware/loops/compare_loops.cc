@@ -1,7 +1,9 @@
 // Firmware that counts the instructions of our loops, and of the microkernels that XNNPACK has for the same work.
+#include "kernels/cortex_m/depthwise_loops.h"
 #include "kernels/cortex_m/float_loops.h"
 #include "kernels/cortex_m/helium_loops.h"
 #include "kernels/cortex_m/int8_loops.h"
+#include "kernels/cortex_m/paired_loops.h"
 #include "xnnpack/dwconv.h"
 #include "xnnpack/gemm.h"
 
@@ -45,6 +47,7 @@ void CompareProducts(const xnn_qs8_qc8w_conv_minmax_params& params) {
   const RowTile<int8_t> tile{2, numbers, kChannels, results, kChannels, panels, kChannels, kChannels};
   Pair widened[kChannels];
   Count("  ours, SIMD32          ", [&] { MultiplyTwoPixels(tile, Saturator(0), widened); });
+  Count("  ours, paired          ", [&] { MultiplyPaired(tile, 0, false, widened); });
 #endif
 #ifdef __ARM_FEATURE_MVE
   Count("  ours, Helium          ", [&] { MultiplyWithHelium(tile, kWholeRange); });
@@ -71,8 +74,19 @@ void CompareDepthwise(const xnn_qs8_qc8w_conv_minmax_params& params) {
   Count("  XNNPACK 9p4c          ", xnnpack(xnn_qs8_qc8w_dwconv_minmax_fp32_ukernel_9p4c__scalar_imagic));
   const DepthwisePixel<int8_t> pixel{numbers, taps, taps + kTaps, panels, kTaps, kChannels, results};
   Count("  ours                  ", [&] { ComputeDepthwise(pixel, 3, Saturator(0)); });
+  [[maybe_unused]] const auto by_groups = [&](int32_t lanes, void (*compute)(const DepthwiseRun&)) {
+    return [=] {
+      const TapGroup row = {3 * kChannels, 3 * lanes, 3};
+      TapGroup groups[] = {{0, 0, 3}, row, row, {lanes - 6 * kChannels, 3 * lanes, 0}};
+      compute({0, groups, numbers, panels, results, kChannels, 1, 0, 0, kChannels, 3, INT8_MIN, INT8_MAX});
+    };
+  };
+#if PREHEAT_SIMD32
+  Count("  ours, SIMD32 groups   ", by_groups(4, ComputeRunWithSimd32));
+#endif
 #ifdef __ARM_FEATURE_MVE
-  Count("  ours, Helium          ", [&] { ComputeDepthwiseWithHelium(pixel, 3, kWholeRange); });
+  Count("  ours, Helium, 8 lanes ", by_groups(8, ComputeRunWithHelium));
+  Count("  ours, Helium, 4 lanes ", [&] { ComputeDepthwiseWithHelium(pixel, 3, kWholeRange); });
 #endif
 
   board_print("f32 depthwise 3x3 of 1 pixel, 64 channels\n");

@@ -51,7 +51,15 @@ struct Int8Problem {
                HostTensor::Random(DType::kF32, {shape.filters}, dice.engine, typical / 2, typical * 2)};
   }
 
-  CortexInt8ConvAttributes Attributes() const { return {shape, attributes.input_zero_point, attributes.result}; }
+  CortexInt8ConvAttributes Attributes() const {
+    return {shape, attributes.input_zero_point, attributes.result, long_sums, tile_rows};
+  }
+
+  // Takes multipliers that fit. A near tie could round the other way, but these seeds have none.
+  void ExpectAsPortableInFixedPoint(Dice& dice, const Kernel& kernel, const CortexPackAttributes& packing) {
+    filters[2] = HostTensor::Random(DType::kF32, {shape.filters}, dice.engine, 1e-4, 0.01 / std::sqrt(shape.k()));
+    ExpectAsPortable(dice, kernel, packing);
+  }
 
   void ExpectAsPortable(Dice& dice, const Kernel& kernel, const CortexPackAttributes& packing) const {
     const HostTensor expected = RunOne(kQuantizedConv, {x, filters[0], filters[1], filters[2]}, attributes);
@@ -62,6 +70,8 @@ struct Int8Problem {
 
   cortex::ConvShape shape;
   QuantizedConvAttributes attributes;
+  int64_t long_sums = 0;
+  int64_t tile_rows = 0;
   HostTensor x;
   std::vector<HostTensor> filters;
 };
@@ -70,11 +80,16 @@ TEST(CortexConvTest, Int8ProductsEqualPortable) {
   for (int seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    const Int8Problem problem(dice, PlanarConv(dice, false));
+    Int8Problem problem(dice, PlanarConv(dice, false));
+    problem.long_sums = dice.OneIn(4) ? 1 : 0;
+    problem.tile_rows = dice.Between(0, 6);
     const int64_t zero_point = problem.attributes.input_zero_point;
     problem.ExpectAsPortable(dice, kCortexInt8ConvSimd32, {cortex::kSimd32Panel, problem.shape.groups, zero_point});
     problem.ExpectAsPortable(dice, kCortexInt8ConvScalar, {cortex::kScalarPanel, problem.shape.groups, zero_point});
     problem.ExpectAsPortable(dice, kCortexInt8ConvHelium, {cortex::kHeliumPanel, problem.shape.groups, zero_point});
+    problem.ExpectAsPortableInFixedPoint(
+        dice, kCortexInt8ConvPaired,
+        {cortex::kPairedPanel, problem.shape.groups, zero_point, cortex::PanelFormat::kPaired});
   }
 }
 
@@ -82,9 +97,10 @@ TEST(CortexConvTest, Int8DepthwiseEqualsPortable) {
   for (int seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    const Int8Problem problem(dice, PlanarConv(dice, true));
+    Int8Problem problem(dice, PlanarConv(dice, true));
     problem.ExpectAsPortable(dice, kCortexInt8Depthwise, {cortex::kWidePanel, 1, 0});
     problem.ExpectAsPortable(dice, kCortexInt8DepthwiseHelium, {cortex::kWidePanel, 1, 0});
+    problem.ExpectAsPortable(dice, kCortexInt8DepthwiseHelium8, {cortex::kEightLanePanel, 1, 0});
     const CortexPackAttributes nine_taps{cortex::kNineTapPanel, 1, problem.attributes.input_zero_point};
     if (problem.shape.k() <= 9) {
       problem.ExpectAsPortable(dice, kCortexInt8NineTaps, nine_taps);
@@ -92,7 +108,20 @@ TEST(CortexConvTest, Int8DepthwiseEqualsPortable) {
       const HostTensor packed = RunOne(kCortexPack, problem.filters, nine_taps);
       EXPECT_FALSE(TryRun(kCortexInt8NineTaps, {problem.x, packed}, problem.Attributes()).ok());
     }
+    problem.ExpectAsPortableInFixedPoint(dice, kCortexInt8DepthwiseSimd32,
+                                         {cortex::kWidePanel, 1, 0, cortex::PanelFormat::kFixedPoint});
   }
+}
+
+TEST(CortexConvTest, FixedPointKeepsAHugeBiasWithATinyMultiplier) {
+  Dice dice(1);
+  Int8Problem problem(dice, SquareConv({1, 6, 6, 8}, 2, 3, 1));
+  problem.attributes.result = {0, -128, 127};
+  problem.filters[1] = HostTensor(DType::kI32, {2}, {1e9, -9e8});
+  problem.filters[2] = HostTensor(DType::kF32, {2}, {9.045e-8, 1.00611e-7});  // The biases give 90.45 and -90.55.
+  problem.ExpectAsPortable(
+      dice, kCortexInt8ConvPaired,
+      {cortex::kPairedPanel, 1, problem.attributes.input_zero_point, cortex::PanelFormat::kPaired});
 }
 
 TEST(CortexConvTest, FloatConvsMatchPortable) {
@@ -147,7 +176,10 @@ TEST(CortexConvTest, RefusesWhatWouldBeUnsafe) {
   EXPECT_THAT(error_after([](auto& a) { a.shape.window.pad_before[0] = int64_t{1} << 31; }), HasSubstr("32 bits"));
   EXPECT_THAT(error_after([](auto& a) { a.input_zero_point = 128; }), HasSubstr("not an int8"));
   EXPECT_THAT(error_after([](auto& a) { a.result.min = 200; }), HasSubstr("not a range"));
+  EXPECT_THAT(error_after([](auto& a) { a.tile_rows = 17; }), HasSubstr("17 rows"));
 
+  EXPECT_FALSE(
+      TryRun(kCortexPack, problem.filters, CortexPackAttributes{{4, 1}, 1, 0, cortex::PanelFormat::kPaired}).ok());
   EXPECT_FALSE(TryRun(kCortexPack, problem.filters, CortexPackAttributes{{0, 4}, 1, 0}).ok());
   EXPECT_FALSE(TryRun(kCortexPack, problem.filters, CortexPackAttributes{cortex::kSimd32Panel, 3, 0}).ok());
   problem.filters[2] = HostTensor(DType::kF32, {8}, std::vector<double>(8, std::nan("")));

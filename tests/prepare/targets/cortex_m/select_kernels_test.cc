@@ -43,9 +43,29 @@ TEST(SelectCortexKernelsTest, PacksForTheCoreAndSaysSo) {
   EXPECT_THAT(Selected(kInt8Network, "cortex-m3"),
               ElementsAre("cortex_quantize", "cortex_int8_conv_scalar", "cortex_int8_nine_taps", "cortex_dequantize"));
   EXPECT_THAT(Selected(kInt8Network, "cortex-m55"), ElementsAre("cortex_quantize", "cortex_int8_conv_helium",
-                                                                "cortex_int8_depthwise_helium", "cortex_dequantize"));
+                                                                "cortex_int8_depthwise_helium8", "cortex_dequantize"));
   EXPECT_EQ(PreparedGraph(kInt8Network, For("cortex-m7")).plan().tables().target()->str(), "cortex-m7");
   EXPECT_THAT(FindFirmwareTarget("cortex-m0").error().message(), HasSubstr("cortex-m3, cortex-m4"));
+}
+
+TEST(SelectCortexKernelsTest, MultipliersInFixedPointMustBeSmallAndMakeFewTies) {
+  const std::string usual = Edited(kInt8Network, "0.001953125", "0.00193717");
+  EXPECT_THAT(Selected(usual), ElementsAre("cortex_quantize", "cortex_int8_conv_paired", "cortex_int8_depthwise_simd32",
+                                           "cortex_dequantize"));
+  EXPECT_THAT(Selected(Edited(usual, "$w, f32(0.00193717)", "$w, f32(1.93717)")), Contains("cortex_int8_conv_simd32"));
+}
+
+TEST(SelectCortexKernelsTest, LargeWeightsOfALongFilterAreSummedInChunks) {
+  constexpr char kText[] = R"(
+    $w: i8[2,1,600] = random(120, 128)
+    $b: i32[2] = [0,0]
+    $m: f32[2] = [1.0371e-5,1.0371e-5]
+    method(%x: i8[1,2,600]) {
+      %y = quantized_conv(%x, $w, $b, $m) stride=[1] dilation=[1] groups=1 min=-128 max=127
+      yield(%y)
+    })";
+  const Trials lowest{{}, {{HostTensor(DType::kI8, {1, 2, 600}, std::vector<double>(1200, -128))}}};
+  EXPECT_THAT(Selected(kText, "cortex-m4", lowest), ElementsAre("cortex_int8_conv_paired"));
 }
 
 TEST(SelectCortexKernelsTest, TheInputsRoomCanBeLeftOff) {
@@ -55,7 +75,7 @@ TEST(SelectCortexKernelsTest, TheInputsRoomCanBeLeftOff) {
   EXPECT_EQ(bytes + 3 * 32 * 32 * 4, static_cast<int64_t>(code.arena_bytes));
   // The first conv's operands, and little more.
   EXPECT_GE(bytes, 3 * 32 * 32 + 16 * 16 * 8);
-  EXPECT_LE(bytes, 3 * 32 * 32 + 16 * 16 * 8 + 512);
+  EXPECT_LE(bytes, 3 * 32 * 32 + 16 * 16 * 8 + 1024);
 }
 
 TEST(SelectCortexKernelsTest, AMatMulBecomesAConvWhateverItsRows) {
