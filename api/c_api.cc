@@ -290,6 +290,12 @@ preheat_status preheat_snapshot_state(const preheat_execution* execution, void* 
                [&] { return execution->execution->SnapshotState(SpanOf(snapshot, bytes)); });
 }
 
+preheat_status preheat_compact_snapshot(const preheat_execution* execution, void* snapshot, size_t capacity,
+                                        size_t* bytes) {
+  return Guard(__func__, execution != nullptr && bytes != nullptr,
+               [&] { return execution->execution->CompactSnapshot(SpanOf(snapshot, capacity), *bytes); });
+}
+
 preheat_status preheat_restore_state(preheat_execution* execution, const void* snapshot, size_t bytes) {
   return Change(__func__, snapshot != nullptr ? execution : nullptr, [&](Execution& self) {
     return self.RestoreState({static_cast<const std::byte*>(snapshot), bytes});

@@ -88,9 +88,15 @@ Error Execution::SnapshotState(Span<std::byte> snapshot) const {
   return WriteSnapshot(plan(), state_.data(), snapshot);
 }
 
+Error Execution::CompactSnapshot(Span<std::byte> snapshot, size_t& bytes) const {
+  PREHEAT_TRY(CheckState());
+  PREHEAT_TRY(model_->CheckWeightsAreUnchanged());
+  return WriteCompactSnapshot(plan(), state_.data(), snapshot, bytes);
+}
+
 Error Execution::RestoreState(Bytes snapshot) {
   PREHEAT_TRY(model_->CheckWeightsAreUnchanged());
-  PREHEAT_TRY(ReadSnapshot(plan(), snapshot, state_.data()));
+  PREHEAT_TRY(ReadSnapshot(plan(), snapshot, model_->platform(), state_));
   is_state_partly_updated_ = false;
   return {};
 }

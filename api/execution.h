@@ -45,6 +45,7 @@ class Execution {
 
   Error ResetState();
   Error SnapshotState(Span<std::byte> snapshot) const;
+  Error CompactSnapshot(Span<std::byte> snapshot, size_t& bytes) const;
   Error RestoreState(Bytes snapshot);
   const Plan& plan() const { return plan_->plan(); }
 

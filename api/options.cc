@@ -157,6 +157,7 @@ Expected<Options> Options::Read(const preheat_options* given, Platform& platform
   if (in.cache_key != nullptr) options.cache_key = in.cache_key;
   if (options.cache_key == "") return BadArgument("the cache key is empty");
   options.check_weights = in.check_weights != 0;
+  options.last_position_only = in.last_position_only != 0;
   if (in.max_shapes < 0) return BadArgument("max_shapes must not be negative");
   if (in.max_shapes != 0) options.max_shapes = in.max_shapes;
   options.arena_limit_bytes = static_cast<int64_t>(std::min<uint64_t>(in.arena_limit_bytes, kMaxBytes));
@@ -170,6 +171,7 @@ uint64_t Options::Hash() const {
   Digest digest;
   digest.Add(target.value_or("")).Add(precision).Add(tune ? 1 : 0).Add(disabled_passes.size()).Add(bounds.size());
   digest.Add(arena_limit_bytes);
+  digest.Add(last_position_only ? 1 : 0);
   for (const std::string& pass : disabled_passes) digest.Add(pass);
   for (const auto& [method, bound] : bounds)
     digest.Add(method.value_or("")).Add(bound.input).Add(bound.axis).Add(bound.size);

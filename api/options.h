@@ -58,6 +58,7 @@ struct Options {
   std::vector<Sample> samples;
   bool tune = false;
   int64_t arena_limit_bytes = 0;
+  bool last_position_only = false;
 };
 
 }  // namespace preheat

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/plan.h"
-#include "support/error.h"
+#include "support/resources.h"
 
 namespace preheat {
 
@@ -10,8 +10,11 @@ size_t SnapshotBytes(const Plan& plan);
 
 Error WriteSnapshot(const Plan& plan, const std::byte* state, Span<std::byte> snapshot);
 
+// Leaves out what equals the state's first contents. `bytes` gets the size, and a null `snapshot` is only measured.
+Error WriteCompactSnapshot(const Plan& plan, const std::byte* state, Span<std::byte> snapshot, size_t& bytes);
+
 // Restores the state from a snapshot. It checks the snapshot first, so a failure leaves the state as it was.
 // States that the snapshot's release did not keep get their initial contents, which are read from the Plan's weights.
-Error ReadSnapshot(const Plan& plan, Bytes snapshot, std::byte* state);
+Error ReadSnapshot(const Plan& plan, Bytes snapshot, Platform& platform, Memory& state);
 
 }  // namespace preheat

@@ -3,6 +3,7 @@
 #include "api/find_method.h"
 #include "api/preparer/custom_lowering.h"
 #include "prepare/graph/bounds.h"
+#include "prepare/graph/last_position.h"
 #include "prepare/import/named_weights.h"
 #include "prepare/import/safetensors.h"
 #include "support/digest.h"
@@ -136,6 +137,7 @@ Expected<std::unique_ptr<Graph>> ModelFiles::Import(const std::vector<Preparer::
   const size_t method_count = graph->methods.size() - variants.size();
   for (size_t i = 0; i < variants.size(); ++i) KeepExample(sources.examples[i], graph->methods[method_count + i]);
   PREHEAT_TRY(ApplyOptionBounds(*graph, method_count));
+  if (options_.last_position_only) PREHEAT_TRY(KeepLastPositions(*graph));
   return graph;
 }
 

@@ -239,6 +239,10 @@ typedef struct preheat_options {
    * as that needs. If the limit cannot be met, preparing fails with PREHEAT_OUT_OF_MEMORY and names the least that can.
    * For a Cortex-M target the inputs do not count, since firmware reads them in place. */
   uint64_t arena_limit_bytes;
+  /* Nonzero suits a language model, of whose logits only the last token's are read. In each method that has state, a
+   * dynamic float output [batch, positions, features] keeps only its last position, and the others are not computed.
+   * A saved Plan stays as it was prepared. */
+  int32_t last_position_only;
 } preheat_options;
 
 #ifdef __cplusplus
@@ -409,6 +413,10 @@ PREHEAT_API preheat_status preheat_set_seed(preheat_execution* execution, uint64
 PREHEAT_API preheat_status preheat_reset_state(preheat_execution* execution);
 PREHEAT_API size_t preheat_snapshot_bytes(const preheat_execution* execution);
 PREHEAT_API preheat_status preheat_snapshot_state(const preheat_execution* execution, void* snapshot, size_t bytes);
+/* Writes a snapshot without the parts of the state that still have their first contents, such as the unfilled part of
+ * a KV cache. `*bytes` gets its size. With a null `snapshot` it only measures. */
+PREHEAT_API preheat_status preheat_compact_snapshot(const preheat_execution* execution, void* snapshot, size_t capacity,
+                                                    size_t* bytes);
 /* Refuses a damaged snapshot, or one of another model, and then leaves the state as it was. */
 PREHEAT_API preheat_status preheat_restore_state(preheat_execution* execution, const void* snapshot, size_t bytes);
 

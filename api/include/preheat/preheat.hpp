@@ -446,6 +446,13 @@ class Execution {
     Check(preheat_snapshot_state(get(), snapshot.data(), snapshot.size()));
     return snapshot;
   }
+  std::vector<std::byte> CompactSnapshot() const {
+    size_t bytes = 0;
+    Check(preheat_compact_snapshot(get(), nullptr, 0, &bytes));
+    std::vector<std::byte> snapshot(bytes);
+    Check(preheat_compact_snapshot(get(), snapshot.data(), snapshot.size(), &bytes));
+    return snapshot;
+  }
   void RestoreState(const std::vector<std::byte>& snapshot) {
     Check(preheat_restore_state(get(), snapshot.data(), snapshot.size()));
   }

@@ -12,6 +12,7 @@
 #include "prepare/passes/int8_encoding.h"
 #include "prepare/passes/match.h"
 #include "prepare/targets/cpu/quantized_weights.h"
+#include "prepare/targets/cpu/slice_quantized_rows.h"
 
 namespace preheat {
 namespace {
@@ -225,7 +226,8 @@ Value* DequantizeAhead(Rewriter& b, Node& node) {
 Error FuseDynamicQuantization(Graph& graph, Method& method, const PassContext& context) {
   return ApplyRules(graph, method, {},
                     {[&](Rewriter& b, Node& node) { return FuseBothOperands(b, node, context.cpu); },
-                     [&](Rewriter& b, Node& node) { return FuseWeights(b, node, context.cpu); }, DequantizeAhead});
+                     [&](Rewriter& b, Node& node) { return FuseWeights(b, node, context.cpu); }, DequantizeAhead,
+                     SliceQuantizedRows});
 }
 
 }  // namespace preheat
