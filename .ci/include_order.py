@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-ORDER = ["schema", "runtime", "kernels", "support", "prepare", "api", "platforms", "cli", "tools", "tests"]
-PUBLIC_ONLY = ("api/include/", "examples/")
+ORDER = ["schema", "runtime", "kernels", "support", "prepare", "api", "tasks", "platforms", "cli", "tools", "tests"]
+PUBLIC_ONLY = ("api/include/", "tasks/include/", "examples/")
 # Within kernels/ and prepare/, the same rule holds among these folders.
 INNER_ORDERS = [
     ["kernels/common/", "kernels/portable/", "kernels/cpu/", "kernels/cortex_m/"],
@@ -40,7 +40,11 @@ def fault(file: str, header: str, quoted: bool) -> str | None:
             return f"this folder comes before {later[0]}"
 
     own = file.split("/")[0]
-    other = "api" if header.startswith("preheat/") else header.split("/")[0]
+    other = header.split("/")[0]
+    if other == "preheat":
+        other = "tasks" if header.startswith("preheat/tasks.") else "api"
+    elif own == "tasks" and other in ORDER and other != own:
+        return "tasks/ uses the core only through its public header"
     if other in ORDER:
         return f"{own}/ comes before {other}/" if ORDER.index(other) > ORDER.index(own) else None
     if quoted and ((ROOT / file).parent / header).exists():

@@ -3,7 +3,7 @@ preheat_glob(sources "cli/*.cc")
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.cc$")
 add_library(preheat_cli STATIC ${sources})
 target_link_libraries(preheat_cli PRIVATE preheat_cli11)
-target_link_libraries(preheat_cli PUBLIC preheat_core preheat_json)
+target_link_libraries(preheat_cli PUBLIC preheat_tasks_core preheat_core preheat_json)
 preheat_optimize_for_size(cli/arguments.cc cli/json.cc)  # These two instantiate CLI11 and the JSON library.
 preheat_unite(preheat_cli)
 

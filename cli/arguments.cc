@@ -23,11 +23,13 @@ constexpr const char* kExamples = R"(Examples:
   preheat run model.pte -i image.npy -o results
   preheat run model.pte --method encode -i tokens.npy --then --method decode -i 3
   preheat bench model.pte --threads 1 --profile
+  preheat chat smollm2.pte --tokenizer smollm2
 
 Exit status: 0 for success, 1 when a file, an input or a check is at fault, 2 for wrong usage.)";
 
 constexpr const char* kModelGroup = "Loading the model";
 constexpr const char* kCallGroup = "The call";
+constexpr const char* kTokenizerHelp = "The folder with tokenizer.json and the files beside it";
 constexpr size_t kHelpIndent = 30;
 constexpr size_t kHelpWidth = 70;
 
@@ -114,6 +116,15 @@ CLI::Option* AddCacheOption(CLI::App& app, ModelArguments& model) {
                    [&](const std::string& path) { model.cache_dir = NonEmpty(path, "--cache"); });
 }
 
+void AddCacheChoice(CLI::App& app, ModelArguments& model, const char* group) {
+  CLI::Option* cache = AddCacheOption(app, model)->group(group);
+  app.add_flag_callback(
+         "--no-cache", [&] { model.cache_dir.clear(); }, "Prepare in memory, and store nothing")
+      ->group(group)
+      ->excludes(cache)
+      ->option_text(" ");
+}
+
 void AddModelOptions(CLI::App& app, ModelArguments& model) {
   app.add_option("MODEL", model.path, "A .pte, .bpte, .ptl or .plan file")->required()->option_text(" ");
   const auto add = [&](const char* name, const char* value_name, const std::string& help, const Handler& handler) {
@@ -125,12 +136,7 @@ void AddModelOptions(CLI::App& app, ModelArguments& model) {
       [&](const std::string& path) { model.slot_paths.push_back(path); });
   add("--threads", "N", "Threads to run on. The default, 0, picks from the cores at hand",
       [&](const std::string& text) { model.threads = ParseCount<int32_t>(text, "--threads"); });
-  CLI::Option* cache = AddCacheOption(app, model)->group(kModelGroup);
-  app.add_flag_callback(
-         "--no-cache", [&] { model.cache_dir.clear(); }, "Prepare in memory, and store nothing")
-      ->group(kModelGroup)
-      ->excludes(cache)
-      ->option_text(" ");
+  AddCacheChoice(app, model, kModelGroup);
   add("--cache-limit", "BYTES", "Past this, the least recently used Plans go. Default: 4 GiB",
       [&](const std::string& text) { model.cache_limit_bytes = ParseCount<uint64_t>(text, "--cache-limit"); });
   app.add_flag("--check-weights", model.check_weights,
@@ -157,6 +163,9 @@ void AddModelOptions(CLI::App& app, ModelArguments& model) {
   add("--min-db", "DB", "For --precision auto: the least signal-to-noise ratio of each output",
       [&](const std::string& text) { model.min_db = ParseAmount(text, "--min-db", "a positive number of decibels"); });
   app.add_flag("--tune", model.tune, "Time the candidate kernels while preparing")->group(kModelGroup);
+  app.add_flag("--last-position-only", model.last_position_only,
+               "Have a language model compute only the last token's logits")
+      ->group(kModelGroup);
   add("--disable-pass", "NAME", "Leave out an optimization. Repeatable. The names are:\n" + NameList(PassChoices()),
       [&](const std::string& name) {
         model.disabled_passes.push_back(OneOf(PassChoices(), name, "--disable-pass: there is no pass "));
@@ -220,7 +229,69 @@ void AddCacheCommand(CLI::App& app, Arguments& arguments) {
   };
   add("list", ListCache, "Show each Plan's size, last use and model")
       .add_flag("--json", arguments.json, "Print one JSON object");
-  add("clear", ClearCache, "Remove all Plans. Other files stay, and running programs are unharmed");
+  add("clear", ClearCache, "Remove all Plans and tokenizers. Other files stay, and running programs are unharmed");
+}
+
+void AddGeneratingOptions(CLI::App& app, Arguments& arguments) {
+  TextArguments& text = arguments.text;
+  app.add_option("--tokenizer", text.tokenizer_path, kTokenizerHelp)->required()->option_text("FOLDER");
+  const auto add_text = [&](const char* name, const char* value_name, std::optional<std::string>& field,
+                            const char* help) {
+    AddOption(app, name, value_name, help, [&field](const std::string& value) { field = value; });
+  };
+  add_text("--encoder", "FILE", text.encoder_path, "The model's encoder, if that is a file of its own");
+  add_text("--system", "TEXT", text.system, "The system prompt of the chat");
+  add_text("--variables", "JSON", text.variables, "For the chat template, such as '{\"enable_thinking\": false}'");
+  add_text("--restore", "FILE", text.restore_path, "Start from a saved conversation");
+  add_text("--save", "FILE", text.save_path, "Save the conversation at the end");
+
+  constexpr const char* kGroup = "Sampling (the defaults are those of generation_config.json, or else greedy)";
+  const auto add_count = [&](const char* name, std::optional<int64_t>& field, const char* help) {
+    AddOption(app, name, "N", help, [&field, name](const std::string& value) {
+      field = ParseCount<int64_t>(value, name);
+    })->group(kGroup);
+  };
+  const auto add_amount = [&](const char* name, std::optional<double>& field, const char* help) {
+    AddOption(app, name, "X", help, [&field, name](const std::string& value) {
+      field = ParseAmount(value, name, "a number from 0 on");
+    })->group(kGroup);
+  };
+  add_count("--max-tokens", text.max_tokens, "The most tokens to generate. 0 only reads the prompt, for --save");
+  add_amount("--temperature", text.temperature, "0 always picks the likeliest token");
+  add_count("--top-k", text.top_k, "Keep only this many of the likeliest tokens");
+  add_amount("--top-p", text.top_p, "Keep the likeliest tokens whose probabilities add up to this");
+  add_amount("--min-p", text.min_p, "Drop tokens that are less likely than this part of the likeliest");
+  add_amount("--repetition-penalty", text.repetition_penalty, "Above 1, tokens that have occurred become less likely");
+  AddOption(app, "--seed", "N", "Default: 0", [&](const std::string& value) {
+    arguments.seed = ParseCount<uint64_t>(value, "--seed");
+  })->group(kGroup);
+  AddOption(app, "--stop", "TEXT", "End before this text. Repeatable", [&](const std::string& value) {
+    text.stop_strings.push_back(value);
+  })->group(kGroup);
+  app.add_flag("--ignore-stop-tokens", text.ignore_stop_tokens, "Go on past the model's end of text")->group(kGroup);
+  app.add_flag("--show-special-tokens", text.show_special_tokens, "Keep special tokens in the text")->group(kGroup);
+}
+
+void AddTextCommands(CLI::App& app, Arguments& arguments) {
+  CLI::App& chat = AddCommand(app, arguments, "chat", Chat, "Talk with a language model",
+                              "Each line of input is a message. /help lists the commands.");
+  AddGeneratingOptions(chat, arguments);
+
+  CLI::App& generate = AddCommand(app, arguments, "generate", Generate, "Print what a language model makes of a prompt",
+                                  "It ends at a stop token, a stop text, --max-tokens or a full context.");
+  generate.add_option("--prompt", arguments.text.prompt, "The text to continue, or to encode")
+      ->required()
+      ->option_text("TEXT");
+  generate.add_flag("--chat", arguments.text.chat, "Put the prompt through the chat template, as a user's turn");
+  generate.add_flag("--json", arguments.json, "Print one JSON object");
+  AddGeneratingOptions(generate, arguments);
+
+  CLI::App& tokenize = *app.add_subcommand("tokenize", "Turn text into token ids, or back")->group("Commands");
+  tokenize.footer("Reads one JSON string a line from standard input, and prints one JSON list of ids for each.");
+  tokenize.callback([&] { arguments.command = Tokenize; });
+  tokenize.add_option("FOLDER", arguments.text.tokenizer_path, kTokenizerHelp)->required()->option_text(" ");
+  tokenize.add_flag("--decode", arguments.text.decode, "Read lists of ids, and print strings");
+  AddCacheChoice(tokenize, arguments.model, "Options");
 }
 
 void AddCommands(CLI::App& app, Arguments& arguments) {
@@ -283,19 +354,18 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
   operators.add_option("MODEL", arguments.model_paths, "Model files")->required()->option_text("...");
 }
 
-void ExpandHome(std::string& path) {
-  const char* home = std::getenv("HOME");  // NOLINT(concurrency-mt-unsafe): no other thread exists yet
-  if (home != nullptr && home[0] != '\0' && (path == "~" || path.rfind("~/", 0) == 0)) path.replace(0, 1, home);
-}
+void ExpandHome(std::string& path) { path = WithHome(path); }
 
-// Expands a leading ~ in every path. A shell does not do that in a word such as --cache=~/plans.
 void ExpandHome(Arguments& arguments) {
   ModelArguments& model = arguments.model;
-  for (std::string* path : {&model.path, &model.cache_dir, &arguments.plan_path, &arguments.output_path})
+  TextArguments& text = arguments.text;
+  for (std::string* path :
+       {&model.path, &model.cache_dir, &arguments.plan_path, &arguments.output_path, &text.tokenizer_path})
     ExpandHome(*path);
   std::vector<std::vector<std::string>*> lists = {&model.data_paths, &model.slot_paths, &arguments.plan_paths,
                                                   &arguments.model_paths};
-  std::vector<std::optional<std::string>*> optionals = {&arguments.trace_path, &arguments.chart_path};
+  std::vector<std::optional<std::string>*> optionals = {&arguments.trace_path, &arguments.chart_path,
+                                                        &text.encoder_path, &text.restore_path, &text.save_path};
   for (Call& call : arguments.calls) {
     lists.push_back(&call.inputs);
     optionals.push_back(&call.output_dir);
@@ -327,6 +397,12 @@ void TakeSamples(Arguments& arguments) {
 
 }  // namespace
 
+std::string WithHome(std::string path) {
+  const char* home = std::getenv("HOME");  // NOLINT(concurrency-mt-unsafe): nothing changes the environment
+  if (home != nullptr && home[0] != '\0' && (path == "~" || path.rfind("~/", 0) == 0)) path.replace(0, 1, home);
+  return path;
+}
+
 std::optional<Arguments> ParseArguments(int argc, const char* const* argv) {
   Arguments arguments;
   arguments.model.cache_dir = UserCacheFolder();
@@ -338,6 +414,7 @@ std::optional<Arguments> ParseArguments(int argc, const char* const* argv) {
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.require_subcommand(0, 1);
   AddCommands(app, arguments);
+  AddTextCommands(app, arguments);
   AddCacheCommand(app, arguments);
   app.footer(kExamples);
 

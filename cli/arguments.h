@@ -40,11 +40,35 @@ struct ModelArguments {
   std::optional<double> min_db;
   std::vector<Call> samples;  // For the precision auto, these are the calls of the command line.
   bool tune = false;
+  bool last_position_only = false;
+};
+
+// What the commands `tokenize`, `generate` and `chat` take. An absent setting keeps the model's default.
+struct TextArguments {
+  std::string tokenizer_path;
+  bool decode = false;
+  std::optional<std::string> encoder_path;
+  std::string prompt;
+  bool chat = false;
+  std::optional<std::string> system;
+  std::optional<std::string> variables;
+  std::optional<int64_t> max_tokens;
+  std::optional<double> repetition_penalty;
+  std::optional<double> temperature;
+  std::optional<int64_t> top_k;
+  std::optional<double> top_p;
+  std::optional<double> min_p;
+  std::vector<std::string> stop_strings;
+  bool ignore_stop_tokens = false;
+  bool show_special_tokens = false;
+  std::optional<std::string> restore_path;
+  std::optional<std::string> save_path;
 };
 
 struct Arguments {
   void (*command)(const Arguments&) = nullptr;
   ModelArguments model;
+  TextArguments text;
   std::vector<Call> calls = {Call()};  // Only `run`, `prepare` and `inspect` have more than one.
   uint64_t seed = 0;
   std::string plan_path;
@@ -71,6 +95,9 @@ class UsageError : public std::runtime_error {
 // Parses the command line. Returns nullopt after printing the help or the version, and throws UsageError for wrong
 // usage.
 std::optional<Arguments> ParseArguments(int argc, const char* const* argv);
+
+// Expands a leading ~. A shell does not do that in a word such as --cache=~/plans.
+std::string WithHome(std::string path);
 
 // Returns an optional name as the C API takes it: null if it is absent.
 inline const char* NameOrNull(const std::optional<std::string>& name) { return name ? name->c_str() : nullptr; }

@@ -1,3 +1,5 @@
+#include <preheat/tasks.h>
+
 #include <cstdio>
 #include <stdexcept>
 
@@ -36,6 +38,7 @@ void ListCache(const Arguments& arguments) {
 void ClearCache(const Arguments& arguments) {
   const CacheReport before = ListPlans(arguments);
   FolderOf(arguments).Clear();
+  preheat_clear_tokenizers(arguments.model.cache_dir.c_str());
   const CacheReport after = ListPlans(arguments);
   if (!after.plans.empty()) {
     throw std::runtime_error(Printf("%zu of the Plans in %s could not be removed, or have just been stored",

@@ -13,6 +13,9 @@ void ListKernels(const Arguments& arguments);
 void ListOperators(const Arguments& arguments);
 void Inspect(const Arguments& arguments);
 void Verify(const Arguments& arguments);
+void Tokenize(const Arguments& arguments);
+void Generate(const Arguments& arguments);
+void Chat(const Arguments& arguments);
 void ListCache(const Arguments& arguments);
 void ClearCache(const Arguments& arguments);
 

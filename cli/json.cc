@@ -1,5 +1,6 @@
 #include "cli/json.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -160,6 +161,35 @@ std::optional<Value> ParseLiteral(const std::string& text) {
     value.integer = json.get<int64_t>();
   }
   return value;
+}
+
+std::string ParseJsonString(const std::string& line) {
+  const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_string()) throw std::runtime_error("expected a JSON string of valid Unicode, but got " + Quoted(line));
+  return json.get<std::string>();
+}
+
+std::vector<int32_t> ParseJsonIds(const std::string& line) {
+  const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  const auto is_id = [](const Json& id) { return id.is_number_unsigned() && id.get<uint64_t>() <= INT32_MAX; };
+  if (!json.is_array() || !std::all_of(json.begin(), json.end(), is_id))
+    throw std::runtime_error("expected a JSON list of token ids, but got " + Quoted(line));
+  return json.get<std::vector<int32_t>>();
+}
+
+std::string ToJsonString(const std::string& text) { return Json(text).dump(-1, ' ', true); }
+
+std::string ToJsonIds(const std::vector<int32_t>& ids) { return Json(ids).dump(); }
+
+std::string ToJson(const GenerateReport& report) {
+  const auto time = [](std::optional<double> milliseconds) { return milliseconds ? Json(*milliseconds) : Json(); };
+  return Dump({{"ids", report.ids},
+               {"text", report.text},
+               {"finish", preheat_finish_name(report.generation.finish)},
+               {"prompt_tokens", report.generation.prompt_tokens},
+               {"reused_tokens", report.generation.reused_tokens},
+               {"first_token_ms", time(report.first_token_ms)},
+               {"token_ms", time(report.token_ms)}});
 }
 
 std::string ToJson(const BenchReport& report) {

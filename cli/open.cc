@@ -71,6 +71,7 @@ Model Open(const ModelArguments& arguments) {
       options.AddSample(SampleInputs(inputs, call, arguments), NameOrNull(call.method));
     }
   }
+  options.last_position_only = arguments.last_position_only ? 1 : 0;
   options.tune = arguments.tune ? 1 : 0;
   if (isatty(STDERR_FILENO) != 0) options.progress = ShowProgress;
   return Model(arguments.path, options);

@@ -45,6 +45,15 @@ preheat_dependency(flatbuffers INCLUDES "${flatbuffers_source}/include")
 preheat_dependency(xxhash INCLUDES "${xxhash_source}" DEFINITIONS XXH_INLINE_ALL)
 preheat_dependency(json INCLUDES "${json_source}/include")
 
+if(preheat_has_tasks)
+  preheat_fetch(pcre2)
+  preheat_fetch(utf8proc)
+  preheat_prebuild(text SOURCES pcre2 utf8proc)
+  set(text_library "${text_prefix}/lib/libtext.a")
+  preheat_dependency(text INCLUDES "${text_prefix}/include"
+    DEFINITIONS PCRE2_CODE_UNIT_WIDTH=8 PCRE2_STATIC UTF8PROC_STATIC LIBRARIES "${text_library}")
+endif()
+
 if(PREHEAT_BUILD_CLI)
   preheat_fetch(cli11)
   preheat_dependency(cli11 INCLUDES "${cli11_source}/include")

@@ -3,7 +3,7 @@ include_guard()
 
 # The library holds code from those of these dependencies that this build has fetched.
 set(preheat_bundled "")
-foreach(name xnnpack cpuinfo pthreadpool fxdiv flatbuffers xxhash json zlib)
+foreach(name xnnpack cpuinfo pthreadpool fxdiv flatbuffers xxhash json zlib pcre2 utf8proc)
   if(${name}_source)
     list(APPEND preheat_bundled ${name})
   endif()
@@ -12,7 +12,7 @@ endforeach()
 function(preheat_find_licenses name out_var)
   # A Python package keeps its licence in a folder beside its own.
   file(GLOB licenses LIST_DIRECTORIES false
-    "${${name}_source}/LICENSE*" "${${name}_source}-*.dist-info/licenses/LICENSE*")
+    "${${name}_source}/LICEN[CS]E*" "${${name}_source}-*.dist-info/licenses/LICENSE*")
   if(NOT licenses)
     message(WARNING "${${name}_source} has no LICENSE file, so packages will lack the licence of ${name}.")
   endif()

@@ -40,6 +40,14 @@ preheat_pin(json nlohmann/json 9cca280a4d0ccf0c08f47a99aa71d1b0e52f8d03
   n/nlohmann-json3/nlohmann-json3_3.11.3.orig.tar.gz
   0d8ef5af7f9794e3263480193c491549b2ba6cc74bb018906202ada498a79406)
 
+preheat_pin(pcre2 PCRE2Project/pcre2 pcre2-10.46
+  p/pcre2/pcre2_10.46.orig.tar.gz
+  8d28d7f2c3b970c3a4bf3776bcbb5adfc923183ce74bc8df1ebaad8c1985bd07)
+
+preheat_pin(utf8proc JuliaStrings/utf8proc v2.9.0
+  u/utf8proc/utf8proc_2.9.0.orig.tar.gz
+  18c1626e9fc5a2e192311e36b3010bfc698078f692888940f1fa150547abb0c1)
+
 preheat_pin(googletest google/googletest 6910c9d9165801d8827d628cb72eb7ea9dd538c5
   g/googletest/googletest_1.16.0.orig.tar.gz
   2f54382b5d13d6cd0be2afc524f1e510d37f8ba78c2d439c5bea64ef37e30d01)
