@@ -3,7 +3,7 @@ import PackageDescription
 
 #if os(Linux)
   // An installed Preheat, which pkg-config finds.
-  let library = Target.systemLibrary(name: "CPreheat", path: "platforms/apple/CPreheat", pkgConfig: "preheat")
+  let library = Target.systemLibrary(name: "CPreheat", path: "platforms/apple/CPreheat", pkgConfig: "preheat-tasks")
 #else
   // Made by platforms/apple/make_xcframework.sh.
   let library = Target.binaryTarget(name: "CPreheat", path: "build/apple/CPreheat.xcframework")

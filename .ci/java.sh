@@ -3,15 +3,18 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-cmake --build build/release --target preheat_jni
+cmake --build build/release --target preheat_jni preheat_tasks_jni
 library=build/release/tests/jni/libpreheat_jni.so
+tasks_library=build/release/tests/jni/libpreheat_tasks_jni.so
 classes=build/release/java
 jars=/usr/share/java/junit4.jar:/usr/share/java/gson.jar
 
-exported=$(nm --dynamic --defined-only --format=just-symbols $library)
-[[ $exported == JNI_OnLoad ]] || { echo "$library exports more than JNI_OnLoad: $exported"; exit 1; }
-alignments=$(readelf --wide --segments $library | awk '$1 == "LOAD" { print $NF }' | sort -u)
-[[ $alignments == 0x4000 ]] || { echo "$library is not aligned for 16 KB pages: $alignments"; exit 1; }
+# The first library also shows the C API, which the second calls.
+exports() { nm --dynamic --defined-only --format=just-symbols "$1" | sort; }
+diff <({ .ci/public_functions.sh && echo JNI_OnLoad; } | sort) <(exports $library)
+diff <(echo JNI_OnLoad) <(exports $tasks_library)
+alignments=$(readelf --wide --segments $library $tasks_library | awk '$1 == "LOAD" { print $NF }' | sort -u)
+[[ $alignments == 0x4000 ]] || { echo "the libraries are not aligned for 16 KB pages: $alignments"; exit 1; }
 
 # The API keeps to Java 8, as Android 7 does.
 rm -rf $classes

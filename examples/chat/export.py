@@ -25,6 +25,7 @@ def export(model: transformers.PreTrainedModel, context: int, longest_input: int
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, metavar="OUT.pte")
+    parser.add_argument("--tokenizer", type=Path, help="the folder to save the tokenizer in (default: OUT)")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a name on the hub, or a folder")
     parser.add_argument("--context", type=int, default=2048, help="tokens that the cache holds")
     parser.add_argument("--longest-input", type=int, default=128, help="tokens that one call takes")
@@ -33,6 +34,9 @@ def main() -> None:
         parser.error("--longest-input must be at least 3, and less than --context")
 
     model = transformers.AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32).eval()
+    folder = args.tokenizer or args.output.with_suffix("")
+    model.generation_config.save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(args.model).save_pretrained(folder)
     args.output.write_bytes(export(model, args.context, args.longest_input))
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import transformers
 from numpy.typing import NDArray
@@ -38,33 +39,6 @@ def windows(samples: NDArray[np.float32], length: int, rate: int) -> Iterator[ND
         yield samples
 
 
-def recognize(
-    model: preheat.Model, spectrogram: NDArray[np.float32], config: transformers.GenerationConfig
-) -> Iterator[int]:
-    """Yields the likeliest token at each step, for one window of sound."""
-
-    def decode(token: int, position: int) -> NDArray[np.float32]:
-        return model.run(np.array([[token]], np.int64), np.array([position], np.int64), method="decode")[0]
-
-    model.run(spectrogram, method="encode")
-    logits = decode(config.decoder_start_token_id, 0)
-    prompt = [config.no_timestamps_token_id]
-    if config.is_multilingual:
-        language = max(config.lang_to_id.values(), key=lambda token: float(logits[token]))
-        prompt = [language, config.task_to_id["transcribe"], *prompt]
-    for position, token in enumerate(prompt, 1):
-        logits = decode(token, position)
-
-    logits[config.begin_suppress_tokens] = -np.inf
-    for position in range(1 + len(prompt), config.max_length):
-        logits[config.suppress_tokens] = -np.inf
-        token = int(logits.argmax())
-        if token == config.eos_token_id:
-            return
-        yield token
-        logits = decode(token, position)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, metavar="MODEL.pte")
@@ -74,18 +48,18 @@ def main() -> None:
     args = parser.parse_args()
 
     extractor = transformers.WhisperFeatureExtractor.from_pretrained(args.processor)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(args.processor, clean_up_tokenization_spaces=False)
-    config = transformers.GenerationConfig.from_pretrained(args.processor)
+    folder = args.processor
+    if not Path(folder).is_dir():
+        folder = huggingface_hub.snapshot_download(folder, allow_patterns=["*.json"])
     try:
         samples = read_mono(args.sound, extractor.sampling_rate)
     except (OSError, ValueError, struct.error) as error:
         sys.exit(f"transcribe: cannot read {args.sound}: {error}")
     try:
-        model = preheat.load(args.model, threads=args.threads)
+        generator = preheat.Generator(args.model, folder, threads=args.threads)
         for window in windows(samples, extractor.n_samples, extractor.sampling_rate):
             spectrogram = extractor(window, sampling_rate=extractor.sampling_rate, return_tensors="np").input_features
-            tokens = list(recognize(model, spectrogram, config))
-            print(tokenizer.decode(tokens, skip_special_tokens=True).strip(), flush=True)
+            print(generator.generate(spectrogram).read().strip(), flush=True)
     except preheat.Error as error:
         sys.exit(f"transcribe: {error}")
 

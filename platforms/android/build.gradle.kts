@@ -29,6 +29,9 @@ android {
                 arguments += listOf("-DCMAKE_BUILD_TYPE=Release", "-DANDROID_STL=c++_static")
                 arguments += "-DPREHEAT_LICENSES_DIR=${licenses.get().asFile.invariantSeparatorsPath}"
                 targets += "preheat_jni"
+                val hasTasks = providers.gradleProperty("preheat.tasks").getOrElse("true").toBoolean()
+                arguments += "-DPREHEAT_TASKS=$hasTasks"
+                if (hasTasks) targets += "preheat_tasks_jni"
             }
         }
     }

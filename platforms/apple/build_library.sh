@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: build_library.sh SDK ARCHITECTURE FOLDER [CMAKE_OPTION]...
-# Builds FOLDER/libpreheat.a for one of Apple's SDKs and one architecture, and collects the licences that go with it.
+# Builds libpreheat.a and libpreheat_tasks.a in FOLDER, for one of Apple's SDKs and one architecture, and collects the
+# licences that go with them.
 set -euo pipefail
 sdk=$1 architecture=$2 build=$3
 shift 3
@@ -14,5 +15,5 @@ esac
 cmake -S "$(dirname "$0")/../.." -B "$build" -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=$system \
   -DCMAKE_SYSTEM_PROCESSOR="$architecture" -DCMAKE_OSX_ARCHITECTURES="$architecture" -DCMAKE_OSX_SYSROOT="$sdk" \
   -DCMAKE_OSX_DEPLOYMENT_TARGET=$oldest -DPREHEAT_SHARED=OFF -DPREHEAT_BUILD_CLI=OFF \
-  -DPREHEAT_BUILD_EXAMPLES=OFF -DPREHEAT_BUILD_TESTS=OFF -DPREHEAT_INSTALL=OFF "$@"
-cmake --build "$build" --target preheat preheat_licenses --parallel "$(getconf _NPROCESSORS_ONLN)"
+  -DPREHEAT_TASKS=ON -DPREHEAT_BUILD_EXAMPLES=OFF -DPREHEAT_BUILD_TESTS=OFF -DPREHEAT_INSTALL=OFF "$@"
+cmake --build "$build" --target preheat preheat_tasks preheat_licenses --parallel "$(getconf _NPROCESSORS_ONLN)"

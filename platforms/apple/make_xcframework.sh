@@ -8,7 +8,7 @@ out=$PWD/build/apple
 # The module map has a folder of its own, since Xcode copies the headers of all XCFrameworks into one.
 rm -rf "$out/include" "$out/Licenses" "$out/CPreheat.xcframework"
 mkdir -p "$out/include"
-cp -R api/include/preheat platforms/apple/CPreheat "$out/include"
+cp -R api/include/preheat tasks/include/preheat platforms/apple/CPreheat "$out/include"
 
 libraries=()
 for slice in ${SLICES:-iphoneos:arm64 iphonesimulator:arm64,x86_64 macosx:arm64,x86_64}; do
@@ -19,7 +19,8 @@ for slice in ${SLICES:-iphoneos:arm64 iphonesimulator:arm64,x86_64 macosx:arm64,
   for architecture in ${architectures//,/ }; do
     build=$out/$sdk/$architecture
     platforms/apple/build_library.sh "$sdk" "$architecture" "$build" -DPREHEAT_LICENSES_DIR="$out/Licenses" "$@"
-    archives+=("$build/libpreheat.a")
+    libtool -static -o "$build/libCPreheat.a" "$build/libpreheat.a" "$build/libpreheat_tasks.a"
+    archives+=("$build/libCPreheat.a")
   done
   lipo -create "${archives[@]}" -output "$out/$sdk/libCPreheat.a"
   libraries+=(-library "$out/$sdk/libCPreheat.a" -headers "$out/include")

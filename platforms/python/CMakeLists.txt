@@ -7,11 +7,12 @@ endif()
 
 # nanobind's own CMake functions are of no use to the tests, which install it only while building.
 file(CONFIGURE OUTPUT nanobind.cc CONTENT "#include <nb_combined.cpp>\n")
-Python3_add_library(preheat_python MODULE WITH_SOABI native.cc conversions.cc "${CMAKE_CURRENT_BINARY_DIR}/nanobind.cc")
+Python3_add_library(preheat_python MODULE WITH_SOABI native.cc conversions.cc tasks.cc
+  "${CMAKE_CURRENT_BINARY_DIR}/nanobind.cc")
 target_include_directories(preheat_python SYSTEM PRIVATE
   "${nanobind_source}/include" "${nanobind_source}/src" "${nanobind_source}/ext/robin_map/include")
 target_compile_options(preheat_python PRIVATE -fno-strict-aliasing)
-target_link_libraries(preheat_python PRIVATE preheat_core)
+target_link_libraries(preheat_python PRIVATE preheat_tasks_core preheat_core)
 if(NOT APPLE)
   target_link_options(preheat_python PRIVATE LINKER:--exclude-libs,ALL)  # PyTorch has an XNNPACK and a cpuinfo too.
 endif()

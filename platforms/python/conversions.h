@@ -15,6 +15,18 @@ namespace preheat::python {
 
 namespace nb = nanobind;
 
+template <typename Work>
+auto WithoutGil(Work work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
+
+struct NativeModel {
+  // The source is a path, or the file's contents. It is kept alive because the model reads the contents in place.
+  nb::bytes source;
+  Model model;
+};
+
 // The inputs of a call, and what keeps them alive while the GIL is released.
 class Inputs {
  public:

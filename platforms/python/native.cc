@@ -11,6 +11,7 @@
 
 #include "platforms/posix/user_cache.h"
 #include "platforms/python/conversions.h"
+#include "platforms/python/tasks.h"
 
 namespace preheat::python {
 namespace {
@@ -34,18 +35,6 @@ std::vector<preheat_file_range> FileRanges(nb::handle items) {
   return ranges;
 }
 
-template <typename Work>
-auto WithoutGil(Work work) {
-  const nb::gil_scoped_release release;
-  return work();
-}
-
-struct NativeModel {
-  // The source is a path, or the file's contents. It is kept alive because the model reads the contents in place.
-  nb::bytes source;
-  Model model;
-};
-
 NativeModel Open(const nb::bytes& source, bool is_path, const nb::tuple& data, int32_t threads, nb::handle cache,
                  const nb::tuple& disabled_passes, const nb::tuple& bounds, const nb::dict& more) {
   Options options;
@@ -63,6 +52,7 @@ NativeModel Open(const nb::bytes& source, bool is_path, const nb::tuple& data, i
   options.check_weights = nb::cast<bool>(more["check_weights"]) ? 1 : 0;
   options.max_shapes = nb::cast<int32_t>(more["max_shapes"]);
   options.precision = static_cast<preheat_precision>(nb::cast<int>(more["precision"]));
+  options.last_position_only = nb::cast<bool>(more["last_position_only"]) ? 1 : 0;
   options.tune = nb::cast<bool>(more["tune"]) ? 1 : 0;
 
   const std::vector<preheat_file_range> data_ranges = FileRanges(more["data_ranges"]);
@@ -262,4 +252,5 @@ NB_MODULE(_native, module) {
   python::ImportNumPy();
   python::DefineModel(module);
   python::DefineExecution(module);
+  python::DefineTasks(module);
 }

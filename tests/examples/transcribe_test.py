@@ -14,7 +14,7 @@ WINDOW = 30 * RATE
 
 @pytest.fixture
 def windows():
-    absent = dict.fromkeys(["transformers", "scipy", "scipy.io", "scipy.signal"], mock.MagicMock())
+    absent = dict.fromkeys(["huggingface_hub", "transformers", "scipy", "scipy.io", "scipy.signal"], mock.MagicMock())
     with mock.patch.dict(sys.modules, absent):
         return runpy.run_path(str(Path(__file__).parents[2] / "examples/transcribe/transcribe.py"))["windows"]
 

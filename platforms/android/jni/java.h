@@ -3,6 +3,7 @@
 #include <jni.h>
 
 #include <cstddef>
+#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -110,5 +111,29 @@ class Java {
  private:
   JNIEnv* env_;
 };
+
+// Wraps a native method so that no C++ exception reaches the virtual machine.
+template <auto kBody>
+struct Entry;
+
+template <typename Result, typename... Arguments, Result (*kBody)(Java, Arguments...)>
+struct Entry<kBody> {
+  static Result JNICALL Call(JNIEnv* env, jclass /*natives*/, Arguments... arguments) {
+    try {
+      try {
+        return kBody(Java(env), arguments...);
+      } catch (const std::bad_alloc&) {
+        Java(env).Fail(PREHEAT_OUT_OF_MEMORY, "out of memory");
+      }
+    } catch (const Thrown&) {
+      return Result();
+    }
+  }
+};
+
+template <auto kBody>
+JNINativeMethod Method(const char* name, const char* signature) {
+  return {const_cast<char*>(name), const_cast<char*>(signature), reinterpret_cast<void*>(Entry<kBody>::Call)};
+}
 
 }  // namespace preheat::jni

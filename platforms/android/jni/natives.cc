@@ -2,7 +2,6 @@
 // time where the C API wants that.
 
 #include <iterator>
-#include <new>
 
 #include "platforms/android/jni/java.h"
 #include "platforms/android/jni/values.h"
@@ -157,30 +156,6 @@ jbyteArray SnapshotState(Java java, jlong execution) {
 void RestoreState(Java java, jlong execution, jbyteArray snapshot) {
   const std::string bytes = java.ReadBytes(snapshot);
   java.Check(preheat_restore_state(ExecutionAt(execution), bytes.data(), bytes.size()));
-}
-
-// Wraps a native method so that no C++ exception reaches the virtual machine.
-template <auto kBody>
-struct Entry;
-
-template <typename Result, typename... Arguments, Result (*kBody)(Java, Arguments...)>
-struct Entry<kBody> {
-  static Result JNICALL Call(JNIEnv* env, jclass /*natives*/, Arguments... arguments) {
-    try {
-      try {
-        return kBody(Java(env), arguments...);
-      } catch (const std::bad_alloc&) {
-        Java(env).Fail(PREHEAT_OUT_OF_MEMORY, "out of memory");
-      }
-    } catch (const Thrown&) {
-      return Result();
-    }
-  }
-};
-
-template <auto kBody>
-JNINativeMethod Method(const char* name, const char* signature) {
-  return {const_cast<char*>(name), const_cast<char*>(signature), reinterpret_cast<void*>(Entry<kBody>::Call)};
 }
 
 jint Load(Java java) {

@@ -78,6 +78,7 @@ struct Classes {
   jfieldID check_weights = settings.Field(java, "checkWeights", "Z");
   jfieldID max_shapes = settings.Field(java, "maxShapes", "I");
   jfieldID precision = settings.Field(java, "precision", "I");
+  jfieldID last_position_only = settings.Field(java, "lastPositionOnly", "Z");
   jfieldID tune = settings.Field(java, "tune", "Z");
   jfieldID slots = settings.Field(java, "slots", "[Lorg/preheat/Native$Value;");
   jfieldID slot_paths = settings.Field(java, "slotPaths", "[[B");
@@ -210,6 +211,7 @@ preheat_options Reader::ReadOptions(jobject settings) {
   options.check_weights = java_->GetBooleanField(settings, classes->check_weights);
   options.max_shapes = java_->GetIntField(settings, classes->max_shapes);
   options.precision = static_cast<preheat_precision>(java_->GetIntField(settings, classes->precision));
+  options.last_position_only = java_->GetBooleanField(settings, classes->last_position_only);
   options.tune = java_->GetBooleanField(settings, classes->tune);
   options.slots = slots_.data();
   options.slot_count = slots_.size();

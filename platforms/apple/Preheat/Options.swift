@@ -59,6 +59,8 @@ public struct Options: Sendable {
   public var minDb = 0.0
   /// The calls on which the precision `auto` keeps its budget, in order.
   public var samples: [Sample] = []
+  /// Has a language model compute only the last token's logits. A `Generator` sets it by itself.
+  public var lastPositionOnly = false
   /// Times the candidate kernels while preparing, which takes seconds.
   public var tune = false
   /// The .ptd files that hold the model's weights.
@@ -92,6 +94,7 @@ public struct Options: Sendable {
     options.check_weights = checkWeights ? 1 : 0
     options.max_shapes = Int32(clamping: maxShapes)
     options.precision = preheat_precision(rawValue: precision.rawValue)
+    options.last_position_only = lastPositionOnly ? 1 : 0
     options.tune = tune ? 1 : 0
     options.data_paths = memory.array(try dataFiles.map(memory.path))
     options.data_path_count = dataFiles.count

@@ -16,8 +16,10 @@ from preheat._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from preheat._image import Transform, fill_image
 from preheat._metadata import Axis, Bound, FileRange, Method, NodeTime, PlanInfo, Sample, ValueType
 from preheat._model import Model, load
+from preheat._text import Generation, Generator, Tokenizer
 
 __version__: str = _native.version()
 
@@ -28,6 +30,8 @@ __all__ = [
     "Error",
     "FileError",
     "FileRange",
+    "Generation",
+    "Generator",
     "InternalError",
     "InvalidArgumentError",
     "InvalidModelError",
@@ -37,9 +41,12 @@ __all__ = [
     "OutOfMemoryError",
     "PlanInfo",
     "Sample",
+    "Tokenizer",
+    "Transform",
     "UnsupportedError",
     "ValueType",
     "cpu_features",
     "disable_cpu_features",
+    "fill_image",
     "load",
 ]

@@ -210,7 +210,7 @@ def _paths_and_ranges(files: _Files) -> tuple[tuple[bytes, ...], tuple[tuple[int
     return tuple(c_path(file) for file in listed if not isinstance(file, FileRange)), ranges
 
 
-def _cache_folder(cache: PathLike | bool | None) -> bytes | None:
+def cache_folder(cache: PathLike | bool | None) -> bytes | None:
     if cache is None or isinstance(cache, bool):
         return (_native.user_cache_folder() or None) if cache else None
     return c_path(cache)
@@ -237,6 +237,7 @@ def load(
     min_db: float = 0,
     samples: Iterable[object] = (),
     tune: bool = False,
+    last_position_only: bool = False,
     arena_limit_bytes: int = 0,
 ) -> Model:
     """Opens a model or a saved Plan. Each method is prepared when it is first used.
@@ -259,6 +260,7 @@ def load(
         min_db: For "auto": the least signal-to-noise ratio of each float output against full precision.
         samples: For "auto": typical calls, in order. Each is a tuple of inputs, a lone input, or a `Sample`.
         tune: Time the candidate kernels while preparing.
+        last_position_only: Have a language model compute only the last token's logits.
         arena_limit_bytes: The most that a method's arena may take, which runs layers by tiles. 0 means no limit.
     """
     if precision not in _PRECISIONS:
@@ -283,6 +285,7 @@ def load(
         "min_db": float(min_db),
         "samples": tuple(native_sample(i, sample) for i, sample in enumerate(samples)),
         "tune": bool(tune),
+        "last_position_only": bool(last_position_only),
         "arena_limit_bytes": count(arena_limit_bytes, 63, "arena_limit_bytes"),
     }
     in_memory = isinstance(source, bytes | bytearray | memoryview)
@@ -292,7 +295,7 @@ def load(
             not in_memory,
             data_paths,
             count(threads, 31, "threads"),
-            _cache_folder(cache),
+            cache_folder(cache),
             tuple(map(c_name, [disabled_passes] if isinstance(disabled_passes, str) else disabled_passes)),
             tuple(map(_native_bound, bounds)),
             more,

@@ -24,7 +24,7 @@ import java.util.function.LongFunction;
  */
 public final class Model implements AutoCloseable {
   private final Handle handle;
-  private final Object borrowed;
+  final Object borrowed;
   private final DoubleConsumer listener;
 
   private Model(long pointer, Object borrowed, Options options) {
@@ -157,7 +157,7 @@ public final class Model implements AutoCloseable {
     handle.close();
   }
 
-  private <T> T get(LongFunction<T> body) {
+  <T> T get(LongFunction<T> body) {
     return Progress.during(listener, () -> handle.get(body));
   }
 }

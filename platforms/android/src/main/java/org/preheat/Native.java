@@ -82,7 +82,7 @@ final class Native {
   }
 
   /** Mirrors preheat_options. */
-  static final class Settings {
+  static final class Settings implements Cloneable {
     int threads;
     byte[] cacheDir;
     long cacheLimitBytes;
@@ -95,12 +95,21 @@ final class Native {
     int maxShapes;
     int precision;
     boolean tune;
+    boolean lastPositionOnly;
     Value[] slots = {};
     byte[][] slotPaths = {};
     FileRange[] dataRanges = {};
     FileRange[] slotRanges = {};
     double minDb;
     Sample[] samples = {};
+
+    Settings copy() {
+      try {
+        return (Settings) clone();
+      } catch (CloneNotSupportedException impossible) {
+        throw new AssertionError(impossible);
+      }
+    }
   }
 
   private Native() {}

@@ -7,8 +7,17 @@ import java.util.function.DoubleConsumer;
 
 /** How to open a model. Each call changes these options and returns them. A model takes a copy. */
 public final class Options {
-  final Native.Settings settings = new Native.Settings();
+  final Native.Settings settings;
   DoubleConsumer listener;
+
+  public Options() {
+    settings = new Native.Settings();
+  }
+
+  Options(Options other) {
+    settings = other.settings.copy();
+    listener = other.listener;
+  }
 
   /**
    * Sets how many threads each execution uses, the caller's included. The default, 0, picks a count from the fast cores
@@ -101,6 +110,12 @@ public final class Options {
     sample.method = Native.encodeName(method);
     sample.inputs = Values.encodeAll(inputs);
     settings.samples = append(settings.samples, sample);
+    return this;
+  }
+
+  /** Has a language model compute only the last token's logits. {@link Generator#open} sets it by itself. */
+  public Options lastPositionOnly(boolean only) {
+    settings.lastPositionOnly = only;
     return this;
   }
 
