@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 folder=build/sanitize-quick
-suites=(runtime kernels prepare api fuzz)
+suites=(runtime kernels prepare api tasks fuzz)
 
 cmake --preset sanitize -B $folder -DCMAKE_PROJECT_INCLUDE="$PWD/.ci/quick_build.cmake"
 cmake --build $folder -j "$(nproc)" --target preheat_command "${suites[@]/%/_tests}"

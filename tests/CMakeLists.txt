@@ -5,7 +5,7 @@ endif()
 add_custom_target(tests)
 add_dependencies(tests preheat_command)
 if(PREHEAT_BUILD_EXAMPLES)
-  add_dependencies(tests example_classify_c_c example_classify_cpp_cc)
+  add_dependencies(tests example_classify_c_c example_classify_cpp_cc example_chat_cc)
 endif()
 
 # Tests spend their time in the library, so their own code is built for speed of compiling.
@@ -36,7 +36,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 
 # All the C++ files of one folder become one test binary.
-foreach(folder runtime kernels prepare random_graphs api platforms cli)
+foreach(folder runtime kernels prepare random_graphs api tasks platforms cli)
   preheat_glob(sources "tests/${folder}/*.cc")
   if(NOT sources)
     continue()
@@ -57,6 +57,7 @@ target_link_libraries(preheat_baremetal_objects PRIVATE preheat_internal)
 
 include(other_cpus.cmake)
 
+target_link_libraries(tasks_tests PRIVATE preheat_tasks_core preheat_core)
 if(TARGET cli_tests)
   target_link_libraries(cli_tests PRIVATE preheat_cli)
   add_dependencies(cli_tests preheat_command)
@@ -74,6 +75,8 @@ target_link_libraries(balance_benchmark PRIVATE preheat_core)
 set_property(SOURCE benchmarks/balance.cc PROPERTY COMPILE_OPTIONS -O2)  # It reads the clock between short tasks.
 add_executable(time_calls EXCLUDE_FROM_ALL ../tools/interfaces/time_calls.c)
 target_link_libraries(time_calls PRIVATE preheat_core)
+add_executable(sampling_benchmark EXCLUDE_FROM_ALL benchmarks/sampling.cc)
+target_link_libraries(sampling_benchmark PRIVATE preheat_tasks_core preheat_core)
 add_executable(gemm_once EXCLUDE_FROM_ALL benchmarks/gemm_once.cc)
 target_link_libraries(gemm_once PRIVATE preheat_core)
 add_executable(microkernel_benchmark EXCLUDE_FROM_ALL benchmarks/microkernels.cc kernels/cpu/gemm_problem.cc)

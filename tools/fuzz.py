@@ -22,6 +22,10 @@ READERS = {
     "npy": "cli/npy",
     "safetensors": "api/preparer/safetensors",
     "ptl": "prepare/import/ptl/",
+    "tokenizer": "tasks/(common|tokenizer)/",
+    "prepared_tokenizer": "tasks/tokenizer/",
+    "template": "tasks/jinja/",
+    "conversation": "tasks/generation/(context|saved_conversation)|api/snapshot",
 }
 # The entropic schedule is off, because with so many features it would take most of the time.
 FLAGS = [

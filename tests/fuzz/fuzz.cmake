@@ -3,8 +3,8 @@
 set(fuzz_dir "${CMAKE_CURRENT_LIST_DIR}")
 add_library(preheat_fuzz_targets STATIC EXCLUDE_FROM_ALL
   "${fuzz_dir}/checked_run.cc" "${fuzz_dir}/ptl_seeds.cc" "${fuzz_dir}/run_model.cc" "${fuzz_dir}/targets.cc"
-  support/parse_graph.cc support/paths.cc support/tokens.cc)
-target_link_libraries(preheat_fuzz_targets PUBLIC preheat_core PRIVATE preheat_json)
+  "${fuzz_dir}/text_targets.cc" support/parse_graph.cc support/paths.cc support/tokens.cc)
+target_link_libraries(preheat_fuzz_targets PUBLIC preheat_tasks_core preheat_core PRIVATE preheat_json)
 set_source_files_properties("${fuzz_dir}/ptl_seeds.cc" PROPERTIES COMPILE_OPTIONS "${preheat_minizip_options}")
 
 add_executable(fuzz_tests EXCLUDE_FROM_ALL "${fuzz_dir}/replay_test.cc")

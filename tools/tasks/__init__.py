@@ -1,0 +1,1 @@
+"""Compares the library in tasks/ with tokenizers, transformers, llama.cpp and OpenCV."""
