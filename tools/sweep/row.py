@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+import torchvision
 from torch import Tensor, nn
 
 DTYPES = {
@@ -21,7 +22,7 @@ DTYPES = {
     "i64": torch.int64,
     "bool": torch.bool,
 }
-SCOPE = {"torch": torch, "F": F, "nn": nn}
+SCOPE = {"torch": torch, "F": F, "nn": nn, "ops": torchvision.ops}
 OPERAND = re.compile(r"(\w+)\[([\d,]*)\](?:<(\d+))?(cl)?")
 
 

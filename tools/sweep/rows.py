@@ -90,6 +90,24 @@ ROWS = [
     *cross("sort", "x.topk(5)", SMALL, "f32[1,150000]", LARGE, "f32[4000,16]"),
     *cross("sort", "x.topk(300)[0]", "f32[1,24000]", "bf16[1,150000]"),
 
+    *cross("statistics", "x.median(-1); x.kthvalue(100); x.median(); x.nanmedian(-1); x.quantile(0.3, -1); x.histc(64);"
+           "x.histc(64, -2, 2)", "f32[128,768]"),
+    *cross("statistics", "x.mode()[0]; x.unique(); x.unique(return_inverse=True, return_counts=True); x.unique_consecutive();"
+           "x.unique_consecutive(return_counts=True); x.bincount()", "i64[50000]<30"),
+    *cross("statistics", "x.unique(dim=0)", "i64[2000,4]<5"),
+    *cross("statistics", "x.lgamma(); (x.abs() * 20).lgamma(); x.logcumsumexp(-1); x.logcumsumexp(0); torch.fmax(x, x[0]);"
+           "x.view(torch.uint8).clone()", "f32[128,768]"),
+    *cross("statistics", "x.index_reduce(0, y, x, 'amax'); x.index_reduce(0, y, x, 'mean', include_self=False)", f"{LARGE} i64[512]<512"),
+    *cross("statistics", "x.scatter(1, y, x, reduce='multiply'); x.scatter_reduce(1, y, x, 'amax')", f"{LARGE} i64[512,768]<512"),
+    *cross("statistics", "F.embedding_bag(y, x, mode='sum'); F.embedding_bag(y, x); F.embedding_bag(y, x, mode='max')",
+           "f32[4000,64] i64[64,20]<4000"),
+
+    *cross("detection", "ops.nms(torch.cat([x, x + y.abs()], 1), z, 0.5)", "f32[100,2]<2 f32[100,2] f32[100]",
+           "f32[3000,2]<9 f32[3000,2] f32[3000]"),
+    *cross("detection", "ops.roi_align(x, F.pad(torch.cat([y, y + z], 1), (1, 0)).float(), 7, 1.0, 2);"
+           "ops.roi_align(x, F.pad(torch.cat([y, y + z], 1), (1, 0)).float(), 14, 1.0, -1, True)",
+           f"{FIRST} i64[50,2]<30 i64[50,2]<26", "f32[1,3,56,56] i64[50,2]<30 i64[50,2]<26"),
+
     *cross("scan", "x.cumsum(-1); x.cumsum(0)", SMALL, LARGE, "i64[512,768]"),
     *cross("scan", "x.cumsum(-1)", "f32[1,150000]", "bool[512,768]"),
 
