@@ -21,24 +21,24 @@ double Stirling(double x) {
   return (x - 0.5) * (std::log(x) - 1) + (kLogOfRootOfTwoPi - 0.5) + series * inverse;
 }
 
-// A small x is raised by gamma(x + 12) = gamma(x) x (x + 1) ... (x + 11), and a negative one is reflected by
-// gamma(x) gamma(1 - x) = pi / sin(pi x).
-double LogGamma(double x) {
+// A small x is raised by gamma(x + 12) = gamma(x) x (x + 1) ... (x + 11).
+double LogGammaOfPositive(double x) {
   if (x == 1 || x == 2) return 0;
-  if (std::isinf(x)) return std::fabs(x);
-  const bool reflects = x < 0;
-  double y = reflects ? 1 - x : x;
-  double product = reflects ? kPi / std::sin(kPi * std::fabs(x - std::rint(x))) : 1;
-  if (y < 12) {
-    for (int i = 0; i < 6; ++i) product *= (y + i) * (y + (11 - i));
-    y += 12;
-  }
-  const double result = Stirling(y) - std::log(product);
-  return reflects ? -result : result;
+  if (x >= 12) return Stirling(x);
+  double product = 1;
+  for (int i = 0; i < 12; ++i) product *= x + i;
+  return Stirling(x + 12) - std::log(product);
+}
+
+// A negative x is reflected by gamma(x) gamma(1 - x) = pi / sin(pi x).
+double LogGamma(double x) {
+  if (std::isinf(x) || x == std::fmin(std::rint(x), 0)) return HUGE_VAL;
+  if (!(x < 0)) return LogGammaOfPositive(x);
+  return -std::log(std::sin(kPi * std::fabs(x - std::rint(x))) / kPi) - LogGammaOfPositive(1 - x);
 }
 
 Status InferLogGamma(const Call& call, Results& results) {
-  return IsFloat(call.input(0).dtype) ? InferSame(call, results) : Invalid("the operand must be a float");
+  return call.input(0).dtype == DType::kF64 ? InferSame(call, results) : Invalid("the operand must be f64");
 }
 
 Status RunLogGamma(const Call& call) {

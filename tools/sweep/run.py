@@ -122,7 +122,9 @@ def main() -> int:
                 tries.append(measure(row, exports.path_of(row), shlex.split(args.preheat), args.seconds))
                 if tries[0].lead < args.least_lead / 2:
                     break
-            timings.append(Timing(row, min(t.eager_us for t in tries), min(t.preheat_us for t in tries), tries[0].kernels))
+            timings.append(
+                Timing(row, min(t.eager_us for t in tries), min(t.preheat_us for t in tries), tries[0].kernels)
+            )
         except Failure as failure:
             failures.append(f"{type(failure).__name__.upper()} {row.name}: {failure}")
 

@@ -129,10 +129,10 @@ Status RunGather(const Call& call) {
 
 Status InferScatter(const Call& call, Results& results) {
   const ScatterOp op = call.attributes<ScatterAttributes>().op;
-  if (op == ScatterOp::kReplace || (op == ScatterOp::kAdd && call.input(0).dtype == DType::kF32)) {
+  if (op == ScatterOp::kReplace || call.input(0).dtype == DType::kF32) {
     return InferAsReplaced(call, results);
   }
-  return Failure(Code::kUnsupported, "the elements must be replaced, or be f32 and be added to");
+  return Failure(Code::kUnsupported, "the elements must be replaced, or be f32");
 }
 
 Status RunScatter(const Call& call) {
@@ -146,8 +146,7 @@ Status RunScatter(const Call& call) {
   const StridedWalk elements({&addressing.base, &values, &addressing.indices}, StridedWalk::Order::kRowMajor);
   if (elements.element_count() == 0) return Ok();
   const RowWalk rows(elements, addressing.base, values, addressing);
-  const CopyLoops& loops = HostLoops<CopyLoops>();
-  rows.Move(0, rows.count(), scatter.op == ScatterOp::kAdd ? loops.scatter_add : loops.scatter);
+  rows.Move(0, rows.count(), HostLoops<CopyLoops>().scatter[static_cast<size_t>(scatter.op)]);
   return Ok();
 }
 

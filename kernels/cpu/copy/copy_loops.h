@@ -32,8 +32,8 @@ struct CopyLoops {
   Shuffle reverse[3];  // It reads one plane backwards, from `from` on.
 
   void (*gather)(const IndexedRows& rows);
-  void (*scatter)(const IndexedRows& rows);
-  void (*scatter_add)(const IndexedRows& rows);  // The rows are of f32.
+  // There is one for each ScatterOp. All but the first take rows of f32.
+  void (*scatter[5])(const IndexedRows& rows);
   // Whether every index is in [0, size).
   bool (*are_within)(const int64_t* indices, int64_t count, int64_t size);
 

@@ -2,6 +2,7 @@
 #include "kernels/cpu/simd/lanes.h"
 #include "kernels/cpu/simd/native.h"
 #include "kernels/cpu/simd/unroll.h"
+#include "kernels/portable/scatter.h"
 
 namespace preheat {
 namespace {
@@ -141,21 +142,32 @@ void MoveRows(const IndexedRows& rows) {
   if (bytes == 1) MoveElements<kScatters, 1>(rows);
 }
 
-[[gnu::flatten]] void ScatterAdd(const IndexedRows& rows) {
+// Combines floats or vectors of them. The minimum and the maximum are NaN if either operand is.
+template <ScatterOp kOp, typename T>
+T Combine(T old, T value) {
+  if constexpr (kOp == ScatterOp::kAdd) return old + value;
+  if constexpr (kOp == ScatterOp::kMultiply) return old * value;
+  const T winner = (kOp == ScatterOp::kMinimum ? value < old : old < value) ? value : old;
+  return value != value ? value : winner;  // NOLINT(misc-redundant-expression)
+}
+
+template <ScatterOp kOp>
+[[gnu::flatten]] void ScatterCombining(const IndexedRows& rows) {
   const int64_t length = rows.bytes / int64_t{sizeof(float)};
   if (length == 1) {
-    return ForEachRow<true, true>(rows, [](const std::byte* from, std::byte* to) {
-      *reinterpret_cast<float*>(to) += *reinterpret_cast<const float*>(from);
+    return ForEachRow<true, kOp == ScatterOp::kAdd>(rows, [](const std::byte* from, std::byte* to) {
+      auto* result = reinterpret_cast<float*>(to);
+      *result = Combine<kOp>(*result, *reinterpret_cast<const float*>(from));
     });
   }
   ForEachRow<true>(rows, [length](const std::byte* from, std::byte* to) {
     const auto* values = reinterpret_cast<const float*>(from);
-    auto* sums = reinterpret_cast<float*>(to);
+    auto* results = reinterpret_cast<float*>(to);
     int64_t i = 0;
     for (; i + Native::kLanes <= length; i += Native::kLanes) {
-      Native::Store(sums + i, Native::Load(sums + i) + Native::Load(values + i));
+      Native::Store(results + i, Combine<kOp>(Native::Load(results + i), Native::Load(values + i)));
     }
-    for (; i < length; ++i) sums[i] += values[i];
+    for (; i < length; ++i) results[i] = Combine<kOp>(results[i], values[i]);
   });
 }
 
@@ -188,8 +200,8 @@ const CopyLoops CopyLoops::PREHEAT_NATIVE = {
      {Split<uint32_t, 2>, Split<uint32_t, 3>, Split<uint32_t, 4>}},
     {Reverse<uint8_t>, Reverse<uint16_t>, Reverse<uint32_t>},
     MoveRows<false>,
-    MoveRows<true>,
-    ScatterAdd,
+    {MoveRows<true>, ScatterCombining<ScatterOp::kAdd>, ScatterCombining<ScatterOp::kMultiply>,
+     ScatterCombining<ScatterOp::kMinimum>, ScatterCombining<ScatterOp::kMaximum>},
     AreWithin,
 };
 

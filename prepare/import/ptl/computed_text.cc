@@ -1,13 +1,13 @@
 #include "prepare/import/ptl/computed_text.h"
 
 #include "prepare/import/eager/control.h"
+#include "prepare/import/eager/operators/signatures.h"
 
 namespace preheat::ptl {
 
 Value* TensorFrom(Machine& m, std::string_view formula, Variables variables) {
-  constexpr int64_t kOperatorVersion = 10;
   const Signature without_parameters;
-  return CompositeCall(m.b, without_parameters, {}, kOperatorVersion).TensorFrom(formula, std::move(variables));
+  return CompositeCall(m.b, without_parameters, {}, kNewestOperatorVersion).TensorFrom(formula, std::move(variables));
 }
 
 Value* Limited(Builder& b, Value* row) {

@@ -88,7 +88,7 @@ TEST(MovingKernelsTest, GatherAndScatter) {
     const Shape selection = RunOne(kBlockedGather, inputs, indexing).sizes_vector();
     inputs.insert(inputs.begin() + 1,
                   HostTensor::Random(x.dtype, dice.OneIn(5) ? Shape{} : selection, dice.engine, 0, 250));
-    const ScatterOp op = x.dtype == DType::kF32 && !dice.OneIn(4) ? ScatterOp::kAdd : ScatterOp::kReplace;
+    const ScatterOp op = x.dtype == DType::kF32 ? static_cast<ScatterOp>(dice.Between(0, 4)) : ScatterOp::kReplace;
     Check(dice, kBlockedScatter, inputs, ScatterAttributes{indexing, op}, 0);
   });
 }

@@ -13,8 +13,23 @@ Datum LowerPrelu(CompositeCall& call) {
   return Datum::Tensor(MoveAxis(call.b, Binary(call.b, BinaryOp::kPrelu, MoveAxis(call.b, x, 1, -1), slopes), -1, 1));
 }
 
+// For all but f64, a formula of vectorized steps is exact enough, and several times faster than the kernel. Below 2.5
+// it is the Taylor series around 2, moved down by gamma(y + 1) = y gamma(y), and from there on it is Stirling's series.
+// A negative x is reflected by gamma(x) gamma(-x) = -pi / (x sin(pi x)).
 Datum LowerLogGamma(CompositeCall& call) {
-  return Datum::Tensor(call.b.Add(kLogGamma, {call.TensorFrom("is_float(self) ? self : to(self, float32)")}));
+  if (call.Tensor(0)->type.dtype == DType::kF64) return Datum::Tensor(call.b.Add(kLogGamma, {call.Tensor(0)}));
+  return call.Evaluate(
+      "x = to(self, float32); y = where.self(x < -0.5, neg(x), x); n = round(y); t = y - n;"
+      "tail = 0.00289051033 + t * (-0.00119275391 + t * (0.000509669525 + t * (-0.000223154758 + t * 9.9457513e-05)));"
+      "taylor = t * (0.422784335 + t * (0.322467033 + t * (-0.0673523011 + t * (0.0205808084 + t * (-0.00738555103 +"
+      "  t * tail)))));"
+      "low = taylor - where.self(n < 2, log1p(t), 0) - where.self(n < 1, log(abs(t)), 0);"
+      "r = reciprocal(y); s = r * r;"
+      "high = (y - 0.5) * (log(y) - 1) + (0.418938533 + r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / "
+      "1680)))));"
+      "g = where.self(y < 2.5, low, high); pi = 3.141592653589793;"
+      "reflected = where.self(abs(t) > 0, log(pi / abs(y * sin(t * pi))) - g, inf);"
+      "to(where.self(x < -0.5, reflected, g), is_float(self) ? dtype(self) : float32)");
 }
 
 constexpr Definition kDefinitions[] = {

@@ -7,6 +7,9 @@
 
 namespace preheat::eager {
 
+// The version of aten's operators that every torch.export writes.
+inline constexpr int64_t kNewestOperatorVersion = 10;
+
 // Returns the signatures of all pure operators by name. In-place and out variants are not included.
 const std::map<std::string, Signature, std::less<>>& PureSignatures();
 

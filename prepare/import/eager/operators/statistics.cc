@@ -141,9 +141,9 @@ constexpr Definition kDefinitions[] = {
      "[low, checked(high, logical_and(isfinite(high - low), low < high), 'the range is empty or not finite')]"},
     // Elements outside of the range go to one more bin, which is dropped.
     {"histc(self, bins=100, min=0, max=0)",
-     "x = to(flatten(self), dtype(self) == float64 ? float64 : float32);"
-     "ends = histogram_range(x, min == max ? None : [min, max], 1); low = ends[0]; high = ends[1];"
-     "bin = where.self(clamp(x, low, high) == x, clamp_max((x - low) * bins / (high - low), bins - 1), bins);"
+     "x = flatten(self); ends = histogram_range(x, min == max ? None : [min, max], 1); low = ends[0]; high = ends[1];"
+     "place = to((x - low) * bins / (high - low), dtype(x) == float64 ? float64 : float32);"
+     "bin = where.self(clamp(x, low, high) == x, clamp_max(place, bins - 1), bins);"
      "to(narrow(tally(to(bin, int32), bins + 1), 0, 0, bins), dtype(self))"},
     {"histogram.bins_tensor(self, bins, weight=None, density=False) -> 2",
      "x = flatten(self); n = size(bins, 0) - 1; bin = searchsorted(bins, x, False, True) - to(x == select(bins, 0, n), "
