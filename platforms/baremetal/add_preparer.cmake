@@ -57,7 +57,8 @@ function(preheat_add_preparer target)
   list(FILTER roots EXCLUDE REGEX "^prepare/graph/print\\.cc$")
   list(APPEND roots platforms/baremetal/firmware.cc platforms/baremetal/preparing.cc)
   preheat_find_needs("${roots}" runtime_files xnnpack_files)
-  list(FILTER runtime_files EXCLUDE REGEX "^prepare/import/((import|operator_names)\\.cc$|left_out/|ptl/|pt2/|eager/[^/]*$)")  # It reads only .pte files.
+  # It reads only .pte files, and has no composite operators.
+  list(FILTER runtime_files EXCLUDE REGEX "^prepare/import/((import|operator_names)\\.cc$|left_out/|ptl/|pt2/|eager/)")
 
   set(preparing "^(support|prepare)/|/preparing\\.cc$")
   set(preparing_files ${runtime_files})

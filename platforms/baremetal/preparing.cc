@@ -5,6 +5,7 @@
 
 #include "kernels/portable/list.h"
 #include "platforms/baremetal/session.h"
+#include "prepare/import/eager/operators/as_lowerings.h"
 #include "prepare/import/foreign_file.h"
 #include "prepare/import/pte/container.h"
 #include "prepare/import/pte/program.h"
@@ -12,6 +13,9 @@
 #include "runtime/call_rules.h"
 #include "support/digest.h"
 #include "support/write_plan.h"
+
+// The composite operators are left out, since they and their interpreter would take too much flash.
+const preheat::Operator* preheat::eager::CompositeLowerings::Find(std::string_view, bool) { return nullptr; }
 
 namespace preheat::firmware {
 namespace {

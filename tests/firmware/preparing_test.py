@@ -8,8 +8,11 @@ from tests.firmware.emulator import CORE, TESTS, answer, prepare_on_host
 from tools.cases.case import FIXTURES, check_case, find_cases
 
 TINY = find_cases([FIXTURES.parent / "zoo"])
+WITH_COMPOSITE_OPERATORS = {FIXTURES / "backends" / "cpu_backend", FIXTURES / "backends" / "rare_operators"}
 CASES = [
-    folder for folder in find_cases([FIXTURES]) if (folder / "model.pte").exists() and not any(folder.glob("*.ptd"))
+    folder
+    for folder in find_cases([FIXTURES])
+    if (folder / "model.pte").exists() and not any(folder.glob("*.ptd")) and folder not in WITH_COMPOSITE_OPERATORS
 ]
 
 

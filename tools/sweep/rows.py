@@ -92,13 +92,16 @@ ROWS = [
 
     *cross("statistics", "x.median(-1); x.kthvalue(100); x.median(); x.nanmedian(-1); x.quantile(0.3, -1); x.histc(64);"
            "x.histc(64, -2, 2)", "f32[128,768]"),
-    *cross("statistics", "x.mode()[0]; x.unique(); x.unique(return_inverse=True, return_counts=True); x.bincount()", "i64[50000]<30"),
+    *cross("statistics", "x.mode()[0]; x.unique(); x.unique(return_inverse=True, return_counts=True); x.bincount()",
+           "i64[50000]<30"),
     *cross("statistics", "x.unique_consecutive(); x.unique_consecutive(return_counts=True)", "i64[1000]<30"),
     *cross("statistics", "x.unique(dim=0)", "i64[2000,4]<5"),
-    *cross("statistics", "x.lgamma(); (x.abs() * 20).lgamma(); x.logcumsumexp(-1); x.logcumsumexp(0); torch.fmax(x, x[0]);"
-           "x.view(torch.uint8).clone()", "f32[128,768]"),
-    *cross("statistics", "x.index_reduce(0, y, x, 'amax'); x.index_reduce(0, y, x, 'mean', include_self=False)", f"{LARGE} i64[512]<512"),
-    *cross("statistics", "x.scatter(1, y, x, reduce='multiply'); x.scatter_reduce(1, y, x, 'amax')", f"{LARGE} i64[512,768]<512"),
+    *cross("statistics", "x.lgamma(); (x.abs() * 20).lgamma(); x.logcumsumexp(-1); x.logcumsumexp(0);"
+           "torch.fmax(x, x[0]); x.view(torch.uint8).clone()", "f32[128,768]"),
+    *cross("statistics", "x.index_reduce(0, y, x, 'amax'); x.index_reduce(0, y, x, 'mean', include_self=False)",
+           f"{LARGE} i64[512]<512"),
+    *cross("statistics", "x.scatter(1, y, x, reduce='multiply'); x.scatter_reduce(1, y, x, 'amax')",
+           f"{LARGE} i64[512,768]<512"),
     *cross("statistics", "F.embedding_bag(y, x, mode='sum'); F.embedding_bag(y, x); F.embedding_bag(y, x, mode='max')",
            "f32[4000,64] i64[64,20]<4000"),
 

@@ -251,7 +251,8 @@ FAMILIES = [
         torch.quantile((x + 1).log(), 0.6, 1), torch.nanquantile(img.log(), v.sigmoid(), -1)
         x.index_reduce(1, ids, y, "mean"), x.index_reduce(1, ids, y, "prod", include_self=False)
         n.index_reduce(1, ids, n, "mean", include_self=False), y.clone().index_reduce_(0, ids[1:] // 2, x, "amax")
-        torch.lgamma(img * 9), torch.lgamma(n), torch.lgamma(img), torch.lgamma(x.double()), torch.mvlgamma(x.abs() + 2, 3)
+        torch.lgamma(img * 9), torch.lgamma(n), torch.lgamma(img), torch.lgamma(x.double())
+        torch.mvlgamma(x.abs() + 2, 3)
         torch.logcumsumexp(img * 200, 2), torch.logcumsumexp(x.clamp(min=0).log(), 1), torch.logcumsumexp(v[0], 0)
         torch._embedding_bag(x, ids, ids[1:].sort()[0], False, 1, False, None, False, 2)[0]
         """,
