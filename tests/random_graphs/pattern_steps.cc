@@ -255,7 +255,7 @@ Item GatheredResize(Writer& w, Item x) {
 }  // namespace
 
 Steps PatternSteps() {
-  return {{4, Activation}, {4, Norm}, {6, Attention}, {3, Rotation}, {2, GatheredPadding}, {1, GatheredResize}};
+  return {{4, Activation}, {4, Norm}, {6, Attention}, {3, Rotation}, {2, GatheredPadding}, {2, GatheredResize}};
 }
 
 }  // namespace preheat::random_graphs

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <tuple>
 #include <unordered_map>
 
 #include "kernels/portable/gather.h"
@@ -17,11 +19,13 @@ namespace {
 constexpr int kFirstSpatialAxis = 2;
 constexpr int kMaxDepth = 16;
 constexpr size_t kMaxTaps = 8;
+constexpr double kMaxFactor = 16;          // This also keeps NaN out of the weights, which are sorted.
 constexpr double kWeightTolerance = 4e-6;  // The exporter evaluates the cubics in f32, and in another order.
 
 // Result position i reads the input at indices[i], times weights[i].
 struct Tap {
   bool operator==(const Tap& other) const { return indices == other.indices && weights == other.weights; }
+  bool operator<(const Tap& other) const { return std::tie(indices, weights) < std::tie(other.indices, other.weights); }
 
   std::vector<double> indices;
   std::vector<double> weights;
@@ -96,7 +100,8 @@ class Analysis {
     int axes_after = 0;
     for (auto taps = x.axes.rbegin(); taps != x.axes.rend(); ++taps, ++axes_after) {
       const auto factors = ElementsAlong(factor, axes_after, taps->front().weights.size());
-      if (!factors) continue;
+      const auto is_large = [](double number) { return !(std::fabs(number) <= kMaxFactor); };
+      if (!factors || std::any_of(factors->begin(), factors->end(), is_large)) continue;
       for (Tap& tap : *taps) {
         for (size_t i = 0; i < tap.weights.size(); ++i) tap.weights[i] *= (*factors)[i];
       }
@@ -114,6 +119,7 @@ class Analysis {
       for (double& weight : tap.weights) weight *= sign;
       x.axes[axis].push_back(std::move(tap));
     }
+    std::sort(x.axes[axis].begin(), x.axes[axis].end());  // Equal sums then have equal lists.
     return x.axes[axis].size() <= kMaxTaps ? std::optional(std::move(x)) : std::nullopt;
   }
 
