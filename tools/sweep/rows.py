@@ -94,7 +94,8 @@ ROWS = [
            "x.histc(64, -2, 2)", "f32[128,768]"),
     *cross("statistics", "x.mode()[0]; x.unique(); x.unique(return_inverse=True, return_counts=True); x.bincount()",
            "i64[50000]<30"),
-    *cross("statistics", "x.unique_consecutive(); x.unique_consecutive(return_counts=True)", "i64[1000]<30"),
+    *cross("statistics", "x.unique_consecutive(); x.unique_consecutive(return_counts=True)", "i64[1000]<30",
+           "i64[50000]<30"),
     *cross("statistics", "x.unique(dim=0)", "i64[2000,4]<5"),
     *cross("statistics", "x.lgamma(); (x.abs() * 20).lgamma(); x.logcumsumexp(-1); x.logcumsumexp(0);"
            "torch.fmax(x, x[0]); x.view(torch.uint8).clone()", "f32[128,768]"),
