@@ -23,7 +23,7 @@ if(PREHEAT_TARGET_IS_ARM64)
     # Scheduling before registers are allocated moves loads up until these loops' sums no longer fit. Giving each address
     # an induction variable of its own costs short loops more than it saves.
     set_property(SOURCE "${folder}/isa/arm_fp16.cc" "${folder}/isa/baseline_f32.cc" "${folder}/conv/conv_loops_simd.cc"
-      APPEND PROPERTY COMPILE_OPTIONS -fno-schedule-insns -fno-ivopts)
+      "${folder}/conv/dot_loops_simd.cc" APPEND PROPERTY COMPILE_OPTIONS -fno-schedule-insns -fno-ivopts)
   endif()
 elseif(PREHEAT_TARGET_IS_ARM32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # 32-bit NEON flushes subnormals, so GCC keeps vectors of floats in it only under the first option. The others take

@@ -50,14 +50,16 @@ struct WinogradInput {
   int64_t point_stride;
 };
 
-// The products from[point * point_stride + filter] of one tile, to be transformed into its outputs.
+// The products from[point * point_stride + tile * tile_stride + filter] of tiles that lie side by side, to be
+// transformed into their outputs.
 template <typename T>
 struct WinogradOutput {
   const T* from;
   int64_t point_stride;
+  int64_t tile_stride;
   const T* biases;
   int64_t filters;
-  int64_t height;  // These are less than the tile's own at the edges of the image.
+  int64_t height;  // These count outputs. At the edges of the image, they end within a tile.
   int64_t width;
   Output<T> to;  // Its rows are the pixels of the first line.
   int64_t line_stride;

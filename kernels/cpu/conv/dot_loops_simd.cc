@@ -23,21 +23,28 @@ constexpr int kMaxSums = 24;
 constexpr int kMaxSums = kLanes == 16 ? 24 : 12;
 #endif
 
-// Adds lanes that are kDistance apart. The sums of `a` go to the first lane of each such pair, and those of `b` to the
-// second.
-template <int kDistance, int... kLane>
-[[gnu::always_inline]] inline Vector Fold(Vector a, Vector b, std::integer_sequence<int, kLane...> /*lanes*/) {
-  return __builtin_shufflevector(a, b, ((kLane & kDistance) == 0 ? kLane : kLanes + kLane)...) +
-         __builtin_shufflevector(a, b, ((kLane & kDistance) == 0 ? kLane + kDistance : kLanes + kLane - kDistance)...);
+// Fills each four lanes from the same four of `a` and `b`, which are numbered from 0 to 7.
+template <int kFirst, int kSecond, int kThird, int kFourth, int... kLane>
+[[gnu::always_inline]] inline Vector Pick(Vector a, Vector b, std::integer_sequence<int, kLane...> /*lanes*/) {
+  constexpr int kPicks[] = {kFirst, kSecond, kThird, kFourth};
+  return __builtin_shufflevector(a, b, (kLane / 4 * 4 + kPicks[kLane % 4] % 4 + kPicks[kLane % 4] / 4 * kLanes)...);
+}
+
+// Each two lanes of the result hold the sums of the same two lanes of a and b.
+[[gnu::always_inline]] inline Vector SumPairs(Vector a, Vector b) {
+  return Pick<0, 4, 2, 6>(a, b, AllLanes{}) + Pick<1, 5, 3, 7>(a, b, AllLanes{});
 }
 
 // Each four lanes of the result hold the sums of the same four lanes of a, b, c and d.
 [[gnu::always_inline]] inline Vector SumQuads(Vector a, Vector b, Vector c, Vector d) {
+  const auto add_neighbours = [](Vector x, Vector y) __attribute__((always_inline)) {
 #if defined(__aarch64__)
-  return vpaddq_f32(vpaddq_f32(a, b), vpaddq_f32(c, d));
+    return vpaddq_f32(x, y);
 #else
-  return Fold<2>(Fold<1>(a, b, AllLanes{}), Fold<1>(c, d, AllLanes{}), AllLanes{});
+    return Pick<0, 2, 4, 6>(x, y, AllLanes{}) + Pick<1, 3, 5, 7>(x, y, AllLanes{});
 #endif
+  };
+  return add_neighbours(add_neighbours(a, b), add_neighbours(c, d));
 }
 
 // The channels that go into one vector of sums: those of one group, or of as many groups as a vector holds.
@@ -121,7 +128,7 @@ template <int kFilters>
     PREHEAT_UNROLL
     for (int p = 0; p < kPixels; ++p, to += to_stride) {
       const Vector(&s)[kFilters] = sums[p];
-      Native::Store(to, has_pairs ? Fold<1>(s[0], s[1 % kFilters], AllLanes{})
+      Native::Store(to, has_pairs ? SumPairs(s[0], s[1 % kFilters])
                                   : SumQuads(s[0], s[1 % kFilters], s[kFilters > 2 ? 2 : 0], s[3 % kFilters]));
     }
   }

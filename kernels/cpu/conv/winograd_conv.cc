@@ -137,13 +137,23 @@ class Winograd {
     }
     const Span<const Filters> all(list, count);
     MultiplyPoints(block, all);
-    for (int64_t i = 0; i < block.suited; ++i)
-      TransformOutput(block.tiles[i], block.products + i * sizes_.block_filters, all, block.scratch);
+    for (int64_t next = 0; next < block.suited;) {
+      const T* products = block.products + next * sizes_.block_filters;
+      TransformOutput(Joined(block, next, epilogue_.is_in_place<T>() ? block.suited : next + 1), products, all,
+                      block.scratch);
+    }
     for (const Filters& filters : all) {
       const int64_t first = filters.are_plain ? 0 : block.suited;
       if (first < block.count) ConvolveDirectly(block, first, filters);
     }
     if (epilogue_.needs_finish()) FinishBlock(block, all[0].first, end - begin);
+  }
+
+  // Joins the tiles from `next` on that lie side by side, up to `end`, and moves `next` past them.
+  Tile Joined(const Block& block, int64_t& next, int64_t end) const {
+    Tile joined = block.tiles[next++];
+    while (next < end && tiles_.Join(joined, block.tiles[next])) ++next;
+    return joined;
   }
 
   void TransformInputs(int64_t first, Block& block) const {
@@ -183,7 +193,7 @@ class Winograd {
       const int64_t point_offset = weights_.PointOffset(0) * kBytes + point * point_bytes + offset_bytes;
       for (const Filters& filters : all) {
         if (filters.are_plain) continue;
-        args.n = RoundUp(filters.count, kMaxLanes);
+        args.n = RoundUp(filters.count, microkernel.nr() / 2);
         args.panels = reinterpret_cast<const std::byte*>(filters.chunk) + point_offset;
         const T* lhs = block.inputs + point * sizes_.input_stride;
         T* products = block.products + point * sizes_.product_stride + (filters.first - all[0].first);
@@ -205,6 +215,7 @@ class Winograd {
             tiles_.StrideIn(residual_, 2)};
   }
 
+  // Unless the epilogue is in place, `place` is a single tile.
   void TransformOutput(const Tile& place, const T* products, Span<const Filters> all, std::byte* scratch) const {
     alignas(kAlignment) T sums[(kMaxPixels + 1) * kChunkFilters];  // The extra row is for reading past the last.
     const bool is_in_place = epilogue_.is_in_place<T>();
@@ -212,6 +223,7 @@ class Winograd {
     WinogradOutput<T> tile{
         products,
         sizes_.product_stride,
+        sizes_.block_filters,
         nullptr,
         0,
         place.height,
@@ -235,8 +247,7 @@ class Winograd {
   // Finishes the tiles that lie side by side together, a line at a time.
   void FinishBlock(const Block& block, int64_t filter, int64_t filters) const {
     for (int64_t next = 0; next < block.count;) {
-      Tile joined = block.tiles[next++];
-      while (next < block.count && tiles_.Join(joined, block.tiles[next])) ++next;
+      const Tile joined = Joined(block, next, block.count);
       for (int64_t line = 0; line < joined.height; ++line) epilogue_.Finish<T>(LineOf(joined, line), filter, filters);
     }
   }

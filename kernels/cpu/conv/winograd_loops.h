@@ -116,10 +116,19 @@ class WinogradLoops {
     return is_even || is_all_nan;
   }
 
-  // The tile has kOutputs outputs along each axis.
+  // A tile has kOutputs outputs along each axis.
   template <int kOutputs>
-  static void Output(const WinogradOutput<T>& tile) {
-    const Bounds<Isa> bounds(tile.to);
+  static void Output(const WinogradOutput<T>& tiles) {
+    const Bounds<Isa> bounds(tiles.to);
+    for (WinogradOutput<T> rest = tiles; rest.width > 0; rest.width -= kOutputs, rest.from += rest.tile_stride) {
+      FirstTile<kOutputs>(rest, bounds);
+      rest.to.data += kOutputs * rest.to.stride;
+      if (rest.to.addend != nullptr) rest.to.addend += kOutputs * rest.to.addend_stride;
+    }
+  }
+
+  template <int kOutputs>
+  [[gnu::always_inline]] static void FirstTile(const WinogradOutput<T>& tile, const Bounds<Isa>& bounds) {
     const int64_t point_stride = tile.point_stride;
     constexpr int kHeight = kLines > 1 ? kOutputs : 1;
     for (int64_t filter = 0; filter < tile.filters; filter += Isa::kLanes) {

@@ -13,10 +13,11 @@ namespace {
 // These costs count multiply-adds of whole vectors.
 constexpr double kPointerCost = 3;        // Finding one pixel for the im2col.
 constexpr double kRowCost = 10;           // Starting and storing the sums of one pixel.
-constexpr double kDotCost = 1.2;          // One step of dot_conv, for a pixel and a filter.
+constexpr double kDotCost = 1.1;          // One step of dot_conv, for a pixel and a filter.
 constexpr double kLeastDotCost = 2;       // The same for a single filter, which has to load an input for itself.
 constexpr double kTransformCost = 10;     // Winograd's transform of one vector in a square tile.
 constexpr double kLineTransformCost = 8;  // The same in a line.
+constexpr double kPointCost = 6;          // Starting the products of one tile at one point.
 constexpr double kTileCost = 150;         // Finding, checking and storing a Winograd tile.
 // Pieces that do not fill a vector are stored across cache lines and over each other.
 constexpr double kRaggedPieceFactor = 2.5;
@@ -66,7 +67,9 @@ struct Problem {
 
 // In the three functions below, the cycles count multiply-adds of whole vectors.
 ConvWork WorkOfGemm(const Problem& p) {
-  const double row = p.Vectors(p.filters) * p.taps() * Real(p.channels) + p.segments() * kPointerCost + kRowCost;
+  // A row that does not fill a vector is stored in pieces.
+  const double overhead = p.segments() * kPointerCost + (p.filters < p.lanes ? 2 : 1) * kRowCost;
+  const double row = p.Vectors(p.filters) * p.taps() * Real(p.channels) + overhead;
   return {p.pixels() * Real(p.conv.groups) * row, Real(p.weight.ElementCount())};
 }
 
@@ -87,7 +90,8 @@ ConvWork WorkOfWinograd(const Problem& p) {
   const double inputs =
       shape.is_folded ? p.Vectors(shape.terms()) : Real(shape.piece_count) * p.Vectors(p.channels) * ragged;
   const double transforms = (inputs + p.Vectors(p.filters)) * (shape.rank() == 1 ? kLineTransformCost : kTransformCost);
-  const double tile = Real(shape.points()) * (Real(shape.terms()) * p.Vectors(p.filters) + transforms) + kTileCost;
+  const double tile =
+      Real(shape.points()) * (Real(shape.terms()) * p.Vectors(p.filters) + transforms + kPointCost) + kTileCost;
   return {matrices * Real(shape.TileCount(p.out, p.conv)) * tile,
           matrices * Real(shape.points()) * Real(shape.terms()) * p.Vectors(p.filters) * Real(p.lanes)};
 }
@@ -97,8 +101,8 @@ void AddWinogradForms(const Node& node, CpuFeatures cpu, GemmType type, std::vec
     const GemmForm form{&BestDirectGemm(cpu, type), size, pieces};
     const Problem p(node, form);
     const bool is_folded = p.packing.is_folded != 0;
-    // Only strides need a whole window. Timed on x86, the transforms of so few channels cost all that they saved.
-    if (pieces.is_whole() && (!is_folded || !cpu.Has(isa::kNeon) || p.weight.sizes[1] < 4)) return;
+    // A whole window only gains by folding. With fewer taps, no pixel would serve as a probe.
+    if (pieces.is_whole() && (!is_folded || p.weight.sizes[1] < 4)) return;
     if (type == GemmType::kF16 && !is_folded && p.channels % kWinogradF16Channels != 0) return;
     if (WinogradShape::Check(p.weight, p.packing, p.conv).ok()) forms.push_back(form);
   };
