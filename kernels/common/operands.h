@@ -10,9 +10,9 @@ namespace gemm_input {
 inline constexpr size_t kX = 0, kWeight = 1, kBias = 2, kResidual = 3, kRowScales = 4;
 }  // namespace gemm_input
 
-// The inputs of attention. The mask is optional.
+// The inputs of attention. The last three are optional.
 namespace attention_input {
-inline constexpr size_t kQueries = 0, kKeys = 1, kValues = 2, kMask = 3;
+inline constexpr size_t kQueries = 0, kKeys = 1, kValues = 2, kMask = 3, kFirstKeys = 4, kKeyEnds = 5;
 }  // namespace attention_input
 
 // The inputs of a fused chain of convs: the image, and the weights of each conv. The last two are optional.

@@ -28,7 +28,9 @@
 #include "kernels/cpu/gemm/pack_halves.h"
 #include "kernels/cpu/gemm/pack_pairs.h"
 #include "kernels/cpu/image/vector_grid_sample.h"
+#include "kernels/cpu/matmul/expert_matmul.h"
 #include "kernels/cpu/matmul/pack_matmul.h"
+#include "kernels/cpu/matmul/packed_gather.h"
 #include "kernels/cpu/matmul/packed_matmul.h"
 #include "kernels/cpu/matmul/unpacked_matmul.h"
 
@@ -51,6 +53,7 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kDotConv,
     &kDynamicConv,
     &kDynamicMatMul,
+    &kExpertMatMul,
     &kF16Conv,
     &kF16DepthwiseConv,
     &kF16InvertedBottleneck,
@@ -74,8 +77,10 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kPackMatMul,
     &kPackWinograd,
     &kPackedConv,
+    &kPackedGather,
     &kPackedMatMul,
     &kQuantizeDynamically,
+    &kQuantizedPackedGather,
     &kRadixSort,
     &kRotate,
     &kInvertedBottleneck,
@@ -97,6 +102,7 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kVectorResize,
     &kVectorSoftmax,
     &kVectorUnary,
+    &kWeightOnlyExpertMatMul,
     &kWeightOnlyMatMul,
     &kWinogradConv2,
     &kWinogradConv4,

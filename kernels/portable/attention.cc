@@ -25,15 +25,26 @@ class Query {
         head_(number / q().sizes[2] % q().sizes[1]),
         position_(number % q().sizes[2]),
         group_(head_ / (q().sizes[1] / k().sizes[1])),
-        keys_(VisibleKeys(attention, position_, k().sizes[2])),
         scores_(reinterpret_cast<Working*>(scratch)) {}
 
-  void Attend(const Tensor& mask) {
-    if (mask.present()) keys_ = UnmaskedKeys(mask, Offset(mask, head_, position_, 0), keys_);
+  void Attend(const VisibleKeys& visible, const Tensor& mask) {
+    const KeyRange range = visible.Of(batch_, position_);
+    first_key_ = range.first;
+    keys_ = range.count();
+    const int64_t mask_offset = Offset(mask, head_, position_, first_key_);
+    if (mask.present()) keys_ = UnmaskedKeys(mask, mask_offset, keys_);
     Score();
-    const HiddenKeys hidden(mask, Offset(mask, head_, position_, 0), keys_);
+    const HiddenKeys hidden(mask, mask_offset, keys_);
     if (mask.present()) AddMask(mask, hidden);
-    MixValues(Exponentiate(), hidden);
+    const Working factor = range.is_skipped() ? 0 : Exponentiate();
+    if (keys_ > 0 || range.is_skipped() || attention_.blind_mask == 0) return MixValues(factor, hidden);
+
+    first_key_ = 0;
+    keys_ = k().sizes[2];
+    Score();
+    for (int64_t s = 0; s < keys_; ++s)
+      scores_[s] = static_cast<Working>(attention_.blind_mask) + (attention_.mask_fills != 0 ? 0 : scores_[s]);
+    MixValues(Exponentiate(), HiddenKeys(kAbsent, 0, 0));
   }
 
  private:
@@ -56,7 +67,7 @@ class Query {
         Working key[kRunCapacity];
         LoadRow(q(), head_, position_, first, count, query);
         for (int64_t s = 0; s < keys; ++s) {
-          LoadRow(k(), group_, first_key + s, first, count, key);
+          LoadRow(k(), group_, first_key_ + first_key + s, first, count, key);
           Working sum = 0;
           for (int64_t i = 0; i < count; ++i) sum += query[i] * key[i];
           sums.parts[s] += sum;
@@ -72,7 +83,7 @@ class Query {
   void AddMask(const Tensor& mask, const HiddenKeys& hidden) {
     InRuns(keys_, [&](int64_t first, int64_t count) {
       Working run[kRunCapacity];
-      LoadRow(mask, head_, position_, first, count, run);
+      LoadRow(mask, head_, position_, first_key_ + first, count, run);
       for (int64_t i = 0; i < count; ++i) {
         Working& score = scores_[first + i];
         const bool fills = attention_.mask_fills != 0 && run[i] != 0;
@@ -105,7 +116,7 @@ class Query {
       Working value[kRunCapacity];
       for (int64_t s = 0; s < keys_; ++s) {
         if (scores_[s] == 0 && hidden.Has(s)) continue;
-        LoadRow(v(), group_, s, first, count, value);
+        LoadRow(v(), group_, first_key_ + s, first, count, value);
         for (int64_t i = 0; i < count; ++i) sums.parts[i] += scores_[s] * value[i];
         sums.EndTerm();
       }
@@ -121,8 +132,9 @@ class Query {
   int64_t head_;
   int64_t position_;
   int64_t group_;
-  int64_t keys_;
   Working* scores_;
+  int64_t first_key_ = 0;  // The scores are those of `keys_` keys from this one on.
+  int64_t keys_ = 0;
 };
 
 Status RunAttention(const Call& call) {
@@ -131,11 +143,12 @@ Status RunAttention(const Call& call) {
   const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], call.input(attention_input::kKeys).sizes[2]};
   LocalTensor mask(call.input(attention_input::kMask));
   mask.BroadcastTo(scores);
+  const VisibleKeys visible(call);
   ForEachRange(call, scores[0] * scores[1] * scores[2], scores[3] * q.sizes[3],
                [&](int64_t begin, int64_t end, std::byte* scratch) {
                  for (int64_t number = begin; number < end; ++number) {
-                   IsDouble(q.dtype) ? Query<double>(call, attention, number, scratch).Attend(mask)
-                                     : Query<float>(call, attention, number, scratch).Attend(mask);
+                   IsDouble(q.dtype) ? Query<double>(call, attention, number, scratch).Attend(visible, mask)
+                                     : Query<float>(call, attention, number, scratch).Attend(visible, mask);
                  }
                });
   return Ok();
@@ -157,6 +170,27 @@ Status CheckPositions(const Call& call) {
 }
 
 }  // namespace
+
+VisibleKeys::VisibleKeys(const Call& call)
+    : attention_(call.attributes<AttentionAttributes>()),
+      keys_(call.input(attention_input::kKeys).sizes[2]),
+      firsts_(call.input(attention_input::kFirstKeys)),
+      ends_(call.input(attention_input::kKeyEnds)) {
+  const Tensor& q = call.input(attention_input::kQueries);
+  const int64_t queries[] = {q.sizes[0], 1, q.sizes[2], 1};
+  firsts_.BroadcastTo(queries);
+  ends_.BroadcastTo(queries);
+}
+
+KeyRange VisibleKeys::Of(int64_t batch, int64_t query) const {
+  const auto read = [&](const Tensor& limits, int64_t otherwise) {
+    return limits.present() ? limits.as<int64_t>()[batch * limits.strides[0] + query * limits.strides[2]] : otherwise;
+  };
+  int64_t end = std::min(read(ends_, keys_), keys_);
+  if (end < 0) return {-1, -1};
+  if (attention_.causal != 0) end = std::clamp<int64_t>(attention_.first_position + query + 1, 0, end);
+  return {std::clamp<int64_t>(read(firsts_, 0), 0, end), end};
+}
 
 int64_t UnmaskedKeys(const Tensor& mask, int64_t row_offset, int64_t keys) {
   float run[kRunCapacity];
@@ -186,7 +220,8 @@ Status InferAttention(const Call& call, Results& results) {
   if (q.rank != 4 || k.rank != 4 || v.rank != 4) {
     return Invalid("queries, keys and values must have rank 4, not {}, {} and {}", q.rank, k.rank, v.rank);
   }
-  if (!IsFloat(q.dtype) || k.dtype != q.dtype || v.dtype != q.dtype) {
+  const bool has_narrow_keys = q.dtype == DType::kF32 && IsHalf(k.dtype);
+  if (!IsFloat(q.dtype) || (k.dtype != q.dtype && !has_narrow_keys) || v.dtype != k.dtype) {
     return Invalid("queries, keys and values must have one float dtype");
   }
   for (int axis = 0; axis < 3; ++axis) {
@@ -206,13 +241,16 @@ Status InferAttention(const Call& call, Results& results) {
   const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], k.sizes[2]};
   const bool has_wide_mask = IsHalf(q.dtype) && call.input(attention_input::kMask).dtype == DType::kF32;
   PREHEAT_TRY(CheckBroadcastsTo(call, attention_input::kMask, has_wide_mask ? DType::kF32 : q.dtype, scores));
+  const int64_t queries[] = {q.sizes[0], 1, q.sizes[2], 1};
+  for (const size_t limits : {attention_input::kFirstKeys, attention_input::kKeyEnds})
+    PREHEAT_TRY(CheckBroadcastsTo(call, limits, DType::kI64, queries));
   results.Add(q.dtype, q.shape()).sizes[3] = v.sizes[3];
   return Ok();
 }
 
 constexpr Kernel kAttention = Kernel("attention")
                                   .Attributes<AttentionAttributes>(PREHEAT_ATTENTION_FIELDS)
-                                  .Inputs(3, 1)
+                                  .Inputs(3, 3)
                                   .Infer(InferAttention)
                                   .NeedsScratch(RowOfScores)
                                   .Run(RunAttention);

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <algorithm>
-
+#include "kernels/common/local_tensor.h"
 #include "runtime/kernel.h"
 
 namespace preheat {
@@ -13,21 +12,45 @@ struct AttentionAttributes {
   int64_t zero_masked_rows;  // A query that sees no key gives zeros, not NaN.
   int64_t cached = 0;        // The keys are the filled part of a KV cache, and must end at the last query.
   int64_t mask_fills = 0;    // A nonzero mask element replaces the score, as masked_fill does, even if that is NaN.
+  // If this is not 0, a query that sees no key attends to all keys, with this as every element of its mask. That is
+  // what a mask of the lowest finite number does.
+  double blind_mask = 0;
 };
 
-#define PREHEAT_ATTENTION_FIELDS "scale:f causal:b first_position zero_masked_rows:b cached:b mask_fills:b"
+#define PREHEAT_ATTENTION_FIELDS "scale:f causal:b first_position zero_masked_rows:b cached:b mask_fills:b blind_mask:f"
 
-// attention(q[B, H, L, D], k[B, G, S, D], v[B, G, S, E], mask?) = softmax(scale q k' + mask) v, of shape [B, H, L, E]
-// and all of one float dtype. Head h reads group h / (H / G). The mask broadcasts to [B, H, L, S], and may be f32
-// even if the others are of a half type.
+// attention(q[B, H, L, D], k[B, G, S, D], v[B, G, S, E], mask?, first_keys?, key_ends?) = softmax(scale q k' + mask) v,
+// of shape [B, H, L, E]. Head h reads group h / (H / G), and the mask broadcasts to [B, H, L, S]. All have one float
+// dtype, except that k and v may be of a half type if q is f32, and the mask may be f32 if q is of a half type.
+//
+// A query sees only the keys from its first key to just before its end. Both are i64, and broadcast to [B, 1, L, 1].
+// A negative end marks a query that is not computed, and gives zeros.
 extern const Kernel kAttention;
 
 Status InferAttention(const Call& call, Results& results);
 
-// How many of the first `keys` keys a query sees under the causal mask. InferAttention must have passed.
-inline int64_t VisibleKeys(const AttentionAttributes& attention, int64_t query, int64_t keys) {
-  return attention.causal != 0 ? std::clamp<int64_t>(attention.first_position + query + 1, 0, keys) : keys;
-}
+// The keys from `first` to just before `end`.
+struct KeyRange {
+  int64_t first;
+  int64_t end;
+
+  int64_t count() const { return end - first; }
+  bool is_skipped() const { return first < 0; }  // The query is not computed, and the range is empty.
+};
+
+// The keys that each query sees before the mask is added. InferAttention must have passed.
+class VisibleKeys {
+ public:
+  explicit VisibleKeys(const Call& call);
+
+  KeyRange Of(int64_t batch, int64_t query) const;
+
+ private:
+  AttentionAttributes attention_;
+  int64_t keys_;
+  LocalTensor firsts_;
+  LocalTensor ends_;
+};
 
 // An entry of a mask hides its key if it is at most this.
 inline constexpr float kHighestHidingMask = -1e38F;

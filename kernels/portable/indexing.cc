@@ -4,10 +4,14 @@
 
 #include "kernels/common/elements.h"
 #include "kernels/common/shape_rules.h"
-#include "kernels/common/strided_walk.h"
+#include "kernels/common/tasks.h"
 
 namespace preheat {
 namespace {
+
+Status OutOfRange(int64_t index, int64_t axis, int64_t size) {
+  return Invalid("index {} is out of range for axis {}, of size {}", index, axis, size);
+}
 
 // Checks one index tensor, and adds index * stride to each of the offsets.
 Status AddOffsets(const Tensor& index, const Tensor& x, int64_t axis, bool allow_negative, const Tensor& offsets) {
@@ -23,7 +27,7 @@ Status AddOffsets(const Tensor& index, const Tensor& x, int64_t axis, bool allow
       if (run[i] >= min_index && run[i] < size) {
         sums[i] += (run[i] < 0 ? run[i] + size : run[i]) * x.strides[axis];
       } else if (status.ok()) {
-        status = Invalid("index {} is out of range for axis {}, of size {}", run[i], axis, size);
+        status = OutOfRange(run[i], axis, size);
       }
     }
   });
@@ -31,6 +35,14 @@ Status AddOffsets(const Tensor& index, const Tensor& x, int64_t axis, bool allow
 }
 
 }  // namespace
+
+Status CheckIndices(const Tensor& indices, int64_t size, bool allow_negative) {
+  Status status;
+  ForEachValue<int64_t>(indices, [&](int64_t index) {
+    if ((index >= size || index < (allow_negative ? -size : 0)) && status.ok()) status = OutOfRange(index, 0, size);
+  });
+  return status;
+}
 
 Status Selection::BroadcastIndices(TensorType& type) const {
   type = TensorType::Of(DType::kI64, {});

@@ -19,6 +19,9 @@ struct Indexing {
 
 #define PREHEAT_INDEXING_FIELDS "axis per_element:b allow_negative:b"
 
+// Checks that each element of an integer tensor is a position along axis 0 of a tensor, which has this size.
+Status CheckIndices(const Tensor& indices, int64_t size, bool allow_negative);
+
 // The selection of a call whose input 0 is x, and whose inputs from `first_index` on are the index tensors.
 class Selection {
  public:

@@ -5,6 +5,7 @@
 
 #include "kernels/common/operands.h"
 #include "kernels/portable/attention.h"
+#include "kernels/portable/copy.h"
 #include "kernels/portable/views.h"
 #include "prepare/passes/match.h"
 
@@ -14,11 +15,6 @@ namespace {
 constexpr int kMaxViews = 8;
 constexpr int kHeadAxis = 1;
 
-Values OperandsOf(const Node& node) {
-  return {node.input(attention_input::kQueries), node.input(attention_input::kKeys),
-          node.input(attention_input::kValues), node.input(attention_input::kMask)};
-}
-
 // If value = views(x * number), returns views(x) and the number.
 WithNumber Unscaled(Builder& b, const Value* value, int views_left) {
   if (const WithNumber scaled = Scaling(value); scaled.x != nullptr) {
@@ -27,6 +23,15 @@ WithNumber Unscaled(Builder& b, const Value* value, int views_left) {
   if (views_left == 0 || !IsExclusive(value) || value->producer->kernel->view == nullptr) return {};
   const WithNumber inner = Unscaled(b, value->producer->input(0), views_left - 1);
   return inner.x != nullptr ? WithNumber{b.AddLike(*value->producer, {inner.x})[0], inner.number} : WithNumber{};
+}
+
+// If value = views(cast(x)) for an x of a half type, returns views(x).
+Value* Uncast(Builder& b, const Value* value, int views_left) {
+  if (const Node* cast = Producer(value, kCast)) return IsHalf(cast->input(0)->type.dtype) ? cast->input(0) : nullptr;
+  if (views_left == 0 || value->constant || value->producer == nullptr || value->producer->kernel->view == nullptr)
+    return nullptr;
+  Value* inner = Uncast(b, value->producer->input(0), views_left - 1);
+  return inner != nullptr ? b.AddLike(*value->producer, {inner})[0] : nullptr;
 }
 
 // Returns x if `value` repeats each position of x's `axis`, as reshape(broadcast(x with a new axis after that one)).
@@ -55,6 +60,12 @@ Value* WithoutRepeats(Rewriter& b, Value* value, int64_t axis) {
 
 }  // namespace
 
+Values AttentionOperands(const Node& node) {
+  Values operands;
+  for (size_t i = 0; i <= attention_input::kKeyEnds; ++i) operands.push_back(node.input(i));
+  return operands;
+}
+
 Value* AbsorbScale(Rewriter& b, Node& node) {
   if (!node.Is(kAttention)) return nullptr;
   for (const size_t i : {attention_input::kQueries, attention_input::kKeys}) {
@@ -62,16 +73,26 @@ Value* AbsorbScale(Rewriter& b, Node& node) {
     Dynamic<AttentionAttributes> attention(node);
     attention.scale *= number;
     if (x == nullptr || !std::isnormal(static_cast<float>(attention.scale))) continue;
-    Values operands = OperandsOf(node);
+    Values operands = AttentionOperands(node);
     operands[i] = x;
     return b.Add(kAttention, operands, attention);
   }
   return nullptr;
 }
 
+Value* ReadHalvesInPlace(Rewriter& b, Node& node) {
+  if (!node.Is(kAttention) || node.input(attention_input::kKeys)->type.dtype != DType::kF32) return nullptr;
+  Values operands = AttentionOperands(node);
+  for (const size_t i : {attention_input::kKeys, attention_input::kValues}) {
+    operands[i] = Uncast(b, operands[i], kMaxViews);
+    if (operands[i] == nullptr) return nullptr;
+  }
+  return b.AddLike(node, operands)[0];
+}
+
 Value* DropRepeatedHeads(Rewriter& b, Node& node) {
   if (!node.Is(kAttention)) return nullptr;
-  Values operands = OperandsOf(node);
+  Values operands = AttentionOperands(node);
   for (const size_t i : {attention_input::kKeys, attention_input::kValues}) {
     operands[i] = WithoutRepeats(b, operands[i], kHeadAxis);
     if (operands[i] == nullptr || !b.ok()) return nullptr;
@@ -83,8 +104,9 @@ Value* DropRepeatedHeads(Rewriter& b, Node& node) {
 
 Value* DropEmptyMask(Rewriter& b, Node& node) {
   if (!node.Is(kAttention) || !IsFilledWith(node.input(attention_input::kMask), 0)) return nullptr;
-  return b.AddLike(node, {node.input(attention_input::kQueries), node.input(attention_input::kKeys),
-                          node.input(attention_input::kValues)})[0];
+  Values operands = AttentionOperands(node);
+  operands[attention_input::kMask] = nullptr;
+  return b.AddLike(node, operands)[0];
 }
 
 }  // namespace preheat

@@ -222,7 +222,7 @@ Value* Fuse(Rewriter& b, Node& value_matmul) {
 
 Error FuseAttention(Graph& graph, Method& method) {
   Rules rules = ViewRules();
-  rules.insert(rules.end(), {Fuse, AbsorbScale, DropRepeatedHeads, DropEmptyMask});
+  rules.insert(rules.end(), {Fuse, AbsorbScale, ReadHalvesInPlace, DropRepeatedHeads, DropEmptyMask});
   return ApplyRules(graph, method, rules);
 }
 

@@ -13,6 +13,7 @@
 #include "prepare/passes/order_nodes.h"
 #include "prepare/passes/propagate_channels_last.h"
 #include "prepare/passes/recognize_activations.h"
+#include "prepare/passes/recognize_masks.h"
 #include "prepare/passes/recognize_norms.h"
 #include "prepare/passes/recognize_quantization.h"
 #include "prepare/passes/remove_dead_channels.h"
@@ -39,6 +40,7 @@ constexpr Pass kFirstPasses[] = {
     {"recognize_quantization", WithoutContext<RecognizeQuantization>},
     {"recognize_norms", WithoutContext<RecognizeNorms>},
     {"fuse_attention", WithoutContext<FuseAttention>},
+    {"recognize_masks", WithoutContext<RecognizeMasks>},
 };
 
 constexpr Pass kFusionPasses[] = {

@@ -205,6 +205,16 @@ SizeFacts::Known SizeFacts::Derive(const Node& node) {
     sizes.insert(sizes.end(), {Of(x, -2), Of(node.input(1), -1)});
     return sizes;
   }
+  if (node.Is(kGather) && node.dynamic_words.empty()) {
+    const auto [axis, per_element, allow_negative] = node.attributes<Indexing>();
+    const Values indices(node.inputs.begin() + 1, node.inputs.end());
+    if (per_element != 0) return OfOperands(indices, rank, 0);
+    const auto count = static_cast<int>(indices.size());
+    Known sizes = OfOperands(indices, rank - x->type.rank + count, 0);
+    sizes.insert(sizes.begin(), Of(x).begin(), Of(x).begin() + axis);
+    sizes.insert(sizes.end(), Of(x).begin() + axis + count, Of(x).end());
+    return sizes;
+  }
   if (node.Is(kConv) || node.Is(kPool)) {
     Known sizes(rank);
     sizes.front() = Of(x, 0);

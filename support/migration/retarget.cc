@@ -295,6 +295,17 @@ Outcome RetargetWeightOnly(const Call& call, CpuFeatures cpu) {
   return Changed(call, attributes, std::move(repacked));
 }
 
+// Applies a matmul's rule to a kernel whose attributes begin as the matmul's do, and keeps the words that follow.
+template <Outcome (*kRule)(const Call&, CpuFeatures)>
+Outcome RetargetLike(const Call& call, CpuFeatures cpu) {
+  Outcome outcome = kRule(call, cpu);
+  if (!outcome) return outcome;
+  std::vector<int64_t>& words = outcome->words;
+  for (size_t i = words.size(); i < call.attribute_words.size(); ++i) words.push_back(call.attribute_words[i]);
+  words.resize(call.kernel->attribute_words);
+  return outcome;
+}
+
 struct Rule {
   std::string_view kernel;
   MicrokernelType type;
@@ -309,6 +320,7 @@ constexpr Rule kAllRules[] = {
     {"bf16_matmul", MicrokernelType::kHalf, RetargetMatMul<GemmType::kBf16>, "packed_matmul"},
     {"dynamic_conv", MicrokernelType::kDynamic, RetargetDynamic<DynamicConvAttributes>},
     {"dynamic_matmul", MicrokernelType::kDynamic, RetargetDynamic<DynamicMatMulAttributes>},
+    {"expert_matmul", MicrokernelType::kF32, RetargetLike<RetargetMatMul<GemmType::kF32>>},
     {"f16_conv", MicrokernelType::kHalf, RetargetConv<GemmType::kF16>, "packed_conv"},
     {"f16_depthwise_conv", MicrokernelType::kHalf, RetargetF16Depthwise, "depthwise_conv"},
     {"f16_matmul", MicrokernelType::kHalf, RetargetMatMul<GemmType::kF16>, "packed_matmul"},
@@ -319,8 +331,11 @@ constexpr Rule kAllRules[] = {
     {"int8_depthwise", MicrokernelType::kInt8, RetargetInt8Depthwise},
     {"int8_strip_conv", MicrokernelType::kInt8, RetargetInt8Strips},
     {"packed_conv", MicrokernelType::kF32, RetargetConv<GemmType::kF32>},
+    {"packed_gather", MicrokernelType::kF32, RetargetLike<RetargetMatMul<GemmType::kF32>>},
     {"packed_matmul", MicrokernelType::kF32, RetargetMatMul<GemmType::kF32>},
+    {"quantized_packed_gather", MicrokernelType::kDynamic, RetargetLike<RetargetDynamic<DynamicMatMulAttributes>>},
     {"strip_conv", MicrokernelType::kF32, RetargetInvertedBottleneck<GemmType::kF32>},
+    {"weight_only_expert_matmul", MicrokernelType::kDynamic, RetargetLike<RetargetWeightOnly>},
     {"weight_only_matmul", MicrokernelType::kDynamic, RetargetWeightOnly},
     {"winograd_conv_2", MicrokernelType::kF32, RetargetWinograd<GemmType::kF32, 2>},
     {"winograd_conv_4", MicrokernelType::kF32, RetargetWinograd<GemmType::kF32, 4>},

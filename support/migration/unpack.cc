@@ -4,13 +4,13 @@
 #include <numeric>
 
 #include "kernels/common/half.h"
-#include "kernels/cpu/gemm/grouped_panels.h"
+#include "kernels/cpu/gemm/unpack_column.h"
 #include "runtime/arithmetic.h"
 
 namespace preheat {
 namespace {
 
-constexpr int64_t kWord = 4;  // The size of a bias, a column sum, a multiplier and an f32 scale.
+constexpr int64_t kWord = 4;  // The size of a bias and of a multiplier.
 
 template <typename Number>
 Number NumberAt(const std::byte* numbers, int64_t index) {
@@ -27,28 +27,11 @@ float FloatAt(const std::byte* numbers, DType dtype, int64_t index) {
 // Finds item `k` of a column where the columns of a panel take turns with `kr` items each.
 int64_t Interleaved(int64_t nr, int64_t kr, int64_t column, int64_t k) { return (k / kr * nr + column) * kr + k % kr; }
 
-// Appends `count` bytes of a column. `flip` is 0x80 if they are stored with 128 added.
-void AppendBytes(const std::byte* weights, int64_t nr, int64_t kr, int64_t column, int64_t count, uint8_t flip,
-                 std::vector<int8_t>& to) {
-  weights += column * kr;
-  for (int64_t first = 0; first < count; first += kr, weights += nr * kr) {
-    for (int64_t i = 0; i < std::min(kr, count - first); ++i) {
-      to.push_back(static_cast<int8_t>(NumberAt<uint8_t>(weights, i) ^ flip));
-    }
-  }
-}
-
-// Appends `count` nibbles of a column. Each run of `kr` bytes holds `kr` weights in its low nibbles, and the next `kr`
-// in its high ones.
-void AppendNibbles(const std::byte* weights, int64_t nr, int64_t kr, int64_t column, int64_t count, bool is_unsigned,
-                   std::vector<int8_t>& to) {
-  weights += column * kr;
-  for (int64_t first = 0; first < count; first += 2 * kr, weights += nr * kr) {
-    for (int64_t i = 0; i < std::min(2 * kr, count - first); ++i) {
-      const int nibble = i < kr ? NumberAt<uint8_t>(weights, i) & 0xF : NumberAt<uint8_t>(weights, i - kr) >> 4;
-      to.push_back(static_cast<int8_t>((is_unsigned ? nibble : nibble ^ 8) - 8));
-    }
-  }
+// Makes room for `count` more items, and returns the first of them.
+template <typename Item>
+Item* Append(std::vector<Item>& items, int64_t count) {
+  items.resize(items.size() + count);
+  return items.data() + items.size() - count;
 }
 
 void UnpackFloatColumn(const WeightLayout& layout, DType dtype, int64_t k, const std::byte* panel, int64_t column,
@@ -65,57 +48,11 @@ void UnpackFloatColumn(const WeightLayout& layout, DType dtype, int64_t k, const
 
 void UnpackInt8Column(const WeightLayout& layout, const WeightFormat& format, const std::byte* panel, int64_t column,
                       Columns& to) {
-  AppendBytes(panel + layout.nr * kWord, layout.nr, layout.kr, column, format.k, 0, to.integers);
+  UnpackBytes(panel + layout.nr * kWord, layout.nr, layout.kr, column, format.k, 0, Append(to.integers, format.k));
   auto bias = NumberAt<uint32_t>(panel, column);
   if (layout.is_unsigned) bias += 128 * std::accumulate(to.integers.end() - format.k, to.integers.end(), uint32_t{0});
   to.integer_biases.push_back(static_cast<int32_t>(bias));
   to.scales.push_back(NumberAt<float>(panel + PanelBytes(layout, format) - layout.nr * kWord, column));
-}
-
-void UnpackXnnpackDynamicColumn(const WeightLayout& layout, const WeightFormat& format, const std::byte* panel,
-                                int64_t column, Columns& to) {
-  const int64_t nr = layout.nr;
-  const std::byte* weights = panel + nr * kWord;
-  const std::byte* biases = panel + PanelBytes(layout, format) - nr * kWord;
-  to.biases.push_back(NumberAt<float>(biases, column));
-  if (layout.type != GemmType::kBlockwiseInt4) to.scales.push_back(NumberAt<float>(biases - nr * kWord, column));
-  if (layout.type == GemmType::kDynamicInt8)
-    return AppendBytes(weights, nr, layout.kr, column, format.k, 0, to.integers);
-  for (int64_t group = 0; group < format.groups(); ++group) {
-    AppendNibbles(weights, nr, layout.kr, column, format.group_size, layout.is_unsigned, to.integers);
-    if (layout.type != GemmType::kBlockwiseInt4) break;
-    weights += nr * format.group_size / 2;
-    to.scales.push_back(16 * FloatAt(weights, DType::kBF16, column));  // The packer has divided it by 16.
-    weights += nr * ElementBytes(DType::kBF16);
-  }
-}
-
-// Appends `count` 4-bit weights of a column of GemmType::kArmGrouped.
-void AppendSharedNibbles(const std::byte* weights, int64_t nr, int64_t kr, int64_t column, int64_t count,
-                         std::vector<int8_t>& to) {
-  AppendBytes(weights, nr / 2, kr, column % (nr / 2), count, 0, to);
-  for (auto weight = to.end() - count; weight != to.end(); ++weight) {
-    *weight = static_cast<int8_t>(column < nr / 2 ? (*weight & 0xF) - 8 : *weight >> 4);
-  }
-}
-
-void UnpackGroupedColumn(const WeightLayout& layout, const WeightFormat& format, const std::byte* panel, int64_t column,
-                         Columns& to) {
-  const int64_t nr = layout.nr;
-  to.biases.push_back(NumberAt<float>(panel + nr * kWord, column));
-  for (int64_t group = 0; group < format.groups(); ++group) {
-    const std::byte* scales = panel + nr * (2 * kWord + group * GroupBytes(format));
-    const std::byte* weights = scales + nr * ElementBytes(format.scale_dtype);
-    to.scales.push_back(FloatAt(scales, format.scale_dtype, column));
-    const bool is_for_arm = layout.type == GemmType::kArmGrouped;
-    if (format.bits == 8) {
-      AppendBytes(weights, nr, layout.kr, column, format.group_size, is_for_arm ? 0 : 0x80, to.integers);
-    } else if (is_for_arm) {
-      AppendSharedNibbles(weights, nr, layout.kr, column, format.group_size, to.integers);
-    } else {
-      AppendNibbles(weights, nr, 4, column, format.group_size, /*is_unsigned=*/true, to.integers);
-    }
-  }
 }
 
 }  // namespace
@@ -123,10 +60,9 @@ void UnpackGroupedColumn(const WeightLayout& layout, const WeightFormat& format,
 void UnpackPanel(const WeightLayout& layout, DType float_dtype, const WeightFormat& format, const std::byte* panel,
                  Columns& columns) {
   for (int64_t column = 0; column < format.n; ++column) {
-    if (IsGrouped(layout.type)) {
-      UnpackGroupedColumn(layout, format, panel, column, columns);
-    } else if (IsDynamic(layout.type)) {
-      UnpackXnnpackDynamicColumn(layout, format, panel, column, columns);
+    if (IsDynamic(layout.type)) {
+      columns.biases.push_back(UnpackDynamicColumn(layout, format, panel, column, Append(columns.integers, format.k),
+                                                   Append(columns.scales, format.groups())));
     } else if (layout.type == GemmType::kInt8) {
       UnpackInt8Column(layout, format, panel, column, columns);
     } else {

@@ -14,7 +14,8 @@ constexpr int kMaxDepth = 2;
 const Steps& AllSteps() {
   static const Steps kAll = [] {
     Steps all;
-    for (const Steps& family : {ArithmeticSteps(), LayerSteps(), MovementSteps(), PatternSteps(), QuantizedSteps()}) {
+    for (const Steps& family :
+         {ArithmeticSteps(), LanguageSteps(), LayerSteps(), MovementSteps(), PatternSteps(), QuantizedSteps()}) {
       for (const Step& step : family) all.insert(all.end(), step.weight, step);
     }
     return all;

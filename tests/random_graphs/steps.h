@@ -17,6 +17,7 @@ using Steps = std::vector<Step>;
 
 // Each of these lists is defined in the file of the same name.
 Steps ArithmeticSteps();
+Steps LanguageSteps();
 Steps LayerSteps();
 Steps MovementSteps();
 Steps PatternSteps();

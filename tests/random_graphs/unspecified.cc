@@ -41,19 +41,27 @@ bool TakesNonFinite(const Call& call) {
 
 bool MayHideNonFinite(const Call& call) {
   if (call.kernel != &kAttention && call.kernel->replaces != &kAttention) return false;
-  const bool is_masked = call.input(3).present();
+  const bool has_limits = call.input(4).present() || call.input(5).present();
+  const bool is_masked = call.input(3).present() || has_limits;
   const auto attributes = call.attributes<AttentionAttributes>();
   // A row whose scores are all minus infinity counts as masked.
   const bool may_zero_a_row =
       attributes.zero_masked_rows != 0 && (HasInfinity(call.input(0)) || HasInfinity(call.input(1)));
-  return (is_masked && HasNonFinite(call.input(1))) ||
+  return (is_masked && HasNonFinite(call.input(1))) || (has_limits && HasNonFinite(call.input(0))) ||
          ((is_masked || attributes.causal != 0 || may_zero_a_row) && HasNonFinite(call.input(2)));
+}
+
+// What the zero points of weights add to a product is its residual.
+bool MayCancelInfinity(const Call& call) {
+  return std::string_view(call.kernel->name) == "weight_only_matmul" && HasInfinity(call.input(0)) &&
+         HasNonFinite(call.input(3));
 }
 
 }  // namespace
 
 void UnspecifiedWatch::AfterKernel(size_t /*instruction*/, const Call& call) {
-  has_seen_ = has_seen_ || MayHideNonFinite(call) || (is_plain_plan_ && (Overflows(call) || TakesNonFinite(call)));
+  has_seen_ = has_seen_ || MayHideNonFinite(call) || MayCancelInfinity(call) ||
+              (is_plain_plan_ && (Overflows(call) || TakesNonFinite(call)));
 }
 
 }  // namespace preheat::random_graphs

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "kernels/common/elements.h"
+#include "kernels/common/operands.h"
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/elementwise/float_runs.h"
@@ -21,6 +22,7 @@ namespace {
 constexpr int64_t kBlockKeys = 256;
 // A task packs each block anew, which needs no memory for all the keys. This many queries make that cheap.
 constexpr int64_t kTaskQueries = 384;
+constexpr int64_t kMinTaskQueries = 64;
 // Fewer queries read the keys and values where they are.
 constexpr int64_t kMinQueriesToPack = 5;
 
@@ -45,26 +47,29 @@ struct ScratchLayout {
     mask = scores + kMaxTileQueries * score_stride;
     largest = mask + score_stride;
     totals = largest + rows;
-    key_counts = RoundUp(totals + rows, 2);
-    halves = RoundUp(SaturatingAdd(key_counts, 2 * rows), kMaxLanes);  // The key counts are int64_t.
+    ranges = RoundUp(totals + rows, 2);
+    const int64_t ranges_end = SaturatingAdd(ranges, rows * int64_t{sizeof(KeyRange) / sizeof(float)});
+    halves = RoundUp(ranges_end, kMaxLanes);
     half_stride = std::max({query_stride, sum_stride, score_stride});
     const int64_t half_floats = SaturatingAdd(queries / 2, SaturatingMultiply(kMaxTileQueries, half_stride));
-    end = in_f16 ? SaturatingAdd(halves, half_floats) : key_counts + 2 * rows;
+    end = in_f16 ? SaturatingAdd(halves, half_floats) : ranges_end;
   }
 
   int64_t query_stride, sum_stride, score_stride;
-  int64_t values, queries, sums, scores, mask, largest, totals, key_counts, end;  // The packed keys come first.
+  int64_t values, queries, sums, scores, mask, largest, totals, ranges, end;  // The packed keys come first.
   // For products in f16: the packed keys and values again, a tile's left operand, and its result.
   int64_t halves, half_stride;
 };
 
-// The number of tasks that share the rows of one key head. None of them is empty. Sums in f16 are rounded according to
-// which rows share a tile, so their tasks must not depend on the workers.
-int64_t PartsOfKeyHead(const Call& call, int64_t rows, bool in_f16) {
-  constexpr int64_t kMinTaskQueries = 64;
-  if (in_f16 || !call.has_unequal_workers()) return DivideRoundingUp(rows, kTaskQueries);
+// Cuts the rows of one key head into tasks, none of which is empty. A row's rounding may depend on the rows that share
+// its tile, so a task has whole tiles, and the tiles do not depend on the workers.
+Partition TasksOfKeyHead(const Call& call, int64_t rows, int64_t tile_rows) {
   const int64_t wanted = DivideRoundingUp(TasksWanted(call, 1), call.input(1).sizes[0] * call.input(1).sizes[1]);
-  return DivideRoundingUp(rows, std::clamp(rows / wanted, kMinTaskQueries, kTaskQueries));
+  const int64_t most =
+      call.has_unequal_workers() ? std::clamp(rows / wanted, kMinTaskQueries, kTaskQueries) : kTaskQueries;
+  Partition tasks{rows, tile_rows, 1};
+  if (rows > kMinTaskQueries) tasks.parts = DivideRoundingUp(tasks.units(), most / tile_rows);
+  return tasks;
 }
 
 // What the tasks share. The rows of a key head are the queries of each of its query heads in turn.
@@ -76,11 +81,13 @@ struct Problem {
         v(call.input(2)),
         mask(call.input(3)),
         out(call.output()),
+        visible(call),
         layout(call, allows_f16),
         rows(q.sizes[1] / k.sizes[1] * q.sizes[2]),
+        hides_keys(attributes.causal != 0 || call.inputs.size() > attention_input::kMask),
         packs(rows >= kMinQueriesToPack),
         in_f16(allows_f16 && packs && BestGemm(HostCpuFeatures(), GemmType::kF16) != nullptr),
-        parts(PartsOfKeyHead(call, rows, in_f16)) {
+        tasks(TasksOfKeyHead(call, rows, std::min(microkernel.mr(), kMaxTileQueries))) {
     const int64_t scores[] = {q.sizes[0], q.sizes[1], q.sizes[2], k.sizes[2]};
     mask.BroadcastTo(scores);
   }
@@ -91,12 +98,14 @@ struct Problem {
   const Tensor& v;
   LocalTensor mask;
   const Tensor& out;
+  VisibleKeys visible;
   ScratchLayout layout;
   int64_t rows;
+  bool hides_keys;
   bool packs;
   bool in_f16;
-  int64_t parts;
   const GemmMicrokernel& microkernel = BestDirectGemm(HostCpuFeatures(), in_f16 ? GemmType::kF16 : GemmType::kF32);
+  Partition tasks;
   const VectorKernels& vectors = HostVectorKernels();
 };
 
@@ -111,25 +120,29 @@ class Task {
         layout_(problem.layout),
         microkernel_(problem.microkernel.ForThisCore()),
         floats_(reinterpret_cast<float*>(scratch)),
-        batch_(index / p_.parts / p_.k.sizes[1]),
-        key_head_(index / p_.parts % p_.k.sizes[1]),
-        first_row_(index % p_.parts * DivideRoundingUp(p_.rows, p_.parts)),
-        rows_(std::min(DivideRoundingUp(p_.rows, p_.parts), p_.rows - first_row_)) {}
+        batch_(index / p_.tasks.parts / p_.k.sizes[1]),
+        key_head_(index / p_.tasks.parts % p_.k.sizes[1]),
+        first_row_(p_.tasks.Start(index % p_.tasks.parts)),
+        rows_(p_.tasks.Start(index % p_.tasks.parts + 1) - first_row_) {}
 
   void Run() {
-    CountKeys();
-    const int64_t keys = *std::max_element(&key_count(0), &key_count(rows_));
+    const auto [first, keys] = FindKeys();
     Start();
-    for (first_key_ = 0; first_key_ < keys; first_key_ += kBlockKeys) {
+    // The blocks are the same in every task, so that no result depends on which rows share one.
+    for (first_key_ = first - first % kBlockKeys; first_key_ < keys; first_key_ += kBlockKeys) {
       block_keys_ = std::min(kBlockKeys, keys - first_key_);
       if (p_.packs) PackBlock();
       for (int64_t row = 0, count = 0; row < rows_; row += count) {
-        count = TileRows(rows_ - row, std::min(microkernel_.mr(), kMaxTileQueries));
+        count =
+            p_.rows <= kMinTaskQueries ? TileRows(rows_ - row, p_.tasks.unit) : std::min(rows_ - row, p_.tasks.unit);
         PrefetchKeys(kBlockKeys * row / rows_, kBlockKeys * (row + count) / rows_, keys);
         AttendTile(row, count);
       }
     }
     RepairRows();
+    for (int64_t row = 0; p_.attributes.blind_mask != 0 && row < rows_; ++row) {
+      if (total(row) == 0 && !range(row).is_skipped()) AttendBlindly(row);
+    }
     Finish();
   }
 
@@ -140,7 +153,7 @@ class Task {
   Float16* halves() const { return reinterpret_cast<Float16*>(floats_ + layout_.halves); }
   float& largest(int64_t row) const { return floats_[layout_.largest + row]; }
   float& total(int64_t row) const { return floats_[layout_.totals + row]; }
-  int64_t& key_count(int64_t row) const { return reinterpret_cast<int64_t*>(floats_ + layout_.key_counts)[row]; }
+  KeyRange& range(int64_t row) const { return reinterpret_cast<KeyRange*>(floats_ + layout_.ranges)[row]; }
 
   // Calls visit(first row, count, position of that row, its offset in the tensor) for each query head's part of
   // rows [begin, end).
@@ -172,22 +185,30 @@ class Task {
     return count > 0 ? count : keys;
   }
 
-  // Rows that share a row of the mask search it only once.
-  void CountKeys() const {
+  // Sets each row's range, without the keys at its end that the mask hides. Returns a range that holds them all. Rows
+  // that share a row of the mask search it only once.
+  KeyRange FindKeys() const {
     const Tensor& mask = p_.mask.present() ? p_.mask : p_.q;
     const int64_t queries = p_.q.sizes[2];
+    KeyRange all{p_.k.sizes[2], 0};
     ForEachHead(mask, 0, rows_, [&](int64_t first, int64_t count, int64_t position, int64_t offset) {
-      for (int64_t i = 0, before = -1; i < count; ++i) {
+      KeyRange before{};
+      for (int64_t i = 0; i < count; ++i) {
         const int64_t row = first + i;
-        const int64_t visible = VisibleKeys(p_.attributes, position + i, p_.k.sizes[2]);
-        key_count(row) = !p_.mask.present()                       ? visible
-                         : mask.strides[1] == 0 && row >= queries ? key_count(row - queries)
-                         : mask.strides[2] == 0 && visible == before
-                             ? key_count(row - 1)
-                             : UnmaskedKeysAt(offset + i * mask.strides[2], visible);
+        const KeyRange visible = p_.visible.Of(batch_, position + i);
+        KeyRange& own = range(row) = visible;
+        if (p_.mask.present() && visible.count() > 0) {
+          const bool repeats = mask.strides[2] == 0 && visible.first == before.first && visible.end == before.end;
+          const int64_t start = offset + i * mask.strides[2] + visible.first * mask.strides[3];
+          own.end = mask.strides[1] == 0 && row >= queries ? range(row - queries).end
+                    : repeats                              ? range(row - 1).end
+                                                           : visible.first + UnmaskedKeysAt(start, visible.count());
+        }
+        if (own.count() > 0) all = {std::min(all.first, own.first), std::max(all.end, own.end)};
         before = visible;
       }
     });
+    return all;
   }
 
   void Start() const {
@@ -241,13 +262,20 @@ class Task {
   }
 
   void AttendTile(int64_t first, int64_t count) const {
+    int64_t hidden[kMaxTileQueries];  // How many of the block's first keys lie before each row's range.
     int64_t seen[kMaxTileQueries];
-    for (int64_t i = 0; i < count; ++i)
-      seen[i] = std::clamp<int64_t>(key_count(first + i) - first_key_, 0, block_keys_);
-    const int64_t keys = *std::max_element(seen, seen + count);
-    if (keys == 0) return;
+    for (int64_t i = 0; i < count; ++i) {
+      hidden[i] = std::clamp<int64_t>(range(first + i).first - first_key_, 0, block_keys_);
+      seen[i] = std::min(range(first + i).end - first_key_, block_keys_);
+      if (seen[i] <= hidden[i]) seen[i] = 0;
+    }
+    const KeyRange keys{*std::min_element(hidden, hidden + count), *std::max_element(seen, seen + count)};
+    if (keys.end == 0) return;
     ScoreKeys(first, count, keys);
-    Weigh(first, count, seen, keys);
+    for (int64_t i = 0; i < count; ++i) {
+      if (hidden[i] > 0) std::fill_n(scores(i), hidden[i], kMasked);
+    }
+    Weigh(first, count, seen, keys.end);
     AddValues(first, count, keys);
   }
 
@@ -269,23 +297,25 @@ class Task {
                              &largest(first), &total(first), sums(first), layout_.sum_stride});
   }
 
-  void ScoreKeys(int64_t first, int64_t count, int64_t keys) const {
+  void ScoreKeys(int64_t first, int64_t count, const KeyRange& keys) const {
     if (p_.packs) {
-      return MultiplyTile(query(first), layout_.query_stride, count, p_.q.sizes[3], floats_, p_.q.sizes[3], keys,
-                          {scores(0), layout_.score_stride});
+      const int64_t depth = p_.q.sizes[3];
+      const int64_t start = keys.first - keys.first % microkernel_.nr();
+      return MultiplyTile(query(first), layout_.query_stride, count, depth, floats_ + start * (1 + depth), depth,
+                          keys.end - start, {scores(0) + start, layout_.score_stride});
     }
     for (int64_t i = 0; i < count; ++i) {
-      p_.vectors.dot_rows(query(first + i), KeysOf(p_.k, 0, keys), scores(i));
+      p_.vectors.dot_rows(query(first + i), KeysOf(p_.k, keys.first, keys.count()), scores(i) + keys.first);
     }
   }
 
-  void AddValues(int64_t first, int64_t count, int64_t keys) const {
+  void AddValues(int64_t first, int64_t count, const KeyRange& keys) const {
     if (p_.packs) {
-      return MultiplyTile(scores(0), layout_.score_stride, count, keys, floats_ + layout_.values, block_keys_,
+      return MultiplyTile(scores(0), layout_.score_stride, count, keys.end, floats_ + layout_.values, block_keys_,
                           p_.v.sizes[3], {sums(first), layout_.sum_stride, sums(first), layout_.sum_stride});
     }
     for (int64_t i = 0; i < count; ++i) {
-      p_.vectors.add_rows(scores(i), KeysOf(p_.v, 0, keys), sums(first + i));
+      p_.vectors.add_rows(scores(i) + keys.first, KeysOf(p_.v, keys.first, keys.count()), sums(first + i));
     }
   }
 
@@ -332,7 +362,7 @@ class Task {
 
   // A tile gives hidden keys a weight of zero, which does not cancel a NaN or an infinity in them or their values.
   void RepairRows() {
-    if (!p_.mask.present() && p_.attributes.causal == 0) return;
+    if (!p_.hides_keys) return;
     const auto sum_of = [&](const float* from, int64_t count) {
       return p_.vectors.fold_run(FoldOp::kSum, from, count);
     };
@@ -349,21 +379,39 @@ class Task {
     if (p_.mask.present()) {
       ForEachHead(p_.mask, row, row + 1, [&](int64_t, int64_t, int64_t, int64_t offset) { mask_offset = offset; });
     }
-    const HiddenKeys hidden(p_.mask, mask_offset, key_count(row));
+    const KeyRange keys = range(row);
+    const HiddenKeys hidden(p_.mask, mask_offset + keys.first * p_.mask.strides[3], keys.count());
     Reset(row, row + 1);
     float* weights = scores(0);
-    for (first_key_ = 0; first_key_ < key_count(row); first_key_ += kBlockKeys) {
-      const int64_t count = std::min(kBlockKeys, key_count(row) - first_key_);
+    for (first_key_ = keys.first; first_key_ < keys.end; first_key_ += kBlockKeys) {
+      const int64_t count = std::min(kBlockKeys, keys.end - first_key_);
+      const int64_t done = first_key_ - keys.first;
       std::fill_n(weights, count, kMasked);
       for (int64_t key = 0; key < count; ++key) {
-        if (hidden.Has(first_key_ + key)) continue;
+        if (hidden.Has(done + key)) continue;
         p_.vectors.dot_rows(query(row), KeysOf(p_.k, key, 1), weights + key);
       }
       Weigh(row, 1, &count, count);
       for (int64_t key = 0; key < count; ++key) {
-        if (weights[key] == 0 && hidden.Has(first_key_ + key)) continue;
+        if (weights[key] == 0 && hidden.Has(done + key)) continue;
         p_.vectors.add_rows(weights + key, KeysOf(p_.v, key, 1), sums(row));
       }
+    }
+  }
+
+  // Computes a row that sees no key over all keys, as AttentionAttributes::blind_mask asks.
+  void AttendBlindly(int64_t row) {
+    const auto fill = static_cast<float>(p_.attributes.blind_mask);
+    Reset(row, row + 1);
+    float* weights = scores(0);
+    for (first_key_ = 0; first_key_ < p_.k.sizes[2]; first_key_ += kBlockKeys) {
+      const int64_t count = std::min(kBlockKeys, p_.k.sizes[2] - first_key_);
+      p_.vectors.dot_rows(query(row), KeysOf(p_.k, 0, count), weights);
+      for (int64_t key = 0; key < count; ++key)
+        weights[key] = fill + (p_.attributes.mask_fills != 0 ? 0 : weights[key]);
+      p_.vectors.weigh_scores({1, count, weights, layout_.score_stride, &count, nullptr, &largest(row), &total(row),
+                               sums(row), layout_.sum_stride});
+      p_.vectors.add_rows(weights, KeysOf(p_.v, 0, count), sums(row));
     }
   }
 
@@ -371,8 +419,7 @@ class Task {
   void Finish() const {
     const bool zero = p_.attributes.zero_masked_rows != 0 || p_.k.sizes[2] == 0;
     for (int64_t row = 0; row < rows_; ++row) {
-      if (total(row) == 0)
-        std::fill_n(sums(row), layout_.sum_stride, zero ? 0 : std::numeric_limits<float>::quiet_NaN());
+      if (total(row) == 0) std::fill_n(sums(row), layout_.sum_stride, zero || range(row).is_skipped() ? 0 : NAN);
       total(row) = total(row) == 0 ? 1 : 1 / total(row);
     }
     const Tensor& out = p_.out;
@@ -411,8 +458,8 @@ Scratch TiledScratch(const Call& call) {
   return {0, SaturatingMultiply(ScratchLayout(call, kInF16).end, sizeof(float))};
 }
 
-int LastAxisExceptOfMask(const Call& call, size_t operand) {
-  return operand == 3 && call.inputs.size() > 3 ? kAnyAxis : 3;
+int LastAxisExceptOfMasks(const Call& call, size_t operand) {
+  return operand >= attention_input::kMask && operand < call.inputs.size() ? kAnyAxis : 3;
 }
 
 // The multiply-adds of the scores are shared among a row's results.
@@ -425,7 +472,7 @@ Status RunTiled(const Call& call, bool allows_f16) {
   const Problem problem(call, allows_f16);
   const Tensor& k = problem.k;
   const int64_t cost = SaturatingMultiply(std::min(problem.rows, kTaskQueries), k.sizes[2] * k.sizes[3]);
-  ForEachRange(call, k.sizes[0] * k.sizes[1] * problem.parts, cost,
+  ForEachRange(call, k.sizes[0] * k.sizes[1] * problem.tasks.parts, cost,
                [&](int64_t begin, int64_t end, std::byte* scratch) {
                  for (int64_t index = begin; index < end; ++index) Task(problem, index, scratch).Run();
                });
@@ -436,10 +483,10 @@ template <bool kInF16>
 constexpr Kernel AttentionKernel(const char* name) {
   return Kernel(name)
       .Attributes<AttentionAttributes>(PREHEAT_ATTENTION_FIELDS)
-      .Inputs(3, 1)
+      .Inputs(3, 3)
       .Infer(InferTiled<kInF16>)
       .NeedsScratch(TiledScratch<kInF16>)
-      .NeedsUnitAxis(LastAxisExceptOfMask)
+      .NeedsUnitAxis(LastAxisExceptOfMasks)
       .Run([](const Call& call) { return RunTiled(call, kInF16); })
       .CountsMacs(AttentionMacs)
       .Replaces(kAttention);

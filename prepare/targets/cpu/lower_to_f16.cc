@@ -61,8 +61,8 @@ bool MayFollow(const Node& node) {
   }
   if (IsProduct(node)) return !node.input(1)->constant && !IsQuantizedProduct(node);
   if (node.kernel->view != nullptr) return node.input(0)->type.dtype == DType::kF32;
-  const Kernel* const others[] = {&kAttention, &kConcat, &kCopy,    &kNormalize, &kPad,
-                                  &kPool,      &kResize, &kSoftmax, &kWhere};
+  if (node.Is(kAttention)) return node.input(attention_input::kKeys)->type.dtype != DType::kBF16;
+  const Kernel* const others[] = {&kConcat, &kCopy, &kNormalize, &kPad, &kPool, &kResize, &kSoftmax, &kWhere};
   return std::count(std::begin(others), std::end(others), node.kernel) > 0;
 }
 

@@ -8,11 +8,14 @@
 #include "prepare/targets/cpu/lower_to_f16.h"
 #include "prepare/targets/cpu/lower_to_int8.h"
 #include "prepare/targets/cpu/merge_projections.h"
+#include "prepare/targets/cpu/recognize_experts.h"
 #include "prepare/targets/cpu/recognize_padding.h"
 #include "prepare/targets/cpu/recognize_resizes.h"
 #include "prepare/targets/cpu/recognize_rotations.h"
 #include "prepare/targets/cpu/select_kernels.h"
 #include "prepare/targets/cpu/separate_gathers.h"
+#include "prepare/targets/cpu/share_tied_weights.h"
+#include "prepare/targets/cpu/skip_padded_tokens.h"
 #include "prepare/targets/cpu/tile_large_tensors.h"
 #include "prepare/targets/cpu/tune_kernels.h"
 #include "prepare/targets/target.h"
@@ -24,6 +27,7 @@ constexpr Pass kRecognizePasses[] = {
     {"recognize_rotations", WithoutContext<RecognizeRotations>},
     {"recognize_padding", WithoutContext<RecognizePadding>},
     {"recognize_resizes", WithoutContext<RecognizeResizes>},
+    {"recognize_experts", RecognizeExperts},
     {"separate_gathers", WithoutContext<SeparateGathers>},
 };
 constexpr Pass kQuantizePasses[] = {
@@ -34,12 +38,14 @@ constexpr Pass kQuantizePasses[] = {
 };
 constexpr Pass kSelectPasses[] = {
     {"merge_projections", WithoutContext<MergeProjections>},
+    {"skip_padded_tokens", WithoutContext<SkipPaddedTokens>},
     {"fuse_strips", FuseStrips},
     {"fuse_strips", FuseF16Strips, Request::kHalfPrecision, "use_half_arithmetic"},
     {"tile_large_tensors", WithoutContext<TileLargeTensors>},
     {"use_half_arithmetic", UseHalfArithmetic, Request::kHalfPrecision},
     {"tune_kernels", TuneKernels, Request::kTuning},
     {"select_kernels", SelectKernels},
+    {"share_tied_weights", WithoutContext<ShareTiedWeights>},
     {"fuse_elementwise", WithoutContext<FuseElementwise>},
     {"fuse_int8_strips", FuseInt8Strips},
 };

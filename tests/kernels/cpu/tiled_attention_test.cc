@@ -35,7 +35,19 @@ void ExpectAsPortable(Dice& dice, const Sizes& s, const Kernel& kernel = kTiledA
     HostTensor& operand = operands[dice.Between(0, 1)];
     operand = dice.Spoiled(operand);
   }
-  const AttentionAttributes attention{0.8, dice.Between(0, 1), dice.Between(-2, s.keys), dice.Between(0, 1)};
+  AttentionAttributes attention{0.8, dice.Between(0, 1), dice.Between(-2, s.keys), dice.Between(0, 1)};
+  if (dice.OneIn(2)) {
+    const Shape queries = {dice.OneIn(2) ? 1 : s.batch, 1, s.queries, 1};
+    const auto keys = static_cast<double>(s.keys);
+    for (const double highest : {keys, 2 * keys})
+      operands.push_back(dice.OneIn(3) ? HostTensor()
+                                       : HostTensor::Random(DType::kI64, queries, dice.engine, -3, highest));
+    attention.blind_mask = dice.OneIn(2) ? -3e38 : 0;
+  }
+  if (IsHalf(dtype) && &kernel != &kF16Attention && dice.OneIn(3)) {
+    for (HostTensor* wide : {&operands[0], &operands[3]})
+      *wide = wide->present() ? HostTensor(DType::kF32, wide->sizes_vector(), wide->Values()) : *wide;
+  }
   const HostTensor alone = RunOne(kernel, operands, attention);
   // In f16 arithmetic, a score between 4 and 8 is a multiple of 1/256, and its error carries over to its weight.
   const double tolerance = &kernel == &kF16Attention ? 1.0 / 256 : ToleranceOf(dtype);
@@ -69,6 +81,18 @@ TEST(TiledAttentionTest, MatchesPortableWhenAKeyHeadTakesSeveralTasks) {
     Dice dice(seed);
     ExpectAsPortable(dice, {1, 1, 3, 275, 280, 8, 8});
   }
+}
+
+// The rows that share a tile with a NaN value which they do not see are computed again, with other rounding.
+TEST(TiledAttentionTest, RepairedRowsDoNotDependOnTheWorkers) {
+  Dice dice(1);
+  const HostTensor q = dice.Tensor(DType::kF32, {1, 7, 70, 8});
+  const HostTensor k = dice.Tensor(DType::kF32, {1, 1, 31, 8});
+  std::vector<double> values = k.Values();
+  values[20 * 8] = NAN;
+  const std::vector<HostTensor> operands = {q, k, {k.dtype, k.sizes_vector(), values}};
+  const AttentionAttributes causal{0.8, 1, 0, 0};
+  EXPECT_TRUE(Near(RunOne(kTiledAttention, operands, causal, {3}), RunOne(kTiledAttention, operands, causal)));
 }
 
 // The cache is NaN past its filled part. The expected result comes from that part alone.
@@ -121,6 +145,31 @@ TEST(TiledAttentionTest, HiddenKeysAndValuesNeverReachTheResult) {
                {dtype, q.sizes_vector(), expected}, ToleranceOf(dtype)))
           << kernel->name;
     }
+  }
+}
+
+// The expected result comes from a mask that hides the same keys.
+TEST(TiledAttentionTest, LimitsHideKeysAsAMaskDoes) {
+  for (int seed = 0; seed < 30; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t queries = dice.OneIn(3) ? 1 : dice.Between(2, 30), keys = dice.Between(1, 700);
+    const HostTensor q = dice.Tensor(DType::kF32, {1, 2, queries, 8});
+    const HostTensor k = dice.Tensor(DType::kF32, {1, 1, keys, 8});
+    std::vector<double> firsts, ends, mask(queries * keys, -3e38);
+    for (int64_t i = 0; i < queries; ++i) {
+      const int64_t first = dice.Between(0, keys), end = dice.OneIn(5) ? first : dice.Between(first, keys);
+      std::fill(mask.begin() + i * keys + first, mask.begin() + i * keys + end, 0);
+      firsts.push_back(static_cast<double>(first));
+      ends.push_back(static_cast<double>(end));
+    }
+    AttentionAttributes attention{0.8, 0, 0, 0};
+    const HostTensor expected = RunOne(kAttention, {q, k, k, {DType::kF32, {queries, keys}, mask}}, attention);
+    attention.blind_mask = -3e38;
+    const std::vector<HostTensor> operands = {
+        q, k, k, {}, {DType::kI64, {queries, 1}, firsts}, {DType::kI64, {queries, 1}, ends}};
+    for (const Kernel* kernel : {&kAttention, &kTiledAttention})
+      EXPECT_TRUE(Near(RunOne(*kernel, operands, attention), expected, 1e-5)) << kernel->name;
   }
 }
 

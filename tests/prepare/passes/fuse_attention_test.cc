@@ -163,5 +163,21 @@ TEST(FuseAttention, Declines) {
   }
 }
 
+TEST(FuseAttention, ReadsACacheOfHalvesWithoutCastingIt) {
+  constexpr char kBefore[] = R"(method(%q: f32[1,2,3,4], %k: bf16[1,6,2,4], %v: bf16[1,2,6,4]) {
+    %wide = cast(%k) dtype=f32
+    %keys = permute(%wide) axes=[0,2,1,3]
+    %values = cast(%v) dtype=f32
+    %y = attention(%q, %keys, %values) scale=0.5
+    yield(%y) })";
+  EXPECT_TRUE(Rewrites({"fuse_attention"}, kBefore, R"(method(%q: f32[1,2,3,4], %k: bf16[1,6,2,4], %v: bf16[1,2,6,4]) {
+    %keys = permute(%k) axes=[0,2,1,3]
+    %y = attention(%q, %keys, %v) scale=0.5
+    yield(%y) })"));
+  EXPECT_TRUE(KeepsResults(kBefore));
+  EXPECT_TRUE(Declines("fuse_attention", Edited(kBefore, "%v: bf16", "%v: f16")));
+  EXPECT_TRUE(Declines("fuse_attention", Edited(kBefore, "bf16", "f64")));
+}
+
 }  // namespace
 }  // namespace preheat::testing
