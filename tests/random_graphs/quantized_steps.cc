@@ -167,6 +167,17 @@ Item DynamicConv(Writer& w, Item x) {
   return Conv(w, x, Int8Weight);
 }
 
+Item SixteenBitConv(Writer& w, Item x) {
+  x = w.Cast(Image(w, x), DType::kF32);
+  const DType dtype = w.OneOf({DType::kI16, DType::kU16});
+  const int lowest = dtype == DType::kI16 ? INT16_MIN : 0;
+  const std::string operands = Format("f32(0.000244140625), i32({})", lowest + w.OneOf({0, 30001, 32768}));
+  const Item levels =
+      w.Emit(dtype, x.shape,
+             Format("quantize({}, {}) dtype={} min={} max={}", x.name, operands, dtype, lowest, lowest + UINT16_MAX));
+  return Conv(w, w.Emit(x.dtype, x.shape, Format("dequantize({}, {}) dtype=f32", levels.name, operands)), Int8Weight);
+}
+
 // Adds a weight-only quantized matmul whose weights are too large to be dequantized ahead of time.
 Item WeightOnlyLinear(Writer& w, Item x) {
   x = w.Refit(x, w.AnyFloat(), {w.Between(1, 9), w.OneOf({128, 150, 160})});
@@ -178,7 +189,8 @@ Item WeightOnlyLinear(Writer& w, Item x) {
 }  // namespace
 
 Steps QuantizedSteps() {
-  return {{7, StaticLayers}, {3, DynamicLinear}, {2, DynamicConv}, {1, WeightOnlyLinear}, {2, PrunedStaticLayers}};
+  return {{7, StaticLayers},   {3, DynamicLinear},    {2, DynamicConv},
+          {1, SixteenBitConv}, {1, WeightOnlyLinear}, {2, PrunedStaticLayers}};
 }
 
 }  // namespace preheat::random_graphs
