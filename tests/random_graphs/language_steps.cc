@@ -64,10 +64,15 @@ Item Attend(Writer& w, const Item& q, const Item& k, const Item& v, const Item& 
                        w.OneIn(2)));
 }
 
-Item Hiding(Writer& w, const Item& shown, DType dtype) {
+// No other step may read the mask, since its numbers overflow in any sum.
+Item Hiding(Writer& w, const Item& shown, DType dtype, const Item& bias = {}) {
   const Item fill = Writer::Number(dtype, w.Mostly<double>(w.OneIn(2) ? -INFINITY : -3e38, -30));
   const Item zero = Writer::Number(dtype, 0);
-  return w.OneIn(2) ? w.Where(shown, zero, fill) : w.Where(w.Unary("bitwise_not", shown), fill, zero);
+  const size_t visible = w.scope.size();
+  Item mask = w.OneIn(2) ? w.Where(shown, zero, fill) : w.Where(w.Unary("bitwise_not", shown), fill, zero);
+  if (bias.dtype == dtype) mask = w.Commuted("add", mask, bias);
+  w.scope.resize(visible);
+  return mask;
 }
 
 Item AttentionByPosition(Writer& w, const Item& x) {
@@ -79,8 +84,7 @@ Item AttentionByPosition(Writer& w, const Item& x) {
   const Item columns = w.Unsqueeze(positions, 0);
   Item shown = AnyCondition(w, rows, columns, batch);
   while (w.OneIn(2)) shown = w.Commuted(w.Mostly("and", "or"), shown, AnyCondition(w, rows, columns, batch));
-  Item mask = Hiding(w, shown, q.dtype);
-  if (w.OneIn(4)) mask = w.Commuted("add", mask, w.Constant(q.dtype, {2, 1, 1}));
+  const Item mask = Hiding(w, shown, q.dtype, w.OneIn(4) ? w.Constant(q.dtype, {2, 1, 1}) : Item());
   const DType cached = w.OneOf({DType::kF32, DType::kF16, DType::kBF16});
   const Item k = w.Cast(w.Exactly(cached, q.shape), q.dtype);
   return Attend(w, q, k, w.Cast(w.Exactly(w.Mostly(cached, q.dtype), q.shape), q.dtype), mask);
