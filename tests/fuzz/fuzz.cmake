@@ -2,10 +2,12 @@
 
 set(fuzz_dir "${CMAKE_CURRENT_LIST_DIR}")
 add_library(preheat_fuzz_targets STATIC EXCLUDE_FROM_ALL
-  "${fuzz_dir}/checked_run.cc" "${fuzz_dir}/ptl_seeds.cc" "${fuzz_dir}/run_model.cc" "${fuzz_dir}/targets.cc"
-  "${fuzz_dir}/text_targets.cc" support/parse_graph.cc support/paths.cc support/tokens.cc)
+  "${fuzz_dir}/checked_run.cc" "${fuzz_dir}/pt2_seeds.cc" "${fuzz_dir}/ptl_seeds.cc" "${fuzz_dir}/run_model.cc"
+  "${fuzz_dir}/targets.cc" "${fuzz_dir}/text_targets.cc" "${fuzz_dir}/zipped.cc"
+  support/parse_graph.cc support/paths.cc support/tokens.cc)
 target_link_libraries(preheat_fuzz_targets PUBLIC preheat_tasks_core preheat_core PRIVATE preheat_json)
-set_source_files_properties("${fuzz_dir}/ptl_seeds.cc" PROPERTIES COMPILE_OPTIONS "${preheat_minizip_options}")
+set_source_files_properties("${fuzz_dir}/ptl_seeds.cc" "${fuzz_dir}/zipped.cc"
+  PROPERTIES COMPILE_OPTIONS "${preheat_minizip_options}")
 
 add_executable(fuzz_tests EXCLUDE_FROM_ALL "${fuzz_dir}/replay_test.cc")
 target_link_libraries(fuzz_tests PRIVATE preheat_fuzz_targets preheat_cli preheat_test_support)
@@ -24,7 +26,7 @@ preheat_glob(sources "tests/fuzz/mutate_*.cc")
 add_library(preheat_fuzz_mutators OBJECT EXCLUDE_FROM_ALL
   ${sources} "${fuzz_dir}/flat_tree.cc" "${fuzz_dir}/fuzzer.cc" "${schema_dir}/plan.bfbs")
 target_compile_definitions(preheat_fuzz_mutators PRIVATE PREHEAT_SCHEMA_DIR="${schema_dir}")
-target_link_libraries(preheat_fuzz_mutators PRIVATE preheat_core)
+target_link_libraries(preheat_fuzz_mutators PRIVATE preheat_core preheat_json)
 
 if(PREHEAT_FUZZ)
   # Only the product's own edges guide the fuzzer.

@@ -45,7 +45,8 @@ void Start(int count, char** arguments) {
                                                                     {"plan", MutatePlan},
                                                                     {"migration", MutatePlan},
                                                                     {"safetensors", MutateSafetensors},
-                                                                    {"ptl", MutatePtl}};
+                                                                    {"ptl", MutatePtl},
+                                                                    {"pt2", MutatePt2}};
   const std::string name = Flag(count, arguments, "--target=");
   for (const Target& known : Targets()) {
     if (name == known.name) target = &known;

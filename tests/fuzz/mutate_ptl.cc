@@ -7,7 +7,7 @@
 #include "prepare/import/ptl/python/python.h"
 #include "tests/fuzz/block.h"
 #include "tests/fuzz/mutators.h"
-#include "tests/fuzz/ptl_seeds.h"
+#include "tests/fuzz/zipped.h"
 
 namespace preheat::fuzz {
 namespace {
@@ -125,6 +125,8 @@ std::string AnyValue(Dice& dice) {
   return dice.Pick(values);
 }
 
+}  // namespace
+
 void MutatePickle(std::string& pickle, const std::string& donor, Dice& dice) {
   Tokens tokens = Split(pickle);
   const Tokens others = dice.OneIn(2) ? Split(donor) : tokens;
@@ -154,15 +156,9 @@ void MutatePickle(std::string& pickle, const std::string& donor, Dice& dice) {
   for (const std::string& token : tokens) pickle += token;
 }
 
-}  // namespace
-
 bool MutatePtl(Mutation& mutation) {
   Graph owner;
-  const auto read = [&](const Block& file) {
-    const Expected<std::optional<eager::Archive>> archive =
-        eager::ReadArchive(file.bytes(), owner, /*check_crcs=*/false);
-    return archive.ok() ? archive->value_or(eager::Archive()) : eager::Archive();
-  };
+  const auto read = [&](const Block& file) { return Unzipped(file.bytes(), owner, eager::ArchiveKind::kMobile); };
   const Block file(mutation.input);
   const Block donor(mutation.donor);
   eager::Archive archive = read(file);

@@ -22,6 +22,10 @@ bool MutateBundle(Mutation& mutation);
 bool MutatePlan(Mutation& mutation);
 bool MutateSafetensors(Mutation& mutation);
 bool MutatePtl(Mutation& mutation);
+bool MutatePt2(Mutation& mutation);
+
+// Changes a whole value or instruction of a pickle, perhaps to one of the donor's.
+void MutatePickle(std::string& pickle, const std::string& donor, Dice& dice);
 
 // Whether MutateProgram would try to mend an input that was refused so.
 bool CanMendProgram(const std::string& refusal);

@@ -5,13 +5,9 @@
 //   any other a signed byte for its value
 #pragma once
 
-#include "prepare/import/eager/archive.h"
 #include "tests/fuzz/targets.h"
 
 namespace preheat::fuzz {
-
-// Writes a zip archive without compression.
-std::string Zipped(const eager::Archive& archive);
 
 // Makes a seed for each distinct call of the cases under a folder.
 Inputs PtlSeeds(const std::string& folder);

@@ -22,6 +22,7 @@
 #include "support/migration/migration.h"
 #include "support/write_plan.h"
 #include "tests/fuzz/block.h"
+#include "tests/fuzz/pt2_seeds.h"
 #include "tests/fuzz/ptl_seeds.h"
 #include "tests/fuzz/run_model.h"
 #include "tests/fuzz/text_targets.h"
@@ -447,6 +448,7 @@ constexpr Target kTargets[] = {
     {"npy", TryNpy, NpySeeds},
     {"safetensors", TrySafetensors, SafetensorsSeeds},
     {"ptl", TryModel, PtlSeeds},
+    {"pt2", TryModel, Pt2Seeds},
     {"tokenizer", TryTokenizer, TokenizerSeeds},
     {"prepared_tokenizer", TryPreparedTokenizer, PreparedTokenizerSeeds},
     {"template", TryTemplate, TemplateSeeds},
