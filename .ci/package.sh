@@ -130,3 +130,4 @@ refuses build/c_program transformer.plan "needs the kernel '[a-z_]*', which is n
 leave_out "LowerXnnpack kFourier kSort" "Import kPackedConv kVectorSoftmax" -DPREHEAT_MODELS="$digits"
 refuses build/c_program "$cases/encoder_layer/model.pte" "the operator 'aten::[a-z_.A-Z]*' was left out of this build"
 refuses build/c_program "$cases/mlp_xnnpack/model.pte" "the reader of XNNPACK delegates was left out of this build"
+refuses build/c_program "$root/tests/fixtures/pt2/awkward.pt2" "to a build with PREHEAT_PT2"

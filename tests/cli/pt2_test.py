@@ -86,6 +86,13 @@ def test_a_saved_plan_asks_for_a_bound(tmp_path, target):
     preheat(*line, "--bound", "0:1=12")
 
 
+@pytest.mark.parametrize("form", ["", "_decomposed"])
+def test_a_cache_is_updated_in_place(form):
+    path = archive(f"programs/cache_by_index_copy{form}")
+    nodes = report("bench", path, "--no-cache", "--seconds", "0.001", "--profile")["nodes"]
+    assert [node["kernel"] for node in nodes if node["output"] == "f32[2,24,8]"] == ["blocked_scatter"]
+
+
 def test_programs_are_methods_that_share_equal_weights():
     described = report("inspect", archive("twins/methods_share_weights"), "--slots")
     twin = report("inspect", FIXTURES / "state/methods_share_weights/model.pte")

@@ -86,8 +86,8 @@ def doubled(x: Tensor) -> Tensor:
 doubled.register_fake(torch.empty_like)
 
 
-def as_long_as_told(m: Any, x: Tensor) -> Tensor:
-    return x.new_ones(x.long().abs().sum().item())  # type: ignore[arg-type]
+def as_long_as_told(m: Any, x: Any) -> Any:
+    return x.new_ones(x.long().abs().sum().item())
 
 
 def under_autocast(m: Any, x: Tensor) -> Tensor:

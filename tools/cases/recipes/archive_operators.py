@@ -123,6 +123,13 @@ RECIPES = [
         tolerance=PRECISE,
     ),
     Recipe(
+        "recurrent",
+        "An LSTM on a sequence that is unrolled, and on one that is a loop.",
+        lambda m, short, long: (m.lstm(short), m.lstm(long)),
+        twice(lambda: (rand(3, 2, 4), rand(40, 2, 4))),
+        lambda: {"lstm": torch.nn.LSTM(4, 3, bidirectional=True)},
+    ),
+    Recipe(
         "miscellany",
         "Calculus, bits, transforms and windows.",
         miscellany,

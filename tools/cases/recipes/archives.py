@@ -46,6 +46,10 @@ def with_names(m: Any, image: Tensor, shift: Tensor) -> dict[str, Tensor]:
     return {"scores": image.mean((2, 3)) - shift, "peak": image.amax((1, 2, 3))}
 
 
+def fill_cache(m: Any, rows: Tensor, places: Tensor) -> Any:
+    return (m.cache.index_copy_(1, places, rows) @ rows.mT).amax(1)
+
+
 def mlp(width: int = 32) -> Parts:
     return chain(nn.Linear(64, width), nn.SiLU(), nn.Linear(width, 8))
 
@@ -93,6 +97,14 @@ RECIPES = [
         with_names,
         over(lambda n: (rand(n, 3, 4, 4), rand(3)), 2, 8, 1),
         dynamic=({0: Dim("batch", max=8)}, None),
+    ),
+    Recipe(
+        "cache_by_index_copy",
+        "A cache that takes a dynamic number of rows, as in the language models of transformers.",
+        fill_cache,
+        over(lambda start, n: (rand(2, n, 8), torch.arange(start, start + n)), (0, 3), (3, 2)),
+        lambda: {"cache": torch.zeros(2, 24, 8)},
+        dynamic=({1: HALF}, {0: HALF}),
     ),
     Recipe(
         "detection_operators",

@@ -171,7 +171,10 @@ Datum LowerTensorDot(CompositeCall& call) {
 }
 
 constexpr Definition kDefinitions[] = {
-    {"matmul mm bmm mv dot linalg_matmul(self, other)", Shared{"matmul.out"}},
+    {"mm bmm mv dot own::product(self, other)", Shared{"matmul.out"}},
+    // Only a right operand is packed ahead of time, so a weight in front of a batch moves there, as it does in PyTorch.
+    {"matmul linalg_matmul(self, other)",
+     "is_constant(self) & rank(self) == 2 & rank(other) > 2 ? mT(product(mT(other), mT(self))) : product(self, other)"},
     {"_int_mm(self, mat2)", "mm(to(self, int32), to(mat2, int32))"},
     {"mm.dtype bmm.dtype(self, mat2, out_dtype)", "matmul(to(self, out_dtype), to(mat2, out_dtype))"},
     {"addmm addmv baddbmm(self, left, right, beta=1, alpha=1)", Shared{"*.out"}},

@@ -118,7 +118,7 @@ constexpr Definition kDefinitions[] = {
      "sqrt tan tanh(self)",
      Shared{"*.out", DTypeRule::kFloat}},
     {"bitwise_not ceil floor neg round sign trunc hardsigmoid hardswish mish relu silu(self)", Shared{"*.out"}},
-    {"square(self)", "self * self"},
+    {"square(self)", "pow(self, 2)"},
     {"abs absolute prim::abs(self)", Shared{"abs.out", DTypeRule::kReal}},
     {"round.decimals(self, decimals)", Shared{"round.decimals_out"}},
     {"arccos(self)", "acos(self)"},

@@ -12,9 +12,10 @@ constexpr Definition kDefinitions[] = {
     {"_index_put_impl _index_put_impl.hacked_twin(self, indices, values, accumulate=False, unsafe=False)",
      Shared{"index_put.out"}},
     {"index_select(self, dim, index)", Shared{"*.out"}},
+    // A needless reshape would keep a cache from being updated in place.
     {"own::put_along(self, dim, index, values, accumulate)",
-     "reshape(index_put(atleast_1d(self), repeated(None, axis(self, dim)) + [flatten(index)], values, accumulate),"
-     "  size(self))"},
+     "y = index_put(atleast_1d(self), repeated(None, axis(self, dim)) + [flatten(index)], values, accumulate);"
+     "rank(self) ? y : reshape(y, [])"},
     {"index_add(self, dim, index, source, alpha=1)",
      "put_along(self, dim, index, alpha == 1 ? source : source * alpha, True)"},
     {"index_reduce(self, dim, index, source, reduce, include_self=True)", Shared{"*.out"}},

@@ -34,6 +34,8 @@ Datum LowerIsComplex(CompositeCall& call) { return call.Integer(IsComplex(call.T
 
 Datum LowerIsEmpty(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.ElementCount() == 0 ? 1 : 0); }
 
+Datum LowerIsConstant(CompositeCall& call) { return call.Integer(call.Tensor(0)->constant ? 1 : 0); }
+
 Datum LowerRank(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.rank); }
 
 Datum LowerSize(CompositeCall& call) {
@@ -92,6 +94,7 @@ constexpr Definition kDefinitions[] = {
     {"own::checked(self, condition, why)", LowerChecked},
     {"own::dtype(self)", LowerDType},
     {"own::is_complex(self)", LowerIsComplex},
+    {"own::is_constant(self)", LowerIsConstant},
     {"own::is_empty(self)", LowerIsEmpty},
     {"own::is_float(self)", LowerIsFloat},
     {"own::len(list)", LowerLength},

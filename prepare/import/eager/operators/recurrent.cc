@@ -1,5 +1,6 @@
-// Recurrent layers, with float or dynamically quantized weights. Each direction of a layer is one loop.
+// Recurrent layers, with float or dynamically quantized weights. Each direction of a layer is one loop, or is unrolled.
 #include "kernels/portable/scatter.h"
+#include "prepare/import/eager/control.h"
 #include "prepare/import/eager/operators/composite_call.h"
 #include "prepare/import/eager/operators/packed_sequences.h"
 #include "prepare/import/operators/layers.h"
@@ -16,6 +17,9 @@ struct Steps {
   Dim count;
   Value* is_active = nullptr;
 };
+
+// A loop costs a few copies in each step, which shows in a small layer. So a short sequence gets no loop.
+constexpr int64_t kMostUnrolledSteps = 32;
 
 // The weights of one direction of one layer.
 struct Cell {
@@ -52,30 +56,48 @@ Value* Scan(CompositeCall& call, const char* step, const Cell& cell, Value* x, c
   Builder& b = call.b;
   Value* inputs =
       call.TensorFrom("project(x, w, b)", {{"x", Datum::Tensor(x)}, {"w", cell.input_weight}, {"b", cell.input_bias}});
+  const auto advance = [&](const Values& before, const Dim& position) {
+    const auto at = [&](Value* all) {
+      return position.known() ? Select(b, all, 0, position) : Take(b, all, 0, position.value);
+    };
+    const Datum next = call.Evaluate(step, {{"x", Datum::Tensor(at(inputs))},
+                                            {"s", TensorList(before)},
+                                            {"w", cell.hidden_weight},
+                                            {"b", cell.hidden_bias},
+                                            {"p", cell.projection}});
+    Value* is_active = steps.is_active != nullptr ? at(steps.is_active) : nullptr;
+    Values after;
+    for (size_t i = 0; i < before.size(); ++i) {
+      Value* value = call.TensorIn(call.Item(next, static_cast<int64_t>(i)));
+      after.push_back(is_active != nullptr ? Where(b, is_active, value, before[i]) : value);
+    }
+    return after;
+  };
+  const Dim length = SizeOf(b, x, 0);
+  if (length.known() && steps.count.Is(length.estimate) && length.estimate >= 1 &&
+      length.estimate <= kMostUnrolledSteps) {
+    Values rows(length.estimate);
+    for (int64_t i = 0; i < length.estimate; ++i) {
+      const int64_t position = backwards ? length.estimate - 1 - i : i;
+      state = advance(state, position);
+      rows[position] = Unsqueeze(b, state[0], 0);
+    }
+    return Concat(b, rows, 0);
+  }
+
   Dims sizes = ShapeOf(b, state[0]);
-  sizes.insert(sizes.begin(), SizeOf(b, x, 0));
+  sizes.insert(sizes.begin(), length);
   Values carries = state;
   carries.push_back(Broadcast(b, b.Integer(0, x->type.dtype), sizes));
-  std::vector<TensorType> types;
-  for (const Value* carry : carries) types.push_back(carry->type);
   Value* last = b.Scalar(Compute(b, BinaryOp::kSubtract, steps.count, 1));
   if (!b.ok()) return x;
 
-  Node& loop = b.BeginLoop(b.Scalar(steps.count), carries, types);
+  Node& loop = b.BeginLoop(b.Scalar(steps.count), carries, TypesOf(carries));
   const Values parameters = loop.regions[0]->parameters;
   b.AppendTo(*loop.regions[0]);
   Value* position = backwards ? Binary(b, BinaryOp::kSubtract, last, parameters[0]) : parameters[0];
-  const Datum next = call.Evaluate(step, {{"x", Datum::Tensor(Take(b, inputs, 0, position))},
-                                          {"s", TensorList({parameters.begin() + 1, parameters.end() - 1})},
-                                          {"w", cell.hidden_weight},
-                                          {"b", cell.hidden_bias},
-                                          {"p", cell.projection}});
-  Value* is_active = steps.is_active != nullptr ? Take(b, steps.is_active, 0, position) : nullptr;
-  for (size_t i = 0; i < state.size(); ++i) {
-    carries[i] = call.TensorIn(call.Item(next, static_cast<int64_t>(i)));
-    if (is_active != nullptr) carries[i] = Where(b, is_active, carries[i], parameters[i + 1]);
-  }
-  carries.back() = b.Add(kScatter, {parameters.back(), carries[0], position}, ScatterAttributes{});
+  carries = advance({parameters.begin() + 1, parameters.end() - 1}, Dim::Of(position));
+  carries.push_back(b.Add(kScatter, {parameters.back(), carries[0], position}, ScatterAttributes{}));
   b.Yield(carries);
   const Values results = b.Finish(loop);
   state.assign(results.begin(), results.end() - 1);
