@@ -35,7 +35,7 @@ bool Overflows(const Call& call) {
 
 bool TakesNonFinite(const Call& call) {
   return (call.kernel == &kConv && HasNonFinite(call.input(1))) ||
-         (call.kernel == &kFourier && std::any_of(call.inputs.begin(), call.inputs.end(), HasInfinity)) ||
+         (call.kernel == &kFourier && std::any_of(call.inputs.begin(), call.inputs.end(), HasNonFinite)) ||
          (call.kernel == &kQuantize && HasAny(call.input(0), [](double number) { return std::isnan(number); }));
 }
 
