@@ -19,12 +19,21 @@
 namespace preheat {
 namespace {
 
-// Converts whole groups with `loop`, and the rest one at a time.
+// Converts whole groups with `loop`. The rest, which is all of a row of a narrow panel, is converted in blocks of a
+// fixed length, which compilers turn into vectors.
 template <typename From, typename To, typename Convert>
-void ConvertRun(const From* from, int64_t count, To* to, ElementLoops::Loop loop, const Convert& convert) {
+void ConvertRun(const From* __restrict from, int64_t count, To* __restrict to, ElementLoops::Loop loop,
+                const Convert& convert) {
   constexpr int64_t kLength = ElementGroups::kLength;
-  loop({{reinterpret_cast<const std::byte*>(from)}, {kLength}, reinterpret_cast<std::byte*>(to), count / kLength});
-  for (int64_t i = count / kLength * kLength; i < count; ++i) to[i] = convert(from[i]);
+  constexpr int64_t kBlock = 8;
+  const int64_t groups = count / kLength;
+  if (groups > 0)
+    loop({{reinterpret_cast<const std::byte*>(from)}, {kLength}, reinterpret_cast<std::byte*>(to), groups});
+  int64_t done = groups * kLength;
+  for (; done + kBlock <= count; done += kBlock) {
+    for (int64_t i = 0; i < kBlock; ++i) to[done + i] = convert(from[done + i]);
+  }
+  for (; done < count; ++done) to[done] = convert(from[done]);
 }
 
 // FloatsToF16 must not convert what lies past the run, which could raise the overflow flag.
