@@ -29,6 +29,7 @@
 #include "kernels/cpu/gemm/pack_pairs.h"
 #include "kernels/cpu/image/vector_grid_sample.h"
 #include "kernels/cpu/matmul/expert_matmul.h"
+#include "kernels/cpu/matmul/integer_matmul.h"
 #include "kernels/cpu/matmul/pack_matmul.h"
 #include "kernels/cpu/matmul/packed_gather.h"
 #include "kernels/cpu/matmul/packed_matmul.h"
@@ -67,6 +68,7 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kInt8LookUp,
     &kInt8Quantize,
     &kInt8StripConv,
+    &kIntegerMatMul,
     &kPackConv,
     &kPackDotConv,
     &kPackDynamic,

@@ -166,6 +166,7 @@ Item LinearLayer(Writer& w, Item x) {
 }
 
 Item BatchedProduct(Writer& w, Item x) {
+  if (!IsFloat(x.dtype) && w.OneIn(2)) x = w.Cast(x, DType::kI32);
   x = w.WithRank(x.dtype == DType::kBool ? w.AsFloat(x) : x, 2, 5);
   Extents shape(x.shape.begin() + w.Below(x.rank() - 1), x.shape.end());
   for (Extent& size : shape) size = w.OneIn(4) ? 1 : size;

@@ -4,9 +4,11 @@
 #include "kernels/cpu/axis/vector_distance.h"
 #include "kernels/cpu/axis/vector_extremum.h"
 #include "kernels/cpu/fourier/vector_fourier.h"
+#include "kernels/cpu/matmul/integer_matmul.h"
 #include "kernels/portable/accumulate.h"
 #include "kernels/portable/distance.h"
 #include "kernels/portable/fourier.h"
+#include "kernels/portable/matmul.h"
 #include "kernels/portable/reduce.h"
 #include "kernels/portable/sort.h"
 #include "tests/kernels/cpu/stand_ins.h"
@@ -89,6 +91,20 @@ TEST(AxisKernelsTest, Distance) {
     const HostTensor b = dice.Tensor(DType::kF32, {dice.Between(1, 140), length});
     Check(dice, kVectorDistance, dice.OneIn(2) ? Tensors{a, b} : Tensors{b, a},
           DistanceAttributes{dice.OneIn(2) ? 1.0 : 2.0}, 1e-6);
+  });
+}
+
+// The numbers are so large that the sums wrap around.
+TEST(AxisKernelsTest, IntegerMatMul) {
+  ForSeeds(40, [](Dice& dice) {
+    const auto numbers = [&](const Shape& shape) {
+      return HostTensor::Random(DType::kI32, shape, dice.engine, -1e6, 1e6);
+    };
+    const int64_t depth = dice.Between(0, 20);
+    const int64_t columns = dice.Between(1, 150);
+    const HostTensor a = numbers({dice.Between(1, 2), 1, dice.Between(1, 5), depth});
+    const HostTensor b = numbers(dice.OneIn(2) ? Shape{depth, columns} : Shape{3, depth, columns});
+    Check(dice, kIntegerMatMul, {a, b}, MatMulAttributes{}, 0);
   });
 }
 
