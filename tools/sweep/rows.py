@@ -23,7 +23,8 @@ SDPA = "F.scaled_dot_product_attention"
 # fmt: off
 ROWS = [
     *cross("elementwise", "x.relu(); x.sigmoid(); F.gelu(x)", SMALL, LARGE, HALVES[0]),
-    *cross("elementwise", "x.exp(); x.abs().log(); x.tanh(); x.erf(); x.sin(); x.atan(); x.expm1(); x.floor(); x.sign();"
+    *cross("elementwise", "x.exp(); x.abs().log(); x.tanh(); x.erf(); x.sin(); x.atan(); x.expm1(); x.floor();"
+           "x.sign();"
            "F.mish(x); F.softplus(x); F.elu(x); x.abs() ** 1.7; x ** 3; x % 0.3; x.isnan(); x > 0", LARGE),
     *cross("elementwise", "x + y; x * y + x; x < y; torch.where(x > 0, x, y)", f"{SMALL} {SMALL}", f"{LARGE} {LARGE}",
            "bf16[512,768] bf16[768]", "i64[512,768] i64[512,768]"),
@@ -34,16 +35,20 @@ ROWS = [
     *cross("elementwise", "x.masked_fill(y, 0)", f"{LARGE} bool[768]"),
     *cross("elementwise", "x.half(); x.bfloat16(); x.long(); x.abs().byte(); x.bool()", LARGE),
 
-    *layers("conv", "nn.Conv2d(64, 64, 3, padding=1); nn.Conv2d(64, 128, 1); nn.Conv2d(64, 64, 3, padding=1, groups=64)",
+    *layers("conv", "nn.Conv2d(64, 64, 3, padding=1); nn.Conv2d(64, 128, 1);"
+            "nn.Conv2d(64, 64, 3, padding=1, groups=64)",
             FIRST, LAST, "f32[1,64,7,7]"),
-    *layers("conv", "nn.Conv2d(64, 1, 3); nn.Conv2d(64, 3, 7); nn.Conv2d(64, 64, 3, groups=16); nn.Conv2d(64, 64, 3, groups=32);"
+    *layers("conv", "nn.Conv2d(64, 1, 3); nn.Conv2d(64, 3, 7); nn.Conv2d(64, 64, 3, groups=16);"
+            "nn.Conv2d(64, 64, 3, groups=32);"
             "nn.Conv2d(64, 64, 7, groups=64); nn.Conv2d(64, 64, 3, dilation=4); nn.ConvTranspose2d(64, 32, 4, 2, 1);"
             "nn.ConvTranspose2d(64, 64, 4, 2, 1, groups=64)", LAST),
     *layers("conv", "nn.Conv2d(3, 32, 3, 2); nn.Conv2d(3, 3, 5, groups=3); nn.Conv2d(3, 192, 16, 16)", RGB_FIRST),
-    *layers("conv", "nn.Conv1d(64, 64, 7); nn.Conv1d(64, 64, 31, groups=64); nn.ConvTranspose1d(64, 32, 16, 8)", SIGNAL),
+    *layers("conv", "nn.Conv1d(64, 64, 7); nn.Conv1d(64, 64, 31, groups=64); nn.ConvTranspose1d(64, 32, 16, 8)",
+            SIGNAL),
     *layers("conv", "nn.Conv3d(16, 16, 3); nn.Conv3d(16, 16, 3, groups=16)", VOLUME),
 
-    *layers("matmul", "nn.Linear(768, 768)", "f32[1,768]", "f32[128,768]", "f16[1,768]", "bf16[1,768]", "bf16[128,768]"),
+    *layers("matmul", "nn.Linear(768, 768)", "f32[1,768]", "f32[128,768]", "f16[1,768]", "bf16[1,768]",
+            "bf16[128,768]"),
     *layers("matmul", "nn.Linear(768, 2)", LARGE),
     *cross("matmul", "x @ y", "f32[16,16] f32[16,16]", "f32[256,256] f32[256,256]", "f32[12,128,64] f32[12,64,128]",
            "f32[4096,3,3] f32[4096,3,3]", "f32[768,768] f32[768]", "f32[768] f32[768,768]", "f32[65536,3] f32[3,3]",
@@ -71,7 +76,8 @@ ROWS = [
     *cross("grid_sample", "F.grid_sample(x, y, align_corners=False)", f"{RGB_FIRST} f32[1,256,256,2]<1",
            f"{RGB_LAST} f32[1,256,256,2]<1", f"{FIRST} f32[1,56,56,2]<1", f"{LAST} f32[1,56,56,2]<1",
            "f32[1,1,16,16] f32[1,16,16,2]<1"),
-    *cross("grid_sample", "F.grid_sample(x, y, 'nearest', 'border', True); F.grid_sample(x, y, 'bicubic', 'reflection', False)",
+    *cross("grid_sample", "F.grid_sample(x, y, 'nearest', 'border', True);"
+           "F.grid_sample(x, y, 'bicubic', 'reflection', False)",
            f"{RGB_FIRST} f32[1,128,128,2]<1"),
 
     *cross("reduce", "x.sum(-1); x.sum(0); x.amax(-1); x.var(-1)", SMALL, LARGE, HALVES[1]),
@@ -125,8 +131,10 @@ ROWS = [
             FIRST, LAST),
     *cross("norm", "F.normalize(x, dim=1); F.layer_norm(x.permute(0, 2, 3, 1), [64]).permute(0, 3, 1, 2)", FIRST, LAST),
 
-    *cross("pool", "F.max_pool2d(x, 2); F.max_pool2d(x, 3, 2, 1); F.avg_pool2d(x, 3, 1, 1)", FIRST, LAST, RGB_FIRST, RGB_LAST),
-    *cross("pool", "F.max_pool2d(x, 2, return_indices=True); F.adaptive_avg_pool2d(x, 5); F.max_pool2d(x, 9, 1, 4)", FIRST, LAST),
+    *cross("pool", "F.max_pool2d(x, 2); F.max_pool2d(x, 3, 2, 1); F.avg_pool2d(x, 3, 1, 1)",
+           FIRST, LAST, RGB_FIRST, RGB_LAST),
+    *cross("pool", "F.max_pool2d(x, 2, return_indices=True); F.adaptive_avg_pool2d(x, 5); F.max_pool2d(x, 9, 1, 4)",
+           FIRST, LAST),
     *cross("pool", "F.max_pool2d(x, 2)", "f32[1,8,16,16]", "f16[1,64,56,56]cl", "u8[1,64,56,56]"),
     *cross("pool", "F.max_pool3d(x, 2); F.avg_pool3d(x, 2)", VOLUME),
     *cross("pool", "F.max_pool1d(x, 4); F.avg_pool1d(x, 4)", SIGNAL),
@@ -146,12 +154,15 @@ ROWS = [
     *cross("gather", "x.gather(1, y); x.gather(0, y)", f"{SMALL} i64[16,128]<16", f"{LARGE} i64[512,768]<512"),
     *cross("gather", "x.gather(1, y[:, :, None].expand(-1, -1, 256))", "f32[1,2100,256] i64[1,300]<2100"),
     *cross("gather", "x.index_select(0, y); x.index_select(1, y)", f"{LARGE} i64[400]<512", "u8[512,768] i64[400]<512"),
-    *cross("gather", "F.embedding(y, x)", "f32[4000,384] i64[1,128]<4000", "f32[4000,384] i64[1,1]<4000", "f32[256,4] i64[50000]<256"),
+    *cross("gather", "F.embedding(y, x)", "f32[4000,384] i64[1,128]<4000", "f32[4000,384] i64[1,1]<4000",
+           "f32[256,4] i64[50000]<256"),
     *cross("gather", "x[y, z]", f"{LARGE} i64[50000]<512 i64[50000]<768"),
     *cross("gather", "x[:, :, y[:, None], y]", f"{FIRST} i64[64]<56", f"{LAST} i64[64]<56"),
 
-    *cross("scatter", "x.scatter_add(1, y, x); x.scatter_add(0, y, x); x.scatter(1, y, 1.0)", f"{LARGE} i64[512,768]<512"),
-    *cross("scatter", "x.index_add(0, y, x); x.index_put((y,), x, accumulate=True)", f"{SMALL} i64[16]<16", f"{LARGE} i64[512]<512"),
+    *cross("scatter", "x.scatter_add(1, y, x); x.scatter_add(0, y, x); x.scatter(1, y, 1.0)",
+           f"{LARGE} i64[512,768]<512"),
+    *cross("scatter", "x.index_add(0, y, x); x.index_put((y,), x, accumulate=True)", f"{SMALL} i64[16]<16",
+           f"{LARGE} i64[512]<512"),
     *cross("scatter", "x.index_put((y, y), z, accumulate=True)", f"{LARGE} i64[50000]<512 f32[50000]"),
     *cross("scatter", "x.slice_scatter(x[:, :384], 1, step=2); F.one_hot(y, 100)", f"{LARGE} i64[4000]"),
 
@@ -159,8 +170,10 @@ ROWS = [
     *cross("copy", "x.permute(0, 2, 3, 1).contiguous()", FIRST, RGB_FIRST),
     *cross("copy", "x.permute(0, 3, 1, 2).contiguous()", "f32[1,256,256,3]", "u8[1,480,640,3]"),
     *cross("copy", "x.transpose(1, 2).contiguous()", "f32[1,512,12,64]"),
-    *cross("copy", "F.pixel_shuffle(x, 2); F.pixel_shuffle(x, 4); F.pixel_unshuffle(x, 2); torch.cat([x, x], 1)", FIRST, LAST),
-    *cross("copy", "x.flip(-1); x.flip(0); x.roll(5, 1); x.repeat(2, 2); x.repeat_interleave(2, 1); x[:, ::2].contiguous();"
+    *cross("copy", "F.pixel_shuffle(x, 2); F.pixel_shuffle(x, 4); F.pixel_unshuffle(x, 2); torch.cat([x, x], 1)",
+           FIRST, LAST),
+    *cross("copy", "x.flip(-1); x.flip(0); x.roll(5, 1); x.repeat(2, 2); x.repeat_interleave(2, 1);"
+           "x[:, ::2].contiguous();"
            "torch.stack([x, x], -1); x.tril(); x.unfold(1, 16, 8).contiguous()", LARGE),
     *cross("copy", "x.flip(1); x.flip(3)", RGB_LAST),
     *cross("copy", "F.unfold(x, 3)", "f32[1,16,56,56]"),

@@ -1,4 +1,4 @@
-"""Held-out networks with seeded weights and ONNX twins. They show whether a gain is general, so tune nothing on them."""
+"""Held-out networks with seeded weights and ONNX twins. Tune nothing on them: they show if a gain is general."""
 
 from __future__ import annotations
 
