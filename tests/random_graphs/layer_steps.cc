@@ -82,10 +82,13 @@ Item ConvLayer(Writer& w, Item x) {
 
 // Adds a conv with enough channels and pixels for a Winograd kernel to be chosen.
 Item WideConvLayer(Writer& w, Item x) {
-  const int64_t side = w.OneOf({5, 8, 12, 16});
-  x = w.Refit(x, w.AnyFloat(), {1, side - w.Below(2), side - w.Below(3), w.OneOf({16, 24, 33})});
+  const int64_t side = w.OneOf({5, 10, 12, 16});
+  const bool suits_four_points = side == 10;  // Six would need more weights than so small an image pays for.
+  x = w.Refit(x, w.AnyFloat(),
+              suits_four_points ? Extents{1, side, side, 48}
+                                : Extents{1, side - w.Below(2), side - w.Below(3), w.OneOf({16, 24, 33})});
   const Window window(w, x, /*is_plain=*/true, /*transposed=*/false, /*is_pool=*/false);
-  const Extent filters = w.OneOf({16, 20, 35});
+  const Extent filters = suits_four_points ? 48 : w.OneOf({16, 20, 35});
   const Item weight = FloatWeight(w, x.dtype, {filters, 3, 3, x.shape[3]});
   const Item y = w.Emit(
       x.dtype, {1, x.shape[1], x.shape[2], filters},
