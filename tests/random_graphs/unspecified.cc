@@ -51,6 +51,11 @@ bool MayHideNonFinite(const Call& call) {
          ((is_masked || attributes.causal != 0 || may_zero_a_row) && HasNonFinite(call.input(2)));
 }
 
+// A scale of NaN also reaches the results whose windows lie wholly in the padding.
+bool SpoilsAWholeImage(const Call& call) {
+  return std::string_view(call.kernel->name) == "dynamic_conv" && HasNonFinite(call.input(4));
+}
+
 // What the zero points of weights add to a product is its residual.
 bool MayCancelInfinity(const Call& call) {
   return std::string_view(call.kernel->name) == "weight_only_matmul" && HasInfinity(call.input(0)) &&
@@ -60,7 +65,7 @@ bool MayCancelInfinity(const Call& call) {
 }  // namespace
 
 void UnspecifiedWatch::AfterKernel(size_t /*instruction*/, const Call& call) {
-  has_seen_ = has_seen_ || MayHideNonFinite(call) || MayCancelInfinity(call) ||
+  has_seen_ = has_seen_ || MayHideNonFinite(call) || MayCancelInfinity(call) || SpoilsAWholeImage(call) ||
               (is_plain_plan_ && (Overflows(call) || TakesNonFinite(call)));
 }
 

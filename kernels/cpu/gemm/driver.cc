@@ -45,6 +45,11 @@ bool HasHalfPanels(const Gemm& gemm) {
   return gemm.microkernel->key.layout.type == GemmType::kF32 && IsHalf(gemm.panels.dtype);
 }
 
+// Whether a microkernel for kBf16 is given the panels of kF32 in bf16, whose rows it needs in pairs.
+bool PairsPanels(const Gemm& gemm) {
+  return gemm.microkernel->key.layout.type == GemmType::kBf16 && gemm.panels.dtype == DType::kBF16;
+}
+
 // The loop that takes the microkernel's place if few rows share each matrix of half weights, or null.
 HalfWeightLoops::Multiply HalfWeightLoop(const Gemm& gemm, int64_t rows_of_matrix) {
   if (!HasHalfPanels(gemm) || gemm.im2col != nullptr || gemm.microkernel->packs_lhs()) return nullptr;
@@ -69,6 +74,7 @@ class Driver {
         panel_bytes_(PanelBytes(gemm.microkernel->key.layout, gemm.format)),
         stored_panel_bytes_(gemm.dequantizer != nullptr ? PanelBytes(gemm.dequantizer->key.layout, gemm.format)
                             : HasHalfPanels(gemm)       ? panel_bytes_ / 2
+                            : PairsPanels(gemm)         ? panel_bytes_ - nr_ * ElementBytes(DType::kBF16)
                                                         : panel_bytes_),
         takes_whole_runs_(gemm.microkernel->takes_any_rows() &&
                           (gemm.epilogue == nullptr || type() == GemmType::kF16 || gemm.epilogue->is_in_place())),
@@ -120,7 +126,9 @@ class Driver {
   };
 
   GemmType type() const { return gemm_.microkernel->key.layout.type; }
-  bool converts() const { return gemm_.dequantizer != nullptr || (HasHalfPanels(gemm_) && half_loop_ == nullptr); }
+  bool converts() const {
+    return gemm_.dequantizer != nullptr || PairsPanels(gemm_) || (HasHalfPanels(gemm_) && half_loop_ == nullptr);
+  }
   // Whether the microkernel reads f32 or f16 weights where they lie.
   bool has_float_panels() const {
     return (type() == GemmType::kF32 || type() == GemmType::kF16) && !converts() && half_loop_ == nullptr;
@@ -210,6 +218,9 @@ class Driver {
     auto* floats = reinterpret_cast<float*>(scratch + converted_at_);
     if (gemm_.dequantizer != nullptr) {
       gemm_.dequantizer->functions->dequantize_panel(gemm_.format, stored, floats);
+    } else if (PairsPanels(gemm_)) {
+      for (; panels > 0; --panels, stored += stored_panel_bytes_, floats += panel_bytes_ / int64_t{sizeof(float)})
+        HostLoops<HalfWeightLoops>().pair_rows(stored, gemm_.format.k, floats);
     } else {
       ConvertToF32(gemm_.panels.dtype, stored, panels * panel_bytes_ / int64_t{sizeof(float)}, floats);
     }

@@ -16,6 +16,8 @@ struct HalfWeightLoops {
   int64_t nr;    // The width of the panels that the loops read.
   Multiply f16;  // Null where vectors have no instruction for the conversion.
   Multiply bf16;
+  // Turns a panel of bf16 with an even K into one of GemmType::kBf16.
+  void (*pair_rows)(const std::byte* from, int64_t k, float* to);
 
   static const HalfWeightLoops kBaseline, kAvx2, kAvx512;
 };

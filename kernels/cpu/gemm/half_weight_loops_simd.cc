@@ -102,12 +102,26 @@ void MultiplyHalves(const GemmArgs& args) {
   (args.m == 3 ? MultiplyRows<kIsBf16, 3, kStreamsOfMany> : MultiplyRows<kIsBf16, 4, kStreamsOfMany>)(args);
 }
 
+void PairRows(const std::byte* from, int64_t k, float* to) {
+  for (int64_t i = 0; i < kNr; i += kLanes) Native::Store(to + i, Native::LoadBf16(from + i * sizeof(BFloat16)));
+  for (; k > 0; k -= 2, from += 2 * kRowBytes) {
+    to += kNr;
+    PREHEAT_UNROLL
+    for (int64_t i = 0; i < kNr; i += kLanes) {
+      const std::byte* first = from + kRowBytes + i * sizeof(BFloat16);
+      const Ints low = reinterpret_cast<Ints>(Native::LoadBf16(first)) >> 16 & 0xFFFF;
+      Native::Store(to + i,
+                    reinterpret_cast<Vector>(low | reinterpret_cast<Ints>(Native::LoadBf16(first + kRowBytes))));
+    }
+  }
+}
+
 }  // namespace
 
 #if defined(__aarch64__) || defined(__F16C__) || defined(__AVX512F__)
-const HalfWeightLoops HalfWeightLoops::PREHEAT_NATIVE = {kNr, MultiplyHalves<false>, MultiplyHalves<true>};
+const HalfWeightLoops HalfWeightLoops::PREHEAT_NATIVE = {kNr, MultiplyHalves<false>, MultiplyHalves<true>, PairRows};
 #else
-const HalfWeightLoops HalfWeightLoops::PREHEAT_NATIVE = {kNr, nullptr, MultiplyHalves<true>};
+const HalfWeightLoops HalfWeightLoops::PREHEAT_NATIVE = {kNr, nullptr, MultiplyHalves<true>, PairRows};
 #endif
 
 }  // namespace preheat

@@ -4,7 +4,9 @@
 
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/driver.h"
+#include "kernels/cpu/gemm/half_weight_loops.h"
 #include "kernels/cpu/matmul/digit_matmul.h"
+#include "kernels/cpu/simd/dispatch.h"
 
 namespace preheat {
 namespace {
@@ -66,10 +68,20 @@ Scratch FloatScratch(const Call& call) {
                        converts ? ConvertedPanelBytes(tile.key().layout, format, false) : 0);
 }
 
+// Products of bf16 tensors are exact in a microkernel for bf16, which is faster once enough rows share the weights.
+bool PrefersBf16Products(const Call& call, const FloatTile& tile) {
+  constexpr int64_t kMinRows = 16;
+  const Tensor& packed = call.input(gemm_input::kWeight);
+  return packed.dtype == DType::kBF16 && packed.rank == 1 && RowsOf(call.output()).ElementCount() >= kMinRows &&
+         RowLength(call) % 2 == 0 && tile.nr == HostLoops<HalfWeightLoops>().nr &&
+         FindGemm(HostCpuFeatures(), tile.key(GemmType::kBf16)) != nullptr;
+}
+
 template <GemmType kType>
 Status RunFloats(const Call& call) {
   const auto [tile, n, matmul] = call.attributes<PackedMatMulAttributes>();
-  return RunMatMul(call, tile.key(GemmTypeOf(call, kType)), {n, RowLength(call)}, matmul);
+  const GemmType type = PrefersBf16Products(call, tile) ? GemmType::kBf16 : GemmTypeOf(call, kType);
+  return RunMatMul(call, tile.key(type), {n, RowLength(call)}, matmul);
 }
 
 template <GemmType kType>

@@ -87,6 +87,15 @@ TEST_P(PackedMatMulTest, MatchesPortableForFewRowsOfHalves) {
   }
 }
 
+// With an even K, a CPU that has products in bf16 uses those.
+TEST_P(PackedMatMulTest, MatchesPortableForManyRowsOfBf16) {
+  Dice dice(1);
+  for (const int64_t k : {2, 97, 1100}) {
+    const HostTensor a = dice.Tensor(DType::kBF16, {21, k});
+    ExpectAsPortable(dice, a, dice.Tensor(DType::kBF16, {k, 170}));
+  }
+}
+
 TEST_P(PackedMatMulTest, KeepsNaNAndInfinityThroughAClamp) {
   const HostTensor a(DType::kF32, {4, 1}, {std::nan(""), HUGE_VAL, -HUGE_VAL, 2});
   const HostTensor packed =
