@@ -1,9 +1,11 @@
 #include "kernels/cpu/axis/vector_extremum.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/cpu/axis/lines.h"
 #include "kernels/cpu/axis/reduce_loops.h"
+#include "kernels/cpu/axis/typed_loops.h"
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/elementwise/float_runs.h"
 #include "kernels/cpu/simd/dispatch.h"
@@ -86,16 +88,40 @@ class Search {
   Lines lines_;
 };
 
+// Finds the extreme value of each line with vectors, and then its first position. Strided lines are left to the
+// portable kernel.
+template <typename T>
+Status SearchIntegers(const Call& call) {
+  const auto extremum = call.attributes<ExtremumAttributes>();
+  const Tensor& x = call.input(0);
+  if (x.strides[extremum.axis] != 1) return kExtremum.run(call);
+  const int64_t length = x.sizes[extremum.axis];
+  const ReduceOp op = extremum.largest != 0 ? ReduceOp::kMaximum : ReduceOp::kMinimum;
+  const TypedFold fold = HostLoops<TypedLoops>().find(op, x.dtype);
+  const Lines lines(extremum.axis, x, call.output(0), call.output(1));
+  ForEachGroup(call, lines.starts(), 1, length / 2, [&](const int64_t* offsets, int64_t, std::byte* /*scratch*/) {
+    const T* line = x.as<T>() + offsets[0];
+    T best = line[0];
+    fold.run(line, length, &best);
+    call.output(0).as<T>()[offsets[1]] = best;
+    call.output(1).as<int64_t>()[offsets[2]] = std::find(line, line + length, best) - line;
+  });
+  return Ok();
+}
+
 Status InferExtremum(const Call& call, Results& results) {
   PREHEAT_TRY(InferAsReplaced(call, results));
   const auto extremum = call.attributes<ExtremumAttributes>();
   const Tensor& x = call.input(0);
-  if (ComputesInF32(x.dtype) && extremum.running == 0 && x.sizes[extremum.axis] < INT32_MAX) return Ok();
+  const bool has_loops = ComputesInF32(x.dtype) || x.dtype == DType::kI32 || x.dtype == DType::kI64;
+  if (has_loops && extremum.running == 0 && x.sizes[extremum.axis] < INT32_MAX) return Ok();
   return Failure(Code::kUnsupported,
-                 "only a single extremum of under 2^31 f32, f16 or bf16 elements has a vector form");
+                 "only a single extremum of under 2^31 f32, f16, bf16, i32 or i64 elements has a vector form");
 }
 
 Status RunExtremum(const Call& call) {
+  if (call.input(0).dtype == DType::kI32) return SearchIntegers<int32_t>(call);
+  if (call.input(0).dtype == DType::kI64) return SearchIntegers<int64_t>(call);
   Search(call).Run(call);
   return Ok();
 }

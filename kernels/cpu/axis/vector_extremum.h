@@ -4,7 +4,7 @@
 
 namespace preheat {
 
-// The smallest or largest element along an axis of f32, f16 or bf16, and its index.
+// The smallest or largest element along an axis of f32, f16, bf16, i32 or i64, and its index.
 extern const Kernel kVectorExtremum;
 
 }  // namespace preheat

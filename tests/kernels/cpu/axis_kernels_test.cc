@@ -84,6 +84,15 @@ TEST(AxisKernelsTest, RunningSumsOfF32AreThoseOfF64Rounded) {
   });
 }
 
+// The range is narrow, so that the extreme value often occurs twice.
+TEST(AxisKernelsTest, ExtremumOfIntegers) {
+  ForSeeds(100, [](Dice& dice) {
+    const DType dtype = dice.OneIn(2) ? DType::kI32 : DType::kI64;
+    const HostTensor x = HostTensor::Random(dtype, {dice.Between(1, 5), dice.Between(1, 200)}, dice.engine, -40, 40);
+    Check(dice, kVectorExtremum, {x}, ExtremumAttributes{dice.Between(0, 1), dice.OneIn(2), 0}, 0);
+  });
+}
+
 TEST(AxisKernelsTest, Distance) {
   ForSeeds(30, [](Dice& dice) {
     const int64_t length = dice.Between(0, dice.OneIn(8) ? 1500 : 70);
