@@ -1,5 +1,6 @@
 // The part of Lowering that lowers one node.
 #include "prepare/import/eager/operators/composite_call.h"
+#include "prepare/import/eager/operators/signatures.h"
 #include "prepare/import/eager/tensor_call.h"
 #include "prepare/import/pt2/higher_order.h"
 #include "prepare/import/pt2/lowering.h"
@@ -7,8 +8,6 @@
 namespace preheat::pt2 {
 namespace {
 
-// The version of aten's operators that every torch.export writes.
-constexpr int64_t kOperatorVersion = 10;
 constexpr int64_t kKeywordArgument = 2;
 
 constexpr char kLayoutMessage[] = "the strides and the offset of a tensor are not known as numbers";
@@ -17,7 +16,7 @@ bool IsLayoutNumber(const Item& item) { return item.Is(Kind::kPoison) && *item.t
 
 Value* IsAllZero(Builder& b, Value* x) {
   const Signature without_parameters;
-  return CompositeCall(b, without_parameters, {}, kOperatorVersion)
+  return CompositeCall(b, without_parameters, {}, kNewestOperatorVersion)
       .TensorFrom("all(x == 0)", {{"x", Datum::Tensor(x)}});
 }
 
@@ -35,7 +34,8 @@ Item FromDefault(Machine& m, const Datum& datum) {  // NOLINT(misc-no-recursion)
 Item DefaultOf(Machine& m, const Signature::Parameter& parameter) {
   if (parameter.fallback.empty()) return m.Fail(BadModel("the argument {} is missing", parameter.name));
   const Signature without_parameters;
-  return FromDefault(m, CompositeCall(m.b, without_parameters, {}, kOperatorVersion).Evaluate(parameter.fallback));
+  return FromDefault(m,
+                     CompositeCall(m.b, without_parameters, {}, kNewestOperatorVersion).Evaluate(parameter.fallback));
 }
 
 Argument ToArgument(Machine& m, const Item& item) {  // NOLINT(misc-no-recursion)
@@ -139,7 +139,7 @@ Items Lowering::CallComposite(const Scope& scope, const Signature& signature, co
   arguments.insert(arguments.end(), outs.begin(), outs.end());
   Signature exact = signature;
   exact.sharing = SharingOf(signature, scope.declarations, node);
-  return CallTensorOperator(m, exact, arguments, {kOperatorVersion});
+  return CallTensorOperator(m, exact, arguments, {kNewestOperatorVersion});
 }
 
 Items Lowering::Call(const Scope& scope, const Callee& callee, const Json& node) {  // NOLINT(misc-no-recursion)
