@@ -1,7 +1,6 @@
 #include "prepare/targets/cpu/fuse_dynamic_quantization.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
 
 #include "kernels/cpu/conv/packed_conv.h"
@@ -118,19 +117,15 @@ IntegerInput AddRounding(Builder& b, const RoundedInput& input, bool needs_float
   return integers;
 }
 
-Value* FixedScales(Builder& b, float scale, int64_t zero_point) {
-  const float pair[] = {scale, static_cast<float>(zero_point)};
-  const int64_t sizes[] = {1, 2};
-  return b.graph().AddLiteral(TensorType::Of(DType::kF32, sizes), pair);
-}
-
 // Matches views(dequantize(i8)) with a constant scale and zero point.
 std::optional<IntegerInput> MatchStaticInput(Builder& b, Value* real) {
   Views views;
   const std::optional<Int8Source> source = SourceOf(b.graph(), BeforeViews(real, 0, &views));
   if (!source) return std::nullopt;
-  return IntegerInput{Viewed(b, source->numbers, views),
-                      FixedScales(b, source->encoding.scale, source->encoding.zero_point), real};
+  const float pair[] = {source->encoding.scale, static_cast<float>(source->encoding.zero_point)};
+  const int64_t sizes[] = {1, 2};
+  return IntegerInput{Viewed(b, source->numbers, views), b.graph().AddLiteral(TensorType::Of(DType::kF32, sizes), pair),
+                      real};
 }
 
 // Sums x over the part of it that each result of the node multiplies by each group of weights.
@@ -207,48 +202,6 @@ Value* FuseBothOperands(Rewriter& b, Node& node, CpuFeatures cpu) {
   return AddDynamicGemm(b, node, input ? AddRounding(b, *input, weights->has_offsets()) : *fixed, *weights, cpu);
 }
 
-// A conv of 16-bit levels is the sum of one conv of their high bytes and one of their low bytes.
-Value* FuseWideInput(Rewriter& b, Node& node, CpuFeatures cpu) {
-  constexpr int kMinLead = 4;  // Two integer convs must keep up with one in float, which may use Winograd's method.
-  Views views;
-  const Node* dequantize = node.Is(kConv) ? Producer(BeforeViews(node.input(0), 0, &views), kDequantize) : nullptr;
-  const DType dtype = dequantize != nullptr ? dequantize->input(0)->type.dtype : DType::kNone;
-  if (dtype != DType::kI16 && dtype != DType::kU16) return nullptr;
-  const std::optional<double> scale = Number(dequantize->input(1));
-  const std::optional<double> zero = dequantize->input(2) != nullptr ? Number(dequantize->input(2)) : 0;
-  const std::optional<QuantizedWeights> weights = WeightsOf(node);
-  const auto lowest = static_cast<double>(QuantizedMin(dtype));
-  if (!scale || !std::isnormal(static_cast<float>(*scale * 256)) || !zero || *zero != std::trunc(*zero) ||
-      *zero < lowest || *zero > lowest + UINT16_MAX || !weights || weights->has_offsets() ||
-      node.output()->type.dtype != DType::kF32 ||
-      BestDynamicGemm(cpu, weights->format(), true).peak < kMinLead * BestGemm(cpu, GemmType::kF32)->peak) {
-    return nullptr;
-  }
-  // Each byte is counted from the lowest level, and then moved down by 128.
-  Value* levels =
-      Binary(b, BinaryOp::kSubtract, Cast(b, dequantize->input(0), DType::kI32), b.Real(lowest, DType::kI32));
-  const auto bytes = [&](int shift) {
-    Value* digit = Binary(b, shift == 0 ? BinaryOp::kAnd : BinaryOp::kShiftRight, levels,
-                          b.Integer(shift == 0 ? UINT8_MAX : shift, DType::kI32));
-    Value* moved = Cast(b, Binary(b, BinaryOp::kAdd, digit, b.Integer(INT8_MIN, DType::kI32)), DType::kI8);
-    const int64_t own_zero = (static_cast<int64_t>(*zero - lowest) >> shift & UINT8_MAX) + INT8_MIN;
-    return IntegerInput{Viewed(b, moved, views), FixedScales(b, static_cast<float>(*scale * (1 << shift)), own_zero),
-                        nullptr};
-  };
-  // These two convs only describe the halves, and are erased as unused.
-  Dynamic<ConvAttributes> plain(node);
-  plain.activation = {};
-  Value* bias = node.input(2);
-  // Neither packs the bias, so that both read the same weights.
-  Value* addend = bias != nullptr && node.input(3) != nullptr ? Binary(b, BinaryOp::kAdd, node.input(3), bias)
-                  : bias != nullptr                           ? bias
-                                                              : node.input(3);
-  const Value* first = b.Add(kConv, {node.input(0), node.input(1), nullptr, addend}, plain);
-  Value* low = b.ok() ? AddDynamicGemm(b, *first->producer, bytes(0), *weights, cpu) : nullptr;
-  const Value* second = b.AddLike(node, {node.input(0), node.input(1), nullptr, low})[0];
-  return b.ok() ? AddDynamicGemm(b, *second->producer, bytes(8), *weights, cpu) : nullptr;
-}
-
 Value* FuseWeights(Rewriter& b, Node& node, CpuFeatures cpu) {
   // Weights that were small enough to be dequantized ahead of time are better off with the float kernel.
   if (!node.Is(kMatMul) || node.input(1)->constant) return nullptr;
@@ -273,7 +226,6 @@ Value* DequantizeAhead(Rewriter& b, Node& node) {
 Error FuseDynamicQuantization(Graph& graph, Method& method, const PassContext& context) {
   return ApplyRules(graph, method, {},
                     {[&](Rewriter& b, Node& node) { return FuseBothOperands(b, node, context.cpu); },
-                     [&](Rewriter& b, Node& node) { return FuseWideInput(b, node, context.cpu); },
                      [&](Rewriter& b, Node& node) { return FuseWeights(b, node, context.cpu); }, DequantizeAhead,
                      SliceQuantizedRows});
 }

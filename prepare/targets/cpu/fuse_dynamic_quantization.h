@@ -9,9 +9,9 @@ namespace preheat {
 // kernels/portable/quantize.h for the pattern. Each node gets its own quantize_dynamically, for a later pass to
 // merge.
 //
-// An input of i8 with a fixed scale goes to the same kernels, if fuse_quantization has left its conv or matmul. So do
-// the two bytes of a conv's 16-bit input, if the CPU has fast integer products. A matmul of any other input by such
-// weights becomes weight_only_matmul. The remaining quantized weights of matmuls and convs become constants of floats.
+// An input of i8 with a fixed scale goes to the same kernels, if fuse_quantization has left its conv or matmul. A
+// matmul of any other input by such weights becomes weight_only_matmul. The remaining quantized weights of matmuls and
+// convs become constants of floats.
 Error FuseDynamicQuantization(Graph& graph, Method& method, const PassContext& context);
 
 }  // namespace preheat

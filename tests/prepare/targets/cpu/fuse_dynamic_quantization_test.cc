@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "prepare/targets/target.h"
 #include "tests/support/graph_testing.h"
 
 namespace preheat::testing {
@@ -231,30 +230,6 @@ TEST(FuseDynamicQuantizationTest, OnlyARowThatIsNotFiniteGivesNaN) {
   const std::vector<double> results = FirstResult(prepared.Run({HostTensor(DType::kF32, {2, 64}, values)})).Values();
   ASSERT_FALSE(results.empty());
   for (size_t i = 0; i < results.size(); ++i) EXPECT_EQ(std::isnan(results[i]), i < results.size() / 2);
-}
-
-TEST(FuseDynamicQuantization, AConvOfSixteenBitsIsTwoOfEight) {
-  constexpr char kText[] = R"($levels: i8[24,3,3,32] = random(-128, 128)
-    $scales: f32[24,1,1,1] = random(0.001, 0.002)
-    $bias: f32[24] = random
-    method(%x: f32[1,6,5,32], %skip: f32[1,6,5,24]) {
-      %q = quantize(%x, f32(0.0002), i32(-1234)) dtype=i16 min=-32768 max=32767
-      %real = dequantize(%q, f32(0.0002), i32(-1234)) dtype=f32
-      %w = dequantize($levels, $scales) dtype=f32
-      %y = conv(%real, %w, $bias, %skip) stride=[1,1] dilation=[1,1] pad_before=[1,1] pad_after=[1,1] groups=1 activation=tanh
-      yield(%y) })";
-  const std::string unsigned_levels =
-      Edited(Edited(kText, "i32(-1234)", "i32(31000)"), "dtype=i16 min=-32768 max=32767", "dtype=u16 min=0 max=65535");
-  std::mt19937 random(1);
-  const HostTensors inputs = {HostTensor::Random(DType::kF32, {1, 6, 5, 32}, random, -7, 7),
-                              HostTensor::Random(DType::kF32, {1, 6, 5, 24}, random)};
-  for (const std::string& text : {std::string(kText), unsigned_levels, Edited(kText, ", %skip)", ")")}) {
-    PreparedGraph graph(text, PrepareOptions(ArmTargets()[1]));
-    graph.MigrateTo(HostCpuFeatures());
-    EXPECT_THAT(graph.Kernels(), ::testing::Contains("dynamic_conv").Times(2));
-    EXPECT_TRUE(
-        Near(FirstResult(graph.Run(inputs)), FirstResult(PreparedGraph(text, OnlyPasses({})).Run(inputs)), 1e-4));
-  }
 }
 
 }  // namespace
