@@ -21,11 +21,13 @@ inline Index SizeOf(const Tensor& tensor, int axis) { return static_cast<Index>(
   return SizeOf(tensor, axis) > 1 ? static_cast<Index>(tensor.strides[axis]) : 0;
 }
 
-// Drops from a kernel what this build never asks of it, so that the linker drops the code. None of these kernels has
-// scratch for workers, so the size of their scratch serves only as a check.
+// Drops from a kernel what this build never asks of it, so that the linker drops the code. With static shapes,
+// none of these kernels fails on a core and so needs its name. None has scratch for workers, so the size of the scratch
+// serves only as a check.
 constexpr Kernel Trimmed(Kernel kernel) {
   if (!kIsHosted) kernel.attribute_fields = nullptr;
   if (!IsKept(Part::kDynamicShapes)) {
+    kernel.name = "";
     kernel.infer = nullptr;
     kernel.unit_axis = nullptr;
     kernel.scratch = nullptr;

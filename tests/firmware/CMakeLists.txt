@@ -1,7 +1,7 @@
 # Firmware for the Python tests of this folder, which run it in QEMU.
 set(PREHEAT_OTHER_CORES "" CACHE STRING "Cores on which the tiny networks and a cond are tested too")
 set(PREHEAT_FIRMWARE_CASES
-  "control/cond_with_weights$|state/streaming_conv$|dynamic/batch$|layout/channels_last_linear$|basic/mlp$"
+  "control/cond_with_weights$|state/streaming_conv$|dynamic/batch$|layout/channels_last_linear$|basic/mlp$|backends/cortex_m_images$"
   CACHE STRING "A regular expression for the cases in tests/fixtures/cases that each get a firmware")
 
 find_program(PREHEAT_QEMU qemu-system-arm REQUIRED)
