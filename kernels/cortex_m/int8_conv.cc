@@ -95,8 +95,11 @@ Status RunSimd32(const Call& call) {
   const Saturator saturate(static_cast<int32_t>(conv.result.zero_point));
   const Range range(conv.result);
   const auto multiply = [&](const RowTile<int8_t>& tile) {
-    if (tile.count == 1) return MultiplyOnePixel(tile, conv.result);
-    MultiplyTwoPixels(tile, saturate, reinterpret_cast<Pair*>(call.shared_scratch));
+    if (tile.count == 1) {
+      MultiplyOnePixel(tile, saturate);
+    } else {
+      MultiplyTwoPixels(tile, saturate, reinterpret_cast<Pair*>(call.shared_scratch));
+    }
     range.Clamp(tile.results, tile.filters, tile.count, tile.result_step);
   };
   return RunGemm(call, conv, kSimd32Panel, Simd32WidenedBytes(call, conv.shape),

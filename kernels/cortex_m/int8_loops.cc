@@ -1,7 +1,4 @@
-// XNNPACK: src/qs8-qc8w-gemm/gen/qs8-qc8w-gemm-1x2c4-minmax-fp32-armsimd32.c
 #include "kernels/cortex_m/int8_loops.h"
-
-#include "xnnpack/gemm.h"
 
 namespace preheat::cortex {
 namespace {
@@ -88,23 +85,22 @@ inline void AddTaps(const int8_t* x, const int8_t* weights, const Tap* tap, cons
 
 }  // namespace
 
-void MultiplyOnePixel(const RowTile<int8_t>& tile, const Requantization& to) {
-#if PREHEAT_SIMD32
-  xnn_qs8_qc8w_conv_minmax_params params;
-  params.fp32_armsimd32 = {kMagic, kMagicBits - static_cast<int32_t>(to.zero_point),
-                           QuadOf(static_cast<int8_t>(to.min)), QuadOf(static_cast<int8_t>(to.max))};
-  xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_1x2c4__armsimd32(1, tile.filters, tile.k, tile.patches, 0, tile.panels,
-                                                         tile.results, 0, kSimd32Panel.nr, &params);
-#else
-  const Requantizer requantize(to);
-  const Index panel_bytes = PanelBytes(kSimd32Panel, DType::kI8, tile.k);
-  for (Index filter = 0; filter < tile.filters; ++filter) {
-    const auto* lane = reinterpret_cast<const int8_t*>(tile.panels) + filter / 2 * panel_bytes + filter % 2 * 4;
-    auto sum = LoadUnaligned<int32_t>(lane);
-    for (Index k = 0; k < tile.k; ++k) sum = AddProduct(sum, tile.patches[k], lane[8 + k / 4 * 8 + k % 4]);
-    tile.results[filter] = requantize(static_cast<float>(sum) * LoadUnaligned<float>(lane + panel_bytes - 8));
+void MultiplyOnePixel(const RowTile<int8_t>& tile, Saturator saturate) {
+  const auto* panel = reinterpret_cast<const int32_t*>(tile.panels);
+  const int8_t* const end = tile.patches + tile.k;
+  for (Index filter = 0; filter < tile.filters; filter += 2, panel += 2) {
+    int32_t first = panel[0];
+    int32_t second = panel[1];
+    panel += 2;
+    for (const int8_t* x = tile.patches; x < end; x += 4, panel += 2) {
+      const Pair even = EvenBytes(LoadUnaligned<int32_t>(x));
+      const Pair odd = OddBytes(LoadUnaligned<int32_t>(x));
+      first = AddDot(AddDot(first, even, EvenBytes(panel[0])), odd, OddBytes(panel[0]));
+      second = AddDot(AddDot(second, even, EvenBytes(panel[1])), odd, OddBytes(panel[1]));
+    }
+    tile.results[filter] = saturate(Steps(first, panel));
+    if (filter + 1 < tile.filters) tile.results[filter + 1] = saturate(Steps(second, panel + 1));
   }
-#endif
 }
 
 void MultiplyTwoPixels(const RowTile<int8_t>& tile, Saturator saturate, Pair* widened) {

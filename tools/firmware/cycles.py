@@ -28,7 +28,9 @@ FLOAT_ARITHMETIC = "vadd|vsub|vn?mul|vn?ml[as]|vfn?m[as]|vdiv|vsqrt|vcvtr?"
 
 def registers(text: str) -> set[str]:
     """The core and float registers that operands name. A double counts as its two halves."""
-    text = re.sub(r"\b([rsd])(\d+)-\1(\d+)", lambda m: " ".join(f"{m[1]}{i}" for i in range(int(m[2]), int(m[3]) + 1)), text)
+    text = re.sub(
+        r"\b([rsd])(\d+)-\1(\d+)", lambda m: " ".join(f"{m[1]}{i}" for i in range(int(m[2]), int(m[3]) + 1)), text
+    )
     text = re.sub(r"\bd(\d+)", lambda m: f"s{2 * int(m[1])} s{2 * int(m[1]) + 1}", text)
     return set(re.findall(r"\b(?:[rs]\d+|sl|fp|ip|sp|lr|pc)\b", text))
 
@@ -102,7 +104,7 @@ def traced_blocks(script: Path) -> Iterator[tuple[int, int]]:
                 elif line.startswith("Stopped execution"):
                     pending = None
                 elif listed := re.match(r"0x(\w+): +((?:\w{4} )*)", line):
-                    # QEMU lists an instruction on each line, or if it has no disassembler, only a block's first address.
+                    # QEMU lists each instruction, or without a disassembler only the address of the block.
                     start = start if size else int(listed[1], 16)
                     size += len(listed[2]) // 5 * 2
                 elif line.startswith("OBJD-T: "):

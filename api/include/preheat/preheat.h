@@ -204,8 +204,8 @@ typedef struct preheat_options {
   /* Called now and then by the thread that prepares a method, with the part done, and last with 1. */
   void (*progress)(void* user, double fraction);
   void* progress_user; /* Must outlive the model and its executions. */
-  /* The CPU to prepare for: "armv8", "armv8-dotprod", "armv8-i8mm", "armv9-sme2", "cortex-m3", "cortex-m4",
-   * "cortex-m7", "cortex-m33" or "cortex-m55". Null or "host" is this CPU. Every target's Plan also runs here, but
+  /* The CPU to prepare for: "armv8", "armv8-dotprod", "armv8-i8mm", "armv9-sme2", or "cortex-" followed by one of
+   * m0plus, m3, m4, m7, m33, m55 and m85. Null or "host" is this CPU. Every target's Plan also runs here, but
    * preheat_plan_info describes it as the target gets it. A Cortex-M Plan has one thread. A saved Plan must be for the
    * target, if one is named. */
   const char* target;

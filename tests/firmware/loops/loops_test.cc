@@ -284,7 +284,9 @@ void CheckElementwiseLoops() {
 }
 
 void CheckEachLoop(int round) {
-  CheckPlainGemm("MultiplyOnePixel", kSimd32Panel, 1, false, MultiplyOnePixel);
+  CheckPlainGemm("MultiplyOnePixel", kSimd32Panel, 1, true, [](const RowTile<int8_t>& tile, const Requantization& to) {
+    MultiplyOnePixel(tile, Saturator(to.zero_point));
+  });
   CheckPlainGemm("MultiplyTwoPixels", kSimd32Panel, 2, true, [](const RowTile<int8_t>& tile, const Requantization& to) {
     MultiplyTwoPixels(tile, Saturator(to.zero_point), widened);
   });

@@ -1,0 +1,1 @@
+"""Measures firmware in QEMU."""
