@@ -6,7 +6,7 @@
 
 #include "kernels/common/elements.h"
 #include "kernels/common/local_tensor.h"
-#include "support/digest.h"
+#include "support/fast_checksum.h"
 
 namespace preheat {
 namespace {
@@ -59,7 +59,7 @@ void ForEachState(const Plan& plan, Held held, const std::byte* state, const std
 
 void WriteHeader(const Plan& plan, uint64_t version, Span<std::byte> snapshot) {
   const Bytes payload = snapshot.subspan(sizeof(Header), snapshot.size() - sizeof(Header));
-  Header header{{}, version, ModelHash(plan, Held::kAll), payload.size(), Digest().Add(payload).value()};
+  Header header{{}, version, ModelHash(plan, Held::kAll), payload.size(), FastChecksum(payload)};
   std::memcpy(header.magic, kMagic, sizeof(kMagic));
   std::memcpy(snapshot.data(), &header, sizeof(header));
 }
@@ -199,7 +199,7 @@ Error ReadSnapshot(const Plan& plan, Bytes snapshot, Platform& platform, Memory&
                        sizeof(header) + header.payload_bytes);
   }
   const Bytes payload = snapshot.subspan(sizeof(header), header.payload_bytes);
-  if (Digest().Add(payload).value() != header.payload_checksum)
+  if (FastChecksum(payload) != header.payload_checksum)
     return BadArgument("the snapshot is damaged: its checksum is wrong");
   if (is_compact) return ReadCompactPayload(plan, payload, platform, state);
   if (held != Held::kAll) plan.InitializeState(state.data());

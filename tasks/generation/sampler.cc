@@ -160,12 +160,15 @@ float Sampler::LeastOfTopK(const std::vector<float>& logits, float least) {
   return least;
 }
 
-// Halves the range that holds the boundary, as quickselect does. Weights so small that all of them together could not
-// reach the dropped part are left out first.
+// Gathers ever lighter weights until they are enough, as those above `negligible` are sure to be. Then it halves the
+// range that holds the boundary, as quickselect does.
 float Sampler::LeastOfTopP(const std::vector<float>& weights, double total) {
   const double negligible = (1 - settings_.top_p) * total / static_cast<double>(blocks_.size() * kBlockTokens);
-  Gather(weights, std::min(static_cast<float>(negligible), 1.0F));
   double wanted = settings_.top_p * total;
+  for (double least = std::min((1 - settings_.top_p) * total / 64, 1.0);; least /= 16) {
+    Gather(weights, static_cast<float>(std::min(std::max(least, negligible), 1.0)));
+    if (least <= negligible || std::accumulate(candidates_.begin(), candidates_.end(), 0.0) >= wanted) break;
+  }
   auto begin = candidates_.begin(), end = candidates_.end();
   while (end - begin > 1) {
     const auto middle = begin + (end - begin) / 2;

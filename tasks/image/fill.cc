@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "tasks/common/failure.h"
 #include "tasks/common/halves.h"
 #include "tasks/image/resample.h"
+#include "tasks/image/vectors.h"
 
 namespace preheat::tasks {
 namespace {
@@ -115,6 +117,10 @@ class Painter {
       if (!std::isfinite(mean) || !std::isfinite(deviation)) RefuseArgument("mean and std must be finite");
       for (int pixel = 0; pixel < 256; ++pixel)
         tables_[channel][pixel] = convert((static_cast<float>(pixel) / 255 - mean) / deviation);
+      factors_[channel] = 1 / (255 * deviation);
+      offsets_[channel] = -mean / deviation;
+      for (int pixel = 0; pixel < 256; ++pixel)
+        has_formula_ = has_formula_ && (kIsFloat || tables_[channel][pixel] == pixel);
     }
   }
 
@@ -122,17 +128,28 @@ class Painter {
     Pad(geometry);
     Element* origin = data_;
     const ptrdiff_t x_step = StepOf(geometry.x, origin), y_step = StepOf(geometry.y, origin);
-    for (int x = 0; x < geometry.x.map.result_size; x += StripResampler::kStrip) {
+    for (int x = 0; x < geometry.x.map.result_size; x += kStrip) {
       StripResampler strip(frame, geometry.x.map, geometry.y.map, x);
-      for (int y = 0; y < geometry.y.map.result_size; ++y) {
-        StripResampler::Pixels pixels;
-        strip.Resample(y, pixels);
-        Write(pixels, strip.width(), origin + x * x_step + y * y_step, x_step);
+      for (int y = 0; y < geometry.y.map.result_size; y += kBand) {
+        StripResampler::Pixels band[kBand];
+        const int height = std::min(kBand, geometry.y.map.result_size - y);
+        for (int i = 0; i < height; ++i) strip.Resample(y + i, band[i]);
+        // Each write goes along a row of the input, which is a column of the band if the frame is turned sideways.
+        Element* out = origin + x * x_step + y * y_step;
+        const auto* pixels = reinterpret_cast<const uint8_t*>(band);
+        for (int i = 0; geometry.x.goes_across && i < height; ++i)
+          WriteRow(band[i], strip.width(), out + i * y_step, x_step);
+        for (int i = 0; !geometry.x.goes_across && i < strip.width(); ++i)
+          Write<sizeof(band[0])>(pixels + i, height, out + i * x_step, y_step);
       }
     }
   }
 
  private:
+  static constexpr bool kIsFloat = std::is_same_v<Element, float>;
+  static constexpr int kBand = 32;  // How many rows of a strip are resampled before they are written.
+  static constexpr int kRun = 32;   // How many pixels the vector loops write at a time.
+
   // Also moves `origin` to where the axis begins.
   ptrdiff_t StepOf(const Placement& placement, Element*& origin) const {
     const ptrdiff_t stride = placement.goes_across ? canvas_.columns.stride : canvas_.rows.stride;
@@ -140,26 +157,70 @@ class Painter {
     return placement.is_reversed ? -stride : stride;
   }
 
-  void Write(const StripResampler::Pixels& pixels, int count, Element* out, ptrdiff_t step) const {
-    const uint8_t *first = pixels.channels[0], *green = pixels.channels[1], *last = pixels.channels[2];
+  // Computes whole runs of adjacent pixels instead of looking them up, which vectorizes, and gives how many it wrote.
+  template <int kStep>
+  int WriteRuns(const StripResampler::Pixels& pixels, int count, Element* out) const {
+    const ptrdiff_t channel_stride = canvas_.channels.stride;
+    const int first = options_.bgr != 0 ? 2 : 0;
+    CallVectorized([&] {
+      for (int start = 0; start + kRun <= count; start += kRun) {
+        Element planes[3][kRun], mixed[kRun][3];
+        for (int channel = 0; channel < 3; ++channel) {
+          const uint8_t* run = pixels.channels[std::abs(first - channel)] + start;
+          const float factor = factors_[channel], offset = offsets_[channel];
+          for (int i = 0; i < kRun; ++i)
+            planes[channel][i] = kIsFloat ? static_cast<Element>(run[i] * factor + offset) : run[i];
+          if (kStep == 1) std::memcpy(out + start + channel * channel_stride, planes[channel], sizeof(planes[channel]));
+        }
+        if (kStep == 1) continue;
+        for (int i = 0; i < kRun; ++i) {
+          mixed[i][0] = planes[0][i];
+          mixed[i][1] = planes[1][i];
+          mixed[i][2] = planes[2][i];
+        }
+        std::memcpy(out + 3 * start, mixed, sizeof(mixed));
+      }
+    });
+    return count / kRun * kRun;
+  }
+
+  void WriteRow(const StripResampler::Pixels& pixels, int count, Element* out, ptrdiff_t step) const {
+    int done = 0;
+    if (has_formula_ && canvas_.channels.size == 3 && step == 1) done = WriteRuns<1>(pixels, count, out);
+    if (has_formula_ && canvas_.channels.size == 3 && step == 3 && canvas_.channels.stride == 1)
+      done = WriteRuns<3>(pixels, count, out);
+    if (done < count) Write<1>(reinterpret_cast<const uint8_t*>(&pixels) + done, count - done, out + done * step, step);
+  }
+
+  // `first` points to the red of a pixel in StripResampler::Pixels, and the next pixel is kPixelStep further on.
+  template <size_t kPixelStep>
+  void Write(const uint8_t* first, int count, Element* out, ptrdiff_t step) const {
+    const uint8_t *green = first + kStrip, *last = green + kStrip;
+    const size_t end = count * kPixelStep;
+    ptrdiff_t place = 0;
     if (canvas_.channels.size == 1) {  // Grey has the weights of BT.601.
-      for (int i = 0; i < count; ++i)
-        out[i * step] = tables_[0][(19595 * first[i] + 38470 * green[i] + 7471 * last[i] + 32768) >> 16];
+      for (size_t i = 0; i < end; i += kPixelStep, place += step)
+        out[place] = tables_[0][(19595 * first[i] + 38470 * green[i] + 7471 * last[i] + 32768) >> 16];
       return;
     }
     if (options_.bgr != 0) std::swap(first, last);
     const ptrdiff_t channel = canvas_.channels.stride;
-    for (int i = 0; i < count; ++i) {
+    for (size_t i = 0; i < end; i += kPixelStep, place += step) {
       const Element values[] = {tables_[0][first[i]], tables_[1][green[i]], tables_[2][last[i]]};
-      out[i * step] = values[0];
-      out[i * step + channel] = values[1];
-      out[i * step + 2 * channel] = values[2];
+      out[place] = values[0];
+      out[place + channel] = values[1];
+      out[place + 2 * channel] = values[2];
     }
+  }
+
+  void FillColumns(Element* row, int start, int end, Element value) const {
+    const ptrdiff_t stride = canvas_.columns.stride;
+    for (; stride == 1 && start + kRun <= end; start += kRun) std::fill_n(row + start, kRun, value);
+    for (; start < end; ++start) row[start * stride] = value;
   }
 
   void Pad(const Geometry& geometry) const {
     const Placement &across = geometry.across(), &down = geometry.down();
-    const ImageAxis columns = canvas_.columns;
     for (int row = 0; row < canvas_.rows.size; ++row) {
       const bool is_covered = row >= down.offset && row < down.offset + down.map.result_size;
       const int gap_start = is_covered ? across.offset : 0;
@@ -167,8 +228,8 @@ class Painter {
       for (int channel = 0; channel < canvas_.channels.size; ++channel) {
         Element* out = data_ + row * canvas_.rows.stride + channel * canvas_.channels.stride;
         const Element padding = tables_[channel][options_.padding[channel]];
-        for (int column = 0; column < gap_start; ++column) out[column * columns.stride] = padding;
-        for (int column = gap_end; column < columns.size; ++column) out[column * columns.stride] = padding;
+        FillColumns(out, 0, gap_start, padding);
+        FillColumns(out, gap_end, canvas_.columns.size, padding);
       }
     }
   }
@@ -177,6 +238,10 @@ class Painter {
   Canvas canvas_;
   Element* data_;
   Element tables_[3][256];
+  // An f32 element is also pixel * factor + offset, and an integer one may just be the pixel.
+  bool has_formula_ = true;
+  float factors_[3] = {};
+  float offsets_[3] = {};
 };
 
 // Gives the bits of a quantized value.

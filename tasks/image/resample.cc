@@ -1,14 +1,14 @@
-// The arithmetic is in 16 bits, in loops of a fixed length, which compilers turn into NEON or SSE2.
 #include "tasks/image/resample.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
+#include "tasks/image/vectors.h"
+
 namespace preheat::tasks {
 namespace {
 
-constexpr int kStrip = StripResampler::kStrip;
 constexpr int kFractionBits = 5;
 constexpr int16_t kWhite = 255 << kFractionBits;
 
@@ -33,11 +33,6 @@ int16_t Blend(int16_t first, int16_t second, int16_t weight) {
 
 // Reads two bytes into one number, with the first in the low half.
 uint16_t Pair(uint8_t first, uint8_t second) { return static_cast<uint16_t>(first | second << 8); }
-uint16_t AdjacentPair(const uint8_t* bytes) {
-  uint16_t pair = 0;
-  std::memcpy(&pair, bytes, sizeof(pair));
-  return pair;
-}
 
 const uint8_t* RowOf(const Component& component, int row) { return component.first + row * component.row_stride; }
 
@@ -64,10 +59,20 @@ StripResampler::StripResampler(const Frame& frame, AxisMap columns, AxisMap rows
       matrix_(MatrixOf(frame.color_space)),
       width_(std::min(kStrip, columns.result_size - first_column)),
       step_(columns.size > 1 ? 1 : 0) {
-  for (int i = 0; i < width_; ++i) {
-    const Tap tap = TapOf(columns, first_column + i);
+  for (int i = 0; i < kStrip; ++i) {
+    const Tap tap = TapOf(columns, first_column + std::min(i, width_ - 1));
     lefts_[i] = tap.first;
     weights_[i] = tap.weight;
+  }
+  const Component &u = frame.components[1], &v = frame.components[2];
+  is_interleaved_ = frame.is_yuv && step_ == 1 && u.pixel_stride == 2 && v.pixel_stride == 2 &&
+                    u.row_stride == v.row_stride && (u.first + 1 == v.first || v.first + 1 == u.first);
+  is_v_first_ = is_interleaved_ && v.first + 1 == u.first;
+  lumas_.Aim(lefts_, frame.width);
+  for (int side = 0; side < 2; ++side) {
+    int32_t places[kStrip];
+    for (int i = 0; i < kStrip; ++i) places[i] = (lefts_[i] + side) & ~1;
+    chromas_[side].Aim(places, (frame.width + 1) & ~1);
   }
 }
 
@@ -86,63 +91,55 @@ void StripResampler::ReadRgb(int row, Line& line) const {
   }
 }
 
-// Each pixel is converted and clamped before it is blended, as if the whole frame had been converted first.
-void StripResampler::ReadYuv(int row, Line& line) const {
-  const uint8_t* y = RowOf(frame_.components[0], row);
-  const uint8_t* u = RowOf(frame_.components[1], row / 2);
-  const uint8_t* v = RowOf(frame_.components[2], row / 2);
-  const size_t u_stride = frame_.components[1].pixel_stride, v_stride = frame_.components[2].pixel_stride;
-  // Android's three planes nearly always overlap like this too.
-  const bool is_interleaved = u_stride == 2 && v_stride == 2 && step_ == 1 && (u + 1 == v || v + 1 == u);
-  const bool is_v_first = is_interleaved && v + 1 == u;
-  alignas(16) uint16_t lumas[kStrip] = {}, left_chromas[kStrip] = {}, right_chromas[kStrip] = {};
-  if (is_interleaved) {
-    const uint8_t* chromas = is_v_first ? v : u;
-    for (int i = 0, count = width_; i < count; ++i) {
-      const size_t x = static_cast<uint32_t>(lefts_[i]);
-      lumas[i] = AdjacentPair(y + x);
-      left_chromas[i] = AdjacentPair(chromas + (x & ~size_t{1}));
-      right_chromas[i] = AdjacentPair(chromas + ((x + 1) & ~size_t{1}));
-    }
-  } else {
-    for (int i = 0; i < width_; ++i) {
-      const int left = lefts_[i], right = left + step_;
-      lumas[i] = Pair(y[left], y[right]);
-      left_chromas[i] = Pair(u[left / 2 * u_stride], v[left / 2 * v_stride]);
-      right_chromas[i] = Pair(u[right / 2 * u_stride], v[right / 2 * v_stride]);
-    }
-  }
-
-  // The first chroma makes blue and the second red, or the other way round.
+void StripResampler::ReadChromas(int row) {
+  const Component &u = frame_.components[1], &v = frame_.components[2];
   const Matrix m = matrix_;
-  const int16_t first_own = is_v_first ? m.red_v : m.blue_u, first_green = is_v_first ? m.green_v : m.green_u;
-  const int16_t second_own = is_v_first ? m.blue_u : m.red_v, second_green = is_v_first ? m.green_u : m.green_v;
-  struct Color {
-    int16_t first, green, second;
-  };
-  const auto convert = [=](int16_t luma, uint16_t chromas) {
-    const auto above_black = static_cast<uint16_t>(std::max(static_cast<int16_t>(luma - m.black), int16_t{0}) << 8);
-    const auto base = static_cast<uint16_t>(uint32_t{above_black} * m.y >> 16);
-    const auto first = static_cast<int16_t>(chromas << 8 ^ 0x8000);
-    const auto second = static_cast<int16_t>((chromas & 0xFF00) ^ 0x8000);
-    return Color{Clamp(base + HighProduct(first, first_own)),
-                 Clamp(base + HighProduct(first, first_green) + HighProduct(second, second_green)),
-                 Clamp(base + HighProduct(second, second_own))};
-  };
-  alignas(16) int16_t blended[3][kStrip];
-  for (int i = 0; i < kStrip; ++i) {
-    const Color left = convert(static_cast<int16_t>(lumas[i] & 255), left_chromas[i]);
-    const Color right = convert(static_cast<int16_t>(lumas[i] >> 8), right_chromas[i]);
-    blended[0][i] = Blend(left.first, right.first, weights_[i]);
-    blended[1][i] = Blend(left.green, right.green, weights_[i]);
-    blended[2][i] = Blend(left.second, right.second, weights_[i]);
+  chroma_row_ = row;
+  for (int side = 0; side < 2; ++side) {
+    alignas(16) uint16_t pairs[kStrip];
+    if (is_interleaved_) chromas_[side].Pick(RowOf(is_v_first_ ? v : u, row), pairs);
+    for (int i = 0; !is_interleaved_ && i < kStrip; ++i) {
+      const size_t column = (lefts_[i] + side * step_) / 2;
+      pairs[i] = Pair(RowOf(u, row)[column * u.pixel_stride], RowOf(v, row)[column * v.pixel_stride]);
+    }
+    const auto tint = [&](int u_shift, int v_shift) {
+      for (int i = 0; i < kStrip; ++i) {
+        const auto blue = static_cast<int16_t>((pairs[i] << u_shift & 0xFF00) ^ 0x8000);
+        const auto red = static_cast<int16_t>((pairs[i] << v_shift & 0xFF00) ^ 0x8000);
+        tints_[side][0][i] = HighProduct(red, m.red_v);
+        tints_[side][1][i] = static_cast<int16_t>(HighProduct(blue, m.green_u) + HighProduct(red, m.green_v));
+        tints_[side][2][i] = HighProduct(blue, m.blue_u);
+      }
+    };
+    is_v_first_ ? tint(0, 8) : tint(8, 0);
   }
-  for (int i = 0; i < 3; ++i) std::memcpy(line.channels[is_v_first ? i : 2 - i], blended[i], sizeof(blended[i]));
+}
+
+// Each pixel is converted and clamped before it is blended, as if the whole frame had been converted first.
+void StripResampler::ReadYuv(int row) {
+  if (chroma_row_ != row / 2) ReadChromas(row / 2);
+  const uint8_t* y = RowOf(frame_.components[0], row);
+  alignas(16) uint16_t pairs[kStrip];
+  step_ == 1 ? lumas_.Pick(y, pairs) : void(std::fill_n(pairs, kStrip, Pair(y[lefts_[0]], y[lefts_[0]])));
+  const auto brightness = [black = matrix_.black, factor = matrix_.y](int luma) {
+    const auto above_black = static_cast<uint16_t>(std::max(static_cast<int16_t>(luma - black), int16_t{0}) << 8);
+    return static_cast<uint16_t>(uint32_t{above_black} * factor >> 16);
+  };
+  auto& blended = lines_[row % 2].channels;
+  for (int i = 0; i < kStrip; ++i) {
+    const uint16_t left = brightness(pairs[i] & 255), right = brightness(pairs[i] >> 8);
+    const auto blend = [&](int channel) {
+      return Blend(Clamp(left + tints_[0][channel][i]), Clamp(right + tints_[1][channel][i]), weights_[i]);
+    };
+    blended[0][i] = blend(0);
+    blended[1][i] = blend(1);
+    blended[2][i] = blend(2);
+  }
 }
 
 const StripResampler::Line& StripResampler::LineAt(int row) {
   Line& line = lines_[row % 2];
-  if (line.row != row) frame_.is_yuv ? ReadYuv(row, line) : ReadRgb(row, line);
+  if (line.row != row) frame_.is_yuv ? ReadYuv(row) : ReadRgb(row, line);
   line.row = row;
   return line;
 }
@@ -151,16 +148,20 @@ const StripResampler::Line& StripResampler::LineAt(int row) {
 void StripResampler::Resample(int row, Pixels& pixels) {
   constexpr int kHalf = (1 << kFractionBits) / 2 + 1;  // The extra 1 makes up for products that were rounded down.
   const Tap tap = TapOf(rows_, row);
-  const Line& upper = LineAt(tap.first);
-  const Line& lower = tap.weight != 0 ? LineAt(tap.first + 1) : upper;
-  Pixels result;
-  for (int channel = 0; channel < 3; ++channel) {
-    for (int i = 0; i < kStrip; ++i) {
-      const int16_t blended = Blend(upper.channels[channel][i], lower.channels[channel][i], tap.weight);
-      result.channels[channel][i] = static_cast<uint8_t>(static_cast<int16_t>(blended + kHalf) >> kFractionBits);
+  CallVectorized([&] {
+    const int16_t weight = tap.weight;
+    const Line* lines[2] = {};
+    for (int i = 0; i < 2; ++i) lines[i] = &LineAt(tap.first + (weight != 0 ? i : 0));
+    const Line &upper = *lines[0], &lower = *lines[1];
+    Pixels result;
+    for (int channel = 0; channel < 3; ++channel) {
+      for (int i = 0; i < kStrip; ++i) {
+        const int16_t blended = Blend(upper.channels[channel][i], lower.channels[channel][i], weight);
+        result.channels[channel][i] = static_cast<uint8_t>(static_cast<int16_t>(blended + kHalf) >> kFractionBits);
+      }
     }
-  }
-  pixels = result;
+    pixels = result;
+  });
 }
 
 }  // namespace preheat::tasks

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "tasks/image/frame.h"
+#include "tasks/image/pair_picker.h"
 
 namespace preheat::tasks {
 
@@ -18,8 +19,6 @@ struct AxisMap {
 // Resamples a strip of up to kStrip columns of the result, a row at a time.
 class StripResampler {
  public:
-  static constexpr int kStrip = 128;
-
   struct Pixels {
     alignas(16) uint8_t channels[3][kStrip];  // Red, green and blue.
   };
@@ -47,7 +46,8 @@ class StripResampler {
   static Matrix MatrixOf(preheat_color_space space);
   const Line& LineAt(int row);
   void ReadRgb(int row, Line& line) const;
-  void ReadYuv(int row, Line& line) const;
+  void ReadChromas(int row);
+  void ReadYuv(int row);  // Into the line of that row.
 
   const Frame& frame_;
   AxisMap rows_;
@@ -57,6 +57,15 @@ class StripResampler {
   int32_t lefts_[kStrip] = {};
   alignas(16) int16_t weights_[kStrip] = {};  // Those of the right pixels, times 32768.
   Line lines_[2];                             // The latest even row, and the latest odd one.
+
+  // The rest is only for YUV. Android's three planes nearly always have U and V in turns, as NV12 and NV21 do.
+  bool is_interleaved_;
+  bool is_v_first_;
+  PairPicker lumas_;
+  PairPicker chromas_[2];  // For the left pixels and for the right ones.
+  // What U and V of the latest row of theirs add to each channel of the left and the right pixels.
+  int chroma_row_ = -1;
+  alignas(16) int16_t tints_[2][3][kStrip];
 };
 
 }  // namespace preheat::tasks

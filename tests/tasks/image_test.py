@@ -91,12 +91,18 @@ def test_the_frame_is_turned_and_fitted_and_the_transform_leads_back(rotation, m
     assert transform.box(27.5, 18.5, 27.5, 18.5)[:2] == pytest.approx(expected(centres)[18, 27], abs=1e-3)
 
 
+def test_a_frame_that_shrinks_a_lot_is_read_at_the_right_places():
+    frame = [Y, np.dstack([U, V])]
+    assert_close(filled(frame, "nv12", (9, 40)), resized(rgb_of_yuv("bt601"), 9, 40))
+
+
 def test_the_input_gets_its_own_dtype_and_layout():
     mean, std = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
     normalized = (RGB[..., ::-1] / 255 - mean) / std
     options = {"bgr": True, "mean": mean, "std": std}
     channels_last = np.zeros((1, HEIGHT, WIDTH, 3), np.float32).transpose(0, 3, 1, 2)
-    for out, tolerance in [(channels_last, 1e-6), (np.zeros((1, 3, HEIGHT, WIDTH), np.float16), 1e-3)]:
+    planar = np.zeros((1, 3, HEIGHT, WIDTH), np.float32)
+    for out, tolerance in [(channels_last, 1e-6), (planar, 1e-6), (planar.astype(np.float16), 1e-3)]:
         preheat.fill_image(out, RGB, **options)
         np.testing.assert_allclose(out[0].transpose(1, 2, 0), normalized, rtol=0, atol=tolerance)
 
