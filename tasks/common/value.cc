@@ -1,6 +1,7 @@
 #include "tasks/common/value.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "tasks/common/failure.h"
 
@@ -64,6 +65,9 @@ bool Value::AsBool() const {
 
 int64_t Value::AsInteger() const {
   if (Is(Kind::kBool)) return AsBool() ? 1 : 0;
+  if (const double* real = std::get_if<double>(&data_); real != nullptr && std::abs(*real) < 0x1p53) {
+    if (*real == std::trunc(*real)) return static_cast<int64_t>(*real);
+  }
   Require(Kind::kInteger);
   return std::get<int64_t>(data_);
 }

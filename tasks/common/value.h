@@ -50,7 +50,7 @@ class Value {
   uint64_t weight() const;
 
   bool AsBool() const;
-  int64_t AsInteger() const;  // A bool counts as an integer,
+  int64_t AsInteger() const;  // A bool or a whole real counts as an integer,
   double AsReal() const;      // and an integer as a real.
   const Text& AsText() const;
   const std::string& AsString() const { return AsText().bytes(); }

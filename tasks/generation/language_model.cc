@@ -82,6 +82,8 @@ LanguageModel::LanguageModel(preheat_model* model, preheat_model* encoder)
     if (encode.outputs[encoder_->output].sizes[1] == 1 && decoder_.TypeOf(Role::kEncoded).sizes[1] > 1)
       RefuseUnsupported("the encoder has state, so the model must be opened without last_position_only");
   }
+  if (encoder != nullptr && !decoder_.Takes(Role::kEncoded))
+    RefuseUnsupported("method ", Excerpt(method.name), " does not take the output of an encoder");
   if (has_encoder()) CheckCore(preheat_make_ready(encoding(), encoder_->method->name));
   ReadMetadata(model);
 }

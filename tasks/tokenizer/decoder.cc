@@ -105,7 +105,7 @@ void Decoder::Add(const std::string& type, const Value& component) {
         [pattern = Pattern::Read(component["pattern"]), content = component.String("content")](
             std::string& token, bool /*is_first*/, bool /*is_last*/) { token = pattern.ReplaceAll(token, content); }));
   } else if (type == "Strip") {
-    const std::string content = component.String("content");
+    const std::string& content = component.String("content");
     if (CharacterCount(content) != 1) RefuseFile("the content must be one character");
     steps_.emplace_back(ByToken([content, left = component.Integer("start", 0), right = component.Integer("stop", 0)](
                                     std::string& token, bool /*is_first*/, bool /*is_last*/) {

@@ -27,6 +27,7 @@ constexpr const char* kGenerationFields[] = {"eos_token_id",
                                              "no_timestamps_token_id"};
 
 // Python writes Infinity and NaN, which some models' config.json has, and which JSON lacks. They become null.
+// That would hide a wrong setting, so generation_config.json does not get it.
 std::string WithoutInfinities(std::string_view json) {
   std::string plain;
   bool is_in_string = false;
@@ -45,7 +46,8 @@ std::string WithoutInfinities(std::string_view json) {
 
 Value ReadObject(const Sources& sources, SourceFile file) {
   if (!sources[file]) return {};
-  return At(kSourceNames[file], [&] { return Value(ParseJson(WithoutInfinities(*sources[file])).AsDict()); });
+  const std::string json = file != kGenerationConfig ? WithoutInfinities(*sources[file]) : std::string(*sources[file]);
+  return At(kSourceNames[file], [&] { return Value(ParseJson(json).AsDict()); });
 }
 
 std::string ReadTemplate(const Sources& sources, SourceFile file) {

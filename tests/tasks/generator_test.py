@@ -138,7 +138,7 @@ def test_a_full_context_is_reported_and_leaves_the_generator_usable(kind):
 
 def test_stop_tokens_come_from_the_files_beside_the_tokenizer(tmp_path):
     expected = ANSWERS["generated"]["cache"]
-    folder = changed_tokenizer(tmp_path, files={"generation_config.json": {"eos_token_id": [1, expected[5]]}})
+    folder = changed_tokenizer(tmp_path, files={"generation_config.json": {"eos_token_id": [1.0, expected[5]]}})
     generator = opened("cache", folder)
     generation = finished(generator.generate(PROMPT))
     assert (generation.ids, generation.finish) == (expected[: expected.index(expected[5]) + 1], "stop_token")

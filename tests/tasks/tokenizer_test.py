@@ -103,6 +103,11 @@ def test_a_damaged_file_is_refused(tmp_path, contents, message):
         preheat.Tokenizer(tmp_path)
 
 
+def test_a_setting_that_is_no_number_is_refused(tmp_path):
+    with pytest.raises(preheat.InvalidModelError, match="generation_config.json: it is not valid JSON"):
+        preheat.Tokenizer(changed_tokenizer(tmp_path, files={"generation_config.json": '{"temperature": NaN}'}))
+
+
 def test_a_folder_without_a_tokenizer_is_named(tmp_path):
     with pytest.raises(preheat.FileError, match="tokenizer.json"):
         preheat.Tokenizer(tmp_path)

@@ -97,7 +97,7 @@ class Tokenizer {
 // Generator::DefaultSettings.
 struct Settings : preheat_settings {
   explicit Settings(const preheat_settings& defaults) : preheat_settings(defaults) {}
-  Settings(const Settings& other) : preheat_settings() { *this = other; }
+  Settings(const Settings& other) : Settings(preheat_settings{}) { *this = other; }
   Settings& operator=(const Settings&) = default;
 
   detail::ListOption<const char*> stop_strings{preheat_settings::stop_strings, stop_string_count};
