@@ -72,6 +72,14 @@ for name in ^void.xnn_ 11flatbuffers XXH; do
 done
 use_installed static
 
+diff <(grep -oP '^PREHEAT_API .*?\K\w+(?=\()' static/include/preheat/tasks.h | sort) \
+  <(nm --extern-only --defined-only --format=just-symbols static/lib/libpreheat_tasks.a | sort) ||
+  fail "libpreheat_tasks.a (>) differs from its header (<)"
+read -ra flags < <(PKG_CONFIG_PATH=static/lib/pkgconfig pkg-config --cflags --libs preheat-tasks)
+quietly c++ -std=c++17 "$root/examples/chat/chat.cc" "${flags[@]}" -o chat
+quietly ./chat "$root"/tests/fixtures/text/{models/cache.pt2,byte_level} <<<"Hello"
+passed "pkg-config works with the tasks"
+
 echo -e '#include <preheat/preheat.h>\nint main(void) { return !preheat_version(); }' >version.c
 read -ra flags < <(PKG_CONFIG_PATH=static/lib/pkgconfig pkg-config --cflags --libs preheat)
 quietly cc version.c "${flags[@]}" -Wl,--gc-sections -s -o version

@@ -37,7 +37,8 @@ class Unit:
 def uses_cpp_api(file: Path) -> bool:
     """Tells whether a file includes preheat.hpp, whose Error cannot share a unit with the library's own Error."""
     text = file.read_text() if file.exists() else ""
-    return "<preheat/preheat.hpp>\n" in text or any(uses_cpp_api(ROOT / name) for name in HEADER.findall(text))
+    is_direct = re.search(r"<preheat/\w+\.hpp>\n", text) is not None
+    return is_direct or any(uses_cpp_api(ROOT / name) for name in HEADER.findall(text))
 
 
 def local_constants(text: str) -> set[str]:

@@ -18,7 +18,7 @@ from tools.tasks.compare_tokenizers import folder_of
 TOKENS = 64
 # Each has a name on the hub and a prompt, which is long enough to be read in two chunks or to last for all tokens.
 MODELS = {
-    "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "Once upon a time, in a small village by the sea, " * 12),
+    "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "It was a quiet village by the sea. " * 16 + "One morning,"),
     "t5": (
         "google-t5/t5-small",
         "translate English to German: The house is small, but the garden behind it is large and full of old trees. "

@@ -60,8 +60,8 @@ def main() -> int:
         difference = float(np.abs(ours.astype(float) - theirs).max()) * (1 if dtype == np.uint8 else 255)
         worst = max(worst, difference)
         print(
-            f"{theirs.dtype}{list(theirs.shape)} {fit}, turned by {rotation}: {our_ms:.2f} ms against {their_ms:.2f} ms,"
-            f" and at most {difference:.0f} of 255 apart"
+            f"{theirs.dtype}{list(theirs.shape)} {fit}, turned by {rotation}: {our_ms:.2f} ms against "
+            f"{their_ms:.2f} ms, and at most {difference:.0f} of 255 apart"
         )
     return int(worst > 2.01)
 

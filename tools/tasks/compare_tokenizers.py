@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
+import huggingface_hub.utils
 import tokenizers
 
 import preheat

@@ -69,7 +69,8 @@ def main() -> None:
         if args.llama:
             program, gguf = args.llama
             quickest = ["--no-warmup", "--no-conversation", "--fit", "off", "--ctx-size", "1024", "--no-display-prompt"]
-            theirs = [program, "-m", gguf, "-p", QUESTION, "-n", "1", "-t", args.threads, "--temp", "0", *quickest]
+            # It may exit before it has printed its last token, so it is asked for more than one.
+            theirs = [program, "-m", gguf, "-p", QUESTION, "-n", "4", "-t", args.threads, "--temp", "0", *quickest]
             compare("Against llama.cpp", generate(QUESTION, 1), theirs, args.rounds)
 
         def tokenize(value: object, *options: str) -> object:

@@ -12,12 +12,14 @@ from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tok
 
 WORDS = (
     "the of and to in is you that it he was for on are as with his they I at be this have from or one had by word "
-    "Hello World don't we've I'll she's THEY'RE it'd naïve café Straße İstanbul ÅNGSTRÖM ΟΔΥΣΣΕΥΣ ﬁne ｆｕｌｌ ǅ ½ x² Ⅻ "
+    "Hello World don't we've I'll she's THEY'RE it'd "
+    "naïve café Straße İstanbul ÅNGSTRÖM ΟΔΥΣΣΕΥΣ ﬁne ｆｕｌｌ ǅ ½ x² Ⅻ "
     "привет мир שלום مرحبا नमस्ते สวัสดี 你好 世界 こんにちは カタカナ ｶﾞ 안녕하세요 한 tokenization unbelievably"
 ).split()
 CODE = (
-    "def f(x):\n    return x**2", "if (a != b) { c += 1; }", "</div>", "https://example.com/a?b=c&d=%20", "#include <x>",
-    "a_b.c->d", "\\n", "''", "...", "$1,234.56", "3.14159", "0x1F", "1234567890", "٣٤", "<0x41>", "##ing", "▁", "Ġ",
+    "def f(x):\n    return x**2", "if (a != b) { c += 1; }", "</div>", "https://example.com/a?b=c&d=%20",
+    "#include <x>", "a_b.c->d", "\\n", "''", "...", "$1,234.56", "3.14159", "0x1F", "1234567890", "٣٤", "<0x41>",
+    "##ing", "▁", "Ġ",
 )  # fmt: skip
 EMOJI = ("😀", "👍🏽", "👨‍👩‍👧", "🇩🇪", "❤️", "1️⃣", "🧑‍💻", "🫨", "©")
 SPACES = (" ",) * 12 + ("", "", "  ", "   ", "\n", "\n\n", "\r\n", "\t", " \n ", "\u00a0", "\u3000", "\u2009", "\u200b")
@@ -27,7 +29,10 @@ BLOCKS = (
     (0xAC00, 0xD7A3), (0xF900, 0xFFFF), (0x1F300, 0x1FAFF), (0x1D400, 0x1D7FF), (0x20000, 0x2FFFF),
 )  # fmt: skip
 
-LLAMA3_PATTERN = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+LLAMA3_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|"
+    r" ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
 CHAT_TOKENS = ["<s>", "</s>", "<unk>", "<|user|>", "<|assistant|>", "<|system|>"]
 
 
