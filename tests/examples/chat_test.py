@@ -10,7 +10,7 @@ import pytest
 from tests.cli.command import PREHEAT
 from tests.tasks.fixtures import BYTE_LEVEL, TEXT, changed_tokenizer
 
-EXAMPLES = {
+EXAMPLES: dict[str, list[str | Path]] = {
     "python": [sys.executable, Path(__file__).parents[2] / "examples/chat/chat.py"],
     "c++": [Path(PREHEAT[-1]).parent / "examples/chat/chat"],
 }

@@ -102,6 +102,7 @@ def test_the_input_gets_its_own_dtype_and_layout():
     options = {"bgr": True, "mean": mean, "std": std}
     channels_last = np.zeros((1, HEIGHT, WIDTH, 3), np.float32).transpose(0, 3, 1, 2)
     planar = np.zeros((1, 3, HEIGHT, WIDTH), np.float32)
+    out: np.ndarray
     for out, tolerance in [(channels_last, 1e-6), (planar, 1e-6), (planar.astype(np.float16), 1e-3)]:
         preheat.fill_image(out, RGB, **options)
         np.testing.assert_allclose(out[0].transpose(1, 2, 0), normalized, rtol=0, atol=tolerance)
