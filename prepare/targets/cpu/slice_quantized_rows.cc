@@ -18,24 +18,30 @@ Value* SlicedProduct(Rewriter& b, Value* value, const SliceAttributes& slice, in
   const Node* dynamic = ExclusiveProducer(value, kDynamicMatMul);
   const Node* product = dynamic != nullptr ? dynamic : ExclusiveProducer(value, kWeightOnlyMatMul);
   if (product == nullptr) return nullptr;
-  const auto rows_of = [&](Value* x) -> Value* {
-    if (x->type.rank != value->type.rank || b.sizes.Of(x, slice.axis) != b.sizes.Of(value, slice.axis)) return nullptr;
-    return Slice(b, x, slice.axis, slice.start, slice.stop, slice.step);
-  };
-  Values operands(product->inputs.begin(), product->inputs.begin() + static_cast<ptrdiff_t>(product->operand_count()));
-  if (product->input(3) != nullptr && (operands[3] = rows_of(operands[3])) == nullptr) return nullptr;
-  if (dynamic == nullptr)
-    return (operands[0] = rows_of(operands[0])) != nullptr ? b.AddLike(*product, operands)[0] : nullptr;
-
-  const Node* rounding = Producer(operands[0], kQuantizeDynamically);
-  if (rounding == nullptr || operands[4] != rounding->output(1) || rounding->input(0)->type.rank != value->type.rank ||
-      rounding->attributes<ChooseQuantizationAttributes>().first_axis <= slice.axis) {
+  const Node* rounding = dynamic != nullptr ? Producer(product->input(0), kQuantizeDynamically) : nullptr;
+  if (dynamic != nullptr && (rounding == nullptr || product->input(4) != rounding->output(1) ||
+                             rounding->attributes<ChooseQuantizationAttributes>().first_axis <= slice.axis)) {
     return nullptr;
   }
-  const Values rounded =
-      b.AddLike(*rounding, {Slice(b, rounding->input(0), slice.axis, slice.start, slice.stop, slice.step)});
-  operands[0] = rounded[0];
-  operands[4] = rounded[1];
+  Value* x = (rounding != nullptr ? rounding : product)->input(0);
+  Value* residual = product->input(3);
+  // The last row of a residual is right even if that is broadcast.
+  const bool is_last = slice.start == -1 && slice.stop >= value->type.sizes[slice.axis];
+  const auto has_the_rows = [&](Value* operand) {
+    return operand->type.rank == value->type.rank &&
+           (is_last || b.sizes.Of(operand, slice.axis) == b.sizes.Of(x, slice.axis));
+  };
+  if (!has_the_rows(x) || (residual != nullptr && !has_the_rows(residual))) return nullptr;
+
+  const auto rows_of = [&](Value* whole) { return Slice(b, whole, slice.axis, slice.start, slice.stop, slice.step); };
+  Values operands(product->inputs.begin(), product->inputs.begin() + static_cast<ptrdiff_t>(product->operand_count()));
+  operands[0] = rows_of(x);
+  if (residual != nullptr) operands[3] = rows_of(residual);
+  if (rounding != nullptr) {
+    const Values rounded = b.AddLike(*rounding, {operands[0]});
+    operands[0] = rounded[0];
+    operands[4] = rounded[1];
+  }
   return b.AddLike(*product, operands)[0];
 }
 

@@ -96,6 +96,26 @@ TEST(FuseDynamicQuantizationTest, KeepsEachFormOfWeightsAsIntegers) {
   }
 }
 
+TEST(FuseDynamicQuantizationTest, ComputesOnlyTheRowsThatASliceKeeps) {
+  const auto sliced = [](const std::string& input, const std::string& weights, const std::string& slice) {
+    const std::string whole = Replaced(Linear("1,<=9,64", input, weights), "%y = ", "%all = ");
+    return Replaced(whole, "yield", "%y = slice(%all) " + slice + " step=1\nyield");
+  };
+  const std::string last_row = "axis=1 start=-1 stop=9";
+  for (const std::string weights : {kPerChannel, "dequantize($unsigned, $channels, $offsets) dtype=f32"}) {
+    for (const std::string& input : {Rounding(2), std::string("%real = unary(%x) op=tanh")}) {
+      const std::string text = sliced(input, weights, last_row);
+      EXPECT_THAT(Printed(text, {kPass}), ::testing::ContainsRegex(",1,20] = (dynamic|weight_only)_matmul"));
+      EXPECT_TRUE(KeepsResults(text, {}, {{{{1, 1, 64}}, {{1, 5, 64}}}, {}, 1e-4}));
+    }
+  }
+  // All rows decide the scale of the first, and the second slices columns.
+  for (const std::string& text :
+       {sliced(Rounding(0), kPerChannel, last_row), sliced(Rounding(2), kPerChannel, "axis=2 start=0 stop=1")}) {
+    EXPECT_THAT(Printed(text, {kPass}), HasSubstr("9,20] = dynamic_matmul"));
+  }
+}
+
 TEST(FuseDynamicQuantizationTest, KeepsWeightsWithZeroPointsAtTheirWidth) {
   const std::pair<const char*, const char*> forms[] = {
       {"dequantize($bytes, $channels, $offsets) dtype=f32", "bits=8 group_size=64"},
