@@ -145,7 +145,16 @@ Item Bottleneck(Writer& w, Item x) {
   return InEitherLayout(w, y);
 }
 
-Item PrunedFloatWeight(Writer& w, DType dtype, const Extents& shape) { return Pruned(w, FloatWeight(w, dtype, shape)); }
+// Masks about half of the filters of a weight, and half of the positions of another axis.
+Item PrunedFloatWeight(Writer& w, DType dtype, const Extents& shape) {
+  Item weight = FloatWeight(w, dtype, shape);
+  for (const int axis : {0, w.OneIn(2) ? 1 : weight.rank() - 1}) {
+    Extents mask(weight.rank(), 1);
+    mask[axis] = shape[axis];
+    weight = w.Binary("multiply", weight, w.Cast(w.Constant(DType::kBool, mask), dtype));
+  }
+  return weight;
+}
 
 // Adds layers with dead channels, and between them nodes that keep channels apart.
 Item PrunedLayers(Writer& w, Item x) {
@@ -248,15 +257,6 @@ Item ChannelsFirst(Writer& w, const Item& image) {
   std::iota(axes.begin(), axes.end(), 0);
   std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
   return w.Permute(image, axes);
-}
-
-Item Pruned(Writer& w, Item weight) {
-  for (const int axis : {0, w.OneIn(2) ? 1 : weight.rank() - 1}) {
-    Extents shape(weight.rank(), 1);
-    shape[axis] = weight.shape[axis];
-    weight = w.Binary("multiply", weight, w.Cast(w.Constant(DType::kBool, shape), weight.dtype));
-  }
-  return weight;
 }
 
 Item PadImage(Writer& w, const Item& image) {

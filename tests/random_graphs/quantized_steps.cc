@@ -34,11 +34,27 @@ Item Scales(Writer& w, const Extents& shape, const Extents& weight, int64_t leve
   return w.Constant(DType::kF32, shape, most / 2, most);
 }
 
+// Spells out int8 weights in which about half of the filters are zero, and half of the positions of another axis.
+Item PrunedLevels(Writer& w, const Extents& shape, int64_t limit) {
+  const Item levels{Format("$pruned{}_{}", w.sketch.constants.size(), w.Below(100)), DType::kI8, shape};
+  const int64_t k = levels.count() / shape[0].bound;
+  const int64_t step = w.OneIn(2) ? 1 : k / shape[1].bound;
+  const int live_filters = w.Below(1 << 16);
+  const int live_positions = w.Below(1 << 16);
+  Integers numbers(levels.count());
+  for (int64_t i = 0; i < levels.count(); ++i) {
+    if ((live_filters >> i / k % 16 & live_positions >> i % k / step % 16 & 1) != 0)
+      numbers[i] = w.Between(-limit, limit - 1);
+  }
+  w.sketch.constants.push_back(Format("{}: {} = {}", levels.name, levels.type(), numbers));
+  return levels;
+}
+
 template <bool kPruned>
 Item AnyInt8Weight(Writer& w, DType dtype, const Extents& shape) {
   const int64_t limit = w.OneIn(3) ? 8 : 128;
-  Item levels = w.Constant(DType::kI8, shape, static_cast<double>(-limit) - 0.5, static_cast<double>(limit));
-  if (kPruned) levels = Pruned(w, levels);
+  const auto bound = static_cast<double>(limit);
+  const Item levels = kPruned ? PrunedLevels(w, shape, limit) : w.Constant(DType::kI8, shape, -bound - 0.5, bound);
   Extents varying(shape.size(), 1);
   const size_t axis = w.Mostly<size_t>(0, shape.size() - 1);
   varying[axis] = shape[axis];

@@ -32,8 +32,6 @@ Item ChannelsFirst(Writer& w, const Item& image);
 using WeightMaker = Item (*)(Writer& w, DType dtype, const Extents& shape);
 Item Conv(Writer& w, const Item& image, WeightMaker make_weight);
 Item Linear(Writer& w, const Item& x, WeightMaker make_weight);
-// Sets about half of the filters of a weight to zero, and often half of its input channels.
-Item Pruned(Writer& w, Item weight);
 Item Pool(Writer& w, const Item& image);
 Item PadImage(Writer& w, const Item& image);
 std::string AnyActivation(Writer& w);
