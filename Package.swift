@@ -12,7 +12,10 @@ import PackageDescription
 let package = Package(
   name: "Preheat",
   platforms: [.iOS(.v15), .macOS(.v12)],
-  products: [.library(name: "Preheat", targets: ["Preheat"])],
+  products: [
+    .library(name: "Preheat", targets: ["Preheat"]),
+    .library(name: "PreheatTasks", targets: ["PreheatTasks"]),
+  ],
   targets: [
     library,
     .target(
@@ -21,6 +24,7 @@ let package = Package(
       path: "platforms/apple/Preheat",
       resources: [.copy("PrivacyInfo.xcprivacy")],
       linkerSettings: [.linkedLibrary("c++", .when(platforms: [.iOS, .macOS]))]),
-    .testTarget(name: "PreheatTests", dependencies: ["Preheat"], path: "tests/platforms/apple"),
+    .target(name: "PreheatTasks", dependencies: ["CPreheat", "Preheat"], path: "platforms/apple/PreheatTasks"),
+    .testTarget(name: "PreheatTests", dependencies: ["Preheat", "PreheatTasks"], path: "tests/platforms/apple"),
   ]
 )

@@ -22,5 +22,6 @@ target_link_libraries(preheat_tasks_core PRIVATE preheat_text)
 preheat_add_library(preheat_tasks HEADER tasks/include/preheat/tasks.h OBJECTS preheat_tasks_objects
   INTERNAL preheat_tasks_core ARCHIVES "${text_library}")
 target_link_libraries(preheat_tasks PUBLIC preheat)
-set_target_properties(preheat_tasks PROPERTIES EXPORT_NAME tasks INSTALL_RPATH "$<IF:$<BOOL:${APPLE}>,@loader_path,$ORIGIN>")
+set_target_properties(preheat_tasks PROPERTIES
+  EXPORT_NAME tasks INSTALL_RPATH "$<IF:$<BOOL:${APPLE}>,@loader_path,$ORIGIN>")
 add_library(preheat::tasks ALIAS preheat_tasks)

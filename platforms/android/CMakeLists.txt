@@ -1,5 +1,5 @@
-# This folder builds libpreheat_jni.so and libpreheat_tasks_jni.so. Gradle takes it as a project of its own, and the tests
-# add it to theirs in order to run them on the desktop JVM.
+# This folder builds libpreheat_jni.so and libpreheat_tasks_jni.so. Gradle takes it as a project of its own, and the
+# tests add it to theirs in order to run them on the desktop JVM.
 if(NOT TARGET preheat::preheat)
   cmake_minimum_required(VERSION 3.25)
   project(preheat_jni C CXX)

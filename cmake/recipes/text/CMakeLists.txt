@@ -10,8 +10,8 @@ add_compile_options(-ffunction-sections -fdata-sections -w)
 configure_file("${pcre2_source}/src/config.h.generic" config.h COPYONLY)
 configure_file("${pcre2_source}/src/pcre2.h.generic" pcre2.h COPYONLY)
 configure_file("${pcre2_source}/src/pcre2_chartables.c.dist" pcre2_chartables.c COPYONLY)
-set(sources auto_possess chkdint compile compile_class context error extuni find_bracket match match_data newline ord2utf
-  script_run string_utils study tables ucd valid_utf xclass)
+set(sources auto_possess chkdint compile compile_class context error extuni find_bracket match match_data newline
+  ord2utf script_run string_utils study tables ucd valid_utf xclass)
 list(TRANSFORM sources REPLACE ".+" "${pcre2_source}/src/pcre2_\\0.c")
 set_source_files_properties("${pcre2_source}/src/pcre2_match.c" PROPERTIES COMPILE_OPTIONS -O1)
 

@@ -7,7 +7,7 @@ public struct PreheatError: LocalizedError, CustomStringConvertible {
   public struct Status: Hashable, Sendable {
     let code: UInt32
 
-    init(_ status: preheat_status) { code = status.rawValue }
+    package init(_ status: preheat_status) { code = status.rawValue }
 
     /// An input or an option is at fault. The model and the execution stay usable.
     public static let invalidArgument = Status(PREHEAT_INVALID_ARGUMENT)
@@ -23,6 +23,8 @@ public struct PreheatError: LocalizedError, CustomStringConvertible {
 
   public let status: Status
   public let message: String
+
+  package init(status: Status, message: String) { (self.status, self.message) = (status, message) }
 
   public var description: String { message }
   public var errorDescription: String? { message }

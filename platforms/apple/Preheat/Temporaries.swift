@@ -2,11 +2,11 @@ import CPreheat
 import Foundation
 
 /// Converts to the C API's structs, and owns what they point to for the length of one call.
-final class Temporaries {
+package final class Temporaries {
   private var allocations: [UnsafeMutableRawPointer] = []
   private var blocks: [Block] = []
 
-  static func with<Result>(_ body: (Temporaries) throws -> Result) rethrows -> Result {
+  package static func with<Result>(_ body: (Temporaries) throws -> Result) rethrows -> Result {
     let temporaries = Temporaries()
     return try withExtendedLifetime(temporaries) { try body(temporaries) }
   }
@@ -14,25 +14,25 @@ final class Temporaries {
   deinit { for allocation in allocations { allocation.deallocate() } }
 
   /// Copies items into memory that this object owns. They must be C types, because they are never deinitialized.
-  func array<Item>(_ items: [Item]) -> UnsafePointer<Item> {
+  package func array<Item>(_ items: [Item]) -> UnsafePointer<Item> {
     let copy = UnsafeMutablePointer<Item>.allocate(capacity: items.count)
     copy.initialize(from: items, count: items.count)
     allocations.append(copy)
     return UnsafePointer(copy)
   }
 
-  func name(_ text: String?) throws -> UnsafePointer<CChar>? {
+  package func name(_ text: String?) throws -> UnsafePointer<CChar>? {
     guard let text else { return nil }
     guard !text.utf8.contains(0) else { throw badArgument("a name or path may not hold a zero character") }
     return array(Array(text.utf8CString))
   }
 
-  func path(_ url: URL?) throws -> UnsafePointer<CChar>? {
+  package func path(_ url: URL?) throws -> UnsafePointer<CChar>? {
     if let url, !url.isFileURL { throw badArgument("\(url) is not the URL of a file") }
     return try name(url?.path)
   }
 
-  func value(_ input: Input) throws -> preheat_value {
+  package func value(_ input: Input) throws -> preheat_value {
     var value = preheat_value()
     switch input.argument.contents {
     case .view(let view):

@@ -57,7 +57,8 @@ public final class TasksTest {
 
   @Test
   public void greedyTokensArePyTorchs() throws IOException {
-    JsonObject answers = new Gson().fromJson(Files.readString(new File(TEXT, "models/answers.json").toPath()), JsonObject.class);
+    String json = Files.readString(new File(TEXT, "models/answers.json").toPath());
+    JsonObject answers = new Gson().fromJson(json, JsonObject.class);
     int[] expected = new Gson().fromJson(answers.getAsJsonObject("generated").get("cache"), int[].class);
     try (Generator generator = generator()) {
       Settings settings = new Settings().maxTokens(expected.length).ignoreStopTokens(true).stop("no such text");

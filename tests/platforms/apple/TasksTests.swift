@@ -1,5 +1,6 @@
 import Foundation
 import Preheat
+import PreheatTasks
 import XCTest
 
 final class TasksTests: XCTestCase {

@@ -1,5 +1,6 @@
 import CPreheat
 import Foundation
+import Preheat
 
 /// How to generate. What is nil is as in the model's generation_config.json, or else greedy.
 public struct GenerationSettings: Sendable {

@@ -1,5 +1,6 @@
 import CPreheat
 import Foundation
+import Preheat
 
 func checkTask(_ status: preheat_status) throws {
   guard status != PREHEAT_OK else { return }
@@ -66,7 +67,9 @@ public final class Tokenizer: @unchecked Sendable {
   }
 
   /// Puts messages through the model's chat template. `variables` is a JSON object for the template.
-  public func render(_ messages: [ChatMessage], addGenerationPrompt: Bool = true, variables: String? = nil) throws -> String {
+  public func render(_ messages: [ChatMessage], addGenerationPrompt: Bool = true, variables: String? = nil)
+    throws -> String
+  {
     var text: UnsafePointer<CChar>?
     var bytes = 0
     try withChat(messages, addGenerationPrompt, variables) { preheat_render_chat($0, $1, &text, &bytes) }
@@ -74,7 +77,9 @@ public final class Tokenizer: @unchecked Sendable {
   }
 
   /// Renders and encodes a chat. Only the template's own text can become special tokens.
-  public func encode(_ messages: [ChatMessage], addGenerationPrompt: Bool = true, variables: String? = nil) throws -> [Int32] {
+  public func encode(_ messages: [ChatMessage], addGenerationPrompt: Bool = true, variables: String? = nil)
+    throws -> [Int32]
+  {
     var ids: UnsafePointer<Int32>?
     var count = 0
     try withChat(messages, addGenerationPrompt, variables) { preheat_encode_chat($0, $1, &ids, &count) }

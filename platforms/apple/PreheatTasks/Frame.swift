@@ -1,5 +1,6 @@
 import CPreheat
 import Foundation
+import Preheat
 
 /// How `Frame.fill` makes an input. An element is (pixel / 255 - mean) / std.
 public struct ImageOptions: Sendable {
