@@ -26,6 +26,11 @@ class NodeCall {
 // a loop must be complete.
 Error Infer(Graph& graph, Node& node);
 
+// Whether a node's kernel is this primitive, or an optimized kernel that has replaced it.
+inline bool RunsAs(const Node& node, const Kernel& primitive) {
+  return node.Is(primitive) || node.kernel->replaces == &primitive;
+}
+
 // Whether `kernel` can replace the node's own, because its shape rule passes on the same operands and attributes.
 bool Accepts(const Kernel& kernel, const Node& node);
 

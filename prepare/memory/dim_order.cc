@@ -6,6 +6,7 @@
 
 #include "kernels/portable/copy.h"
 #include "kernels/portable/views.h"
+#include "prepare/graph/infer.h"
 
 namespace preheat {
 namespace {
@@ -102,7 +103,7 @@ TensorType ChooseDimOrder(const OutputPorts& ports, const Node& node, size_t out
   MoveInnermost(type, unit_axis);
 
   const std::optional<TensorType> preferred = OrderPreferredByReader(ports, result);
-  const bool transposes = node.Is(kCopy) || node.kernel->replaces == &kCopy;
+  const bool transposes = RunsAs(node, kCopy);
   return preferred && (transposes || InnermostAxis(*preferred) == InnermostAxis(type)) ? *preferred : type;
 }
 

@@ -57,8 +57,6 @@ bool NeedsSizeCheck(const Node& view) {
   return type.is_static() && type.rank > 0 && !HasFixedSizes(view);
 }
 
-bool RunsAs(const Node& node, const Kernel& kernel) { return node.Is(kernel) || node.kernel->replaces == &kernel; }
-
 // Whether a node is a concat whose parts have the same places in every call.
 bool IsFixedConcat(const Node& node) {
   const auto is_plain = [](const Value* value) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "kernels/portable/copy.h"
+#include "prepare/graph/infer.h"
 #include "prepare/passes/live_bytes.h"
 
 namespace preheat {
@@ -82,7 +83,7 @@ Order DepthFirst(const Order& given) {
 Error OrderNodes(Graph& /*graph*/, Method& method) {
   const Order given = Walk(*method.body);
   const auto is_pinned = [](const Node* node) {
-    return !node->regions.empty() || node->kernel->random || node->Is(kCopy) || node->kernel->replaces == &kCopy;
+    return !node->regions.empty() || node->kernel->random || RunsAs(*node, kCopy);
   };
   if (!method.states.empty() || std::any_of(given.begin(), given.end(), is_pinned)) return {};
   const Order order = DepthFirst(given);

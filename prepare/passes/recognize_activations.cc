@@ -124,25 +124,21 @@ Value* Recognize(Rewriter& b, Node& node) {
   return nullptr;
 }
 
-// log1p(exp(x)) -> softplus(x)
+// where(threshold < x, x, log1p(exp(x))) -> softplus(x), if the two choices round to the same number above the
+// threshold. Without a threshold the formula overflows, which softplus does not.
 Value* RecognizeSoftplus(Rewriter& b, Node& node) {
-  const Value* power = UnaryOperand(node.output(), UnaryOp::kLog1p);
-  Value* x = IsExclusive(power) ? UnaryOperand(power, UnaryOp::kExp) : nullptr;
-  return x != nullptr ? Unary(b, UnaryOp::kSoftplus, x) : nullptr;
-}
-
-// where(threshold < x, x, softplus(x)) -> softplus(x), if the two choices round to the same number above the threshold.
-Value* DropThreshold(Rewriter& /*b*/, Node& node) {
   if (!node.Is(kWhere)) return nullptr;
   const auto [threshold, x] = BinaryOperands(node.input(0), BinaryOp::kLess);
-  if (x != node.input(1) || UnaryOperand(node.input(2), UnaryOp::kSoftplus) != x) return nullptr;
-  return Number(threshold) >= (x->type.dtype == DType::kF64 ? 40 : 17) ? node.input(2) : nullptr;
+  if (x != node.input(1) || UnaryOperand(UnaryOperand(node.input(2), UnaryOp::kLog1p), UnaryOp::kExp) != x)
+    return nullptr;
+  const bool is_exact = Number(threshold) >= (x->type.dtype == DType::kF64 ? 40 : 17) && Number(threshold) <= 80;
+  return is_exact ? Unary(b, UnaryOp::kSoftplus, x) : nullptr;
 }
 
 }  // namespace
 
 Error RecognizeActivations(Graph& graph, Method& method) {
-  return ApplyRules(graph, method, {Recognize, RecognizeSoftplus, DropThreshold});
+  return ApplyRules(graph, method, {Recognize, RecognizeSoftplus});
 }
 
 }  // namespace preheat

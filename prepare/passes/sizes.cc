@@ -221,11 +221,6 @@ SizeFacts::Known SizeFacts::Derive(const Node& node) {
     sizes.back() = node.Is(kConv) ? Of(node.input(1), 0) : Of(x, -1);
     return sizes;
   }
-  if (node.Is(kGather) && node.inputs.size() == 2 && node.input(1)->type.rank == 1) {
-    Known sizes(Of(x).begin(), Of(x).end());
-    sizes[node.attributes<Indexing>().axis] = Of(node.input(1), 0);
-    return sizes;
-  }
   if (node.Is(kReduce)) {
     const auto reduce = node.attributes<ReduceAttributes>();
     Known sizes;

@@ -12,6 +12,7 @@
 #include "kernels/portable/gather.h"
 #include "kernels/portable/quantize.h"
 #include "prepare/graph/evaluate.h"
+#include "prepare/graph/infer.h"
 #include "prepare/passes/rewrite.h"
 
 namespace preheat {
@@ -77,14 +78,10 @@ bool AreEqual(const Table& a, const Table& b, int64_t rows, int64_t columns) {
   return true;
 }
 
-bool IsLike(const Node& node, const Kernel& primitive) {
-  return node.Is(primitive) || node.kernel->replaces == &primitive;
-}
-
 // Returns the node that computes `value`, if that looks up rows of a constant matrix.
 const Node* LookUpOf(const Value* value) {
   const Node* node = value->constant ? nullptr : value->producer;
-  if (node == nullptr || !IsLike(*node, kGather) || node->inputs.size() != 2) return nullptr;
+  if (node == nullptr || !RunsAs(*node, kGather) || node->inputs.size() != 2) return nullptr;
   const auto indexing = node->attributes<Indexing>();
   const Value& table = *node->input(0);
   return indexing.axis == 0 && indexing.per_element == 0 && table.constant && table.type.rank == 2 ? node : nullptr;
@@ -124,7 +121,7 @@ class Sharing {
   }
 
   Value* ShareIntegers(Builder& b, const Node& node) const {
-    const Node* look_up = IsLike(node, kDequantize) && node.dynamic_words.empty() ? LookUpOf(node.input(0)) : nullptr;
+    const Node* look_up = RunsAs(node, kDequantize) && node.dynamic_words.empty() ? LookUpOf(node.input(0)) : nullptr;
     const auto stored = node.attributes<DequantizeAttributes>();
     if (look_up == nullptr || stored.packed_bits == 2) return nullptr;
     const Table table = Table::OfIntegers(look_up->input(0), stored.packed_bits == 4, stored.high_first);

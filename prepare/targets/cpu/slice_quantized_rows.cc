@@ -1,5 +1,6 @@
 #include "prepare/targets/cpu/slice_quantized_rows.h"
 
+#include "kernels/common/operands.h"
 #include "kernels/cpu/elementwise/quantize_dynamically.h"
 #include "kernels/cpu/matmul/packed_matmul.h"
 #include "kernels/portable/copy.h"
@@ -19,12 +20,12 @@ Value* SlicedProduct(Rewriter& b, Value* value, const SliceAttributes& slice, in
   const Node* product = dynamic != nullptr ? dynamic : ExclusiveProducer(value, kWeightOnlyMatMul);
   if (product == nullptr) return nullptr;
   const Node* rounding = dynamic != nullptr ? Producer(product->input(0), kQuantizeDynamically) : nullptr;
-  if (dynamic != nullptr && (rounding == nullptr || product->input(4) != rounding->output(1) ||
+  if (dynamic != nullptr && (rounding == nullptr || product->input(gemm_input::kRowScales) != rounding->output(1) ||
                              rounding->attributes<ChooseQuantizationAttributes>().first_axis <= slice.axis)) {
     return nullptr;
   }
   Value* x = (rounding != nullptr ? rounding : product)->input(0);
-  Value* residual = product->input(3);
+  Value* residual = product->input(gemm_input::kResidual);
   // The last row of a residual is right even if that is broadcast.
   const bool is_last = slice.start == -1 && slice.stop >= value->type.sizes[slice.axis];
   const auto has_the_rows = [&](Value* operand) {
@@ -36,11 +37,11 @@ Value* SlicedProduct(Rewriter& b, Value* value, const SliceAttributes& slice, in
   const auto rows_of = [&](Value* whole) { return Slice(b, whole, slice.axis, slice.start, slice.stop, slice.step); };
   Values operands(product->inputs.begin(), product->inputs.begin() + static_cast<ptrdiff_t>(product->operand_count()));
   operands[0] = rows_of(x);
-  if (residual != nullptr) operands[3] = rows_of(residual);
+  if (residual != nullptr) operands[gemm_input::kResidual] = rows_of(residual);
   if (rounding != nullptr) {
     const Values rounded = b.AddLike(*rounding, {operands[0]});
     operands[0] = rounded[0];
-    operands[4] = rounded[1];
+    operands[gemm_input::kRowScales] = rounded[1];
   }
   return b.AddLike(*product, operands)[0];
 }

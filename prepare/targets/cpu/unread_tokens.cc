@@ -202,7 +202,11 @@ class Analysis {
     if (!(tokens == TokensAlong(node.output()->type, {0, 2})) || (!masks.empty() && !unmasked)) return false;
     if (attention.zero_masked_rows == 0 && attention.blind_mask == 0) {
       // A query that sees no key gives NaN, so it must be computed.
-      if (has_limits || (unmasked && keys.grid != tokens->grid)) return false;
+      const auto is_shared = [&](int64_t axis) {
+        return sizes_.Of(node.input(attention_input::kQueries), axis) ==
+               sizes_.Of(node.input(attention_input::kKeys), axis);
+      };
+      if (has_limits || (unmasked && !(is_shared(0) && is_shared(2)))) return false;
       if (unmasked) demands_.emplace_back(node.output(), *unmasked);
     }
     const Value* q = node.input(attention_input::kQueries);

@@ -1,4 +1,4 @@
-# Firmware for the loops themselves, on `core`. The target <core>_compare_loops prints the counts of docs/kernels.md.
+# Firmware for the loops themselves, on `core`. The target <core>_compare_loops prints each loop's instructions.
 set(loops depthwise_loops.cc float_loops.cc helium_loops.cc int8_elementwise_loops.cc int8_loops.cc
   paired_loops.cc pool_loops.cc)
 list(TRANSFORM loops PREPEND kernels/cortex_m/)

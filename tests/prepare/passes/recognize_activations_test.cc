@@ -60,6 +60,7 @@ TEST(RecognizeActivations, SoftplusAndMish) {
   for (const std::string& nodes : {Edited(softplus, "f32(20)", "f32(5)"), Edited(softplus, ", %x, %l", ", %z, %l")}) {
     EXPECT_NE(Printed(Formula(nodes), {kPass}).find("where"), std::string::npos);
   }
+  EXPECT_TRUE(Declines(kPass, Formula("%e = unary(%x) op=exp\n %y = unary(%e) op=log1p")));
 }
 
 TEST(RecognizeActivations, DeclinesOtherConstantsAndOperands) {

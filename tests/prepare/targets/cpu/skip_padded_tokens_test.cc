@@ -130,5 +130,30 @@ TEST(SkipPaddedTokens, StopsWherePaddingIsReadOrCouldGiveNan) {
 
 TEST(SkipPaddedTokens, LeavesSmallLayersAlone) { EXPECT_TRUE(Declines(kPass, Edited(kEncoder, "160", "8"))); }
 
+TEST(SkipPaddedTokens, KeepsQueriesApartFromKeysWhoseLengthHasTheSameBound) {
+  constexpr char kCross[] = R"($in: f32[64,64] = random(-0.1, 0.1)
+    $up: f32[64,160] = random(-0.1, 0.1)
+    $down: f32[160,64] = random(-0.1, 0.1)
+    method(%x: f32[<=2,16,64], %present: i64[<=2,16], %k: f32[<=2,2,16,32], %key_present: i64[<=2,1,1,16]) {
+      %b = size(%x) axis=0
+      %n = size(%x) axis=1
+      %projected = matmul(%x, $in)
+      %split = reshape(%projected) sizes=[%b,%n,2,32]
+      %heads = permute(%split) axes=[0,2,1,3]
+      %shown = cast(%key_present) dtype=bool
+      %mask = where(%shown, f32(0), f32(-3e38))
+      %mixed = attention(%heads, %k, %k, %mask) scale=0.2
+      %tokens = permute(%mixed) axes=[0,2,1,3]
+      %joined = reshape(%tokens) sizes=[%b,%n,64]
+      %wide = matmul(%joined, $up) activation=gelu
+      %hidden = matmul(%wide, $down)
+      %column = unsqueeze(%present) axis=2
+      %weights = cast(%column) dtype=f32
+      %weighted = binary(%hidden, %weights) op=multiply
+      %y = reduce(%weighted) op=sum axes=2
+      yield(%y) })";
+  EXPECT_TRUE(KeepsResults(kCross, {}, {{{{2, 7, 64}, {2, 7}, {2, 2, 12, 32}, {2, 1, 1, 12}}}, {}, 1e-4}));
+}
+
 }  // namespace
 }  // namespace preheat::testing
