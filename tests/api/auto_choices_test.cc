@@ -51,8 +51,8 @@ class Chosen {
     const std::unique_ptr<Graph> graph = import_();
     Method& method = graph->methods[index];
     PrepareOptions prepare = search_.OptionsForChoices();
-    prepare.Disable("merge_projections");
-    prepare.Disable("order_nodes");
+    // These would merge the products, or change their order.
+    for (const char* pass : {"merge_projections", "order_nodes", "fuse_elementwise"}) prepare.Disable(pass);
     EXPECT_TRUE(RunPasses(*graph, method, prepare).ok());
     std::string letters;
     for (const Node* node : Walk(*method.body)) {

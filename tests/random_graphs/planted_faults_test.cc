@@ -51,7 +51,9 @@ void DropFusedActivation(Node& node) {
 }
 
 TEST(PlantedFaults, APassThatLosesAnActivation) {
-  const Sketch small = FindAndShrink(WithFaultyPass<DropFusedActivation>(), Kind::kDiffers);
+  Subject subject = WithFaultyPass<DropFusedActivation>();
+  subject.options.Disable("sink_views");  // It fuses across pairs of views, which cannot be shrunk away one at a time.
+  const Sketch small = FindAndShrink(subject, Kind::kDiffers);
   EXPECT_LE(small.body.size(), 3) << small.Text();
   EXPECT_THAT(small.Text(), ::testing::AllOf(HasSubstr("conv("), HasSubstr("unary(")));
 }

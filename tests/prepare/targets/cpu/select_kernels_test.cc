@@ -223,7 +223,7 @@ TEST(SelectKernelsTest, GivesAStandInToNodesInsideRegions) {
 
 TEST(SelectKernelsTest, DeclinesWhatNoFastKernelTakes) {
   EXPECT_TRUE(Declines("select_kernels", R"(
-    method(%a: f64[<=3,3], %i: i32[3,3], %q: f64[1,1,2,2], %x: f32[1,2,1]) {
+    method(%a: f64[<=3,3], %i: i64[3,3], %q: f64[1,1,2,2], %x: f32[1,2,1]) {
       %b = matmul(%a, %a)
       %j = matmul(%i, %i)
       %r = attention(%q, %q, %q) scale=1
