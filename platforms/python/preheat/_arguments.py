@@ -56,7 +56,7 @@ def _from_numpy(array: NDArray[Any]) -> object:
     dtype = array.dtype
     if dtype.kind == "V" and dtype.names is None and dtype.itemsize in _VOID_DTYPES:
         name, bits = _VOID_DTYPES[dtype.itemsize]
-        return np.require(array.view(bits), requirements="CA"), name
+        return np.require(array.view(bits), requirements=("C", "A")), name
     if dtype.kind not in "biufc":
         raise ValueError(f"no model takes its dtype, {dtype}")
     if not dtype.isnative or not array.flags.aligned or any(stride % dtype.itemsize for stride in array.strides):
@@ -115,7 +115,7 @@ def native_sample(index: int, sample: object) -> tuple[bytes | None, tuple[objec
 
 def native_inputs(values: tuple[object, ...], method: Method, names: tuple[str, ...] = ()) -> tuple[object, ...]:
     """Converts a call's inputs, of which the last have `names`. No dtype is changed, so the library can compare it."""
-    inputs = []
+    inputs: list[object] = []
     for place, value in enumerate(values, len(names) - len(values)):
         i = len(inputs)
         if place >= 0 and names[place] in method.input_names:
