@@ -206,7 +206,7 @@ SymbolBounds Model::BoundsToKeep(const CallablePlan& plan) const {
   SymbolBounds bounds;
   for (const Entry& entry : plan.methods()) {
     const Signature& planned = *entry.signature;
-    if (!planned.axes().can_grow()) continue;
+    if (planned.axes().bounds().empty()) continue;  // A method that has grown to its maxima must keep them too.
     std::vector<int64_t>& own = bounds[planned.name()] = planned.axes().bounds();
     for (const Sample& sample : options_.samples) {
       if (!SelectsMethod(sample.method ? sample.method->c_str() : nullptr, planned.name(), method_count())) continue;

@@ -126,7 +126,7 @@ void AddCacheChoice(CLI::App& app, ModelArguments& model, const char* group) {
 }
 
 void AddModelOptions(CLI::App& app, ModelArguments& model) {
-  app.add_option("MODEL", model.path, "A .pte, .bpte, .ptl or .plan file")->required()->option_text(" ");
+  app.add_option("MODEL", model.path, "A .pt2, .pte, .bpte, .ptl or .plan file")->required()->option_text(" ");
   const auto add = [&](const char* name, const char* value_name, const std::string& help, const Handler& handler) {
     return AddOption(app, name, value_name, help, handler)->group(kModelGroup);
   };

@@ -73,7 +73,7 @@ def test_without_passes(folder):
     check(folder, "--no-cache", "--disable-pass", "all")
 
 
-@each(PTE_CASES + [folder for folder in PT2_CASES if "unbounded" not in folder.name])
+@each(PTE_CASES + [folder for folder in PT2_CASES if not folder.name.startswith(("unbounded", "generous"))])
 def test_saved_plan_needs_no_other_file(folder, tmp_path):
     def run_from_plan(folder, case):
         copy, plan = shutil.copytree(folder, tmp_path / "original"), str(tmp_path / "saved.plan")

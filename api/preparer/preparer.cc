@@ -93,11 +93,14 @@ Error CheckHasBounds(const Method& method) {
   for (size_t input = 0; input < method.inputs.size() && method.failure.ok() && CanGrow(method); ++input) {
     const std::vector<AxisRule>& rules = method.inputs[input].axes;
     for (size_t axis = 0; axis < rules.size(); ++axis) {
-      if (rules[axis].symbol < 0 || method.symbols[rules[axis].symbol].max != Symbol::kNoMax) continue;
+      if (rules[axis].symbol < 0) continue;
+      const Symbol& symbol = method.symbols[rules[axis].symbol];
+      if (symbol.bound == symbol.max) continue;
       return BadArgument(
-          "method {}: axis {} of input {} has no upper bound, which a saved Plan needs: supply one when opening the "
+          "method {}: axis {} of input {} has no {}, which a saved Plan needs: supply one when opening the "
           "model, as with --bound {}:{}=SIZE",
-          Quote(method.name), axis, input, input, axis);
+          Quote(method.name), axis, input,
+          symbol.max == Symbol::kNoMax ? "upper bound" : "bound that is small enough to plan for", input, axis);
     }
   }
   return {};
@@ -159,7 +162,7 @@ class GraphPreparer final : public Preparer {
     if (is_stored) stamp.cache_key = cache_->Key();
     if (base != nullptr) stamp.base = &base->plan();
     // Without a cached file to append to, a method that grows copies its packed weights from the Plan before.
-    stamp.is_donor = !is_stored && !contents.bounds.empty();
+    stamp.is_donor = !is_stored && std::any_of(graph->methods.begin(), graph->methods.end(), CanGrow);
     if (const LoadedPlan::Shared donor = donor_.lock()) stamp.donor = {donor, &donor->plan()};
     PREHEAT_ASSIGN(const PlanImage image, Emit(*graph, methods, stamp, progress));
     PREHEAT_ASSIGN(LoadedPlan::Shared plan, Load(is_stored ? cache_->Store(image, base.get(), progress, note)

@@ -23,8 +23,9 @@ Error CheckRules(const Method& method, const Port& port) {
   return {};
 }
 
-// Lowers the `max` of the symbol on which the axis depends.
-Error LowerMax(Method& method, const std::vector<Symbol>& declared, const AxisBound& bound) {
+// Lowers the `max` of the symbol on which the axis depends, and marks the symbol in `is_supplied`.
+Error LowerMax(Method& method, const std::vector<Symbol>& declared, const AxisBound& bound,
+               std::vector<bool>& is_supplied) {
   const Port& port = method.inputs[bound.input];
   if (port.axes.empty()) return BadArgument("it is static, and so takes no bound");
   const auto rank = static_cast<int64_t>(port.axes.size());
@@ -47,7 +48,28 @@ Error LowerMax(Method& method, const std::vector<Symbol>& declared, const AxisBo
                        rule.factor * symbol.min + rule.offset, bound.size);
   }
   symbol.max = std::min(symbol.max, max);
+  is_supplied[rule.symbol] = true;
   return {};
+}
+
+// Tells for each symbol whether an input that depends on it is huge when all its axes are at their maxima. Exports
+// often give each axis a generous maximum of its own, and no call reaches all of them at once.
+std::vector<bool> FindGenerousMaxima(const Method& method) {
+  constexpr double kMostInputBytes = 64 << 20;
+  std::vector<bool> is_generous(method.symbols.size());
+  for (const Port& port : method.inputs) {
+    if (port.kind != PortKind::kTensor || port.axes.empty()) continue;
+    auto bytes = static_cast<double>(ElementBytes(port.type.dtype));
+    for (const AxisRule& rule : port.axes) {
+      const Symbol* symbol = rule.symbol >= 0 ? &method.symbols[rule.symbol] : nullptr;
+      const int64_t value = symbol == nullptr ? 0 : symbol->max != Symbol::kNoMax ? symbol->max : symbol->bound;
+      bytes *= static_cast<double>(rule.factor) * static_cast<double>(value) + static_cast<double>(rule.offset);
+    }
+    for (const AxisRule& rule : port.axes) {
+      if (rule.symbol >= 0 && bytes > kMostInputBytes) is_generous[rule.symbol] = true;
+    }
+  }
+  return is_generous;
 }
 
 }  // namespace
@@ -69,19 +91,22 @@ Error ChooseBounds(Method& method, size_t method_count, const ImportSources& sou
   }
 
   const std::vector<Symbol> declared = method.symbols;
+  std::vector<bool> is_supplied(declared.size());
   for (const auto& [name, bound] : sources.bounds) {
     if (!SelectsMethod(name ? name->c_str() : nullptr, method.name, method_count)) continue;
     if (bound.input >= method.inputs.size()) {
       return BadArgument("a bound names input {}, which is no tensor of this method", bound.input);
     }
-    PREHEAT_TRY(LowerMax(method, declared, bound).In(Format("input {}", bound.input)));
+    PREHEAT_TRY(LowerMax(method, declared, bound, is_supplied).In(Format("input {}", bound.input)));
   }
 
+  const std::vector<bool> is_generous = FindGenerousMaxima(method);
   const auto needed = sources.needed.find(method.name);
   for (size_t i = 0; i < method.symbols.size(); ++i) {
     Symbol& symbol = method.symbols[i];
     if (needed != sources.needed.end() && i < needed->second.size()) symbol.bound = needed->second[i];
-    symbol.bound = symbol.max != Symbol::kNoMax ? symbol.max : std::clamp(symbol.bound, symbol.min, kLargestInRule);
+    const bool grows = symbol.max == Symbol::kNoMax || (is_generous[i] && !is_supplied[i]);
+    symbol.bound = grows ? std::clamp(symbol.bound, symbol.min, std::min(symbol.max, kLargestInRule)) : symbol.max;
   }
   for (size_t i = 0; i < method.inputs.size(); ++i) {
     Port& port = method.inputs[i];

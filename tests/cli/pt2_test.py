@@ -203,3 +203,20 @@ def test_an_aotinductor_package_is_named(tmp_path):
 def test_operators_lists_the_lowerings_that_a_smaller_build_must_keep():
     names = preheat("operators", archive("programs/unbounded_length")).split()
     assert {"aten::linear", "aten::linear.out", "aten::silu.out", "aten::mean.out"} <= set(names)
+
+
+def test_the_help_names_the_format():
+    assert ".pt2" in preheat("run", "--help")
+
+
+def test_a_size_that_gives_fewer_chunks_fails_the_call(tmp_path):
+    path = with_program(archive("programs/unbounded_chunks"), tmp_path, lambda p: p.update(guards_code=[]))
+    assert "too short for 3 chunks" in preheat("run", path, "-i", "f32[2,4]", status=1)
+
+
+def test_generous_bounds_still_limit_calls_and_are_not_silently_lowered_in_a_saved_plan(tmp_path):
+    path, plan = archive("programs/generous_bounds"), tmp_path / "saved.plan"
+    assert "at most 1024" in preheat("run", path, "-i", "f32[1,1,1025,1]", status=1)
+    assert "--bound 0:0=SIZE" in preheat("prepare", path, "-o", plan, status=1)
+    preheat("prepare", path, "-o", plan, "--bound", "0:0=3", "--bound", "0:2=8")
+    preheat("run", plan, "-i", "f32[3,1,8,1024]")

@@ -75,6 +75,7 @@ def jobs() -> Iterator[tuple[str, Recipe, bool]]:
             if recipe.name in TWINS:
                 yield "twins", recipe, TWINS[recipe.name]
     yield from (("programs", recipe, form) for recipe in archives.RECIPES for form in (False, True))
+    yield from (("programs", recipe, False) for recipe in archives.AS_EXPORTED)
     yield from (("formulas", recipe, False) for recipe in archive_operators.RECIPES)
 
 

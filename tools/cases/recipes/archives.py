@@ -50,9 +50,36 @@ def fill_cache(m: Any, rows: Tensor, places: Tensor) -> Any:
     return (m.cache.index_copy_(1, places, rows) @ rows.mT).amax(1)
 
 
+def recur(m: Any, x: Tensor) -> Any:
+    return m.lstm(x)[0], m.gru(x.transpose(0, 1))[1], m.cell(x[:, 0])[1]
+
+
 def mlp(width: int = 32) -> Parts:
     return chain(nn.Linear(64, width), nn.SiLU(), nn.Linear(width, 8))
 
+
+# These are about operators that decomposing would remove.
+AS_EXPORTED = [
+    Recipe(
+        "recurrent_dynamic_batch",
+        "An LSTM, a GRU and a cell with a dynamic batch.",
+        recur,
+        over(lambda n: (rand(n, 3, 2),), 2, 5, 1),
+        lambda: {
+            "lstm": nn.LSTM(2, 3, batch_first=True),
+            "gru": nn.GRU(2, 2, bidirectional=True),
+            "cell": nn.LSTMCell(2, 2),
+        },
+        dynamic=({0: Dim("batch", max=8)},),
+    ),
+    Recipe(
+        "unbounded_chunks",
+        "Chunks along a dynamic axis, of which the last may shrink as the axis grows.",
+        lambda m, x: (*x.chunk(2, 1), *x.chunk(3, 1)),
+        over(lambda n: (rand(2, n),), 8, 10, 9, 6),
+        dynamic=({1: Dim.AUTO},),
+    ),
+]
 
 RECIPES = [
     Recipe(
@@ -90,6 +117,14 @@ RECIPES = [
         over(lambda n: (rand(1, n, 64),), 5, 3, 40),
         mlp,
         dynamic=({1: Dim.DYNAMIC},),
+    ),
+    Recipe(
+        "generous_bounds",
+        "Bounds that no memory could hold all at once. The height grows up to its own.",
+        lambda m, x: (x * m.scales).amax((1, 2, 3)),
+        over(lambda *sizes: (rand(sizes[0], 1, *sizes[1:]),), (2, 4, 5), (1, 600, 1), (1, 1024, 1), (3, 2, 7)),
+        lambda: {"scales": rand(32, 1, 1)},
+        dynamic=({axis: Dim(name, max=1024) for axis, name in [(0, "batch"), (2, "height"), (3, "width")]},),
     ),
     Recipe(
         "named_ports",

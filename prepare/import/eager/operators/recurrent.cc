@@ -165,10 +165,10 @@ Datum LowerProject(CompositeCall& call) {
 constexpr Definition kDefinitions[] = {
     {"own::project(x, w, b)", LowerProject},
     {"own::lstm_step(x, s, w, b) -> 2",
-     "gates = chunk(project(s[0], w, b) + x, 4, -1);"
+     "gates = cut_gates(project(s[0], w, b) + x, 4);"
      "c = sigmoid(gates[1]) * s[1] + sigmoid(gates[0]) * tanh(gates[2]); [sigmoid(gates[3]) * tanh(c), c]"},
     {"own::gru_step(x, h, w, b)",
-     "given = chunk(x, 3, -1); kept = chunk(project(h, w, b), 3, -1);"
+     "given = cut_gates(x, 3); kept = cut_gates(project(h, w, b), 3);"
      "new = tanh(given[2] + sigmoid(given[0] + kept[0]) * kept[2]); new + sigmoid(given[1] + kept[1]) * (h - new)"},
     {"lstm.input" PREHEAT_LAYERS ") -> 3", LowerLstm},
     {"quantized_lstm.input" PREHEAT_LAYERS ", dtype=None, use_dynamic=False) -> 3", LowerLstm},

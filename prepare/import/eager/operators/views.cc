@@ -5,6 +5,7 @@
 #include "kernels/portable/bitcast.h"
 #include "kernels/portable/gather.h"
 #include "prepare/graph/infer.h"
+#include "prepare/import/eager/control.h"
 #include "prepare/import/eager/operators/composite_call.h"
 #include "prepare/import/eager/operators/packed_sequences.h"
 #include "prepare/import/operators/movement.h"
@@ -88,12 +89,13 @@ Datum LowerReverseAxes(CompositeCall& call) {
   return Datum::Tensor(Permute(call.b, call.Tensor(0), order));
 }
 
-// Splits the input at the positions `cuts` of axis `dim`, which is the last argument.
-Datum Pieces(CompositeCall& call, const Dims& cuts) {
+// Splits `whole` at the positions `cuts` of axis `dim`, which is the last argument.
+Datum Pieces(CompositeCall& call, const Datum& whole, const Dims& cuts) {
   Data pieces;
   for (size_t i = 0; i + 1 < cuts.size(); ++i) {
-    pieces.push_back(call.Evaluate("slice(self, dim, from, to)",
-                                   {{"from", call.Integer(cuts[i])}, {"to", call.Integer(cuts[i + 1])}}));
+    pieces.push_back(
+        call.Evaluate("slice(whole, dim, from, to)",
+                      {{"whole", whole}, {"from", call.Integer(cuts[i])}, {"to", call.Integer(cuts[i + 1])}}));
   }
   return Datum::List(std::move(pieces));
 }
@@ -113,7 +115,7 @@ Datum LowerSplit(CompositeCall& call) {
   const int64_t count = size == 0 ? 1 : (size + length - 1) / length;
   Dims cuts;
   for (int64_t i = 0; CheckCount(call, count) && i <= count; ++i) cuts.emplace_back(i * length);
-  return Pieces(call, cuts);
+  return Pieces(call, call[0], cuts);
 }
 
 Datum LowerSplitWithSizes(CompositeCall& call) {
@@ -126,7 +128,7 @@ Datum LowerSplitWithSizes(CompositeCall& call) {
   if (size.known() && cuts.back().known() && !cuts.back().Is(size.estimate)) {
     return call.Fail(BadModel("the pieces add up to {}, not {}", cuts.back().estimate, size.estimate));
   }
-  return Pieces(call, cuts);
+  return Pieces(call, call[0], cuts);
 }
 
 Datum LowerSplitEvenly(CompositeCall& call) {
@@ -137,14 +139,44 @@ Datum LowerSplitEvenly(CompositeCall& call) {
   for (int64_t i = 0; CheckCount(call, count) && i <= count; ++i) {
     cuts.emplace_back(i * (size / count) + std::min(i, size % count));
   }
-  return Pieces(call, cuts);
+  return Pieces(call, call[0], cuts);
+}
+
+// The number of results is fixed, so a call fails if a dynamic size gives fewer pieces than `chunks`.
+Datum LowerChunk(CompositeCall& call) {
+  Builder& b = call.b;
+  const int64_t count = call.Int(1);
+  if (count < 1) return call.Fail(BadModel("there must be at least one chunk"));
+  const Dim size = SizeOf(b, call.Tensor(0), call.Int(2));
+  if (size.Is(0)) return LowerSplitEvenly(call);
+  if (size.known()) return call.Evaluate("split.Tensor(self, (size(self, dim) - 1) // chunks + 1, dim)");
+  if (!CheckCount(call, count)) return call.Fail({});
+  const Dim length = Compute(b, BinaryOp::kFloorDivide, Compute(b, BinaryOp::kAdd, size, count - 1), count);
+  Dims cuts = {0};
+  for (int64_t i = 1; i < count; ++i) cuts.push_back(Compute(b, BinaryOp::kMultiply, length, i));
+  Value* has_last =
+      Binary(b, BinaryOp::kLess, b.Scalar(cuts.back()), b.Scalar(Compute(b, BinaryOp::kMaximum, size, 1)));
+  Value* x = Require(b, call.Tensor(0), has_last, Format("the axis is too short for {} chunks", count));
+  cuts.emplace_back(kEnd);
+  return Pieces(call, Datum::Tensor(x), cuts);
+}
+
+// Cuts the last axis into equal parts. That axis comes from a layer's weights, so only the others may be dynamic.
+Datum LowerCutGates(CompositeCall& call) {
+  const TensorType& type = RaiseRank(call.b, call.Tensor(0), 1)->type;
+  const int64_t size = type.sizes[type.rank - 1];
+  const int64_t count = call.Int(1);
+  if (size % count != 0) return call.Fail(BadModel("{} features cannot be {} gates", size, count));
+  Dims cuts;
+  for (int64_t i = 0; i <= count; ++i) cuts.emplace_back(i * (size / count));
+  return Pieces(call, call[0], cuts);
 }
 
 Datum LowerSplitAt(CompositeCall& call) {
   Dims cuts = call.GetDims(1);
   cuts.insert(cuts.begin(), 0);
   cuts.emplace_back(kEnd);
-  return Pieces(call, cuts);
+  return Pieces(call, call[0], cuts);
 }
 
 Datum Unbind(CompositeCall& call, int64_t axis, int64_t count) {
@@ -212,10 +244,7 @@ constexpr Definition kDefinitions[] = {
     {"split.Tensor unsafe_split.Tensor(self, split_size, dim=0)", LowerSplit, kView},
     {"split split.sizes split_with_sizes unsafe_split_with_sizes(self, split_sizes, dim=0)", LowerSplitWithSizes,
      kView},
-    {"chunk unsafe_chunk(self, chunks, dim=0)",
-     "size(self, dim) ? split.Tensor(self, (size(self, dim) + chunks - 1) // chunks, dim) : tensor_split(self, chunks, "
-     "dim)",
-     kView},
+    {"chunk unsafe_chunk(self, chunks, dim=0)", LowerChunk, kView},
     {"tensor_split.sections(self, sections, dim=0)", LowerSplitEvenly, kView},
     {"tensor_split.indices(self, indices, dim=0)", LowerSplitAt, kView},
     {"hsplit.int(self, sections)", "tensor_split(self, sections, rank(self) > 1 ? 1 : 0)", kView},
@@ -230,6 +259,7 @@ constexpr Definition kDefinitions[] = {
      kView},
     {"unbind.int(self, dim=0)", LowerUnbind, kView},
     {"own::columns(self)", LowerColumns},
+    {"own::cut_gates(self, count, dim=-1)", LowerCutGates},
 
     // These give a copy where the operator without the suffix gives a view.
     {"view_copy(self, size)", Shared{"*.out"}},
