@@ -95,10 +95,16 @@ class ChatSession {
       return Note("The conversation starts again.");
     }
     if (turn != "/undo" && turn != "/retry" && (command != "/edit" || rest.empty())) return Answer(turn);
+    const std::vector<Message> before = generator_.Messages();
     const std::optional<std::string> question = DropLastTurn();
     if (!question) return Note("There is no question yet.");
     if (turn == "/undo") return Note("Forgot the last question and its answer.");
-    Answer(turn == "/retry" ? *question : rest);
+    try {
+      Answer(turn == "/retry" ? *question : rest);
+    } catch (const Error&) {
+      generator_.SetMessages(before);
+      throw;
+    }
   }
 
   // Removes the user's last message and all after it, and gives that message.
@@ -148,8 +154,20 @@ class ChatSession {
 
 void Chat(const Arguments& arguments) {
   ChatSession session(arguments);
-  session.Run();
-  if (arguments.text.save_path) session.generator().Save(*arguments.text.save_path);
+  const auto save = [&] {
+    if (arguments.text.save_path) session.generator().Save(*arguments.text.save_path);
+  };
+  try {
+    session.Run();
+  } catch (const Error& error) {
+    try {
+      save();
+    } catch (const Error& also) {
+      throw Error(error.status(), Printf("%s, and %s", error.what(), also.what()));
+    }
+    throw;
+  }
+  save();
 }
 
 }  // namespace preheat::cli

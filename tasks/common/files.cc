@@ -65,6 +65,17 @@ FileMapping::~FileMapping() {
   if (address_ != nullptr) munmap(address_, size_);
 }
 
+std::string ReadStart(const std::string& path, size_t count) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  std::string start(count, '\0');
+  const ssize_t length = file.number >= 0 ? read(file.number, start.data(), count) : -1;
+  if (length < 0) FailToAccess("read", path, SystemReason());
+  start.resize(static_cast<size_t>(length));
+  return start;
+}
+
 void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> parts, bool is_durable) {
   struct stat status = {};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))

@@ -7,6 +7,7 @@
 namespace preheat::tasks {
 
 GenerationConfig::GenerationConfig(const Tokenizer& tokenizer, const LanguageModel& model) {
+  constexpr int64_t kTopKOfTransformers = 50;
   const Value& config = tokenizer.description()["generation"];
   const auto append = [](Ids& ids, const Value& object, std::string_view field) {
     for (const int32_t id : At(field, [&] { return ReadIds(object[field]); })) ids.push_back(id);
@@ -15,8 +16,9 @@ GenerationConfig::GenerationConfig(const Tokenizer& tokenizer, const LanguageMod
     defaults.struct_bytes = sizeof(defaults);
     defaults.max_tokens = config.Integer("max_new_tokens", -1);
     defaults.repetition_penalty = config.Real("repetition_penalty", 1);
-    defaults.temperature = config.Flag("do_sample", false) ? config.Real("temperature", 1) : 0;
-    defaults.top_k = std::max<int64_t>(config.Integer("top_k", 0), 0);
+    const bool samples = config.Flag("do_sample", false);
+    defaults.temperature = samples ? config.Real("temperature", 1) : 0;
+    defaults.top_k = std::max<int64_t>(config.Integer("top_k", samples ? kTopKOfTransformers : 0), 0);
     defaults.top_p = config.Real("top_p", 1);
     defaults.min_p = config.Real("min_p", 0);
 
@@ -32,7 +34,11 @@ GenerationConfig::GenerationConfig(const Tokenizer& tokenizer, const LanguageMod
     for (const auto& language : config["lang_to_id"].AsDict())
       append(languages, config["lang_to_id"], language.first.AsString());
   });
-  if (stop_tokens.empty()) stop_tokens = model.stop_tokens();
+  // An exporter may write default ids, which are ordinary text to this tokenizer.
+  const bool has_named_stops = !stop_tokens.empty();
+  for (const int32_t id : model.stop_tokens()) {
+    if (!has_named_stops || tokenizer.IsSpecial(id)) stop_tokens.push_back(id);
+  }
   if (decoder_start.empty()) decoder_start = model.decoder_start();
   if (model.has_encoder() && decoder_start.empty()) {
     RefuseUnsupported("the decoder's first token is unknown: the tokenizer's folder needs a generation_config.json or ",

@@ -8,8 +8,10 @@ namespace preheat::tasks {
 
 TextStream::TextStream(const Tokenizer& tokenizer, std::vector<std::string> stop_strings, int32_t previous)
     : tokenizer_(tokenizer), stop_strings_(std::move(stop_strings)), window_{previous} {
-  if (tokenizer.IsSpecial(previous) || FindText(Decode(0, 1), kReplacementCharacter) != std::string::npos)
-    window_.clear();
+  // A part of a character would spoil the bytes after it. A letter stands in for it, since a decoder may drop the space
+  // at the start of a text.
+  if (FindText(Decode(0, 1), kReplacementCharacter) != std::string::npos) window_ = tokenizer.Encode("a", false);
+  if (!window_.empty() && tokenizer.IsSpecial(window_.back())) window_.clear();
   old_count_ = window_.size();
 }
 

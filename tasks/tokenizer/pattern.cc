@@ -28,14 +28,39 @@ std::shared_ptr<const void> Compile(std::string_view expression, int& error) {
   return code != nullptr ? std::shared_ptr<const void>(code, pcre2_code_free) : nullptr;
 }
 
-// Spells out the classes that mean something else to PCRE2. It takes U+180E for a space, has fewer word characters, and
-// counts the punctuation that a script shares with others as the script's own.
+// Gives the length of the "{n,m}+" with which `rest` starts, or 0. That is possessive in PCRE2, but Oniguruma repeats
+// the interval, which for n = 1 is the same as "+".
+size_t RepeatedIntervalLength(std::string_view rest) {
+  if (rest[0] != '{') return 0;
+  const size_t end = std::min(rest.find_first_not_of("0123456789,", 1), rest.size());
+  if (end == 1 || rest.substr(end, 2) != "}+") return 0;
+  if (!StartsWith(rest, "{1,") || rest.substr(end + 2, 1) == "?")
+    RefuseUnsupported("the repeated interval ", Excerpt(rest.substr(0, end + 2)), " in a pattern");
+  return end + 2;
+}
+
+// Rewrites a pattern of Oniguruma, which `tokenizers` uses, for PCRE2.
+// It spells out the classes that mean something else to PCRE2. It takes U+180E for a space, has fewer word characters,
+// and counts the punctuation that a script shares with others as the script's own.
 std::string Translate(std::string_view expression) {
   constexpr std::string_view kWord = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}])";
   std::string translated;
+  size_t class_depth = 0;
+  size_t class_start = 0;  // A "]" here is an ordinary character.
   for (size_t i = 0; i < expression.size(); ++i) {
-    if (expression[i] != '\\' || i + 1 == expression.size()) {
-      translated += expression[i];
+    if (const size_t length = class_depth == 0 ? RepeatedIntervalLength(expression.substr(i)) : 0; length > 0) {
+      translated += '+';
+      i += length - 1;
+      continue;
+    }
+    if (const char next = expression[i]; next != '\\' || i + 1 == expression.size()) {
+      if (next == '[') {
+        ++class_depth;
+        class_start = expression.substr(i + 1, 1) == "^" ? i + 2 : i + 1;
+      }
+      if (next == ']' && class_depth > 0 && i != class_start) --class_depth;
+      if (class_depth > 0 && (next == '|' || next == '~')) translated += '\\';  // Doubled, they are operators in PCRE2.
+      translated += next;
       continue;
     }
     const char letter = expression[++i];
@@ -43,6 +68,13 @@ std::string Translate(std::string_view expression) {
       translated += letter == 's' ? R"(\p{White_Space})" : R"(\P{White_Space})";
     } else if (letter == 'w' || letter == 'W') {
       translated += Concatenate(letter == 'w' ? "[" : "[^", kWord);
+    } else if (letter == 'h' || letter == 'H') {
+      translated += letter == 'h' ? "[0-9A-Fa-f]" : "[^0-9A-Fa-f]";
+    } else if (letter == 'u') {
+      translated += Concatenate(R"(\x{)", expression.substr(i + 1, 4), "}");
+      i += 4;
+    } else if ((letter == 'x' || letter == 'o') && expression.substr(i + 1, 1) == "{") {
+      translated += {'\\', letter, expression[++i]};  // This brace starts no interval.
     } else {
       translated += {'\\', letter};
       if ((letter != 'p' && letter != 'P') || expression.substr(i + 1, 1) != "{") continue;

@@ -86,7 +86,7 @@ Companions::Companions(const Sources& sources)
     const Value holder = file == kTokenizerConfig ? config : ReadObject(sources, file);
     At(kSourceNames[file], [&] {
       chat_template = NamedTemplate(holder, "default");
-      tool_template = NamedTemplate(holder, "tool_use");
+      if (tool_template.empty()) tool_template = NamedTemplate(holder, "tool_use");
     });
   }
 

@@ -88,3 +88,10 @@ def test_chat_prompts_at_a_terminal_and_survives_a_failure():
     os.close(ours)
     os.close(theirs)
     assert done.stderr.count(b"\n> ") == 3 and b"cannot read" in done.stderr and b"5 tokens" in done.stderr
+
+
+def test_a_chat_that_ends_in_a_failed_edit_is_saved_with_its_last_turn(tmp_path):
+    chat = ("chat", *HYBRID, "--max-tokens", 5)
+    failed = fed(b"Hello\n/edit " + b"a b " * 300, *chat, "--save", tmp_path / "chat")
+    assert failed.returncode == 1 and b"the context is full" in failed.stderr
+    assert fed(b"/retry", *chat, "--restore", tmp_path / "chat", check=True).stdout == failed.stdout != b""

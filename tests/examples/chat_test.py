@@ -28,3 +28,6 @@ def test_an_example_answers_each_line(tmp_path, language):
 
     expected = answers(*PREHEAT, "chat", model, "--tokenizer", tokenizer)
     assert len(expected) > 2 and answers(*EXAMPLES[language], model, tokenizer) == expected
+    if language == "python":  # It finds a folder that is named after the model.
+        tokenizer.with_suffix(".pt2").symlink_to(model)
+        assert answers(*EXAMPLES[language], tokenizer.with_suffix(".pt2")) == expected

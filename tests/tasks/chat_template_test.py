@@ -109,3 +109,15 @@ def test_each_place_for_a_template_is_read(tmp_path, files):
 def test_a_bad_template_is_refused(tmp_path, template, message):
     with pytest.raises(preheat.Error, match=message):
         with_template(tmp_path, template).render_chat(question("Hello"))
+
+
+def test_the_file_of_a_tool_template_goes_with_a_template_in_the_configuration(tmp_path):
+    (tmp_path / "additional_chat_templates").mkdir()
+    files = {
+        "chat_template.jinja": None,
+        "tokenizer_config.json": {"chat_template": "plain"},
+        "additional_chat_templates/tool_use.jinja": "tools",
+    }
+    tokenizer = preheat.Tokenizer(changed_tokenizer(tmp_path, files=files))
+    assert tokenizer.render_chat(question("Hi")) == "plain"
+    assert tokenizer.render_chat(question("Hi"), tools=[{"name": "add"}]) == "tools"

@@ -206,3 +206,40 @@ def test_a_bad_request_is_refused(prompt, settings, message):
 def test_what_is_no_language_model_is_explained():
     with pytest.raises(preheat.UnsupportedError, match=r"input 0 of method 'forward'.* f32\[.*is not what a language"):
         preheat.Generator(FIXTURES / "basic/mlp/model.pte", BYTE_LEVEL)
+
+
+def only_allowing(token):
+    return {"generation_config.json": {"suppress_tokens": [other for other in range(1000) if other != token]}}
+
+
+@pytest.mark.parametrize(("token", "finish"), [(3, "stop_token"), (100, "max_tokens")])
+def test_the_models_own_stop_tokens_count_if_they_are_special(tmp_path, token, finish):
+    generator = opened("stateless", changed_tokenizer(tmp_path, files=only_allowing(token)))
+    assert finished(generator.generate(PROMPT, max_tokens=2)).finish == finish
+
+
+def test_a_space_is_kept_after_a_character_that_is_spelled_in_bytes(tmp_path):
+    model = read_json(TEXT / "byte_fallback/tokenizer.json")["model"]
+    ids = model["vocab"]
+    ids["<0xA9>"], ids["▁h"] = ids["▁h"], ids["<0xA9>"]  # The byte gets an id that the small model has.
+    folder = changed_tokenizer(tmp_path, TEXT / "byte_fallback", only_allowing(ids["▁th"]), model=model)
+    assert generated(opened("cache", folder), [ids["<0xA9>"]], max_tokens=2).text == " th th"
+
+
+def test_sampling_keeps_50_tokens_by_default(tmp_path):
+    files = {"generation_config.json": {"do_sample": True, "temperature": 50}}
+    generator = opened("cache", changed_tokenizer(tmp_path, files=files))
+    default, fifty, every = (generated(generator, PROMPT, **top).ids for top in ({}, {"top_k": 50}, {"top_k": 0}))
+    assert default == fifty != every
+
+
+def test_saving_replaces_no_other_kind_of_file(tmp_path):
+    generator, path = opened("cache"), tmp_path / "notes"
+    path.write_text("Keep")
+    with pytest.raises(preheat.InvalidArgumentError, match="no saved conversation"):
+        generator.save(path)
+    assert path.read_text() == "Keep"
+    path.write_text("")
+    generator.save(path)
+    generator.save(path)
+    generator.restore(path)

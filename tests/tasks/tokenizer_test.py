@@ -131,3 +131,29 @@ def test_long_runs_are_not_mistaken_for_that(text):
 def test_invalid_utf8_is_refused():
     with pytest.raises(preheat.InvalidArgumentError, match="not UTF-8, at byte 1"):
         preheat.Tokenizer(BYTE_LEVEL).encode(b"a\xff".decode(errors="surrogateescape"))
+
+
+def replacing(folder, pattern):
+    normalizer = {"type": "Replace", "pattern": {"Regex": pattern}, "content": "#"}
+    return preheat.Tokenizer(changed_tokenizer(folder, normalizer=normalizer))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "replaced"),
+    [
+        (r"\p{N}{1,3}+", "a1234567", "a#"),
+        (r"\x{41}+|[]{2}+]", "aAA2+", "a###"),
+        (r"\h+", "fa z", "# z"),
+        (r"[\H]", "faz", "fa#"),
+        (r"[\u4e00-\u9fa5]+", "a中文b", "a#b"),
+        (r"[!||?~~]|c", "a|b~c", "a#b##"),
+    ],
+)
+def test_a_pattern_means_what_it_does_to_oniguruma(tmp_path, pattern, text, replaced):
+    tokenizer = replacing(tmp_path, pattern)
+    assert tokenizer.decode(tokenizer.encode(text), skip_special_tokens=True) == replaced
+
+
+def test_another_repeated_interval_is_refused(tmp_path):
+    with pytest.raises(preheat.UnsupportedError, match=r"repeated interval .\{2,3\}\+"):
+        replacing(tmp_path, "a{2,3}+").encode("a")

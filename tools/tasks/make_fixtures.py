@@ -82,7 +82,8 @@ def exported(toy: Toy) -> dict[str, Any]:
         return toy.cached(tokens, first + torch.arange(tokens.shape[1]))[:, -1]
 
     if toy.kind == "stateless":
-        return {"forward": method(Toy.whole, (tokens,), {1: n})}
+        stops = torch.export.export(Method(toy, lambda _: (3, 100)), ())  # Only the first is a special token.
+        return {"forward": method(Toy.whole, (tokens,), {1: n}), "get_eos_ids": stops}
     if toy.kind == "hybrid":
         return {"forward": method(from_first, (tokens.int(), positions[:1]), {1: n}, None)}
     if toy.kind != "encoder":
