@@ -1,6 +1,7 @@
 #include "kernels/portable/counting.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "kernels/common/tasks.h"
 
@@ -58,7 +59,13 @@ void MarkChanges(const Tensor& x, int64_t first, int64_t count, uint8_t* __restr
 
 // Calls visit(row, flag) for each row after the first, with a flag of 1 if a run begins there and of 0 otherwise.
 template <typename Visit>
-void ForEachLaterRow(const Tensor& x, const Visit& visit) {
+[[gnu::always_inline]] inline void ForEachLaterRow(const Tensor& x, const Visit& visit) {
+  if (x.dtype == DType::kI64 && x.sizes[1] == 1) {  // Token ids and labels need no conversion.
+    const int64_t* values = x.as<int64_t>();
+    for (int64_t row = 1, rows = x.sizes[0], step = x.strides[0]; row < rows; ++row, values += step)
+      visit(row, values[0] != values[step] ? 1 : 0);
+    return;
+  }
   const auto mark = WithWorkingType(x.dtype, [](auto zero) { return &MarkChanges<decltype(zero)>; });
   InRuns(x.sizes[0] - 1, [&](int64_t before, int64_t count) {
     uint8_t flags[kRunCapacity] = {};
@@ -98,7 +105,8 @@ Status RunRunLengths(const Call& call) {
     owners[row] = found - 1;
   });
   if (found != runs) return Invalid("there are {} runs, not {}", found, runs);
-  for (int64_t i = 0; i < runs; ++i) lengths[i] = (i + 1 < runs ? starts[i + 1] : call.input(0).sizes[0]) - starts[i];
+  std::transform(starts + 1, starts + runs, starts, lengths, std::minus<>());
+  lengths[runs - 1] = call.input(0).sizes[0] - starts[runs - 1];
   return Ok();
 }
 
