@@ -48,9 +48,11 @@ class PanelNorm {
 
   bool is_possible() const { return group_ <= kMaxColumns && !(by_line_ && by_column_); }
 
-  // No column's result depends on its neighbours, so more workers may take narrower panels.
+  // A few long columns get narrow panels, so that there are tasks for several workers. The width must not depend on the
+  // number of workers, since it decides which of two NaNs an operation passes on.
   void Run(MeasureRow measure, const void* context, const FormulaEpilogue* formula) const {
-    const bool is_shared = rows_.element_count() * group_ < call_.workers * kUsualColumns && call_.workers > 1;
+    constexpr int64_t kLongColumn = 4096;
+    const bool is_shared = rows_.element_count() * group_ <= kUsualColumns && lines_.element_count() >= kLongColumn;
     const int64_t width =
         are_rows_adjacent_ ? std::max<int64_t>((is_shared ? kMaxLanes : kUsualColumns) / group_, 1) : 1;
     ForEachGroup(call_, rows_, width, group_ * lines_.element_count(),
