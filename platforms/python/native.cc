@@ -110,7 +110,7 @@ nb::tuple Prepare(const NativeModel& native, const nb::bytes& method, nb::handle
 void Call(Execution& execution, const nb::bytes& method, const Inputs& inputs, const nb::tuple& names) {
   const char* name = method.c_str();
   execution.SetCancelled(false);
-  if (names.size() == 0) return WithoutGil([&] { execution.Run(inputs.values(), name); });
+  if (names.empty()) return WithoutGil([&] { execution.Run(inputs.values(), name); });
   const size_t unnamed = inputs.values().size() - names.size();
   std::vector<preheat_named_value> named;
   named.reserve(inputs.values().size());

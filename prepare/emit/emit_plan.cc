@@ -23,6 +23,7 @@ Offset<flatbuffers::String> EmitUnlessEmpty(FlatBufferBuilder& builder, const st
 
 auto EmitSymbols(FlatBufferBuilder& builder, const std::vector<Symbol>& symbols) {
   std::vector<Offset<plan::Symbol>> emitted;
+  emitted.reserve(symbols.size());
   for (const Symbol& symbol : symbols)
     emitted.push_back(plan::CreateSymbolDirect(builder, symbol.name.c_str(), symbol.min, symbol.max, symbol.bound));
   return builder.CreateVector(emitted);
@@ -30,6 +31,7 @@ auto EmitSymbols(FlatBufferBuilder& builder, const std::vector<Symbol>& symbols)
 
 auto EmitAxisRules(FlatBufferBuilder& builder, const std::vector<AxisRule>& rules) {
   std::vector<plan::AxisRule> emitted;
+  emitted.reserve(rules.size());
   for (const AxisRule& rule : rules) emitted.emplace_back(rule.factor, rule.offset, rule.symbol);
   return emitted.empty() ? 0 : builder.CreateVectorOfStructs(emitted);
 }

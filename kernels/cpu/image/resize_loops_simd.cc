@@ -43,8 +43,8 @@ void BlendColumnsWith(const float* row, const ColumnTaps* all, int64_t pixels, i
 }
 
 void BlendColumns(const float* row, const ColumnTaps* taps, int64_t pixels, int64_t channels, float* to) {
-  (channels <= Baseline::kLanes ? BlendColumnsWith<Baseline> : BlendColumnsWith<Native>)(row, taps, pixels, channels,
-                                                                                         to);
+  if (channels <= Baseline::kLanes) return BlendColumnsWith<Baseline>(row, taps, pixels, channels, to);
+  BlendColumnsWith<Native>(row, taps, pixels, channels, to);
 }
 
 template <int kCount>

@@ -99,7 +99,7 @@ class TreeBuilder final : public nlohmann::json::json_sax_t {
 }  // namespace
 
 const Json& Json::at(size_t i) const {
-  static const Json kNothing;
+  static const Json kNothing{};
   return i < items.size() ? items[i] : kNothing;
 }
 

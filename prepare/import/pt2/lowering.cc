@@ -26,7 +26,7 @@ Declarations::Declarations(const Json& graph) {
 }
 
 const Json& Declarations::Find(const Table& table, std::string_view name) {
-  static const Json kUndeclared;
+  static const Json kUndeclared{};
   const auto found = table.find(name);
   return found != table.end() ? *found->second : kUndeclared;
 }
