@@ -243,7 +243,7 @@ Item GatheredResize(Writer& w, Item x) {
   const Extents shape = {1, x.shape[1], w.Between(2, 9), w.Between(2, 9)};
   const Interpolation down(w, x.shape[2].bound, {shape[2], 1}, is_cubic);
   const Interpolation across(w, x.shape[3].bound, {shape[3]}, w.Mostly(is_cubic, !is_cubic));
-  const Item y = down.Sum(w, [&](const Item& rows) {
+  Item y = down.Sum(w, [&](const Item& rows) {
     return across.Sum(w, [&](const Item& columns) {
       return w.Emit(x.dtype, shape, Format("gather({}, {}, {}) axis=2", x.name, rows.name, columns.name));
     });

@@ -36,7 +36,7 @@ Item Scales(Writer& w, const Extents& shape, const Extents& weight, int64_t leve
 
 // Spells out int8 weights in which about half of the filters are zero, and half of the positions of another axis.
 Item PrunedLevels(Writer& w, const Extents& shape, int64_t limit) {
-  const Item levels{Format("$pruned{}_{}", w.sketch.constants.size(), w.Below(100)), DType::kI8, shape};
+  Item levels{Format("$pruned{}_{}", w.sketch.constants.size(), w.Below(100)), DType::kI8, shape};
   const int64_t k = levels.count() / shape[0].bound;
   const int64_t step = w.OneIn(2) ? 1 : k / shape[1].bound;
   const int live_filters = w.Below(1 << 16);
