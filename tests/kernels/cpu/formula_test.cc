@@ -231,19 +231,23 @@ TEST(Formula, FindsItsOperandsFromAnyBlockOfAKernelsResult) {
     const HostTensor x = HostTensor::Random(dice.Float(), RandomShape(dice, dice.Between(1, 4)), dice.engine, -4, 4);
     const Words<NormalizeAttributes> own({dice.Between(0, x.rank - 1), 0.01, 0});
     std::vector<int64_t> words(own.data(), own.data() + own.size());
-    // The same seed gives x the same strides in both runs, and so the same sums.
-    const auto run = [&, seed = dice.engine()](const Tensors& inputs) {
-      std::mt19937 strides(seed);
-      return FirstResult(RunWords(kVectorNormalize, inputs, words, {3, seed % 2 == 0 ? &strides : nullptr}));
-    };
-    RandomFormula formula(dice, run({x}), dice.Between(1, 5));
-    formula.Add(StepOf(Kind::kCast, x.dtype, formula.last()));
-    Tensors inputs = {x};
-    inputs.resize(kFirstFormulaInput);
-    inputs.insert(inputs.end(), formula.operands.begin() + 1, formula.operands.end());
     words.resize(kFirstFormulaWord);
-    words = WordsOf(formula.steps, words);
-    EXPECT_TRUE(Near(run(inputs), formula.expected()));
+    const auto seed = dice.engine();
+    const int64_t step_count = dice.Between(1, 5);
+    Dice same_dice = dice;
+    const Tensors operands = RandomFormula(same_dice, x, step_count).operands;
+    // Both runs have the same operands and seed, so that x and the result get the same strides, and the same sums.
+    const auto run = [&](const Steps& steps) {
+      Tensors inputs = {x};
+      inputs.resize(kFirstFormulaInput);
+      inputs.insert(inputs.end(), operands.begin() + 1, operands.end());
+      std::mt19937 strides(seed);
+      return FirstResult(
+          RunWords(kVectorNormalize, inputs, WordsOf(steps, words), {3, seed % 2 == 0 ? &strides : nullptr}));
+    };
+    RandomFormula formula(dice, run({StepOf(Kind::kCast, x.dtype, 0)}), step_count);
+    formula.Add(StepOf(Kind::kCast, x.dtype, formula.last()));
+    EXPECT_TRUE(Near(run(formula.steps), formula.expected()));
   });
 }
 
