@@ -54,8 +54,8 @@ void TiledChain::ForEachTile(int64_t tile_rows, const OnTile& on_tile, const OnD
   const auto drop_unneeded = [&](size_t index) {
     Rows rest = {kept[index].end, kept[index].end};
     for (const Edge& edge : stages_[index].readers) {
-      const Rows todo = {kept[edge.reader].end, stages_[edge.reader].rows};
-      if (todo.count() > 0) rest.first = std::min(rest.first, edge.region.Of(todo).first);
+      const Rows pending = {kept[edge.reader].end, stages_[edge.reader].rows};
+      if (pending.count() > 0) rest.first = std::min(rest.first, edge.region.Of(pending).first);
     }
     if (stages_[index].is_read_later || rest.first <= kept[index].first) return;
     on_drop(index, kept[index], rest);

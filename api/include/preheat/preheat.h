@@ -259,7 +259,7 @@ typedef struct preheat_options {
 
 typedef struct preheat_model preheat_model;
 
-/* The next three functions open a .pte, a .bpte, a .ptl or a saved Plan, told apart by content. `options` may be null.
+/* The next three functions open a .pt2, .pte, .bpte, .ptl or saved Plan, told apart by content. `options` may be null.
  * A saved Plan from another kind of CPU is repacked for this one, once into the cache or else into memory.
  *
  * A file may be deleted or replaced while it is open. If it is overwritten in place between two calls, each later call

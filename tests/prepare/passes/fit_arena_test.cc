@@ -74,8 +74,8 @@ constexpr const char* kChains[] = {
        %c = conv(%b, $v) stride=[1,1] dilation=[1,1] pad_before=[1,1] pad_after=[1,1] groups=1
        %y = binary(%c, %a) op=multiply)",
     "%y = pool(%a) op=maximum size=[3,1] stride=[2,1] dilation=[2,1] pad_before=[1,0] pad_after=[1,0] ceil_mode=1",
-    R"(%y = pool(%a) op=average size=[4,2] stride=[3,1] dilation=[1,1] pad_before=[2,1] pad_after=[2,1] ceil_mode=1
-       count_padding=1)",
+    ("%y = pool(%a) op=average size=[4,2] stride=[3,1] dilation=[1,1] pad_before=[2,1] pad_after=[2,1] ceil_mode=1 "
+     "count_padding=1"),
     "%y = pool(%a) op=average size=[3,3] stride=[1,1] dilation=[1,1] pad_before=[1,1] pad_after=[1,1]",
     "%y = resize(%a) mode=nearest height=74 width=7",
     "%y = resize(%a) mode=linear height_scale=4 width_scale=1",
