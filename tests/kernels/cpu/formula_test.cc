@@ -50,9 +50,12 @@ HostTensor RunPortably(const FormulaStep& step, const Tensors& sources) {
 
 // Signed zeros, the limits of the integer types, and numbers at which rounding or a function is delicate.
 std::vector<double> HardNumbers() {
-  std::vector<double> numbers = {0,   1e-44,      1e-30,  0.3,    0.5,  0.99999, 1,    1.5,    2,        2.5,
-                                 3,   7,          10,     127,    128,  255,     256,  1000,   32768,    65520,
-                                 1e7, 0x1p24 + 2, 0x1p31, 0x1p32, 1e15, 0x1p63,  1e30, 3.4e38, INFINITY, NAN};
+  std::vector<double> numbers = {0,          1e-30,  0.3,    0.5,  0.99999, 1,    1.5,    2,        2.5,   3,
+                                 7,          10,     127,    128,  255,     256,  1000,   32768,    65520, 1e7,
+                                 0x1p24 + 2, 0x1p31, 0x1p32, 1e15, 0x1p63,  1e30, 3.4e38, INFINITY, NAN};
+#if !defined(__arm__)  // 32-bit NEON treats subnormal floats as zero.
+  numbers.push_back(1e-44);
+#endif
   for (size_t i = 0, count = numbers.size(); i < count; ++i) numbers.push_back(-numbers[i]);
   return numbers;
 }
