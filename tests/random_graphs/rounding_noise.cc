@@ -42,7 +42,10 @@ double AbsoluteError(const Call& call) {
 void RoundingNoise::Disturb(const Tensor& tensor, double relative, double absolute) {
   std::vector<double> numbers = HostTensor::CopyOf(tensor).Values();
   for (double& number : numbers) {
-    if (std::isfinite(number)) number += Uniform() * (relative * std::abs(number) + absolute);
+    if (!std::isfinite(number)) continue;
+    // Terms that nearly cancel here may cancel exactly in another order, which a comparison with zero shows.
+    const bool cancels = std::abs(number) <= absolute && random_() % 4 == 0;
+    number = cancels ? 0 : number + Uniform() * (relative * std::abs(number) + absolute);
   }
   CopyElements(LocalTensor(TensorType::Of(DType::kF64, tensor.shape()), numbers.data()), tensor);
 }
