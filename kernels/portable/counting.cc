@@ -1,7 +1,6 @@
 #include "kernels/portable/counting.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "kernels/common/tasks.h"
 
@@ -62,8 +61,9 @@ template <typename Visit>
 [[gnu::always_inline]] inline void ForEachLaterRow(const Tensor& x, const Visit& visit) {
   if (x.dtype == DType::kI64 && x.sizes[1] == 1) {  // Token ids and labels need no conversion.
     const int64_t* values = x.as<int64_t>();
-    for (int64_t row = 1, rows = x.sizes[0], step = x.strides[0]; row < rows; ++row, values += step)
-      visit(row, values[0] != values[step] ? 1 : 0);
+    const int64_t rows = x.sizes[0];
+    const int64_t step = x.strides[0];
+    for (int64_t row = 1; row < rows; ++row, values += step) visit(row, values[0] != values[step] ? 1 : 0);
     return;
   }
   const auto mark = WithWorkingType(x.dtype, [](auto zero) { return &MarkChanges<decltype(zero)>; });
@@ -74,40 +74,34 @@ template <typename Visit>
   });
 }
 
-Status InferRunLengths(const Call& call, Results& results) {
+Status InferRunEdges(const Call& call, Results& results) {
   const Tensor& x = call.input(0);
   if (!IsReal(x.dtype) || x.rank != 2) return Invalid("the input must be a matrix of real numbers");
-  int64_t runs[] = {x.sizes[0]};
+  int64_t runs = x.sizes[0];
   if (x.data != nullptr && x.sizes[0] > 0) {
-    runs[0] = 1;
-    if (x.sizes[1] > 0) ForEachLaterRow(x, [&](int64_t /*row*/, int64_t flag) { runs[0] += flag; });
+    runs = 1;
+    if (x.sizes[1] > 0) ForEachLaterRow(x, [&](int64_t /*row*/, int64_t flag) { runs += flag; });
   }
-  results.Add(DType::kI64, runs);
-  results.Add(DType::kI64, runs);
-  results.Add(DType::kI64, {x.sizes, 1});
+  const int64_t sizes[] = {runs + 1};
+  results.Add(DType::kI64, sizes);
   return Ok();
 }
 
 int AxisOfResults(const Call& call, size_t operand) { return operand < call.inputs.size() ? kAnyAxis : 0; }
 
-Status RunRunLengths(const Call& call) {
-  const int64_t runs = call.output(0).sizes[0];
-  auto* starts = call.output(0).as<int64_t>();
-  auto* lengths = call.output(1).as<int64_t>();
-  auto* owners = call.output(2).as<int64_t>();
-  if (runs == 0) return Invalid("there is no room for a run");
-  int64_t found = 1;
-  starts[0] = owners[0] = 0;
+Status RunRunEdges(const Call& call) {
+  const Tensor& x = call.input(0);
+  const int64_t runs = call.output().sizes[0] - 1;
+  auto* edges = call.output().as<int64_t>();
+  int64_t found = std::min<int64_t>(x.sizes[0], 1);
+  edges[0] = 0;
   // Every row is written as the start of the next run, and stays if it is one, so no branch depends on the data.
-  ForEachLaterRow(call.input(0), [&](int64_t row, int64_t flag) {
-    if (found < runs) starts[found] = row;
+  ForEachLaterRow(x, [&](int64_t row, int64_t flag) {
+    edges[std::min(found, runs)] = row;
     found += flag;
-    owners[row] = found - 1;
   });
-  if (found != runs) return Invalid("there are {} runs, not {}", found, runs);
-  std::transform(starts + 1, starts + runs, starts, lengths, std::minus<>());
-  lengths[runs - 1] = call.input(0).sizes[0] - starts[runs - 1];
-  return Ok();
+  edges[runs] = x.sizes[0];
+  return found == runs ? Ok() : Invalid("there are {} runs, not {}", found, runs);
 }
 
 }  // namespace
@@ -120,12 +114,12 @@ constexpr Kernel kBincount = Kernel("bincount")
                                  .Run(RunBincount)
                                  .CanFail();
 
-constexpr Kernel kRunLengths = Kernel("run_lengths")
-                                   .Inputs(1)
-                                   .Infer(InferRunLengths)
-                                   .NeedsUnitAxis(AxisOfResults)
-                                   .Run(RunRunLengths)
-                                   .CanFail()
-                                   .ShapeFromData();
+constexpr Kernel kRunEdges = Kernel("run_edges")
+                                 .Inputs(1)
+                                 .Infer(InferRunEdges)
+                                 .NeedsUnitAxis(AxisOfResults)
+                                 .Run(RunRunEdges)
+                                 .CanFail()
+                                 .ShapeFromData();
 
 }  // namespace preheat

@@ -12,8 +12,8 @@ struct BincountAttributes {
 };
 extern const Kernel kBincount;
 
-// run_lengths(x[N, M]) finds the K runs of equal rows that follow each other. Its three i64 results are each run's
-// first row [K], each run's length [K], and each row's run [N]. NaN equals nothing.
-extern const Kernel kRunLengths;
+// run_edges(x[N, M]) finds the K runs of equal rows that follow each other. Its i64 result [K + 1] holds each run's
+// first row, and then N. NaN equals nothing.
+extern const Kernel kRunEdges;
 
 }  // namespace preheat

@@ -93,7 +93,7 @@ namespace {
     &kReshape,
     &kResize,
     &kRoiAlign,
-    &kRunLengths,
+    &kRunEdges,
     &kScatter,
     &kSearch,
     &kSelect,

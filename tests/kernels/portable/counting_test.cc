@@ -24,21 +24,18 @@ TEST(Bincount, CountsOrSumsAndRefusesAnIndexOutOfRange) {
   EXPECT_FALSE(TryRun(kBincount, {weights}, BincountAttributes{2}).ok());
 }
 
-TEST(RunLengths, ComparesWholeRowsAcrossItsBlocks) {
+TEST(RunEdges, ComparesWholeRowsAcrossItsBlocks) {
   std::vector<double> values;
   for (int row = 0; row < 200; ++row)
     values.insert(values.end(), {row < 64 ? 0.0 : -1.0, row == 129 ? NAN : row < 65 ? 1 : 2});
   std::mt19937 random(2);
-  const auto runs = RunWords(kRunLengths, {HostTensor(DType::kF32, {200, 2}, values)}, {}, {1, &random});
+  const auto runs = RunWords(kRunEdges, {HostTensor(DType::kF32, {200, 2}, values)}, {}, {1, &random});
   ASSERT_TRUE(runs.ok());
-  EXPECT_THAT((*runs)[0].Values(), ElementsAre(0, 64, 65, 129, 130));
-  EXPECT_THAT((*runs)[1].Values(), ElementsAre(64, 1, 64, 1, 70));
-  const std::vector<double> owners = (*runs)[2].Values();
-  EXPECT_THAT((std::vector<double>{owners[63], owners[64], owners[128], owners[199]}), ElementsAre(0, 1, 2, 4));
+  EXPECT_THAT((*runs)[0].Values(), ElementsAre(0, 64, 65, 129, 130, 200));
 }
 
-TEST(RunLengths, FindsNoRunInNoRows) {
-  EXPECT_EQ(FirstResult(RunWords(kRunLengths, {HostTensor(DType::kI32, {0, 1}, {})}, {})).ElementCount(), 0);
+TEST(RunEdges, FindsNoRunInNoRows) {
+  EXPECT_THAT(FirstResult(RunWords(kRunEdges, {HostTensor(DType::kI32, {0, 1}, {})}, {})).Values(), ElementsAre(0));
 }
 
 }  // namespace

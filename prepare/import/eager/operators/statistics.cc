@@ -40,9 +40,8 @@ Datum LowerBincount(CompositeCall& call) {
   return Datum::Tensor(CountIntoBins(b, x, weights, length));
 }
 
-Datum LowerRuns(CompositeCall& call) {
-  const Values runs = call.b.AddNode(kRunLengths, {call.Tensor(0)}, {}, {});
-  return Datum::List({Datum::Tensor(runs[0]), Datum::Tensor(runs[1]), Datum::Tensor(runs[2])});
+Datum LowerRunEdges(CompositeCall& call) {
+  return Datum::Tensor(call.b.AddNode(kRunEdges, {call.Tensor(0)}, {}, {})[0]);
 }
 
 // Returns the indices that sort the rows of a matrix. A loop sorts stably by each column, from the last to the first.
@@ -110,14 +109,16 @@ constexpr Definition kDefinitions[] = {
     {"quantile.scalar" PREHEAT_QUANTILE, "quantile(self, new_full(self, [], q), dim, keepdim, interpolation)"},
     {"nanquantile.scalar" PREHEAT_QUANTILE, "nanquantile(self, new_full(self, [], q), dim, keepdim, interpolation)"},
 
-    // `runs` has the results of the kernel run_lengths. The distinct values are always sorted, as on PyTorch's CPU.
-    {"own::runs(rows) -> 3", LowerRuns},
+    // The distinct values are always sorted, as on PyTorch's CPU.
+    {"own::run_edges(rows)", LowerRunEdges},
     {"own::row_order(rows)", LowerRowOrder},
     {"own::as_rows(self, dim)", "flatten(unsqueeze(movedim.int(self, dim, 0), -1), 1)"},
     {"own::unsorted(values, order)", "scatter(zeros_like(values), 0, order, values)"},
     {"own::if_wanted(self, wanted)", "wanted ? self : new_zeros(self, [0])"},
     {"unique_dim_consecutive(self, dim, return_inverse=False, return_counts=False) -> 3",
-     "r = runs(as_rows(self, dim)); [index_select(self, dim, r[0]), r[2], r[1]]"},
+     "edges = run_edges(as_rows(self, dim)); starts = slice(edges, 0, 0, -1); ends = slice(edges, 0, 1);"
+     "is_start = scatter.value(new_zeros(edges, [size(self, dim) + 1]), 0, ends, 1);"
+     "[index_select(self, dim, starts), cumsum(slice(is_start, 0, 0, -1), 0), ends - starts]"},
     {"unique_consecutive(self, return_inverse=False, return_counts=False, dim=None) -> 3",
      "dim != None ? unique_dim_consecutive(self, dim) : (u = unique_dim_consecutive(flatten(self), 0);"
      "  [u[0], if_wanted(reshape_as(u[1], self), return_inverse), if_wanted(u[2], return_counts)])"},
