@@ -15,6 +15,8 @@ function(preheat_declared_names text out_var)
 
   string(REGEX MATCHALL "\n[A-Za-z_][^\n]*" lines "${text}")
   list(FILTER lines EXCLUDE REGEX "^\n(static_assert|(inline )?namespace [^=]*$)")
+  # A test's name is unique in its binary, and a name that is taken from GoogleTest means the same in every file.
+  list(FILTER lines EXCLUDE REGEX "^\n([A-Z_]*TEST[A-Z_]*\\(|using ::testing::)")
   string(REGEX MATCHALL ", k[A-Z][A-Za-z0-9_]* =" further_constants "${lines}")
   list(TRANSFORM further_constants REPLACE "[ ,=]" "")
   foreach(nesting RANGE 2)

@@ -44,6 +44,7 @@ foreach(folder runtime kernels prepare random_graphs api tasks platforms cli)
   add_executable(${folder}_tests EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(${folder}_tests PRIVATE preheat_test_support)
   target_precompile_headers(${folder}_tests REUSE_FROM preheat_test_support)
+  preheat_unite(${folder}_tests)
   add_dependencies(tests ${folder}_tests)
   add_test(NAME ${folder} COMMAND ${folder}_tests --gtest_brief=1)
 endforeach()
@@ -112,7 +113,9 @@ if(python_tests)
   add_test(NAME python COMMAND "${venv}/bin/python" -m pytest -q -p no:cacheprovider tests
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   string(JOIN " " command ${CMAKE_CROSSCOMPILING_EMULATOR} "${binary}")
-  set_tests_properties(python PROPERTIES ENVIRONMENT "PREHEAT_BINARY=${command};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  # The cost makes a parallel run start this test first, since it is the longest.
+  set_tests_properties(python PROPERTIES COST 1000
+    ENVIRONMENT "PREHEAT_BINARY=${command};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 
   # The package's tests import it from the build folder, where it is linked to the library that is already compiled.
   if(Python3_Development.Module_FOUND AND NOT PREHEAT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
