@@ -87,3 +87,15 @@ Local<jlongArray> Java::NewLongs(const int64_t* items, size_t count) const {
 }
 
 }  // namespace preheat::jni
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* machine, void* /*reserved*/) {
+  JNIEnv* env = nullptr;
+  if (machine->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_6) != JNI_OK) return JNI_ERR;
+  try {
+    preheat::jni::RegisterLibrary(preheat::jni::Java(env));
+    return JNI_VERSION_1_6;
+  } catch (const preheat::jni::Thrown&) {
+    return JNI_ERR;
+  }
+}

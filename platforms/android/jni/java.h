@@ -112,6 +112,9 @@ class Java {
   JNIEnv* env_;
 };
 
+// Looks up a library's classes and registers its native methods. Each library defines it, and JNI_OnLoad calls it.
+void RegisterLibrary(Java java);
+
 // Wraps a native method so that no C++ exception reaches the virtual machine.
 template <auto kBody>
 struct Entry;

@@ -158,7 +158,9 @@ void RestoreState(Java java, jlong execution, jbyteArray snapshot) {
   java.Check(preheat_restore_state(ExecutionAt(execution), bytes.data(), bytes.size()));
 }
 
-jint Load(Java java) {
+}  // namespace
+
+void RegisterLibrary(Java java) {
   const JNINativeMethod methods[] = {
       Method<Version>("version", "()[B"),
       Method<DisableCpuFeatures>("disableCpuFeatures", "([B)V"),
@@ -191,23 +193,10 @@ jint Load(Java java) {
       Method<SnapshotState>("snapshotState", "(J)[B"),
       Method<RestoreState>("restoreState", "(J[B)V"),
   };
-  try {
-    jclass natives = java.GlobalClass("org/preheat/Native");
-    java.Load(natives);
-    LoadClasses(java);
-    java.Checked(java->RegisterNatives(natives, methods, std::size(methods)));
-    return JNI_VERSION_1_6;
-  } catch (const Thrown&) {
-    return JNI_ERR;
-  }
+  jclass natives = java.GlobalClass("org/preheat/Native");
+  java.Load(natives);
+  LoadClasses(java);
+  java.Checked(java->RegisterNatives(natives, methods, std::size(methods)));
 }
 
-}  // namespace
 }  // namespace preheat::jni
-
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* machine, void* /*reserved*/) {
-  JNIEnv* env = nullptr;
-  if (machine->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_6) != JNI_OK) return JNI_ERR;
-  return preheat::jni::Load(preheat::jni::Java(env));
-}

@@ -251,7 +251,9 @@ void BoxToFrame(Java java, jfloatArray rows, jfloatArray array) {
   java->SetFloatArrayRegion(array, 0, std::size(box), box);
 }
 
-jint Load(Java java) {
+}  // namespace
+
+void RegisterLibrary(Java java) {
   const JNINativeMethod methods[] = {
       Method<OpenTokenizer>("openTokenizer", "([B[B)J"),
       Method<CloseTokenizer>("closeTokenizer", "(J)V"),
@@ -275,23 +277,10 @@ jint Load(Java java) {
       Method<FillImage>("fillImage", "([I[Ljava/nio/ByteBuffer;[I[FLjava/nio/ByteBuffer;I[J[J[F)V"),
       Method<BoxToFrame>("boxToFrame", "([F[F)V"),
   };
-  try {
-    java.Load(java.GlobalClass("org/preheat/Native"));
-    bytes_class = java.GlobalClass("[B");
-    const Local<jclass> natives = java.Own<jclass>(java->FindClass("org/preheat/TasksNative"));
-    java.Checked(java->RegisterNatives(natives.get(), methods, std::size(methods)));
-    return JNI_VERSION_1_6;
-  } catch (const Thrown&) {
-    return JNI_ERR;
-  }
+  java.Load(java.GlobalClass("org/preheat/Native"));
+  bytes_class = java.GlobalClass("[B");
+  const Local<jclass> natives = java.Own<jclass>(java->FindClass("org/preheat/TasksNative"));
+  java.Checked(java->RegisterNatives(natives.get(), methods, std::size(methods)));
 }
 
-}  // namespace
 }  // namespace preheat::jni
-
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" JNIEXPORT jint JNI_OnLoad(JavaVM* machine, void* /*reserved*/) {
-  JNIEnv* env = nullptr;
-  if (machine->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_6) != JNI_OK) return JNI_ERR;
-  return preheat::jni::Load(preheat::jni::Java(env));
-}
