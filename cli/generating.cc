@@ -16,6 +16,7 @@ Tokenizer OpenTokenizer(const Arguments& arguments) {
 
 Generator OpenGenerator(const Arguments& arguments) {
   const TextArguments& text = arguments.text;
+  if (text.save_path) Generator::CheckSavePath(*text.save_path);
   const Tokenizer tokenizer = OpenTokenizer(arguments);
   ModelArguments model = arguments.model;
   model.last_position_only = true;

@@ -9,7 +9,7 @@
 namespace preheat::cli {
 
 Tokenizer OpenTokenizer(const Arguments& arguments);
-// Also restores a conversation, and sets the system prompt, if the arguments have them.
+// Also checks the path to save to, restores a conversation, and sets the system prompt, if the arguments have them.
 Generator OpenGenerator(const Arguments& arguments);
 // Gives the model's defaults, changed by the arguments.
 Settings SettingsOf(const Arguments& arguments, const Generator& generator);

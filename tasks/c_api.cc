@@ -10,6 +10,7 @@
 #include "tasks/common/files.h"
 #include "tasks/common/utf8.h"
 #include "tasks/generation/generator.h"
+#include "tasks/generation/saved_conversation.h"
 #include "tasks/image/fill.h"
 #include "tasks/tokenizer/open.h"
 
@@ -262,6 +263,10 @@ preheat_status preheat_set_messages(preheat_generator* generator, const preheat_
 
 preheat_status preheat_save_conversation(preheat_generator* generator, const char* path) {
   return Guard(__func__, generator != nullptr && path != nullptr, [&] { generator->generator.Save(path); });
+}
+
+preheat_status preheat_check_save_path(const char* path) {
+  return Guard(__func__, path != nullptr, [&] { SavedConversation::CheckPath(path); });
 }
 
 preheat_status preheat_restore_conversation(preheat_generator* generator, const char* path) {

@@ -76,10 +76,17 @@ std::string ReadStart(const std::string& path, size_t count) {
   return start;
 }
 
-void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> parts, bool is_durable) {
+void CheckReplaceable(const std::string& path) {
   struct stat status = {};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
     FailToAccess("write", path, "it is not a regular file");
+  if (path.empty()) FailToAccess("write", path, "it has no name");
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  if (access(folder.c_str(), W_OK) != 0) FailToAccess("write", path, SystemReason());
+}
+
+void ReplaceFile(const std::string& path, std::initializer_list<std::string_view> parts, bool is_durable) {
+  CheckReplaceable(path);
   std::string temporary = path + ".XXXXXX";
   const Descriptor file(mkstemp(temporary.data()));
   if (file.number < 0) FailToAccess("write", path, SystemReason());

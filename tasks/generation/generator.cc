@@ -203,9 +203,7 @@ void Generator::SetMessages(std::vector<Message> messages) {
 
 // What a decoder holds is of no use to the next turn if it has an encoder, so then only the messages are saved.
 void Generator::Save(const std::string& path) {
-  if (const std::string start = ReadStart(path, kConversationMagic.size());
-      !start.empty() && start != kConversationMagic)
-    RefuseArgument("cannot write ", Excerpt(path), ": it would replace a file that is no saved conversation");
+  SavedConversation::CheckPath(path);
   SavedConversation saved{messages_, {}, {}, {}};
   std::string snapshot;
   if (!model_.has_encoder() && !context_.is_state_lost()) {

@@ -50,6 +50,14 @@ void CopyLastRow(const preheat_value& tensor, std::vector<float>& row, const Wid
   for (size_t i = 0; i < row.size(); ++i) row[i] = widen(elements[i * stride]);
 }
 
+std::string SnapshotOf(preheat_execution* execution) {
+  size_t bytes = 0;
+  CheckCore(preheat_compact_snapshot(execution, nullptr, 0, &bytes));
+  std::string snapshot(bytes, '\0');
+  CheckCore(preheat_compact_snapshot(execution, snapshot.data(), snapshot.size(), &bytes));
+  return snapshot;
+}
+
 Ids ToIds(const std::vector<int64_t>& numbers) { return {numbers.begin(), numbers.end()}; }
 
 }  // namespace
@@ -155,9 +163,35 @@ void LanguageModel::Call(preheat_execution* execution, const Convention& convent
 void LanguageModel::Encode(const Ids& ids, const preheat_value* features) {
   Reset();
   if (own_encoding_ != nullptr) CheckCore(preheat_reset_state(own_encoding_.get()));
+  const std::string fresh = is_decoder_reached_ ? "" : SnapshotOf(encoding());
   Call(encoding(), *encoder_, {ids.data(), ids.size()}, 0, features);
   encoded_length_ = ids.size();
-  if (!decoder_.Takes(Role::kEncoded)) return;
+  if (decoder_.Takes(Role::kEncoded)) KeepEncoded();
+  if (!is_decoder_reached_) CheckDecoderIsReached(fresh);
+}
+
+// No file says which state its methods were meant to share, so this tries whether the logits change with it.
+void LanguageModel::CheckDecoderIsReached(std::string_view fresh) {
+  const std::string written = SnapshotOf(encoding());
+  is_decoder_reached_ = written == fresh && decoder_.Takes(Role::kEncoded);
+  if (!is_decoder_reached_ && own_encoding_ == nullptr) {
+    const int32_t token = 0;
+    std::vector<float> with, without;
+    Decode({&token, 1}, 0, with);
+    Reset();
+    Decode({&token, 1}, 0, without);
+    Restore(written);
+    is_decoder_reached_ =
+        std::memcmp(with.data(), without.data(), std::min(with.size(), without.size()) * sizeof(float)) != 0;
+  }
+  if (is_decoder_reached_) return;
+  RefuseUnsupported("method ", Excerpt(decoder_.method->name), " does not see the state that method ",
+                    Excerpt(encoder_->method->name),
+                    " leaves. Only the methods of one .pte that was exported with share_mutable_buffers share state. "
+                    "Otherwise the encoder must write no buffer, and the decoder must take its output");
+}
+
+void LanguageModel::KeepEncoded() {
   preheat_value output = {};
   CheckCore(preheat_output(encoding(), encoder_->output, &output));
   encoded_length_ = static_cast<size_t>(output.sizes[1]);
@@ -182,13 +216,7 @@ void LanguageModel::Decode(Table<int32_t> ids, size_t position, std::vector<floa
 
 void LanguageModel::Reset() { CheckCore(preheat_reset_state(decoding_.get())); }
 
-std::string LanguageModel::Snapshot() const {
-  size_t bytes = 0;
-  CheckCore(preheat_compact_snapshot(decoding_.get(), nullptr, 0, &bytes));
-  std::string snapshot(bytes, '\0');
-  CheckCore(preheat_compact_snapshot(decoding_.get(), snapshot.data(), snapshot.size(), &bytes));
-  return snapshot;
-}
+std::string LanguageModel::Snapshot() const { return SnapshotOf(decoding_.get()); }
 
 void LanguageModel::Restore(std::string_view snapshot) {
   CheckCore(preheat_restore_state(decoding_.get(), snapshot.data(), snapshot.size()));

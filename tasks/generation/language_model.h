@@ -30,7 +30,8 @@ class LanguageModel {
   // Each refuses an input that is not for this encoder, without running it.
   void CheckEncoderInput(const Ids& ids) const;
   void CheckEncoderInput(const preheat_value& features) const;
-  // Runs the encoder on the ids or on the features, whichever it takes. It resets the state first.
+  // Runs the encoder on the ids or on the features, whichever it takes. It resets the state first, and refuses a model
+  // whose decoder does not see the state that the encoder leaves.
   void Encode(const Ids& ids, const preheat_value* features);
   // Runs tokens from a position on, and gives the logits that follow the last.
   void Decode(Table<int32_t> ids, size_t position, std::vector<float>& logits);
@@ -47,12 +48,16 @@ class LanguageModel {
   void Call(preheat_execution* execution, const Convention& convention, Table<int32_t> ids, size_t position,
             const preheat_value* tensor) const;
   void ReadMetadata(const preheat_model* model);
+  void KeepEncoded();
+  // `fresh` is a snapshot from before the encoder ran.
+  void CheckDecoderIsReached(std::string_view fresh);
 
   Execution decoding_;
   Execution own_encoding_;
   Convention decoder_;
   std::optional<Convention> encoder_;
   bool has_state_ = false;
+  bool is_decoder_reached_ = false;
   size_t context_tokens_ = 0;
   Ids stop_tokens_;
   Ids decoder_start_;

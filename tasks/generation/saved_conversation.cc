@@ -1,6 +1,9 @@
 #include "tasks/generation/saved_conversation.h"
 
+#include "tasks/common/failure.h"
+#include "tasks/common/files.h"
 #include "tasks/common/json.h"
+#include "tasks/common/utf8.h"
 
 namespace preheat::tasks {
 namespace {
@@ -28,6 +31,13 @@ SavedConversation SavedConversation::Read(std::string_view file) {
     CheckMessage(saved.messages.back());
   }
   return saved;
+}
+
+void SavedConversation::CheckPath(const std::string& path) {
+  CheckReplaceable(path);
+  const std::string start = ReadStart(path, kConversationMagic.size());
+  if (!start.empty() && start != kConversationMagic)
+    RefuseArgument("cannot write ", Excerpt(path), ": it would replace a file that is no saved conversation");
 }
 
 std::string SavedConversation::WriteSections() const {

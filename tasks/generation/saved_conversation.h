@@ -15,6 +15,8 @@ inline constexpr std::string_view kConversationMagic = "PRECHAT1";
 struct SavedConversation {
   // The result's snapshot points into `file`.
   static SavedConversation Read(std::string_view file);
+  // Refuses a path that cannot be written, or whose file is neither empty nor a saved conversation.
+  static void CheckPath(const std::string& path);
   // Gives all that comes before the snapshot.
   std::string WriteSections() const;
 

@@ -95,3 +95,11 @@ def test_a_chat_that_ends_in_a_failed_edit_is_saved_with_its_last_turn(tmp_path)
     failed = fed(b"Hello\n/edit " + b"a b " * 300, *chat, "--save", tmp_path / "chat")
     assert failed.returncode == 1 and b"the context is full" in failed.stderr
     assert fed(b"/retry", *chat, "--restore", tmp_path / "chat", check=True).stdout == failed.stdout != b""
+
+
+@pytest.mark.parametrize("name", ["notes", "missing/chat", "."])
+def test_a_chat_refuses_a_path_to_save_to_before_it_answers(tmp_path, name):
+    (tmp_path / "notes").write_text("Not a conversation")
+    refused = fed(b"Hello\n", "chat", *HYBRID, "--max-tokens", 5, "--save", tmp_path / name)
+    assert (refused.returncode, refused.stdout) == (1, b"") and b"cannot write" in refused.stderr
+    assert (tmp_path / "notes").read_text() == "Not a conversation"

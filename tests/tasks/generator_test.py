@@ -156,6 +156,14 @@ def test_a_decoder_gets_its_language_and_never_a_suppressed_token(tmp_path):
     assert not set(generated(with_config(suppress_tokens=expected), PROMPT).ids) & set(expected)
 
 
+@pytest.mark.parametrize("kind", ["unconnected", "half_connected"])
+def test_a_decoder_that_misses_the_encoders_state_is_refused(kind):
+    generator = preheat.Generator(preheat.load(TEXT / f"models/{kind}.pt2"), BYTE_LEVEL)
+    for _ in range(2):
+        with pytest.raises(preheat.Error, match="does not see the state that method 'encoder' leaves"):
+            generated(generator, [1, 2, 3])
+
+
 def test_text_streams_in_whole_characters_and_ends_before_a_stop_string():
     generator, settings = opened("cache"), {"temperature": 50, "max_tokens": 200, "ignore_stop_tokens": True}
     generation = generator.generate(PROMPT, **settings)

@@ -95,6 +95,23 @@ def exported(toy: Toy) -> dict[str, Any]:
     }
 
 
+def unconnected(toy: Toy, takes_encoded: bool) -> dict[str, Any]:
+    """The decoder reads a buffer that the encoder fills, but the programs of an archive share none."""
+
+    def encode(toy: Toy, tokens: Tensor) -> Tensor:
+        toy.previous.copy_(toy.embedding(tokens).mean(1))
+        return toy.embedding(tokens)
+
+    def decode(toy: Toy, token: Tensor, position: Tensor, *encoded: Tensor) -> Tensor:
+        return toy.cached(token, position, sum(encoded, toy.previous[None]))
+
+    step = (torch.tensor([[0]]), torch.tensor([0]), *[torch.zeros(1, 3, WIDTH)] * takes_encoded)
+    return {
+        "encoder": torch.export.export(Method(toy, encode), (torch.tensor([[1, 2, 3]]),)),
+        "decoder": torch.export.export(Method(toy, decode), step),
+    }
+
+
 def greedy(toy: Toy, prompt: list[int]) -> list[int]:
     encoded = toy.embedding(torch.tensor([prompt])) if toy.kind == "encoder" else None
     tokens = prompt.copy() if encoded is None else [0]
@@ -139,6 +156,8 @@ def main() -> None:
         toy = Toy(kind, trained["byte_level"].get_vocab_size())
         generated[kind] = greedy(toy, trained["byte_level"].encode(PROMPT).ids)
         (FOLDER / f"models/{kind}.pt2").write_bytes(archive_of(exported(toy)))
+    for name, takes_encoded in [("unconnected", False), ("half_connected", True)]:
+        (FOLDER / f"models/{name}.pt2").write_bytes(archive_of(unconnected(Toy("encoder", 8), takes_encoded)))
     write_json(FOLDER / "models/answers.json", {"prompt": PROMPT, "generated": generated})
 
 

@@ -174,6 +174,8 @@ PREHEAT_API preheat_status preheat_set_messages(preheat_generator* generator, co
 
 /* Writes the messages and the filled part of the model's state to a file. */
 PREHEAT_API preheat_status preheat_save_conversation(preheat_generator* generator, const char* path);
+/* Tells in advance whether saving would refuse a path, and writes nothing. */
+PREHEAT_API preheat_status preheat_check_save_path(const char* path);
 /* Refuses a damaged file, or one of another model, and then leaves the conversation as it was. */
 PREHEAT_API preheat_status preheat_restore_conversation(preheat_generator* generator, const char* path);
 

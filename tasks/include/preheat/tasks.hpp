@@ -167,6 +167,7 @@ class Generator {
     CheckTask(preheat_set_messages(get(), detail::MessageViews(messages).data(), messages.size()));
   }
   void Save(const std::string& path) { CheckTask(preheat_save_conversation(get(), path.c_str())); }
+  static void CheckSavePath(const std::string& path) { CheckTask(preheat_check_save_path(path.c_str())); }
   void Restore(const std::string& path) { CheckTask(preheat_restore_conversation(get(), path.c_str())); }
 
   preheat_generator* get() const noexcept { return generator_.get(); }
