@@ -1,4 +1,4 @@
-"""Writes the cases in tests/fixtures/ptl, and the file whose methods are to be refused. Needs torch 2.12.1.
+"""Writes the cases in tests/fixtures/ptl, and the file whose methods are to be refused. Needs torch 2.12 to 2.15.
 
 Expected outputs come from the eager module, and PyTorch's lite interpreter must give them too. Set PYTHONHASHSEED=0 to
 get the same bytes on every run.

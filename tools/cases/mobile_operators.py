@@ -1,4 +1,4 @@
-"""Writes the cases in tests/fixtures/ptl/operators, a .ptl for each family of operators. Needs torch 2.12.1.
+"""Writes the cases in tests/fixtures/ptl/operators, a .ptl for each family of operators. Needs torch 2.12 to 2.15.
 
 With --separately, each expression is a case of its own, both scripted and traced, to tell which one fails.
 """

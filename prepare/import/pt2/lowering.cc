@@ -73,16 +73,16 @@ Item Lowering::Read(const Scope& scope, std::string_view form, const Json& value
 }
 
 // Gives a dynamic value the bounds that follow from its symbolic sizes, and marks the axes that are fixed.
-Error Lowering::Bound(Value& value, const Json& meta) {
+Error Lowering::Bound(Value& value, const std::vector<const Json*>& sizes) {
   TensorType bounds = TensorType::Of(value.type.dtype, value.type.shape());
   std::vector<AxisRule> axes;
-  for (const Json& size : meta["sizes"].items) {
-    const std::optional<int64_t> fixed = size["as_int"].Integer();
-    const std::optional<int64_t> limit = symbols_.UpperBound(size);
+  for (const Json* size : sizes) {
+    const std::optional<int64_t> fixed = (*size)["as_int"].Integer();
+    const std::optional<int64_t> limit = symbols_.UpperBound(*size);
     int64_t& bound = bounds.sizes[axes.size()];
     axes.push_back(fixed ? AxisRule{AxisRule::kFixed, 1, *fixed} : AxisRule{AxisRule::kUnknown});
     if (!fixed) bounds.dynamism = Dynamism::kBounded;
-    if (!limit && bound == 0 && !HintOf(size)) {
+    if (!limit && bound == 0 && !HintOf(*size)) {
       return Unsupported("its size depends on data and has no upper bound: give it one with torch._check(n <= N)");
     }
     bound = limit.value_or(bound);
@@ -114,18 +114,24 @@ Item Lowering::Conform(const Item& tensor, const Json& meta, bool is_new) {
   is_new = is_new && view.parent == nullptr && !m.tensors.IsUncertain(*view.storage);
   if (is_new) value = Convert(m.b, value, declared->dtype);
 
-  bool fits = value->type.dtype == declared->dtype && value->type.rank == declared->rank;
-  for (int axis = 0; fits && axis < declared->rank && value->type.is_static(); ++axis) {
-    fits = meta["sizes"].at(axis)["as_int"].Integer().value_or(value->type.sizes[axis]) == value->type.sizes[axis];
+  // Some operators declare an axis of size 1 that their results lack: lstm in PyTorch 2.9, and multilabel_margin_loss.
+  std::vector<const Json*> sizes;
+  int surplus = declared->rank - value->type.rank;
+  for (const Json& size : meta["sizes"].items) {
+    if (size["as_int"].Integer() != 1 || surplus-- <= 0) sizes.push_back(&size);
+  }
+  bool fits = value->type.dtype == declared->dtype && sizes.size() == value->type.shape().size();
+  for (int axis = 0; fits && axis < value->type.rank && value->type.is_static(); ++axis) {
+    fits = (*sizes[axis])["as_int"].Integer().value_or(value->type.sizes[axis]) == value->type.sizes[axis];
   }
   if (!fits) return poison(BadModel("the file declares {}, but it comes to {}", *declared, value->type));
   if (!value->type.is_static()) {
-    if (const Error error = Bound(*value, meta); !error.ok()) return poison(error);
+    if (const Error error = Bound(*value, sizes); !error.ok()) return poison(error);
   }
   if (!is_new) return tensor;
   // The file knows the strides of eager PyTorch, on which reshape and as_strided depend.
   Strides strides = declared->is_static() ? HintsOf(meta["strides"]) : std::nullopt;
-  if (strides && strides->size() != declared->shape().size()) strides.reset();
+  if (strides && strides->size() != value->type.shape().size()) strides.reset();
   return m.tensors.New(value, std::nullopt, std::move(strides));
 }
 

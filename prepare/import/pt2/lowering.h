@@ -68,7 +68,7 @@ class Lowering {
   Item Read(const Scope& scope, const Leaf& leaf);
   void Define(Scope& scope, const std::vector<Leaf>& leaves, const Items& items, size_t first_new);
   Item Conform(const Item& tensor, const Json& meta, bool is_new);
-  Error Bound(Value& value, const Json& meta);
+  Error Bound(Value& value, const std::vector<const Json*>& sizes);
 
   Items Call(const Scope& scope, const Callee& callee, const Json& node);
   Items CallWithEffects(const Scope& scope, const Json& node, const Items& given);
