@@ -12,6 +12,7 @@
 #include "kernels/portable/copy.h"
 #include "kernels/portable/counting.h"
 #include "kernels/portable/delta_rule.h"
+#include "kernels/portable/diagonalize.h"
 #include "kernels/portable/distance.h"
 #include "kernels/portable/fourier.h"
 #include "kernels/portable/gather.h"
@@ -64,6 +65,7 @@ namespace {
     &kCopy,
     &kDeltaRule,
     &kDequantize,
+    &kDiagonalize,
     &kDistance,
     &kExtremum,
     &kFourier,

@@ -132,7 +132,7 @@ def test_a_quantized_model_gets_the_kernels_of_its_twin(case):
     [
         ("unknown", ["'aten::linalg_eigvals'", "run_decompositions()"]),
         ("custom", ["'app::twice'", "custom"]),
-        ("vectors", ["result 0 of aten::linalg_svd"]),
+        ("training", ["result 1 of aten::log_sigmoid_forward"]),
         ("unbounded", ["torch._check"]),
         ("autocast", ["autocast", "run_decompositions()"]),
     ],

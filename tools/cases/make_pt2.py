@@ -102,7 +102,7 @@ AWKWARD: dict[str, Forward] = {
     "endless": lambda m, x: torch.while_loop(lambda y: y.sum() == y.sum(), lambda y: (y.cos(),), (x,)),
     "custom": lambda m, x: doubled(x) + 1,
     "unknown": lambda m, x: torch.linalg.eigvals(x),
-    "vectors": lambda m, x: torch.linalg.svd(x).U,
+    "training": lambda m, x: torch.ops.aten.log_sigmoid_forward(x)[1],
     "unbounded": as_long_as_told,
     "autocast": under_autocast,
 }

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, fft, linalg, special
 
-from .recipe import Inputs, Recipe, ints, rand, twice
+from .recipe import Inputs, Recipe, ints, over, rand, twice
 
 PRECISE = {"rtol": 1e-7, "atol": 1e-8}
 OF_ANY_REAL = [
@@ -75,6 +75,22 @@ def spectra(m: Any, a: Tensor, b: Tensor) -> list[Tensor]:
     ]
 
 
+def vectors(m: Any, a: Tensor, b: Tensor) -> list[Tensor]:
+    """The signs are compared too, for each way in which the shape or the triangle decides them."""
+    return [
+        *(*linalg.svd(a), *linalg.svd(b), *linalg.svd(b.mT, full_matrices=False), *torch.svd(a[..., :4])),
+        *(*linalg.svd(b[..., :1]), *linalg.eigh(a), *linalg.eigh(a, "U")),
+    ]
+
+
+def degenerate(m: Any, points: Tensor, scale: Tensor) -> list[Tensor]:
+    """What does not depend on signs, for points in a plane, which repeat a singular value of 0 once they are padded."""
+    flat = F.pad(torch.cat([points, points[:, :1] - points[:, 1:]], 1), (0, 1)) * scale
+    u, s, vh = linalg.svd(flat, full_matrices=False)
+    values, axes = linalg.eigh(flat.mT @ (flat / scale))
+    return [s / scale, u * (s / scale) @ vh, u.mT @ u, vh @ vh.mT, values / scale, axes * (values / scale) @ axes.mT]
+
+
 def losses(m: Any, x: Tensor, y: Tensor, labels: Tensor) -> list[Tensor]:
     weight = y[0].abs()
     return [
@@ -86,6 +102,7 @@ def losses(m: Any, x: Tensor, y: Tensor, labels: Tensor) -> list[Tensor]:
         F.kl_div(x, y.softmax(1), reduction="sum"),
         *(F.huber_loss(x, y, delta=0.5), F.smooth_l1_loss(x, y), F.soft_margin_loss(x, y.sign())),
         *(F.multi_margin_loss(x, labels, p=2), F.triplet_margin_loss(x, y, x.flip(0), swap=True)),
+        F.multilabel_margin_loss(x[0], labels[:4]),
         F.cosine_embedding_loss(x, y, labels % 2 * 2 - 1),
     ]
 
@@ -115,6 +132,17 @@ RECIPES = [
     ),
     Recipe("factorizations", "LU, LDL, Cholesky and QR.", factorizations, twice(matrices), tolerance=PRECISE),
     Recipe("spectra", "What follows from singular values.", spectra, twice(matrices), tolerance=PRECISE),
+    Recipe("vectors", "Singular vectors and eigenvectors.", vectors, twice(matrices), tolerance=PRECISE),
+    Recipe(
+        "degenerate",
+        "Decompositions of matrices of low rank, with a dynamic number of rows and at extreme scales.",
+        degenerate,
+        over(
+            lambda n, scale: (doubles(n, 2), torch.tensor(scale, dtype=torch.float64)), (9, 1), (5, 1e200), (40, 1e-200)
+        ),
+        dynamic=({0: torch.export.Dim("points", min=5, max=64)}, None),
+        tolerance=PRECISE,
+    ),
     Recipe(
         "losses",
         "Loss functions.",

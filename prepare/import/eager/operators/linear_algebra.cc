@@ -14,7 +14,9 @@ constexpr Definition kDefinitions[] = {
     {"own::column(a, k)", "unsqueeze(select(a, -1, k), -1)"},
     {"own::main_diagonal(a)", "diagonal(a, 0, -2, -1)"},
     {"own::identities(a, rows, columns)", "expand(eye.m(rows, columns, dtype(a)), batch(a) + [rows, columns])"},
-    {"own::square_matrix(a)", "size(a, -1) == size(a, -2) ? wide(a) : refuse('the matrices must be square')"},
+    {"own::square_matrix(a)",
+     "is_square = size(a, -1) == size(a, -2); why = 'the matrices must be square';"
+     "is_constant(is_square) ? (is_square ? wide(a) : refuse(why)) : checked(wide(a), tensor(is_square), why)"},
     // Gives the numbers `i` with p and q exchanged.
     {"own::exchanged(i, p, q)", "where.self(i == p, q, where.self(i == q, p, i))"},
     // Picks rows by an order of the shape [..., rows, 1].
@@ -113,24 +115,27 @@ constexpr Definition kDefinitions[] = {
     {"linalg_slogdet slogdet(A) -> 2", "part(_linalg_slogdet(A), 0, 2)"},
     {"logdet(self)", "r = slogdet(self); masked_fill(r[1], r[0] < 0, nan)"},
 
+    // Gives the vector and the factor of the Householder reflection that folds the tail of the column x into its row k.
+    {"own::reflection(x, k, is_tail)",
+     "tail = where.self(is_tail, x, 0); length = linalg_vector_norm(tail, 2, [-2], True);"
+     "alpha = row(x, k); beta = neg(copysign(hypot(alpha, length), alpha));"
+     "[masked_fill(masked_fill(tail / (alpha - beta), length == 0, 0), row_numbers(x) == k, 1),"
+     " masked_fill((beta - alpha) / beta, length == 0, 0)]"},
+    {"own::reflected(x, h)", "x - h[1] * h[0] * total(h[0] * x, -2, True)"},
     // Householder's QR. Column k keeps the vector of its reflection below the diagonal, without its leading 1.
     {"geqrf(self) -> 2",
      "a = wide(self); i = row_numbers(a); j = column_numbers(a); tau = zeros_like(main_diagonal(a));"
      "r = loop(k, size(tau, -1), [a, tau], ("
-     "  tail = masked_fill(column(a, k), i <= k, 0); length = linalg_vector_norm(tail, 2, [-2], True);"
-     "  alpha = row(column(a, k), k); beta = neg(copysign(hypot(alpha, length), alpha));"
-     "  t = masked_fill((beta - alpha) / beta, length == 0, 0);"
-     "  v = masked_fill(masked_fill(tail / (alpha - beta), length == 0, 0), i == k, 1);"
-     "  [where.self(j == k & i > k, v, where.self(j < k, a, a - t * v * total(v * a, -2, True))),"
-     "   where.self(column_numbers(tau) == k, select(t, -1, 0), tau)]));"
+     "  h = reflection(column(a, k), k, i > k);"
+     "  [where.self(j == k & i > k, h[0], where.self(j < k, a, reflected(a, h))),"
+     "   where.self(column_numbers(tau) == k, select(h[1], -1, 0), tau)]));"
      "[narrowed(r[0], self), narrowed(r[1], self)]"},
     {"ormqr(self, input2, input3, left=True, transpose=False)",
      "a = wide(self); tau = unsqueeze(wide(input2), -1); x = left ? wide(input3) : mT(wide(input3));"
      "i = row_numbers(a);"
      "x = loop(step, size(tau, -2), x, ("
      "  k = left == transpose ? step : size(tau, -2) - 1 - step;"
-     "  v = masked_fill(masked_fill(column(a, k), i < k, 0), i == k, 1);"
-     "  x - row(tau, k) * v * total(v * x, -2, True)));"
+     "  reflected(x, [masked_fill(masked_fill(column(a, k), i < k, 0), i == k, 1), row(tau, k)])));"
      "narrowed(left ? x : mT(x), self)"},
     {"linalg_householder_product orgqr(input, tau)",
      "ormqr(input, tau, identities(input, size(input, -2), size(input, -1)))"},

@@ -34,7 +34,10 @@ Datum LowerIsComplex(CompositeCall& call) { return call.Integer(IsComplex(call.T
 
 Datum LowerIsEmpty(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.ElementCount() == 0 ? 1 : 0); }
 
-Datum LowerIsConstant(CompositeCall& call) { return call.Integer(call.Tensor(0)->constant ? 1 : 0); }
+Datum LowerIsConstant(CompositeCall& call) {
+  const bool is_number = call[0].kind == Datum::Kind::kNumber;
+  return call.Integer((is_number ? Operand{call[0].value}.known() : bool{call.Tensor(0)->constant}) ? 1 : 0);
+}
 
 Datum LowerRank(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.rank); }
 
