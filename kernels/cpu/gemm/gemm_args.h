@@ -97,6 +97,8 @@ struct PackLhsArgs {
   int64_t from_stride;
   std::byte* to;
   int64_t to_stride;  // Equals LhsLayout::row_bytes.
+  // The rows are i16, which is allowed if GroupedNumberBytes is 2. Their sums over a group must fit in an i32.
+  bool is_wide = false;
 };
 
 // The code of a microkernel, which exists only in builds for its architecture.

@@ -1,8 +1,8 @@
 // The GEMM for the layout of grouped_panels.h, with 4- or 8-bit weights. A panel is two vectors wide.
 //
 // A packed row of the lhs operand is a series of spans, over which the sums stay integers: a chunk for 4-bit weights,
-// and a group for 8-bit ones. Each span ends in the 32-bit correction for the weights being stored unsigned. Where a
-// dot product takes only two bytes, the numbers that meet 8-bit weights are packed as i16.
+// and a group for 8-bit ones. Each span ends in the 32-bit correction for the weights being stored unsigned. Without
+// VNNI, the numbers that meet 8-bit weights are packed as i16. A sum may then wrap around until it is corrected.
 #pragma once
 
 #include <cstring>
@@ -11,6 +11,7 @@
 
 #include "kernels/cpu/gemm/gemm_args.h"
 #include "kernels/cpu/gemm/grouped_panels.h"
+#include "kernels/cpu/simd/vector_of.h"
 
 namespace preheat {
 
@@ -32,7 +33,8 @@ class GroupedGemmLoops {
   static constexpr int kStreams = Isa::kLanes == 16 ? 3 : 4;
   static constexpr int64_t kStreamPrefetchBytes = Isa::kLanes == 16 ? 2304 : 1152;
   static constexpr int64_t kPrefetchBytes = 2048;
-  using ByteOperand = std::conditional_t<Isa::kBytesPerDot == 2, int16_t, int8_t>;
+  using ByteOperand = std::conditional_t<Isa::kLanes == 16, int8_t, int16_t>;
+  using Words = VectorOf<uint32_t, Isa>;
 
   template <typename T>
   static T Load(const void* from) {
@@ -47,17 +49,18 @@ class GroupedGemmLoops {
     return bits == 4 ? kGroupChunk : kGroupChunk * sizeof(ByteOperand);
   }
 
-  template <typename Operand, int kBits>
-  static void PackRow(const WeightFormat& format, const int8_t* row, std::byte* to) {
-    for (const int8_t* end = row + format.k; row < end; row += format.group_size) {
+  template <typename Number, typename Operand, int kBits>
+  static void PackRow(const WeightFormat& format, const std::byte* from, std::byte* to) {
+    const auto* row = reinterpret_cast<const Number*>(from);
+    for (const Number* end = row + format.k; row < end; row += format.group_size) {
       int32_t sum = 0;
       for (int64_t first = 0; first < format.group_size; first += kGroupChunk) {
         const int64_t rest = format.group_size - first;
-        const int8_t* chunk = row + first;
-        int8_t padded[kGroupChunk];
+        const Number* chunk = row + first;
+        Number padded[kGroupChunk];
         if (rest < kGroupChunk) {
-          std::memset(padded, 0, kGroupChunk);
-          chunk = static_cast<const int8_t*>(std::memcpy(padded, chunk, static_cast<size_t>(rest)));
+          std::memset(padded, 0, sizeof(padded));
+          chunk = static_cast<const Number*>(std::memcpy(padded, chunk, static_cast<size_t>(rest) * sizeof(Number)));
         }
         Operand operands[kGroupChunk];
         for (int64_t i = 0; i < kGroupChunk; ++i) sum += operands[i] = Operand{chunk[i]};
@@ -73,11 +76,11 @@ class GroupedGemmLoops {
   }
 
   static void PackLhs(const PackLhsArgs& args) {
-    const auto pack_row = args.format.bits == 4 ? PackRow<int8_t, 4> : PackRow<ByteOperand, 8>;
-    for (int64_t row = 0; row < args.m; ++row) {
-      pack_row(args.format, reinterpret_cast<const int8_t*>(args.from + row * args.from_stride),
-               args.to + row * args.to_stride);
-    }
+    const auto pack_row = args.format.bits == 4 ? PackRow<int8_t, int8_t, 4>
+                          : args.is_wide        ? PackRow<ByteOperand, ByteOperand, 8>
+                                                : PackRow<int8_t, ByteOperand, 8>;
+    for (int64_t row = 0; row < args.m; ++row)
+      pack_row(args.format, args.from + row * args.from_stride, args.to + row * args.to_stride);
   }
 
   // Calls body(i) for each i in [0, kCount), with no loop left, so that arrays of vectors stay in registers.
@@ -114,13 +117,14 @@ class GroupedGemmLoops {
   template <int kRows>
   static void AddBytes(const std::byte* lhs, int64_t stride, const std::byte* weights, Ints (&sums)[kRows][2]) {
     constexpr int64_t kStepBytes = Isa::kBytesPerDot * kNr;
+    constexpr int64_t kLhsBytes = Isa::kBytesPerDot * sizeof(ByteOperand);
     for (const std::byte* end = weights + kGroupChunk * kNr; weights < end;) {
       Prefetch<4 * kStepBytes>(weights + (kRows == 1 ? kStreamPrefetchBytes : kPrefetchBytes));
 #pragma GCC unroll 4
-      for (int step = 0; step < 4; ++step, lhs += kWord, weights += kStepBytes) {
+      for (int step = 0; step < 4; ++step, lhs += kLhsBytes, weights += kStepBytes) {
         const Ints levels[2] = {Isa::LoadWeightBytes(weights), Isa::LoadWeightBytes(weights + kStepBytes / 2)};
         Unrolled<kRows>([&](int r) {
-          const Ints operands = Splat(lhs + r * stride);
+          const Ints operands = kLhsBytes == kWord ? Splat(lhs + r * stride) : Load<Ints>(lhs + r * stride);
           Unrolled<2>([&](int v) { sums[r][v] = Isa::DotBytes(sums[r][v], levels[v], operands); });
         });
       }
@@ -139,7 +143,8 @@ class GroupedGemmLoops {
     Unrolled<2>([&](int v) {
       const Vector scale = LoadScales(scales, bf16_scales, v);
       Unrolled<kRows>([&](int r) {
-        const Vector sum = __builtin_convertvector(sums[r][v] + Splat(corrections + r * stride), Vector);
+        const Words corrected = reinterpret_cast<Words>(sums[r][v]) + Load<uint32_t>(corrections + r * stride);
+        const Vector sum = __builtin_convertvector(reinterpret_cast<Ints>(corrected), Vector);
         totals[r][v] = Isa::MultiplyAdd(sum, scale, totals[r][v]);
       });
     });

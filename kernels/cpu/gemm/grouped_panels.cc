@@ -84,9 +84,14 @@ int64_t GroupBytes(const WeightFormat& format) {
   return ElementBytes(format.scale_dtype) + RoundUp(format.group_size, kGroupChunk) * format.bits / 8;
 }
 
+int64_t GroupedNumberBytes(const WeightLayout& layout, const WeightFormat& format) {
+  constexpr int kVnniColumns = 32;
+  return format.bits == 8 && layout.type == GemmType::kGrouped && layout.nr < kVnniColumns ? 2 : 1;
+}
+
 int64_t GroupedLhsBytes(const WeightLayout& layout, const WeightFormat& format) {
   const int64_t chunks = DivideRoundingUp(format.group_size, kGroupChunk);
-  const int64_t number_bytes = format.bits == 8 && layout.kr == 2 ? 2 : 1;
+  const int64_t number_bytes = GroupedNumberBytes(layout, format);
   const int64_t corrections = format.bits == 4 ? chunks : 1;
   return RoundUp(format.groups() * (chunks * kGroupChunk * number_bytes + corrections * 4), kAlignment);
 }

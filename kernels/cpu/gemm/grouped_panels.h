@@ -36,6 +36,9 @@ struct PanelSource {
 // The size of one group of one column, with its scale.
 int64_t GroupBytes(const WeightFormat& format);
 
+// The size of one packed number of the left operand. Only dot products of whole bytes, as VNNI and Arm have them, keep
+// those in a byte if the weights have 8 bits.
+int64_t GroupedNumberBytes(const WeightLayout& layout, const WeightFormat& format);
 // The size of a packed row of the left operand, as grouped_loops.h describes it.
 int64_t GroupedLhsBytes(const WeightLayout& layout, const WeightFormat& format);
 // The same for arm_grouped_loops.h.

@@ -1,6 +1,7 @@
 // The loops that cut a row of floats into digits. Each takes a count that is a multiple of kMaxLanes.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace preheat {
@@ -14,8 +15,10 @@ struct DigitLoops {
 
   Magnitudes (*measure)(const float* row, int64_t count);
   // Rounds each number to a multiple of `step`, and leaves the remainder in its place. The multiples must fit in an
-  // int8. Returns the largest magnitude that is left.
-  float (*take_digit)(float* row, int64_t count, float step, int8_t* digits);
+  // i16 if the digits are wide, and otherwise in an i8. Returns the largest magnitude that is left.
+  float (*take_digit)(float* row, int64_t count, float step, bool is_wide, std::byte* digits);
+  // The remainder of a wide digit is exact only with a fused multiply-add.
+  bool allows_wide_digits;
 
   static const DigitLoops kBaseline, kAvx2, kAvx512;
 };

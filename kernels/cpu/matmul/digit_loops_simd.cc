@@ -1,5 +1,6 @@
 #include "kernels/cpu/matmul/digit_loops.h"
 
+#include "kernels/cpu/simd/lanes.h"
 #include "kernels/cpu/simd/native.h"
 
 namespace preheat {
@@ -10,6 +11,11 @@ using Ints = Native::Ints;
 
 constexpr int64_t kLanes = Native::kLanes;
 constexpr int kMantissaBits = 23;
+#if defined(__AVX2__) || defined(__aarch64__)
+constexpr bool kFusesMultiplyAdd = true;
+#else
+constexpr bool kFusesMultiplyAdd = false;
+#endif
 
 // Magnitudes are compared by their bits, which puts NaN above infinity.
 Ints MagnitudeBits(Vector x) { return reinterpret_cast<Ints>(x) & INT32_MAX; }
@@ -55,7 +61,8 @@ DigitLoops::Magnitudes Measure(const float* row, int64_t count) {
   return {Largest(largest), FromBits(MeanExponent(row, count, middle) << (kMantissaBits - 8))};
 }
 
-float TakeDigit(float* row, int64_t count, float step, int8_t* digits) {
+float TakeDigit(float* row, int64_t count, float step, bool is_wide, std::byte* digits) {
+  using Shorts [[gnu::vector_size(2 * kLanes)]] = int16_t;
   // Adding this rounds to an integer, which is then in the low bits.
   constexpr float kMagic = 0x1.8p23F;
   constexpr int32_t kMagicBits = 0x4B400000;
@@ -64,8 +71,9 @@ float TakeDigit(float* row, int64_t count, float step, int8_t* digits) {
   for (int64_t i = 0; i < count; i += kLanes) {
     const Vector x = Native::Load(row + i);
     const Vector rounded = Native::MultiplyAdd(x, Native::Splat(inverse), Native::Splat(kMagic));
-    const auto bytes = Native::ToBytes(reinterpret_cast<Ints>(rounded) - kMagicBits);
-    __builtin_memcpy(digits + i, &bytes, kLanes);
+    const Ints multiples = reinterpret_cast<Ints>(rounded) - kMagicBits;
+    is_wide ? StoreVector(digits + 2 * i, __builtin_convertvector(multiples, Shorts))
+            : StoreVector(digits + i, Native::ToBytes(multiples));
     const Vector rest = Native::MultiplyAdd(rounded - kMagic, Native::Splat(-step), x);
     Native::Store(row + i, rest);
     largest = Larger(largest, MagnitudeBits(rest));
@@ -75,6 +83,6 @@ float TakeDigit(float* row, int64_t count, float step, int8_t* digits) {
 
 }  // namespace
 
-const DigitLoops DigitLoops::PREHEAT_NATIVE = {Measure, TakeDigit};
+const DigitLoops DigitLoops::PREHEAT_NATIVE = {Measure, TakeDigit, kFusesMultiplyAdd};
 
 }  // namespace preheat

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/common/strided_walk.h"
+#include "kernels/cpu/gemm/grouped_panels.h"
 #include "kernels/cpu/gemm/operands.h"
 #include "kernels/cpu/gemm/partition.h"
 #include "kernels/cpu/isa/vector_kernels.h"
@@ -28,7 +29,7 @@ enum Operand { kOut, kResidual, kRow };
 struct Places {
   Places(const Call& call, const GemmMicrokernel& microkernel, const WeightFormat& format)
       : padded_k(RoundUp(format.k, kAlignment)),
-        digit_stride(padded_k + kAlignment),
+        digit_stride(padded_k * GroupedNumberBytes(microkernel.key.layout, format) + kAlignment),
         packed_stride(microkernel.lhs.row_bytes(microkernel.key.layout, format)),
         batch_digits(std::min(Blocking::Of(microkernel).BlockRows(packed_stride, microkernel.mr()), kBatchDigits)) {
     const int64_t rows = std::min(RowsOf(call.output()).ElementCount(), kBatchDigits);
@@ -51,6 +52,11 @@ struct Places {
   int64_t end;
 };
 
+// The largest wide digit with which the sum over a group of 8-bit weights fits in an i32. Rounding may add one to it.
+int64_t LargestWideDigit(const WeightFormat& format) {
+  return std::min<int64_t>(INT32_MAX / 128 / format.group_size, INT16_MAX - 1) - 1;
+}
+
 // Collects the digits of rows, and multiplies them by columns [first_column, end_column) whenever it is full.
 class Batch {
  public:
@@ -61,6 +67,7 @@ class Batch {
         format_(format),
         epilogue_(epilogue),
         places_(call, microkernel, format),
+        is_wide_(GroupedNumberBytes(microkernel.key.layout, format) == 2 && loops_.allows_wide_digits),
         first_column_(first_column),
         end_column_(end_column),
         scratch_(scratch) {}
@@ -79,7 +86,7 @@ class Batch {
   void Flush() {
     if (row_count_ == 0) return;
     microkernel_.functions->pack_lhs({format_, digit_count_, scratch_ + places_.digits, places_.digit_stride,
-                                      scratch_ + places_.packed, places_.packed_stride});
+                                      scratch_ + places_.packed, places_.packed_stride, is_wide_});
     GemmArgs args;
     args.k = format_.k;
     args.lhs_stride = places_.packed_stride;
@@ -106,21 +113,21 @@ class Batch {
 
   float* Sums(int64_t digit) const { return reinterpret_cast<float*>(scratch_ + places_.sums) + digit * kBlockColumns; }
 
-  int8_t* NewDigit(float step) {
+  std::byte* NewDigit(float step) {
     steps_[digit_count_] = {0, step};
-    return reinterpret_cast<int8_t*>(scratch_ + places_.digits + digit_count_++ * places_.digit_stride);
+    return scratch_ + places_.digits + digit_count_++ * places_.digit_stride;
   }
 
   // Adds digits until the rest is at most `tolerance` times the small numbers of the row, so that outliers cannot drown
   // those. For normally distributed numbers, that is 2^-20 of their deviation in f32, and 2^-11 in a half type.
   void Cut(float* rest, float tolerance) {
-    const DigitLoops& loops = HostLoops<DigitLoops>();
-    auto [largest, small] = loops.measure(rest, places_.padded_k);
+    const auto largest_digit = static_cast<float>(is_wide_ ? LargestWideDigit(format_) : INT8_MAX);
+    auto [largest, small] = loops_.measure(rest, places_.padded_k);
     if (!std::isfinite(largest)) return CutNonFinite(rest);
     for (int64_t count = 0; count < kMaxDigits; ++count) {
-      // A step has 16 significant bits, so that its multiples, and with them the rest, are exact.
-      const float step = std::max(BitCast<float>(BitCast<uint32_t>(largest / INT8_MAX) & ~0xFFU), FLT_MIN);
-      largest = loops.take_digit(rest, places_.padded_k, step, NewDigit(step));
+      // A step has 16 significant bits, so that the rest is exact.
+      const float step = std::max(BitCast<float>(BitCast<uint32_t>(largest / largest_digit) & ~0xFFU), FLT_MIN);
+      largest = loops_.take_digit(rest, places_.padded_k, step, is_wide_, NewDigit(step));
       if (largest <= std::max(tolerance * small, FLT_MIN)) return;
     }
   }
@@ -134,9 +141,9 @@ class Batch {
         steps_[digit_count_ - 1].scale = NAN;
         return;
       }
-      int8_t* digits = NewDigit(row[k]);
-      std::fill_n(digits, places_.padded_k, 0);
-      digits[k] = 1;
+      std::byte* digits = NewDigit(row[k]);
+      std::fill_n(digits, places_.digit_stride, std::byte{0});
+      digits[is_wide_ ? 2 * k : k] = std::byte{1};
     }
   }
 
@@ -184,7 +191,9 @@ class Batch {
   const GemmMicrokernel& microkernel_;
   const WeightFormat& format_;
   const Epilogue& epilogue_;
+  const DigitLoops& loops_ = HostLoops<DigitLoops>();
   Places places_;
+  bool is_wide_;
   int64_t first_column_;
   int64_t end_column_;
   std::byte* scratch_;

@@ -5,6 +5,8 @@
 // A row gets digits until what is left of it is below the rounding errors of a float sum. That takes three for f32, or
 // four with outliers, and two for a half type. Integer products are four to eight times as fast as those of floats,
 // and no weight is converted.
+//
+// A microkernel that multiplies in 16 bits anyway gets wide digits, of up to 16 bits, and so needs one or two fewer.
 #pragma once
 
 #include "kernels/cpu/gemm/epilogue.h"

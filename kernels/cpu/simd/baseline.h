@@ -87,8 +87,9 @@ struct Baseline {
 #endif
   static Vector Clamp(Vector x, Vector min, Vector max) { return Min(max, Max(min, x)); }
 
-  // In the integer dot products, each lane of `weights` holds kBytesPerDot unsigned weights, and every lane of `inputs`
-  // holds the same signed numbers. DotBytes adds their products to the lane's sum.
+  // In the integer dot products, each lane of `weights` holds kBytesPerDot unsigned weights, and `inputs` has as many
+  // signed numbers: in every lane if they fit, and otherwise at its start. Here they are i16. DotBytes adds their
+  // products to the lane's sum, which may wrap around.
   static constexpr int kBytesPerDot = 4;
   static Ints LoadWeightBytes(const std::byte* from) {
     Ints weights;
@@ -96,13 +97,26 @@ struct Baseline {
     return weights;
   }
   static Ints DotBytes(Ints sums, Ints weights, Ints inputs) {
-    for (int shift = 0; shift < 32; shift += 8) {
-      sums += (weights >> shift & 0xFF) * int32_t{static_cast<int8_t>(inputs[0] >> shift)};
+#if defined(__ARM_NEON)
+    const auto pairs = reinterpret_cast<uint16x8_t>(weights);
+    const int16x8x2_t terms = vuzpq_s16(vreinterpretq_s16_u16(pairs & 0xFF), vreinterpretq_s16_u16(pairs >> 8));
+    const int16x4_t numbers = vget_low_s16(reinterpret_cast<int16x8_t>(inputs));
+    int32x4_t total = vmlal_lane_s16(reinterpret_cast<int32x4_t>(sums), vget_low_s16(terms.val[0]), numbers, 0);
+    total = vmlal_lane_s16(total, vget_high_s16(terms.val[0]), numbers, 1);
+    total = vmlal_lane_s16(total, vget_low_s16(terms.val[1]), numbers, 2);
+    return reinterpret_cast<Ints>(vmlal_lane_s16(total, vget_high_s16(terms.val[1]), numbers, 3));
+#else
+    using Words [[gnu::vector_size(16)]] = uint32_t;
+    auto total = reinterpret_cast<Words>(sums);
+    for (int i = 0; i < 4; ++i) {
+      const int32_t number = static_cast<int16_t>(inputs[i / 2] >> i % 2 * 16);
+      total += reinterpret_cast<Words>((weights >> i * 8 & 0xFF) * number);
     }
-    return sums;
+    return reinterpret_cast<Ints>(total);
+#endif
   }
-  // DotNibbles takes four weights below 16 in each lane. Its sums may be in a form of its own, for at most eight steps,
-  // which FinishNibbles turns into i32.
+  // DotNibbles takes four weights below 16 in each lane, and four i8. Its sums may be in a form of its own, for at most
+  // eight steps, which FinishNibbles turns into i32.
   static Ints DotNibbles(Ints sums, Ints weights, Ints inputs) {
 #if defined(__ARM_NEON)
     const auto bytes = reinterpret_cast<int8x16_t>(weights);
@@ -117,7 +131,10 @@ struct Baseline {
 #endif
     return reinterpret_cast<Ints>(vpadalq_s16(reinterpret_cast<int32x4_t>(sums), pairs));
 #else
-    return DotBytes(sums, weights, inputs);
+    for (int shift = 0; shift < 32; shift += 8) {
+      sums += (weights >> shift & 0xFF) * int32_t{static_cast<int8_t>(inputs[0] >> shift)};
+    }
+    return sums;
 #endif
   }
   static Ints FinishNibbles(Ints sums) { return sums; }
