@@ -183,6 +183,20 @@ Item DynamicConv(Writer& w, Item x) {
   return Conv(w, x, Int8Weight);
 }
 
+// Adds a static or dynamic conv with enough channels and pixels for Winograd's method, on CPUs that have it for int8.
+Item WideInt8Conv(Writer& w, Item x) {
+  x = w.Refit(x, w.Mostly(DType::kF32, DType::kF16),
+              {w.Between(1, 2), w.Between(7, 9), w.Between(7, 12), w.OneOf({20, 24, 68})});
+  const bool is_static = w.OneIn(2);
+  x = is_static ? Rounded(w, x, Encoding(w)) : RoundedDynamically(w, x, w.Below(2));
+  const Extent filters = w.OneOf({3, 16, 21});
+  const Item weight = Int8Weight(w, x.dtype, {filters, 3, 3, x.shape[3]});
+  const Item y = w.Emit(x.dtype, {x.shape[0], x.shape[1], x.shape[2], filters},
+                        Format("conv({}, {}) stride=[1,1] dilation=[1,1] pad_before=[1,1] pad_after=[1,1] groups=1",
+                               x.name, weight.name));
+  return is_static ? Rounded(w, y, Encoding(w)) : y;
+}
+
 Item SixteenBitConv(Writer& w, Item x) {
   x = w.Cast(Image(w, x), DType::kF32);
   const DType dtype = w.OneOf({DType::kI16, DType::kU16});
@@ -205,8 +219,8 @@ Item WeightOnlyLinear(Writer& w, Item x) {
 }  // namespace
 
 Steps QuantizedSteps() {
-  return {{7, StaticLayers},   {3, DynamicLinear},    {2, DynamicConv},
-          {1, SixteenBitConv}, {1, WeightOnlyLinear}, {2, PrunedStaticLayers}};
+  return {{7, StaticLayers},     {3, DynamicLinear},      {2, DynamicConv}, {1, SixteenBitConv},
+          {1, WeightOnlyLinear}, {2, PrunedStaticLayers}, {1, WideInt8Conv}};
 }
 
 }  // namespace preheat::random_graphs

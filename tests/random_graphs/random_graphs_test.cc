@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "api/cpu_features.h"
 #include "kernels/list.h"
 #include "prepare/passes/tiled_chain.h"
 #include "tests/random_graphs/check.h"
@@ -18,6 +19,9 @@ namespace {
 constexpr uint32_t kQuickCount = 1000;
 constexpr uint32_t kNoisyRuns = 1000;
 constexpr int kMaxReports = 20;
+
+// The graphs follow PREHEAT_DISABLE_CPU_FEATURES, which must be read before any is prepared.
+const bool kFeaturesAreKnown = SettleCpuFeatures().ok();
 
 uint32_t Setting(const char* name, uint32_t otherwise) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
@@ -36,6 +40,7 @@ std::string Report(const Sketch& sketch, const Subject& subject, const Verdict& 
 template <typename SubjectFor>
 Verdict ExpectAgreement(uint32_t count, const SubjectFor& subject_for) {
   const uint32_t first = Setting("PREHEAT_FIRST_SEED", 0);
+  EXPECT_TRUE(kFeaturesAreKnown);
   Verdict total;
   int reports = 0;
   for (uint32_t seed = first; seed < first + count && reports < kMaxReports; ++seed) {

@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/conv/int8_direct_conv.h"
 #include "kernels/cpu/conv/int8_window_conv.h"
+#include "kernels/cpu/conv/int8_winograd_conv.h"
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/driver.h"
 
@@ -44,10 +45,11 @@ Scratch ConvScratch(const Call& call) {
   if (microkernel == nullptr) return {};
   problem.format.k = ColumnLength(problem.weight);
   const int64_t rows = SaturatingMultiply(RowsOf(call.output()).ElementCount(), problem.conv.groups);
-  return {
-      SaturatingAdd(problem.zero_bytes(), GemmInputBytes(call, problem.key.layout.type)),
-      std::max(GemmWorkerBytes(call, *microkernel, problem.format, rows, problem.weight),
-               ColumnLength(problem.weight) > problem.weight.size(-1) ? WindowConvWorkerBytes(call, *microkernel) : 0)};
+  return {SaturatingAdd(problem.zero_bytes(), GemmInputBytes(call, problem.key.layout.type)),
+          std::max({GemmWorkerBytes(call, *microkernel, problem.format, rows, problem.weight),
+                    Int8WinogradWorkerBytes(call, problem.key.layout, problem.weight, problem.conv),
+                    ColumnLength(problem.weight) > problem.weight.size(-1) ? WindowConvWorkerBytes(call, *microkernel)
+                                                                           : 0})};
 }
 
 // Tells whether each pixel is simply multiplied by one matrix. Small layers gain much by skipping the geometry then.
@@ -79,6 +81,10 @@ Status RunPhases(const Call& call, const ConvGemm& problem) {
     gemm.panels = RowsOf(call.input(gemm_input::kWeight));
     gemm.lhs = RowsOf(input);
     RunGemm(call, gemm);
+    return Ok();
+  }
+  if (PrefersInt8Winograd(call, key.layout, weight, conv)) {
+    RunInt8Winograd(call, gemm, weight, conv, epilogue.residual());
     return Ok();
   }
 

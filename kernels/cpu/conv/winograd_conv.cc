@@ -139,21 +139,14 @@ class Winograd {
     MultiplyPoints(block, all);
     for (int64_t next = 0; next < block.suited;) {
       const T* products = block.products + next * sizes_.block_filters;
-      TransformOutput(Joined(block, next, epilogue_.is_in_place<T>() ? block.suited : next + 1), products, all,
-                      block.scratch);
+      TransformOutput(tiles_.Joined(block.tiles, next, epilogue_.is_in_place<T>() ? block.suited : next + 1), products,
+                      all, block.scratch);
     }
     for (const Filters& filters : all) {
       const int64_t first = filters.are_plain ? 0 : block.suited;
       if (first < block.count) ConvolveDirectly(block, first, filters);
     }
     if (epilogue_.needs_finish()) FinishBlock(block, all[0].first, end - begin);
-  }
-
-  // Joins the tiles from `next` on that lie side by side, up to `end`, and moves `next` past them.
-  Tile Joined(const Block& block, int64_t& next, int64_t end) const {
-    Tile joined = block.tiles[next++];
-    while (next < end && tiles_.Join(joined, block.tiles[next])) ++next;
-    return joined;
   }
 
   void TransformInputs(int64_t first, Block& block) const {
@@ -209,11 +202,7 @@ class Winograd {
     }
   }
 
-  Epilogue::Rows LineOf(const Tile& tile, int64_t line) const {
-    return {tile.width, out_.at(tile.corner.OffsetIn(out_) + line * tiles_.StrideIn(out_, 1)), tiles_.StrideIn(out_, 2),
-            residual_.at(tile.corner.OffsetIn(residual_) + line * tiles_.StrideIn(residual_, 1)),
-            tiles_.StrideIn(residual_, 2)};
-  }
+  Epilogue::Rows LineOf(const Tile& tile, int64_t line) const { return tiles_.LineIn(out_, residual_, tile, line); }
 
   // Unless the epilogue is in place, `place` is a single tile.
   void TransformOutput(const Tile& place, const T* products, Span<const Filters> all, std::byte* scratch) const {
@@ -247,7 +236,7 @@ class Winograd {
   // Finishes the tiles that lie side by side together, a line at a time.
   void FinishBlock(const Block& block, int64_t filter, int64_t filters) const {
     for (int64_t next = 0; next < block.count;) {
-      const Tile joined = Joined(block, next, block.count);
+      const Tile joined = tiles_.Joined(block.tiles, next, block.count);
       for (int64_t line = 0; line < joined.height; ++line) epilogue_.Finish<T>(LineOf(joined, line), filter, filters);
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/cpu/conv/winograd_shape.h"
+#include "kernels/cpu/gemm/epilogue.h"
 
 namespace preheat {
 
@@ -40,14 +41,21 @@ class WinogradTiles {
       }
     }
   }
-  // Widens a tile by another, if that goes on where it ends.
-  bool Join(Tile& tile, const Tile& next) const {
-    const Pixel& corner = tile.corner;
-    const bool follows = next.corner.at[2] == corner.at[2] + tile.width * axes_[2].tiles.step &&
-                         next.corner.at[1] == corner.at[1] && next.corner.at[0] == corner.at[0] &&
-                         next.corner.batch == corner.batch;
-    if (follows) tile.width += next.width;
-    return follows;
+  // Joins the tiles from `next` on that lie side by side, up to `end`, and moves `next` past them.
+  Tile Joined(const Tile* tiles, int64_t& next, int64_t end) const {
+    Tile joined = tiles[next++];
+    const auto follows = [&](const Pixel& corner) {
+      const Pixel& first = joined.corner;
+      return corner.at[2] == first.at[2] + joined.width * axes_[2].tiles.step && corner.at[1] == first.at[1] &&
+             corner.at[0] == first.at[0] && corner.batch == first.batch;
+    };
+    while (next < end && follows(tiles[next].corner)) joined.width += tiles[next++].width;
+    return joined;
+  }
+  // One line of a tile, in the result and in the residual. Both have the axes of `out`.
+  Epilogue::Rows LineIn(const Tensor& out, const Tensor& residual, const Tile& tile, int64_t line) const {
+    return {tile.width, out.at(tile.corner.OffsetIn(out) + line * StrideIn(out, 1)), StrideIn(out, 2),
+            residual.at(tile.corner.OffsetIn(residual) + line * StrideIn(residual, 1)), StrideIn(residual, 2)};
   }
 
   // Gives the offsets of a tile's inputs in one group, and the address that they count from. Most tiles share one list,

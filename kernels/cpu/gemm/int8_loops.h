@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/gemm/partition.h"
 #include "kernels/cpu/gemm/store_sums.h"
+#include "kernels/cpu/simd/vector_of.h"
 
 namespace preheat {
 
@@ -35,6 +36,19 @@ class VectorRequantizer {
   Ints min_;
 };
 
+// Turns a vector of sums of a dynamically quantized row into floats. A panel begins with the negated sums of its
+// columns, which the row's zero point multiplies. That may wrap around.
+template <typename Isa>
+[[gnu::always_inline]] inline typename Isa::Vector DequantizeSums(typename Isa::Ints sums, const RowScale& of_row,
+                                                                  const std::byte* column_sums, const float* scales,
+                                                                  const float* biases) {
+  using Words = VectorOf<uint32_t, Isa>;
+  const Words offsets = reinterpret_cast<Words>(Isa::LoadInts(column_sums)) * static_cast<uint32_t>(of_row.zero_point);
+  const auto centered = reinterpret_cast<typename Isa::Ints>(reinterpret_cast<Words>(sums) + offsets);
+  const auto scaled = __builtin_convertvector(centered, typename Isa::Vector) * Isa::Load(scales);
+  return Isa::MultiplyAdd(scaled, Isa::Splat(of_row.scale), Isa::Load(biases));
+}
+
 // The operands of one tile.
 struct Int8TileOperands {
   const std::byte* const* segments;  // Where each run of terms begins in the first row of the whole product.
@@ -49,7 +63,6 @@ struct Int8TileOperands {
 // A panel is two vectors wide, and of GemmType::kInt8 or kDynamicInt8. `Tile` has the inner loop:
 //
 //   kMr                      as in the table
-//   Words                    a vector of uint32_t
 //   kLhsBytes, Convert       the size of a packed number of the left operand, and how to pack 32 bytes of them
 //   kLhsOffset               what Convert adds to each number
 //   kMinVectors              1 if Accumulate can leave out the second half of a panel, and otherwise 2
@@ -62,7 +75,6 @@ class Int8GemmLoops {
  private:
   using Ints = typename Isa::Ints;
   using Vector = typename Isa::Vector;
-  using Words = typename Tile::Words;
   static constexpr bool kIsDynamic = kType == GemmType::kDynamicInt8;
   static constexpr int64_t kMr = Tile::kMr;
   static constexpr int64_t kNr = 2 * Isa::kLanes;
@@ -146,7 +158,6 @@ class Int8GemmLoops {
     }
   }
 
-  // A panel begins with the negated sums of its columns, which a row's zero point multiplies. That may wrap around.
   template <int kRows, int kVectors>
   [[gnu::always_inline]] static void StoreFloats(const GemmArgs& args, const std::byte* panel, const std::byte* scales,
                                                  const Ints (&sums)[kMr][2], int64_t row, int64_t column) {
@@ -157,11 +168,9 @@ class Int8GemmLoops {
       const RowScale& of_row = args.row_scales[args.pointers != nullptr ? 0 : row + r];
       PREHEAT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        const auto column_sums = reinterpret_cast<Words>(Isa::LoadInts(panel + v * sizeof(Ints)));
-        const auto zero_point = static_cast<uint32_t>(of_row.zero_point + Tile::kLhsOffset);
-        const auto centered = reinterpret_cast<Ints>(reinterpret_cast<Words>(sums[r][v]) + column_sums * zero_point);
-        const Vector scaled = __builtin_convertvector(centered, Vector) * Isa::Load(floats + v * Isa::kLanes);
-        results[r][v] = Isa::MultiplyAdd(scaled, Isa::Splat(of_row.scale), Isa::Load(floats + kNr + v * Isa::kLanes));
+        results[r][v] =
+            DequantizeSums<Isa>(sums[r][v], {of_row.zero_point + Tile::kLhsOffset, of_row.scale},
+                                panel + v * sizeof(Ints), floats + v * Isa::kLanes, floats + kNr + v * Isa::kLanes);
       }
     }
     StoreTile<Isa>(results, kRows, args.n - column, args.out, Bounds<Isa>(args.out), row, column);

@@ -1,11 +1,16 @@
 #include "kernels/cpu/simd/baseline.h"
 
+#include "kernels/cpu/conv/int8_winograd_loops.h"
 #include "kernels/cpu/gemm/grouped_loops.h"
 #include "kernels/cpu/isa/own_microkernels.h"
+#include "kernels/cpu/simd/neon_int16.h"
 
 namespace preheat {
 
 constexpr GemmFunctions kBaselineGroupedGemm = GroupedGemmLoops<Baseline, 2>::Functions();
+#if defined(__ARM_NEON)
+constexpr Int8WinogradFunctions kNeonInt8Winograd = Int8WinogradLoops<NeonInt16, NeonInt16Tile>::Functions();
+#endif
 
 // It takes any number of taps, where XNNPACK's end at 25. Compilers turn the loops of fixed length into vectors.
 void BaselineInt8Depthwise(const Int8DepthwiseArgs& args) {

@@ -1,4 +1,5 @@
 #include "kernels/cpu/conv/int8_depthwise_loops.h"
+#include "kernels/cpu/conv/int8_winograd_loops.h"
 #include "kernels/cpu/gemm/float_loops.h"
 #include "kernels/cpu/gemm/grouped_loops.h"
 #include "kernels/cpu/gemm/int8_loops.h"
@@ -23,7 +24,6 @@ namespace {
 
 // Without VNNI, the best exact instruction multiplies pairs of i16, so the left operand is converted to those.
 struct Int8Tile {
-  using Words [[gnu::vector_size(32)]] = uint32_t;
   static constexpr int kMr = 6;
   static constexpr int kLhsBytes = 2;
   static constexpr int kLhsOffset = 0;
@@ -34,7 +34,7 @@ struct Int8Tile {
   }
 
   // The loop takes all 16 registers, and is in assembly since compilers keep some of the sums in memory.
-  template <int kRows, int kVectors>
+  template <int kRows, int kVectors, int kWeightBytes = 1>
   [[gnu::always_inline]] static void Accumulate(const Int8TileOperands& operands, Avx2::Ints (&sums)[kMr][2]) {
     auto [segments, offset, stride, lhs, weights, segment_bytes, end] = operands;  // `lhs` first serves the starts.
     const std::byte* stop = weights;
@@ -47,8 +47,13 @@ struct Int8Tile {
         "add %[segment_bytes], %[stop]\n"
         ".p2align 5\n"
         "1:\n"
+        ".if %c[step] == 32\n"
         "vpmovsxbw (%[weights]), %%ymm12\n"
         "vpmovsxbw 16(%[weights]), %%ymm13\n"
+        ".else\n"
+        "vmovdqu (%[weights]), %%ymm12\n"
+        "vmovdqu 32(%[weights]), %%ymm13\n"
+        ".endif\n"
         "prefetcht0 1024(%[weights])\n"
         PREHEAT_ROW(0, "(%[lhs])")
         PREHEAT_ROW(1, "(%[lhs], %[stride])")
@@ -57,7 +62,7 @@ struct Int8Tile {
         PREHEAT_ROW(4, "(%[lhs], %[stride], 4)")
         PREHEAT_ROW(5, "(%[lhs], %[stride5])")
         "add $4, %[lhs]\n"
-        "add $32, %[weights]\n"
+        "add %[step], %[weights]\n"
         "cmp %[weights], %[stop]\n"
         "jne 1b\n"
         "cmp %[weights], %[end]\n"
@@ -65,9 +70,26 @@ struct Int8Tile {
         : PREHEAT_SUMS(0), PREHEAT_SUMS(1), PREHEAT_SUMS(2), PREHEAT_SUMS(3), PREHEAT_SUMS(4), PREHEAT_SUMS(5),
           [lhs] "+&r"(lhs), [weights] "+&r"(weights), [segments] "+&r"(segments), [stop] "+&r"(stop)
         : [stride] "r"(stride), [stride3] "r"(3 * stride), [stride5] "r"(5 * stride), [end] "rm"(end),
-          [offset] "rm"(offset), [segment_bytes] "rm"(segment_bytes), [rows] "n"(kRows)
+          [offset] "rm"(offset), [segment_bytes] "rm"(segment_bytes), [rows] "n"(kRows),
+          [step] "n"(32 * kWeightBytes)
         : "xmm12", "xmm13", "xmm14", "xmm15", "cc", "memory");
     // clang-format on
+  }
+};
+
+struct Int16Tile {
+  static constexpr int kMr = Int8Tile::kMr;
+  static constexpr int kKr = 2;
+
+  template <int kRows>
+  [[gnu::always_inline]] static void Multiply(const int16_t* lhs, int64_t stride, const int16_t* weights, int64_t terms,
+                                              Avx2::Ints (&sums)[kMr][2]) {
+    static constexpr Avx2::Ints kZeros[2] = {};
+    const auto bytes = [](const void* numbers) { return static_cast<const std::byte*>(numbers); };
+    const std::byte* segment = bytes(lhs);
+    const int64_t weight_bytes = terms * int64_t{sizeof(Avx2::Ints)};
+    Int8Tile::Accumulate<kRows, 2, 2>(
+        {&segment, 0, 2 * stride, bytes(kZeros), bytes(weights), weight_bytes, bytes(weights) + weight_bytes}, sums);
   }
 };
 
@@ -77,6 +99,7 @@ constexpr GemmFunctions kAvx2F32Gemm = {FloatGemmLoops<Avx2, 6>::Multiply};
 constexpr GemmFunctions kAvx2Int8Gemm = Int8GemmLoops<Avx2, Int8Tile, GemmType::kInt8>::Functions();
 constexpr GemmFunctions kAvx2DynamicInt8Gemm = Int8GemmLoops<Avx2, Int8Tile, GemmType::kDynamicInt8>::Functions();
 constexpr GemmFunctions kAvx2GroupedGemm = GroupedGemmLoops<Avx2, 5>::Functions();
+constexpr Int8WinogradFunctions kAvx2Int8Winograd = Int8WinogradLoops<Avx2, Int16Tile>::Functions();
 void Avx2Int8Depthwise(const Int8DepthwiseArgs& args) { Int8DepthwiseLoops<Avx2>::Convolve(args); }
 
 }  // namespace preheat

@@ -46,7 +46,6 @@ struct Bf16Tile {
 
 // VNNI multiplies unsigned bytes by signed ones, so 128 is added to the left operand.
 struct VnniInt8Tile {
-  using Words [[gnu::vector_size(64)]] = uint32_t;
   static constexpr int kMr = 8;
   static constexpr int kKr = 4;
   static constexpr int kLhsBytes = 1;

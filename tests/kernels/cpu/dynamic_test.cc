@@ -113,6 +113,17 @@ class DynamicGemmTest : public ::testing::TestWithParam<const GemmMicrokernel*> 
         format, CanHold(key.layout, format) ? key : BestDynamicGemm(HostCpuFeatures(), format).key);
   }
 
+  static WeightOnlyMatMulAttributes WeightOnlyAttributes(const WeightFormat& format,
+                                                         const UnaryAttributes& activation) {
+    auto attributes = WeightOnlyMatMulAttributes::For(HostCpuFeatures(), format, {activation});
+    for (const FloatTile& tile : Tiles()) {
+      if (!IsGrouped(GetParam()->key.layout.type) || tile.nr != GetParam()->nr()) continue;
+      attributes.weights = LayoutOf(format);
+      attributes.tile = tile;
+    }
+    return attributes;
+  }
+
   static WeightFormat RandomFormat(Dice& dice, int64_t columns) {
     const int64_t groups = dice.OneIn(2) ? 1 : dice.Between(2, 4);
     const int64_t group_size = dice.OneIn(2) ? 32 * dice.Between(1, dice.OneIn(3) ? 9 : 2) : dice.Between(1, 70);
@@ -208,18 +219,31 @@ TEST_P(DynamicGemmTest, ConvMatchesPortableOnRandomShapes) {
   }
 }
 
+// Microkernels that multiply in 16 bits leave convs of these sizes to Winograd's method.
+TEST_P(DynamicGemmTest, ConvMatchesPortableWithManyChannels) {
+  if (GetParam()->key.layout.type != GemmType::kDynamicInt8 || GetParam()->key.layout.kr > 2) return;
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Shape x = {2, dice.Between(7, 8), dice.Between(7, 13), seed == 0 ? 72 : 28};
+    const Shape weight = {dice.Between(1, 20), 3, 3, x[3]};
+    const WeightFormat format{weight[0], 9 * x[3], 8, 9 * x[3], DType::kF32};
+    const DynamicConvAttributes attributes{
+        {LayoutOf(format), dice.Float()}, {3, 3}, {{{1, 1}, {1, 1}, {1, 1}, {1, 1}}, 1, dice.Activation(), 0}};
+    const Weights weights(dice, format);
+    std::vector<double> values = HostTensor::Random(DType::kF32, x, dice.engine, -0.5, 1).Values();
+    values[0] = -2;  // The two images get different zero points.
+    ExpectAsPortable(dice, kDynamicConv, attributes, kConv, attributes.conv, HostTensor(DType::kF32, x, values),
+                     seed % 2, weights, HostTensor(DType::kF32, weight, weights.reals.Values()));
+  }
+}
+
 TEST_P(DynamicGemmTest, WeightOnlyMatMulMatchesPortableOnRandomShapes) {
   for (int seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     const WeightFormat format = RandomFormat(dice, dice.Between(1, seed < 5 ? 600 : 70));
-    WeightOnlyMatMulAttributes attributes =
-        WeightOnlyMatMulAttributes::For(HostCpuFeatures(), format, {dice.Activation()});
-    for (const FloatTile& tile : Tiles()) {
-      if (!IsGrouped(GetParam()->key.layout.type) || tile.nr != GetParam()->nr()) continue;
-      attributes.weights = LayoutOf(format);
-      attributes.tile = tile;
-    }
+    const WeightOnlyMatMulAttributes attributes = WeightOnlyAttributes(format, dice.Activation());
     const Weights weights(dice, format);
     const DType dtype = dice.Float();
     const int64_t rows = dice.OneIn(4) ? 1 : dice.Between(0, seed < 5 ? 150 : 19);
@@ -236,6 +260,25 @@ TEST_P(DynamicGemmTest, WeightOnlyMatMulMatchesPortableOnRandomShapes) {
     EXPECT_TRUE(Near(alone, As(dtype, expected), ToleranceOf(dtype)));
     EXPECT_TRUE(
         Near(RunOne(kWeightOnlyMatMul, {x.Scrambled(dice.engine, 2), packed, {}, residual}, attributes, {3}), alone));
+  }
+}
+
+// Equal inputs make every digit as large as it may be.
+TEST_P(DynamicGemmTest, WeightOnlySumsOfTheLargestDigitsDoNotOverflow) {
+  if (!IsGrouped(GetParam()->key.layout.type)) return;
+  for (const int64_t depth : {33, 512, 1024, 65536}) {
+    const WeightOnlyMatMulAttributes attributes = WeightOnlyAttributes({2, depth, 8, depth, DType::kF32}, {});
+    std::vector<double> weights(depth, -128);
+    weights.resize(2 * depth, 127);
+    const HostTensor packed = RunOne(kPackDynamic, {{DType::kI8, {2, depth}, weights}, {DType::kF32, {}, {1}}},
+                                     PackDynamicAttributes{attributes.weights, 0});
+    for (const double x : {1.0, -1.0, 1.00002, -1.9999}) {
+      const double sum = x * static_cast<double>(depth);
+      const HostTensor row(DType::kF32, {1, depth}, std::vector<double>(depth, x));
+      EXPECT_TRUE(Near(RunOne(kWeightOnlyMatMul, {row, packed}, attributes),
+                       HostTensor(DType::kF32, {1, 2}, {-128 * sum, 127 * sum}), 1e-6))
+          << depth << " " << x;
+    }
   }
 }
 

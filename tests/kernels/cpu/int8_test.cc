@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/conv/int8_depthwise.h"
 #include "kernels/cpu/conv/int8_strip_conv.h"
+#include "kernels/cpu/conv/int8_winograd_conv.h"
 #include "kernels/cpu/conv/packed_conv.h"
 #include "kernels/cpu/elementwise/int8_elementwise.h"
 #include "kernels/portable/quantize.h"
@@ -185,6 +186,86 @@ TEST(Int8Test, ConvMatchesPortableOnLongLines) {
   }
   Dice dice(1);
   Problem(dice, SquareConv({2, 9, 301, 64}, 5, 3, 1)).ExpectGemms(dice);
+}
+
+// Compares the microkernels whose layouts Winograd's method reads, and checks whether the conv takes that method.
+void ExpectByWinograd(Dice& dice, const Problem& problem, bool is_preferred = true) {
+  const HostTensor expected = RunOne(kQuantizedConv, problem.operands, problem.attributes);
+  Call call;
+  call.outputs = {&expected, 1};
+  for (const GemmMicrokernel* row : RunnableGemms()) {
+    const std::string_view name = row->name;
+    if (name != "int8_avx2" && name != "int8_neon" && name != "int8_neon32") continue;
+    EXPECT_EQ(PrefersInt8Winograd(call, row->key.layout, problem.operands[1], problem.conv.attributes), is_preferred);
+    problem.ExpectAsPortable(dice, Int8Tile::Of(row->key), kPackInt8Conv, kInt8Conv);
+  }
+}
+
+TEST(Int8Test, WinogradMatchesPortableWithAnyPaddingDilationAndGroups) {
+  for (int seed = 0; seed < 16; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const int64_t groups = dice.OneIn(4) ? 2 : 1;
+    const Shape x = {dice.Between(1, 2), dice.Between(12, 15), dice.Between(12, 15), groups * 4 * dice.Between(6, 9)};
+    Conv conv = SquareConv(x, groups * dice.Between(1, 20), 3, 0, groups);
+    conv.attributes.window.dilation[seed % 2] = dice.Between(1, 2);
+    for (const int axis : {0, 1}) {
+      conv.attributes.window.pad_before[axis] = dice.Between(1, 4);
+      conv.attributes.window.pad_after[axis] = dice.Between(0, 4);
+    }
+    ExpectByWinograd(dice, Problem(dice, conv));
+  }
+}
+
+TEST(Int8Test, WinogradMatchesPortableAcrossBlocksChunksAndPieces) {
+  Conv strided = SquareConv({1, 22, 23, 32}, 3, 5, 2);
+  strided.attributes.window.stride[0] = strided.attributes.window.stride[1] = 2;
+  const auto volume = [](const Shape& x, const Shape& weight) {
+    return Conv{x, weight, {{{1, 1, 1}, {1, 1, 1}, {1, 1, 0}, {1, 1, 1}}, 1, {}, 0}};
+  };
+  Dice dice(1);
+  for (const Conv& conv : {SquareConv({1, 9, 131, 16}, 5, 3, 1), SquareConv({1, 7, 7, 140}, 50, 3, 1),
+                           SquareConv({1, 12, 11, 24}, 9, 5, 2), SquareConv({1, 8, 12, 32}, 2, 7, 3), strided,
+                           volume({1, 3, 8, 9, 24}, {7, 2, 3, 3, 24}), volume({1, 8, 7, 3, 24}, {7, 3, 3, 2, 24})}) {
+    ExpectByWinograd(dice, Problem(dice, conv));
+  }
+}
+
+TEST(Int8Test, WinogradIsLeftOutWhereItWouldLose) {
+  Dice dice(1);
+  for (const Conv& conv : {SquareConv({1, 2, 2, 64}, 16, 3, 1), SquareConv({1, 16, 16, 4}, 16, 3, 1)})
+    ExpectByWinograd(dice, Problem(dice, conv), /*is_preferred=*/false);
+}
+
+// Each bias cancels the sum of a filter at one pixel, so that the result there shows an error of a single unit.
+TEST(Int8Test, WinogradIsExactForExtremeNumbers) {
+  constexpr int64_t kChannels = 256;
+  constexpr int64_t kFilters = 4;
+  Dice dice(1);
+  // The signs of the transforms' rows make the largest transformed numbers, and equal signs the largest sums.
+  for (const std::string_view signs : {"++++++", "+--+++", "++--++", "+-+-+-", "++-+++"}) {
+    Problem problem(dice, SquareConv({1, 6, 14, kChannels}, kFilters, 3, 0));
+    const auto level = [&](int64_t y, int64_t x) { return signs[y % 6] == signs[x % 6] ? -128 : 127; };
+    const auto weight = [](int64_t filter, int64_t tap) { return (filter % 2 ^ (filter / 2 & tap)) == 0 ? -128 : 127; };
+    std::vector<double> x;
+    for (int64_t pixel = 0; pixel < 84; ++pixel) x.insert(x.end(), kChannels, level(pixel / 14, pixel % 14));
+    std::vector<double> weights;
+    std::vector<double> biases(kFilters);
+    for (int64_t i = 0; i < kFilters * 9; ++i) {
+      weights.insert(weights.end(), kChannels, weight(i / 9, i % 9));
+      biases[i / 9] -= static_cast<double>(kChannels * weight(i / 9, i % 9) * level(i % 9 / 3, i % 3));
+    }
+    problem.attributes.input_zero_point = 0;
+    problem.attributes.result = {0, -128, 127};
+    problem.operands = {{DType::kI8, problem.conv.x, x},
+                        {DType::kI8, problem.conv.weight, weights},
+                        {DType::kI32, {kFilters}, biases},
+                        {}};
+    for (const double multiplier : {1.0, 0x1p-20}) {
+      problem.operands[3] = Filled(DType::kF32, {kFilters}, multiplier);
+      ExpectByWinograd(dice, problem);
+    }
+  }
 }
 
 // Some microkernels scale small sums in a cheaper way, which must round as the usual one does, and be left out in time.
