@@ -10,8 +10,8 @@
 #include "kernels/cpu/conv/dot_conv.h"
 #include "kernels/cpu/conv/int8_depthwise.h"
 #include "kernels/cpu/conv/int8_strip_conv.h"
-#include "kernels/cpu/conv/inverted_bottleneck.h"
 #include "kernels/cpu/conv/packed_conv.h"
+#include "kernels/cpu/conv/strip_conv.h"
 #include "kernels/cpu/conv/winograd_conv.h"
 #include "kernels/cpu/copy/blocked_indexing.h"
 #include "kernels/cpu/elementwise/blocked_copy.h"
@@ -57,8 +57,8 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kExpertMatMul,
     &kF16Conv,
     &kF16DepthwiseConv,
-    &kF16InvertedBottleneck,
     &kF16MatMul,
+    &kF16StripConv,
     &kF16WinogradConv2,
     &kF16WinogradConv4,
     &kInt8Binary,
@@ -85,7 +85,7 @@ inline constexpr const Kernel* kCpuKernels[] = {
     &kQuantizedPackedGather,
     &kRadixSort,
     &kRotate,
-    &kInvertedBottleneck,
+    &kStripConv,
     &kTiledAttention,
     &kF16Attention,
     &kTypedReduce,

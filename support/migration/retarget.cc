@@ -6,8 +6,8 @@
 #include "kernels/cpu/conv/conv_loops.h"
 #include "kernels/cpu/conv/depthwise_conv.h"
 #include "kernels/cpu/conv/int8_strip_conv.h"
-#include "kernels/cpu/conv/inverted_bottleneck.h"
 #include "kernels/cpu/conv/packed_conv.h"
+#include "kernels/cpu/conv/strip_conv.h"
 #include "kernels/cpu/conv/winograd_conv.h"
 #include "kernels/cpu/gemm/choose_by_size.h"
 #include "kernels/cpu/gemm/driver.h"
@@ -183,8 +183,8 @@ Outcome RetargetF16Depthwise(const Call& call, CpuFeatures cpu) {
 }
 
 template <GemmType kType>
-Outcome RetargetInvertedBottleneck(const Call& call, CpuFeatures cpu) {
-  auto attributes = call.attributes<InvertedBottleneckAttributes>();
+Outcome RetargetStripConv(const Call& call, CpuFeatures cpu) {
+  auto attributes = call.attributes<StripConvAttributes>();
   PackedConvAttributes& first = attributes.first;
   if (!CheckKey(first.tile.key(kType)).ok() || !IsSize(attributes.last_filters)) return std::nullopt;
   const std::optional<Repacking> repacking = RetargetFloats(call, cpu, kType, std::nullopt, first.tile);
@@ -324,7 +324,7 @@ constexpr Rule kAllRules[] = {
     {"f16_conv", MicrokernelType::kHalf, RetargetConv<GemmType::kF16>, "packed_conv"},
     {"f16_depthwise_conv", MicrokernelType::kHalf, RetargetF16Depthwise, "depthwise_conv"},
     {"f16_matmul", MicrokernelType::kHalf, RetargetMatMul<GemmType::kF16>, "packed_matmul"},
-    {"f16_strip_conv", MicrokernelType::kHalf, RetargetInvertedBottleneck<GemmType::kF16>, "strip_conv"},
+    {"f16_strip_conv", MicrokernelType::kHalf, RetargetStripConv<GemmType::kF16>, "strip_conv"},
     {"f16_winograd_conv_2", MicrokernelType::kHalf, RetargetWinograd<GemmType::kF16, 2>, "winograd_conv_2"},
     {"f16_winograd_conv_4", MicrokernelType::kHalf, RetargetWinograd<GemmType::kF16, 4>, "winograd_conv_4"},
     {"int8_conv", MicrokernelType::kInt8, RetargetInt8Conv},
@@ -334,7 +334,7 @@ constexpr Rule kAllRules[] = {
     {"packed_gather", MicrokernelType::kF32, RetargetLike<RetargetMatMul<GemmType::kF32>>},
     {"packed_matmul", MicrokernelType::kF32, RetargetMatMul<GemmType::kF32>},
     {"quantized_packed_gather", MicrokernelType::kDynamic, RetargetLike<RetargetDynamic<DynamicMatMulAttributes>>},
-    {"strip_conv", MicrokernelType::kF32, RetargetInvertedBottleneck<GemmType::kF32>},
+    {"strip_conv", MicrokernelType::kF32, RetargetStripConv<GemmType::kF32>},
     {"weight_only_expert_matmul", MicrokernelType::kDynamic, RetargetLike<RetargetWeightOnly>},
     {"weight_only_matmul", MicrokernelType::kDynamic, RetargetWeightOnly},
     {"winograd_conv_2", MicrokernelType::kF32, RetargetWinograd<GemmType::kF32, 2>},

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/conv/depthwise_conv.h"
-#include "kernels/cpu/conv/inverted_bottleneck.h"
+#include "kernels/cpu/conv/strip_conv.h"
 #include "kernels/cpu/features/caches.h"
 #include "prepare/passes/match.h"
 #include "prepare/targets/cpu/pack_weights.h"
@@ -65,14 +65,14 @@ Value* AddChain(Builder& b, const Node* depthwise, const Node* last, CpuFeatures
   // The fused kernel multiplies with NEON, which loses more against SME2 than fusing gains.
   if (LikelyForm(*first, cpu, type).microkernel->uses_sme()) return nullptr;
   const FloatTile tile = FloatTile::Of(BestDirectGemm(cpu, type).key);
-  InvertedBottleneckAttributes attributes{AttributesOf(*first, tile), AttributesOf(*depthwise, tile), 0, {}};
+  StripConvAttributes attributes{AttributesOf(*first, tile), AttributesOf(*depthwise, tile), 0, {}};
   Values operands = {first->input(0), Pack(b, *first, tile, type), Pack(b, *depthwise, tile, type)};
   if (last != nullptr) {
     attributes.last_filters = last->input(1)->type.sizes[0];
     attributes.last_activation = last->attributes<ConvAttributes>().activation;
     operands.insert(operands.end(), {Pack(b, *last, tile, type), last->input(3)});
   }
-  return b.Add(type == GemmType::kF16 ? kF16InvertedBottleneck : kInvertedBottleneck, operands, attributes);
+  return b.Add(type == GemmType::kF16 ? kF16StripConv : kStripConv, operands, attributes);
 }
 
 // `type` is the arithmetic, kF32 or kF16, and only convs of that dtype are fused.

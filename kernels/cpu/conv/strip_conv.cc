@@ -1,6 +1,6 @@
 // A task has a band of the result's lines. It keeps the lines of the first conv that lie under the depthwise window in
 // a ring, and so computes again only those that it shares with the band above.
-#include "kernels/cpu/conv/inverted_bottleneck.h"
+#include "kernels/cpu/conv/strip_conv.h"
 
 #include <algorithm>
 
@@ -33,7 +33,7 @@ template <typename T>
 Status Infer(const Call& call, Results& results) {
   constexpr bool kInF32 = std::is_same_v<T, float>;
   const Kernel& conv = kInF32 ? kPackedConv : kF16Conv;
-  const auto [first, depthwise, last_filters, last_activation] = call.attributes<InvertedBottleneckAttributes>();
+  const auto [first, depthwise, last_filters, last_activation] = call.attributes<StripConvAttributes>();
   const Tensor& residual = call.input(kResidual);
   TensorType type = TensorType::Of(call.input(kImage));
   if (type.rank != 4) return Invalid("takes only images");
@@ -59,7 +59,7 @@ Status Infer(const Call& call, Results& results) {
 // The parts of the worker scratch, in elements: the ring, a run of the depthwise conv, and then the pointers of the
 // im2col.
 struct Layout {
-  Layout(const Call& call, const InvertedBottleneckAttributes& attributes)
+  Layout(const Call& call, const StripConvAttributes& attributes)
       : weight(UnpackedWeight(call, attributes.first.weight_sizes)) {
     for (const int axis : {0, 1}) {
       static_cast<void>(InferWindowAxis(call, attributes.first.conv.window, axis, call.input(kImage).sizes[1 + axis],
@@ -107,7 +107,7 @@ struct Ends {
 
 template <typename T>
 Scratch ChainScratch(const Call& call) {
-  const auto attributes = call.attributes<InvertedBottleneckAttributes>();
+  const auto attributes = call.attributes<StripConvAttributes>();
   const Layout layout(call, attributes);
   const int64_t copy_bytes = SaturatingAdd(Ends<T>::OutputBytes(call), GemmInputBytes(call, kGemmTypeOf<T>));
   return {SaturatingAdd(Im2col::ZeroBytes(layout.weight), copy_bytes),
@@ -120,7 +120,7 @@ class Chain {
  public:
   using Line = typename DepthwiseArgs<T>::Line;
 
-  Chain(const Call& call, const InvertedBottleneckAttributes& attributes, const GemmMicrokernel& microkernel)
+  Chain(const Call& call, const StripConvAttributes& attributes, const GemmMicrokernel& microkernel)
       : call_(call),
         microkernel_(microkernel),
         layout_(call, attributes),
@@ -261,7 +261,7 @@ class Chain {
 
 template <typename T>
 Status Run(const Call& call) {
-  const auto attributes = call.attributes<InvertedBottleneckAttributes>();
+  const auto attributes = call.attributes<StripConvAttributes>();
   const GemmMicrokernel* microkernel = nullptr;
   for (const size_t weight : {kFirst, kLast}) {
     if (call.input(weight).present())
@@ -277,7 +277,7 @@ Status Run(const Call& call) {
 }
 
 int64_t ChainMacs(const Call& call) {
-  const auto attributes = call.attributes<InvertedBottleneckAttributes>();
+  const auto attributes = call.attributes<StripConvAttributes>();
   const Layout layout(call, attributes);
   return StripMacs(call, layout.expanded_sizes[2], layout.expanded_sizes[3], layout.channels(),
                    ColumnLength(layout.weight), ColumnLength(UnpackedWeight(call, attributes.depthwise.weight_sizes)));
@@ -286,7 +286,7 @@ int64_t ChainMacs(const Call& call) {
 template <typename T>
 constexpr Kernel ChainKernel(const char* name) {
   return Kernel(name)
-      .Attributes<InvertedBottleneckAttributes>(
+      .Attributes<StripConvAttributes>(
           PREHEAT_PACKED_CONV_FIELDS
           " dw_tile:[2] dw_weight:[5] dw_stride:[3] dw_dilation:[3] dw_pad_before:[3] dw_pad_after:[3] "
           "dw_groups " PREHEAT_PREFIXED_UNARY_FIELDS(
@@ -302,7 +302,7 @@ constexpr Kernel ChainKernel(const char* name) {
 
 }  // namespace
 
-constexpr Kernel kInvertedBottleneck = ChainKernel<float>("strip_conv");
-constexpr Kernel kF16InvertedBottleneck = ChainKernel<Float16>("f16_strip_conv");
+constexpr Kernel kStripConv = ChainKernel<float>("strip_conv");
+constexpr Kernel kF16StripConv = ChainKernel<Float16>("f16_strip_conv");
 
 }  // namespace preheat
