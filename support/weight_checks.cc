@@ -9,6 +9,7 @@
 #include "kernels/portable/indexing.h"
 #include "runtime/verifier.h"
 #include "support/fast_checksum.h"
+#include "support/primitive.h"
 
 namespace preheat {
 namespace {
@@ -120,7 +121,7 @@ bool CheckedMethod::GathersRows(size_t instruction) const {
   const plan::Instruction& stored = code_.instructions[instruction];
   if (stored.opcode() != plan::Opcode::Call || stored.input_count() != 2 || stored.binding_count() != 0) return false;
   const Kernel& kernel = plan_.kernel(stored.kernel());
-  if (std::strcmp((kernel.replaces != nullptr ? *kernel.replaces : kernel).name, "gather") != 0) return false;
+  if (std::strcmp(PrimitiveOf(kernel).name, "gather") != 0) return false;
   const Operands operands(code_, stored);
   if (operands.inputs[0] == kNoTensor || operands.inputs[1] == kNoTensor) return false;
   const plan::Tensor& table = code_.tensors[operands.inputs[0]];

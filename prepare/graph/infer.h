@@ -5,6 +5,7 @@
 
 #include "kernels/common/local_tensor.h"
 #include "prepare/graph/graph.h"
+#include "support/primitive.h"
 
 namespace preheat {
 
@@ -27,9 +28,7 @@ class NodeCall {
 Error Infer(Graph& graph, Node& node);
 
 // Whether a node's kernel is this primitive, or an optimized kernel that has replaced it.
-inline bool RunsAs(const Node& node, const Kernel& primitive) {
-  return node.Is(primitive) || node.kernel->replaces == &primitive;
-}
+inline bool RunsAs(const Node& node, const Kernel& primitive) { return &PrimitiveOf(*node.kernel) == &primitive; }
 
 // Whether `kernel` can replace the node's own, because its shape rule passes on the same operands and attributes.
 bool Accepts(const Kernel& kernel, const Node& node);

@@ -6,6 +6,7 @@
 #include "kernels/portable/resize.h"
 #include "prepare/graph/infer.h"
 #include "runtime/limits.h"
+#include "support/primitive.h"
 
 namespace preheat {
 namespace {
@@ -68,7 +69,7 @@ int64_t WorkOf(const Call& call) {
   for (const Span<const Tensor> side : {call.inputs, call.outputs}) {
     for (const Tensor& tensor : side) work = SaturatingAdd(work, Volume(tensor) * ElementBytes(tensor.dtype));
   }
-  return SaturatingAdd(work, Multiplications(kernel.replaces != nullptr ? kernel.replaces->name : kernel.name, call));
+  return SaturatingAdd(work, Multiplications(PrimitiveOf(kernel).name, call));
 }
 
 int64_t WorkToEvaluate(const Node& node) {

@@ -15,14 +15,6 @@ namespace {
 
 constexpr int kMaxSteps = 16;
 
-Axes LongAxes(const TensorType& type) {
-  Axes axes;
-  for (int axis = 0; axis < type.rank; ++axis) {
-    if (type.sizes[axis] != 1) axes.push_back(axis);
-  }
-  return axes;
-}
-
 std::optional<MaskTerm> BeforeView(SizeFacts& sizes, const MaskTerm& term) {
   if (term.ComputedBy(kBroadcast) != nullptr) return term.Operand(0);
   const Node* node = term.value->producer;
@@ -33,8 +25,8 @@ std::optional<MaskTerm> BeforeView(SizeFacts& sizes, const MaskTerm& term) {
   if (node->Is(kPermute)) {
     sources = AxesOf(*node);
   } else {
-    const Axes from = LongAxes(x->type);
-    const Axes to = LongAxes(term.value->type);
+    const Axes from = LongAxes(x->type.shape());
+    const Axes to = LongAxes(term.value->type.shape());
     if (from.size() != to.size()) return std::nullopt;
     for (size_t i = 0; i < to.size(); ++i) {
       if (x->type.sizes[from[i]] != term.value->type.sizes[to[i]]) return std::nullopt;
@@ -53,7 +45,7 @@ std::optional<MaskTerm> BeforeView(SizeFacts& sizes, const MaskTerm& term) {
 
 MaskTerm MaskTerm::Of(Value* value, size_t rank) {
   MaskTerm term{value, Axes(rank, kNoAxis)};
-  for (const int64_t axis : LongAxes(value->type)) term.axes[axis + rank - value->type.rank] = axis;
+  for (const int64_t axis : LongAxes(value->type.shape())) term.axes[axis + rank - value->type.rank] = axis;
   return term;
 }
 

@@ -48,6 +48,16 @@ WithNumber Scaling(const Value* value);
 Axes AxesOf(const Node& permute);
 Axes Inverse(const Axes& axes);
 
+// Lists the axes whose size may differ from 1, of symbolic Sizes or of a type's shape.
+template <typename Shape>
+Axes LongAxes(const Shape& sizes) {
+  Axes axes;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (!Size{sizes[axis]}.Is(1)) axes.push_back(static_cast<int64_t>(axis));
+  }
+  return axes;
+}
+
 // Whether a node gives its input's elements in their order: a reshape, or a view that only adds, drops or moves axes
 // of size 1.
 bool OnlyReshapes(SizeFacts& sizes, const Node& node);

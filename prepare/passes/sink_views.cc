@@ -14,15 +14,6 @@ namespace {
 
 bool HasEpilogue(const Node& node) { return node.Is(kConv) || node.Is(kMatMul) || node.Is(kNormalize); }
 
-// Lists the axes that may be longer than 1.
-Axes LongAxes(const Sizes& sizes) {
-  Axes axes;
-  for (size_t axis = 0; axis < sizes.size(); ++axis) {
-    if (!sizes[axis].Is(1)) axes.push_back(static_cast<int64_t>(axis));
-  }
-  return axes;
-}
-
 // A view between a node that could be fused and the elementwise node that reads it.
 class View {
  public:

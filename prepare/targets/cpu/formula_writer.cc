@@ -5,6 +5,7 @@
 #include "kernels/portable/copy.h"
 #include "kernels/portable/multiply_add.h"
 #include "kernels/portable/where.h"
+#include "support/primitive.h"
 
 namespace preheat {
 namespace {
@@ -26,7 +27,7 @@ class Writer {
   }
 
   void Add(const Node& node) {
-    const Kernel& primitive = node.kernel->replaces != nullptr ? *node.kernel->replaces : *node.kernel;
+    const Kernel& primitive = PrimitiveOf(*node.kernel);
     const DType dtype = node.output()->type.dtype;
     uint8_t result = 0;
     if (&primitive == &kUnary) {

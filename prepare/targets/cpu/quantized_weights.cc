@@ -23,10 +23,6 @@ int64_t ElementsBefore(const TensorType& type, int axis) {
   return TensorType::Of(type.dtype, type.shape().subspan(0, axis)).ElementCount();
 }
 
-int64_t LongAxisCount(const TensorType& type) {
-  return std::count_if(type.sizes, type.sizes + type.rank, [](int64_t size) { return size != 1; });
-}
-
 // The axis of a view's input that is this axis of its result, or -1 if the view is of another kind or recuts the axis.
 int SourceAxis(const Node& view, int axis) {
   if (!view.dynamic_words.empty()) return -1;
@@ -71,7 +67,7 @@ std::optional<QuantizedWeights> QuantizedWeights::Match(const Value& weight, int
   int axis = channel_axis;
   bool stays_a_matrix = true;
   while (real->producer != nullptr && !real->producer->Is(kDequantize)) {
-    stays_a_matrix = stays_a_matrix && LongAxisCount(real->type) <= (real->type.sizes[axis] == 1 ? 1 : 2);
+    stays_a_matrix = stays_a_matrix && LongAxes(real->type.shape()).size() <= (real->type.sizes[axis] == 1 ? 1U : 2U);
     axis = SourceAxis(*real->producer, axis);
     if (axis < 0 || found.views_.size() == kMaxViews) return std::nullopt;
     found.views_.insert(found.views_.begin(), real->producer);
