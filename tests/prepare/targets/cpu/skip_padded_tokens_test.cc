@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runtime/arena_size.h"
 #include "tests/support/graph_testing.h"
 
 namespace preheat::testing {
@@ -126,6 +127,23 @@ TEST(SkipPaddedTokens, StopsWherePaddingIsReadOrCouldGiveNan) {
     EXPECT_EQ(RowsComputed(Edited(kEncoder, from, to), Padded()), 3 * 16) << to;
     EXPECT_TRUE(KeepsResults(Edited(kEncoder, from, to), {}, {{}, {Padded()}, 1e-4})) << to;
   }
+}
+
+TEST(SkipPaddedTokens, KeepsResultsWithinAnArenaLimit) {
+  // The limit has fit_arena cut the two wide layers in front of the encoder into tiles.
+  const std::string text = Edited(Edited(kEncoder, "<=", ""), "%projected = matmul(%x, $in)", R"(
+    $widen: f32[64,1024] = random(-0.1, 0.1)
+    $narrow: f32[1024,64] = random(-0.1, 0.1)
+    %features = matmul(%x, $widen) activation=tanh
+    %stem = matmul(%features, $narrow)
+    %projected = matmul(%stem, $in))");
+  PrepareOptions options;
+  options.arena_limit_bytes = static_cast<int64_t>(PreparedGraph(text).code().arena_bytes()) * 2 / 3;
+  const PreparedGraph limited(text, options);
+  ASSERT_EQ(limited.error().message(), "");
+  EXPECT_THAT(limited.Kernels(), Contains("nonzero"));
+  EXPECT_LE(ArenaSizeFor(limited.code(), 2).bytes, options.arena_limit_bytes);
+  EXPECT_TRUE(KeepsResults(text, options, {{}, {Padded(), Padded(NAN), Padded(INFINITY)}, 1e-4}));
 }
 
 TEST(SkipPaddedTokens, LeavesSmallLayersAlone) { EXPECT_TRUE(Declines(kPass, Edited(kEncoder, "160", "8"))); }
