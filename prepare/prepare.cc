@@ -4,6 +4,7 @@
 
 #include "prepare/emit/emit_code.h"
 #include "prepare/graph/copy_method.h"
+#include "prepare/graph/prefetched.h"
 #include "prepare/passes/list.h"
 #include "prepare/passes/normalize_constant_layout.h"
 #include "prepare/targets/f16.h"
@@ -117,7 +118,7 @@ std::vector<std::string> PassNames() {
 
 Error RunPasses(Graph& graph, Method& method, const PrepareOptions& options, const Progress& progress) {
   if (!method.failure.ok()) return method.failure;
-  for (const Node* node : Walk(*method.body)) {
+  for (const Node* node : Prefetched(Walk(*method.body))) {
     for (Value* output : node->outputs) {
       if (output->source < 0) output->source = output->id;
     }

@@ -13,7 +13,8 @@ struct TableLayout {
       : first_descriptor(static_cast<uint32_t>(plan::Space::Ports) + schedule.inputs.size() + schedule.outputs.size()),
         first_loop(first_descriptor) {
     for (const Placement& placement : schedule.placements) {
-      if (!placement.is_fixed() && placement.continues == kNoIndex) first_loop += DescriptorWords(placement.type.rank);
+      if (!placement.is_fixed() && placement.continues == kNoIndex)
+        first_loop += DescriptorWords(placement.type().rank);
     }
     words = first_loop;
     for (const Step& step : schedule.steps) words += step.kind == Step::Kind::kLoopBegin ? kLoopWords : 0;
@@ -30,6 +31,8 @@ class CodeEmitter {
  public:
   CodeEmitter(const Schedule& schedule, SharedTables& shared)
       : schedule_(schedule), shared_(shared), table_(schedule), tensor_of_(schedule.placements.size(), kNoTensor) {
+    instructions_.reserve(schedule.steps.size());
+    tensors_.reserve(schedule.placements.size());
     uint32_t count = 0;
     for (const Step& step : schedule.steps) {
       instruction_of_.push_back(count);
@@ -110,14 +113,14 @@ class CodeEmitter {
     if (placement.continues != kNoIndex) return TensorOf(placement.continues);
     if (tensor_of_[index] != kNoTensor) return tensor_of_[index];
 
-    const TensorType& type = placement.type;
+    const TensorType& type = placement.type();
     std::vector<int64_t> numbers(type.sizes, type.sizes + type.rank);
     auto [space, offset] = Find(placement.buffer);
     int64_t bytes = schedule_.buffers[placement.buffer].bytes;
     uint32_t descriptor = 0;
     plan::Locate locate = plan::Locate::Static;
     if (placement.is_fixed()) {
-      numbers.insert(numbers.end(), placement.strides, placement.strides + type.rank);
+      numbers.insert(numbers.end(), placement.strides(), placement.strides() + type.rank);
       bytes = placement.tensor().ExtentBytes();
       offset += bytes == 0 ? 0 : placement.offset_bytes;
     } else {

@@ -92,11 +92,25 @@ Offset<plan::Method> EmitMethod(FlatBufferBuilder& builder, const Method& method
                             symbols);
 }
 
+// Estimates the size of a Plan's tables, since a builder that outgrows its buffer has to copy it.
+size_t TableBytesOf(const std::map<const Method*, MethodSchedules>& schedules) {
+  constexpr size_t kPortBytes = 128;
+  constexpr size_t kStepBytes = sizeof(plan::Instruction) + 4 * sizeof(uint32_t);
+  size_t bytes = 4 << 10;
+  for (const auto& [method, scheduled] : schedules) {
+    const Schedule& schedule = scheduled.main;
+    bytes += (scheduled.fallback ? 2 : 1) *
+             (schedule.steps.size() * kStepBytes + schedule.placements.size() * sizeof(plan::Tensor) +
+              (schedule.inputs.size() + schedule.outputs.size()) * kPortBytes);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Expected<PlanImage> EmitPlan(Graph& graph, const std::map<const Method*, MethodSchedules>& schedules,
                              const PlanStamp& stamp) {
-  FlatBufferBuilder builder;
+  FlatBufferBuilder builder(TableBytesOf(schedules));
   const bool lists_weights = stamp.cache_key != 0 || stamp.is_donor;
   SharedTables shared{WeightTable(lists_weights, stamp.base, stamp.donor)};
 

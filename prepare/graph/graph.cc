@@ -5,6 +5,8 @@
 
 #include "prepare/graph/infer.h"
 #include "prepare/graph/work.h"
+#include "runtime/checksums.h"
+#include "support/primitive.h"
 
 namespace preheat {
 namespace {
@@ -45,9 +47,33 @@ void DropUse(Node& user, size_t input) {
 
 void Collect(const Region& region, std::vector<Node*>& nodes) {
   for (Node* node = region.first; node != nullptr; node = node->next) {
+    // Nodes mostly lie in the order in which they run, so this is a good guess at one that is needed soon.
+    constexpr size_t kAheadBytes = 12 * sizeof(Node);
+    const uintptr_t ahead = reinterpret_cast<uintptr_t>(node) + kAheadBytes;
+    for (const size_t offset : {size_t{0}, size_t{48}}) __builtin_prefetch(reinterpret_cast<void*>(ahead + offset));
     nodes.push_back(node);
     for (const Region* inner : node->regions) Collect(*inner, nodes);
   }
+}
+
+bool IsRemovable(const Node& node) {
+  const auto is_used = [](const Value* value) { return !value->users.empty(); };
+  return node.parent != nullptr && !node.Is(kYield) && std::none_of(node.outputs.begin(), node.outputs.end(), is_used);
+}
+
+// Returns a key that two nodes share exactly if they apply the same kernel and attributes to the same inputs.
+std::vector<int64_t> StructuralKey(const Node& node) {
+  std::vector<int64_t> key;
+  key.reserve(3 + node.inputs.size() + node.dynamic_words.size() + node.attribute_words.size());
+  key = {static_cast<int64_t>(reinterpret_cast<intptr_t>(node.kernel)), static_cast<int64_t>(node.inputs.size()),
+         static_cast<int64_t>(node.dynamic_words.size())};
+  for (const Value* input : node.inputs) key.push_back(input != nullptr ? input->id : -1);
+  key.insert(key.end(), node.dynamic_words.begin(), node.dynamic_words.end());
+  const size_t first_word = key.size();
+  key.insert(key.end(), node.attribute_words.begin(), node.attribute_words.end());
+  for (const uint32_t word : node.dynamic_words) key[first_word + word] = 0;
+  while (key.size() > first_word && key.back() == 0) key.pop_back();
+  return key;
 }
 
 }  // namespace
@@ -80,9 +106,19 @@ Value* Graph::AddParameter(Region& region, const TensorType& type) {
 Node* Graph::AddNode(const Kernel& kernel, const Values& inputs, Node& before) {
   Node& node = nodes_.emplace_back(&list_pool_);
   node.kernel = &kernel;
+  if (std::find(added_kernels_.begin(), added_kernels_.end(), &kernel) == added_kernels_.end())
+    added_kernels_.push_back(&kernel);
   LinkBefore(node, before);
   SetInputs(node, inputs);
   return &node;
+}
+
+bool Graph::MayHave(std::initializer_list<const Kernel*> kernels) const {
+  const auto runs_as = [](const Kernel* added, const Kernel* kernel) {
+    return added == kernel || &PrimitiveOf(*added) == kernel;
+  };
+  return std::find_first_of(added_kernels_.begin(), added_kernels_.end(), kernels.begin(), kernels.end(), runs_as) !=
+         added_kernels_.end();
 }
 
 Value* Graph::AddOutput(Node& node, const TensorType& type) {
@@ -92,7 +128,7 @@ Value* Graph::AddOutput(Node& node, const TensorType& type) {
 }
 
 Value* Graph::Fold(const Node& node, size_t index) {
-  Node*& lazy = folded_[StructuralKey(node)];
+  Node*& lazy = FindTwin(folded_, node);
   if (lazy == nullptr) {
     lazy = &nodes_.emplace_back(&list_pool_);
     lazy->kernel = node.kernel;
@@ -155,15 +191,12 @@ void Graph::Erase(Node& node) {
 }
 
 void Graph::EraseIfUnused(Node& node) {
+  if (!IsRemovable(node)) return;
   std::vector<Node*> candidates = {&node};
   while (!candidates.empty()) {
     Node& candidate = *candidates.back();
     candidates.pop_back();
-    const auto is_used = [](const Value* value) { return !value->users.empty(); };
-    if (candidate.parent == nullptr || candidate.Is(kYield) ||
-        std::any_of(candidate.outputs.begin(), candidate.outputs.end(), is_used)) {
-      continue;
-    }
+    if (!IsRemovable(candidate)) continue;
     for (const Value* input : candidate.inputs) {
       if (input != nullptr && input->producer != nullptr) candidates.push_back(input->producer);
     }
@@ -203,17 +236,10 @@ Node* ExclusiveProducer(const Value* value, const Kernel& kernel) {
                                                                                                         : nullptr;
 }
 
-std::vector<int64_t> StructuralKey(const Node& node) {
-  std::vector<int64_t> key = {static_cast<int64_t>(reinterpret_cast<intptr_t>(node.kernel)),
-                              static_cast<int64_t>(node.inputs.size()),
-                              static_cast<int64_t>(node.dynamic_words.size())};
-  for (const Value* input : node.inputs) key.push_back(input != nullptr ? input->id : -1);
-  key.insert(key.end(), node.dynamic_words.begin(), node.dynamic_words.end());
-  const size_t first_word = key.size();
-  key.insert(key.end(), node.attribute_words.begin(), node.attribute_words.end());
-  for (const uint32_t word : node.dynamic_words) key[first_word + word] = 0;
-  while (key.size() > first_word && key.back() == 0) key.pop_back();
-  return key;
+Node*& FindTwin(HashIndex<Node>& index, const Node& node) {
+  const std::vector<int64_t> key = StructuralKey(node);
+  return index.Find(Checksum({reinterpret_cast<const std::byte*>(key.data()), key.size() * sizeof(int64_t)}),
+                    [&](const Node& other) { return StructuralKey(other) == key; });
 }
 
 }  // namespace preheat

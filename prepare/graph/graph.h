@@ -8,6 +8,7 @@
 
 #include <cstring>
 #include <deque>
+#include <initializer_list>
 #include <map>
 #include <optional>
 #include <set>
@@ -15,6 +16,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "prepare/graph/hash_index.h"
 #include "prepare/graph/interface.h"
 #include "prepare/graph/pool.h"
 #include "prepare/graph/work.h"
@@ -45,16 +47,17 @@ struct Estimate {
 struct Value {
   explicit Value(Pool* lists = nullptr) : users(lists), use_inputs(lists) {}
 
-  int id = 0;  // Values are numbered from 0, over the whole graph.
-  TensorType type;
+  // The fields that every pass reads come first, which keeps them close in memory.
+  int id = 0;                // Values are numbered from 0, over the whole graph.
+  bool constant = false;     // True for a slot, and for a lazy expression over slots.
+  bool pinned = false;       // The type comes from the file, and says more than the shape rule could.
+  int source = -1;           // The id of the imported value that this one equals, if any.
   Node* producer = nullptr;  // Null for a parameter and a slot. A lazy constant's producer is in no region.
   const Slot* slot = nullptr;
-  bool constant = false;              // True for a slot, and for a lazy expression over slots.
-  PooledVector<Node*> users;          // One entry for each use. Empty for constants, which all methods share.
+  PooledVector<Node*> users;  // One entry for each use. Empty for constants, which all methods share.
+  TensorType type;
   PooledVector<uint32_t> use_inputs;  // For each entry of `users`, the position of this value among its inputs.
   std::optional<Estimate> estimate;
-  bool pinned = false;  // The type comes from the file, and says more than the shape rule could.
-  int source = -1;      // The id of the imported value that this one equals, if any.
   // For a method's parameter, the rules of its port, which every call is checked against. ApplyBounds sets them. While
   // an importer builds a method, it may also mark the fixed axes of other values, for SizeOf.
   std::vector<AxisRule> axes;
@@ -172,6 +175,9 @@ class Graph {
   Value* AddValue(const TensorType& type);  // Adds a value that no node or region defines.
   std::string_view Intern(std::string_view text) { return *strings_.emplace(text).first; }
   size_t value_count() const { return values_.size(); }
+  // Whether a node was ever added, to any method, with one of these kernels or with a replacement for one. A pass whose
+  // patterns all need such a node asks this first, to spare a walk over the graph.
+  bool MayHave(std::initializer_list<const Kernel*> kernels) const;
 
   static void SetInputs(Node& node, Values inputs);
   static void SetInput(Node& node, size_t index, Value* value);
@@ -185,7 +191,8 @@ class Graph {
   static void EraseIfUnused(Node& node);
 
  private:
-  Value* FindSlot(const TensorType& type, Bytes bytes, std::string_view name, uint64_t key);
+  // Returns the place of the equal slot, which holds null if there is none.
+  Value*& FindSlot(const TensorType& type, Bytes bytes, std::string_view name);
 
   Pool value_pool_;
   Pool node_pool_;
@@ -196,8 +203,9 @@ class Graph {
   std::deque<Slot> slots_;
   Values slot_values_;
   std::deque<std::vector<std::byte>> literals_;
-  std::unordered_multimap<uint64_t, Value*> slots_by_sample_;
-  std::map<std::vector<int64_t>, Node*> folded_;
+  HashIndex<Value> slots_by_sample_;
+  HashIndex<Node> folded_;
+  std::vector<const Kernel*> added_kernels_;
   std::set<std::string, std::less<>> strings_;
 };
 
@@ -214,7 +222,8 @@ Node* Producer(const Value* value, const Kernel& kernel);
 // Like Producer, but returns null unless `value` has a single use, which is in the producer's region.
 Node* ExclusiveProducer(const Value* value, const Kernel& kernel);
 
-// Returns a key that two nodes share exactly if they apply the same kernel and attributes to the same inputs.
-std::vector<int64_t> StructuralKey(const Node& node);
+// Returns the place in `index` of a node that applies the same kernel and attributes to the same inputs as `node`. It
+// holds null if there is none.
+Node*& FindTwin(HashIndex<Node>& index, const Node& node);
 
 }  // namespace preheat

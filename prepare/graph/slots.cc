@@ -30,39 +30,33 @@ bool SameStorage(const TensorType& a, const TensorType& b) {
   return a.dtype == b.dtype && SameShape(a.shape(), b.shape()) && a.HasLayout(strides);
 }
 
-Value* Graph::FindSlot(const TensorType& type, Bytes bytes, std::string_view name, uint64_t key) {
-  constexpr int kMaxComparisons = 16;  // Keeps a file of many near-equal constants from taking quadratic time.
-  auto [candidate, end] = slots_by_sample_.equal_range(key);
-  for (int i = 0; candidate != end && i < kMaxComparisons; ++candidate, ++i) {
-    Value* value = candidate->second;
-    const Bytes other = value->slot->bytes;
-    if (value->slot->name == name && SameStorage(value->type, type) &&
-        (bytes.empty() || other.data() == bytes.data() || std::memcmp(other.data(), bytes.data(), bytes.size()) == 0)) {
-      return value;
-    }
-  }
-  return nullptr;
+Value*& Graph::FindSlot(const TensorType& type, Bytes bytes, std::string_view name) {
+  return slots_by_sample_.Find(SampleKey(type, bytes) ^ std::hash<std::string_view>()(name), [&](const Value& value) {
+    const Bytes other = value.slot->bytes;
+    return value.slot->name == name && SameStorage(value.type, type) &&
+           (bytes.empty() || other.data() == bytes.data() ||
+            std::memcmp(other.data(), bytes.data(), bytes.size()) == 0);
+  });
 }
 
 Value* Graph::AddSlot(const TensorType& type, Bytes bytes, std::string_view name) {
   bytes = bytes.subspan(0, type.ByteSize());
-  const uint64_t key = SampleKey(type, bytes);
-  if (Value* known = FindSlot(type, bytes, name, key)) return known;
+  Value*& value = FindSlot(type, bytes, name);
+  if (value != nullptr) return value;
 
-  Value* value = AddValue(type);
+  value = AddValue(type);
   value->constant = true;
   value->slot = &slots_.emplace_back(Slot{std::string(name), bytes});
   if (type.rank == 0 && IsReal(type.dtype)) {
     const LocalTensor scalar(type, const_cast<std::byte*>(bytes.data()));
     value->estimate = Estimate{Load<int64_t>(scalar), Load<double>(scalar), true};
   }
-  slots_by_sample_.emplace(key, value);
   return slot_values_.emplace_back(value);
 }
 
 Value* Graph::AddLiteral(const TensorType& type, const void* data) {
   const Bytes bytes(static_cast<const std::byte*>(data), type.ByteSize());
-  if (Value* known = FindSlot(type, bytes, {}, SampleKey(type, bytes))) return known;
+  if (Value* known = FindSlot(type, bytes, {})) return known;
   return AddSlot(type, literals_.emplace_back(bytes.begin(), bytes.end()));
 }
 

@@ -66,8 +66,7 @@ std::optional<TensorType> OrderPreferredByReader(const OutputPorts& ports, const
     value = reader->output();
   }
   if (reader == nullptr || !(reader->Is(kReshape) || reader->Is(kYield))) return std::nullopt;
-  const auto found = ports.find(value);
-  const Port* port = found != ports.end() ? found->second : nullptr;
+  const Port* port = ports.Get(value);
   for (int i = 0; i < preferred.rank; ++i)
     preferred.dim_order[i] = axis_of_start[port != nullptr ? port->type.dim_order[i] : i];
   return preferred;
@@ -79,7 +78,9 @@ OutputPorts OutputPortsOf(const Method& method) {
   OutputPorts ports;
   size_t result = 0;
   for (const Port& port : method.outputs) {
-    if (!port.literal) ports.emplace(method.body->results()[result++], &port);
+    if (port.literal) continue;
+    const Port*& first = ports[method.body->results()[result++]];
+    if (first == nullptr) first = &port;
   }
   return ports;
 }

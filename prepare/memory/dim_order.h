@@ -1,13 +1,12 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "prepare/graph/graph.h"
+#include "prepare/graph/value_map.h"
 
 namespace preheat {
 
 // Maps each of a method's results to the first output that returns it.
-using OutputPorts = std::unordered_map<const Value*, const Port*>;
+using OutputPorts = ValueMap<const Port*>;
 OutputPorts OutputPortsOf(const Method& method);
 
 // Returns `type` in row-major order, except that `axis` is innermost unless it is kAnyAxis.

@@ -10,6 +10,8 @@
 #include "kernels/portable/copy.h"
 #include "kernels/portable/views.h"
 #include "prepare/graph/infer.h"
+#include "prepare/graph/prefetched.h"
+#include "prepare/graph/value_map.h"
 #include "prepare/memory/dim_order.h"
 #include "prepare/memory/step_list.h"
 
@@ -91,6 +93,18 @@ ConcatPart PartToWriteInto(const Value& value) {
   return {&concat, value.use_inputs[user - value.users.begin()], is_contiguous};
 }
 
+// Estimates the number of tensors in a method's schedule, which is also about the most steps that it has.
+size_t TensorCountOf(const Region& body) {
+  size_t count = body.parameters.size();
+  for (const Node* node : Prefetched(Walk(body))) {
+    const bool moves_inputs = node->Is(kYield) || node->Is(kLoop);
+    count += 1 + std::count_if(node->inputs.begin(), node->inputs.end(), [&](const Value* input) {
+               return moves_inputs || (input != nullptr && input->constant);
+             });
+  }
+  return count + count / 8;
+}
+
 class Flattener {
  public:
   Flattener(const Graph& graph, const Method& method, const ScheduleOptions& options)
@@ -98,6 +112,7 @@ class Flattener {
 
   Schedule Run() {
     const Region& body = *method_.body;
+    list_.Reserve(TensorCountOf(body));
     std::vector<int> inputs;
     for (const Port& port : method_.inputs) {
       if (port.literal) continue;
@@ -106,7 +121,7 @@ class Flattener {
     std::vector<int> states;
     for (const size_t state : method_.states) {
       const Value* parameter = body.parameters[inputs.size() + states.size()];
-      states.push_back(placements_[parameter->id] = list_.AddTensor(graph_.states[state].type, Home::kState, state));
+      states.push_back(placements_[parameter] = list_.AddTensor(graph_.states[state].type, Home::kState, state));
     }
     AddBody(body);
 
@@ -135,20 +150,19 @@ class Flattener {
   // Records a value's placement. States and loop carries skip this, since one tensor holds several of their values.
   int Define(const Value* value, int placement) {
     list_[placement].source = value->source;
-    return placements_[value->id] = placement;
+    return placements_[value] = placement;
   }
 
   int Find(const Value* value) {
     if (value == nullptr) return kNoIndex;
-    const auto found = placements_.find(value->id);
-    if (found != placements_.end()) return found->second;
+    if (placements_[value] != kNoIndex) return placements_[value];
     const int constant = Define(value, list_.AddTensor(value->type, Home::kConstant));
     list_.BufferOf(constant).constant = value;
     return constant;
   }
 
   int Relayout(int from, int inner_axis, std::string_view origin) {
-    return list_.Copy(from, list_.AddTensor(WithInnerAxis(list_[from].type, inner_axis)), origin);
+    return list_.Copy(from, list_.AddTensor(WithInnerAxis(list_[from].type(), inner_axis)), origin);
   }
 
   Step StepOf(const Node& node) {
@@ -209,7 +223,8 @@ class Flattener {
     }
     for (size_t i = 0; i < step.inputs.size(); ++i) {
       const int axis = unit_axes[i];
-      if (axis != kAnyAxis && list_[step.inputs[i]].type.sizes[axis] != 1 && list_[step.inputs[i]].strides[axis] != 1) {
+      if (axis != kAnyAxis && list_[step.inputs[i]].type().sizes[axis] != 1 &&
+          list_[step.inputs[i]].strides()[axis] != 1) {
         step.inputs[i] = Relayout(step.inputs[i], axis, node.origin);
       }
     }
@@ -217,9 +232,9 @@ class Flattener {
     for (size_t i = 0; i < step.outputs.size(); ++i) {
       const int axis = unit_axes[step.inputs.size() + i];
       Placement& result = list_[step.outputs[i]];
-      result.type = options_.keep_dim_order ? ChooseDimOrder(output_ports_, node, i, operands.call.inputs, axis)
-                                            : WithInnerAxis(result.type, axis);
-      result.type.GetStrides(result.strides);
+      result.layout =
+          list_.LayoutOf(options_.keep_dim_order ? ChooseDimOrder(output_ports_, node, i, operands.call.inputs, axis)
+                                                 : WithInnerAxis(result.type(), axis));
     }
     if (options_.concat_in_place && step.outputs.size() == 1) WriteIntoConcat(*node.output(), step.outputs[0]);
     list_.Append(std::move(step));
@@ -259,10 +274,10 @@ class Flattener {
   int AddPart(const Node& concat, size_t index) {
     const int64_t axis = concat.attributes<AxisAttributes>().axis;
     Placement part = list_[concat_results_.at(&concat)];
-    part.type = RowMajor(concat.input(index)->type);
+    part.layout = list_.LayoutOf(RowMajor(concat.input(index)->type), part.strides());
     part.fills = part.dense = false;
     for (size_t i = 0; i < index; ++i) {
-      part.offset_bytes += concat.input(i)->type.sizes[axis] * part.strides[axis] * ElementBytes(part.type.dtype);
+      part.offset_bytes += concat.input(i)->type.sizes[axis] * part.strides()[axis] * ElementBytes(part.type().dtype);
     }
     return list_.AddView(part);
   }
@@ -281,12 +296,13 @@ class Flattener {
   void AddView(const Node& node) {
     Step step = StepOf(node);
     Placement view;
-    view.type = RowMajor(node.output()->type);
+    const TensorType type = RowMajor(node.output()->type);
+    view.layout = list_.LayoutOf(type);
     step.outputs = {list_.AddView(view)};
-    const bool is_unsound = view.type.is_static() && node.input(0)->type.is_static() && node.dynamic_words.empty() &&
-                            !HasDeclaredSizes(node);
+    const bool is_unsound =
+        type.is_static() && node.input(0)->type.is_static() && node.dynamic_words.empty() && !HasDeclaredSizes(node);
     view.run_time_view =
-        !list_[step.inputs[0]].is_fixed() || !step.dynamic_scalars.empty() || !view.type.is_static() || is_unsound;
+        !list_[step.inputs[0]].is_fixed() || !step.dynamic_scalars.empty() || !type.is_static() || is_unsound;
 
     const ViewTraits traits = TraitsOf(node);
     ViewLayout layout;
@@ -298,12 +314,12 @@ class Flattener {
       lay_out();
     }
     const Placement& base = list_[step.inputs[0]];
-    std::copy_n(layout.strides, kMaxRank, view.strides);
+    view.layout = list_.LayoutOf(type, layout.strides);
     view.buffer = base.buffer;
     view.offset_bytes = view.run_time_view ? 0 : base.offset_bytes + layout.offset_bytes;
     view.dense = StaysDense(node, base);
     view.exact_strides =
-        base.exact_strides && view.type.is_static() && (step.dynamic_scalars.empty() || traits.only_offset_is_dynamic);
+        base.exact_strides && type.is_static() && (step.dynamic_scalars.empty() || traits.only_offset_is_dynamic);
 
     const int result = step.outputs[0];
     list_[result] = view;
@@ -358,7 +374,7 @@ class Flattener {
     for (size_t i = 1; i < node.inputs.size(); ++i) {
       const int from = Find(node.input(i));
       const int carry = list_.AddTensor(RowMajor(body.parameters[i]->type));
-      carries.push_back(placements_[body.parameters[i]->id] = list_.Copy(from, carry, node.origin, true));
+      carries.push_back(placements_[body.parameters[i]] = list_.Copy(from, carry, node.origin, true));
     }
     const int count = Find(node.input(0));
     const int index = Define(body.parameters[0], list_.AddTensor(body.parameters[0]->type));
@@ -382,7 +398,7 @@ class Flattener {
 
     list_.step(begin).target = end + 1;
     list_.step(end).target = begin;
-    for (size_t i = 0; i < carries.size(); ++i) placements_[node.output(i)->id] = carries[i];
+    for (size_t i = 0; i < carries.size(); ++i) placements_[node.output(i)] = carries[i];
   }
 
   // Copies a region's results, from `first` on, over their destinations, as a parallel assignment. Returns the
@@ -409,7 +425,7 @@ class Flattener {
   const OutputPorts output_ports_;
   StepList list_;
   std::vector<OpenRegion> open_regions_;
-  std::unordered_map<int, int> placements_;  // Maps a value's id to its placement.
+  ValueMap<int> placements_{kNoIndex};
   // Maps each concat that has a part written in place to the placement of its result.
   std::unordered_map<const Node*, int> concat_results_;
   std::set<std::pair<const Node*, size_t>> parts_in_place_;

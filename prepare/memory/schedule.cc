@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/portable/copy.h"
+#include "prepare/graph/compare_types.h"
 #include "prepare/memory/flatten.h"
 #include "prepare/memory/share_buffers.h"
 #include "prepare/memory/widen_scratch.h"
@@ -18,8 +19,8 @@ Error TooLarge(std::string_view what, int64_t bytes) {
 
 Error CheckTensorSizes(const Schedule& schedule) {
   for (const Placement& placement : schedule.placements) {
-    if (!placement.fills || placement.type.ByteSize() <= kMaxMemoryBytes) continue;
-    return TooLarge(Format("a tensor of {}", placement.type), placement.type.ByteSize());
+    if (!placement.fills || placement.type().ByteSize() <= kMaxMemoryBytes) continue;
+    return TooLarge(Format("a tensor of {}", placement.type()), placement.type().ByteSize());
   }
   return {};
 }
@@ -61,6 +62,11 @@ Error PlaceBuffers(Schedule& schedule, const ScheduleOptions& options) {
 }
 
 }  // namespace
+
+bool StridedType::operator<(const StridedType& other) const {
+  const int order = CompareTypes(type, other.type);
+  return (order != 0 ? order : std::memcmp(strides, other.strides, type.rank * sizeof(int64_t))) < 0;
+}
 
 Expected<Schedule> ScheduleMethod(const Graph& graph, const Method& method, const ScheduleOptions& options) {
   Schedule schedule = Flatten(graph, method, options);

@@ -1,6 +1,8 @@
 // A method as a flat list of steps over tensors that have strides and buffers: the Graph with its layout decided.
 #pragma once
 
+#include <memory>
+#include <set>
 #include <vector>
 
 #include "prepare/graph/graph.h"
@@ -31,10 +33,17 @@ struct Buffer {
   int64_t arena_offset = 0;  // Set only for a leader that is neither a constant nor a state.
 };
 
+// This is large, and few of a method's tensors differ in it, so a Schedule stores each one once.
+struct StridedType {
+  bool operator<(const StridedType& other) const;
+
+  TensorType type;
+  int64_t strides[kMaxRank] = {};
+};
+
 // A tensor within a buffer.
 struct Placement {
-  TensorType type;                 // Its dim order is meaningful only if `fills` is true.
-  int64_t strides[kMaxRank] = {};  // The strides when all sizes are at their bounds.
+  const StridedType* layout = nullptr;
   int buffer = kNoIndex;
   int64_t offset_bytes = 0;
   bool fills = false;          // This is the dense tensor that the buffer was made for.
@@ -44,8 +53,10 @@ struct Placement {
   int continues = kNoIndex;    // An earlier placement whose run-time sizes this one overwrites.
   int source = -1;
 
-  Tensor tensor() const { return {nullptr, type.dtype, type.rank, type.sizes, strides}; }
-  bool is_fixed() const { return type.is_static() && !run_time_view; }
+  const TensorType& type() const { return layout->type; }     // Its dim order is meaningful only if `fills` is true.
+  const int64_t* strides() const { return layout->strides; }  // The strides when all sizes are at their bounds.
+  Tensor tensor() const { return {nullptr, type().dtype, type().rank, type().sizes, strides()}; }
+  bool is_fixed() const { return type().is_static() && !run_time_view; }
 };
 
 struct Step {
@@ -69,6 +80,7 @@ struct Step {
 struct Schedule {
   std::vector<Buffer> buffers;
   std::vector<Placement> placements;
+  std::unique_ptr<std::set<StridedType>> layouts = std::make_unique<std::set<StridedType>>();
   std::vector<Step> steps;
   std::vector<int> inputs;  // The placements of the ports that are no literals.
   std::vector<int> outputs;

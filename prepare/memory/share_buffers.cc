@@ -13,16 +13,17 @@ using Home = Buffer::Home;
 
 // Whether two placements with the same sizes put each element at the same offset.
 bool SameLayout(const Placement& a, const Placement& b) {
-  if (ElementBytes(a.type.dtype) != ElementBytes(b.type.dtype) || a.type.rank != b.type.rank) return false;
+  if (ElementBytes(a.type().dtype) != ElementBytes(b.type().dtype) || a.type().rank != b.type().rank) return false;
   if (a.is_fixed() && b.is_fixed()) {
-    return a.offset_bytes == 0 && SameShape(a.type.shape(), b.type.shape()) && b.type.HasLayout(a.strides);
+    return a.offset_bytes == 0 && SameShape(a.type().shape(), b.type().shape()) && b.type().HasLayout(a.strides());
   }
-  return a.fills && std::equal(a.type.dim_order, a.type.dim_order + a.type.rank, b.type.dim_order);
+  return a.fills && std::equal(a.type().dim_order, a.type().dim_order + a.type().rank, b.type().dim_order);
 }
 
 class Sharing {
  public:
   explicit Sharing(Schedule& schedule) : schedule_(schedule), buffers_(schedule.buffers), groups_(buffers_.size()) {
+    group_of_.reserve(buffers_.size());
     for (int i = 0; i < static_cast<int>(buffers_.size()); ++i) {
       buffers_[i].leader = i;
       groups_[i] = {{{buffers_[i].first, i}}, i, buffers_[i].bytes};
@@ -84,9 +85,9 @@ class Sharing {
     if (input.is_fixed() && output.is_fixed()) return buffers_[input.buffer].bytes == buffers_[output.buffer].bytes;
     if (!step.kernel->elementwise) return i == 0;
     // Equal bounds do not imply equal sizes: another dynamic operand could broadcast this one.
-    return SameShape(input.type.shape(), output.type.shape()) &&
+    return SameShape(input.type().shape(), output.type().shape()) &&
            std::all_of(step.inputs.begin(), step.inputs.end(), [&](int other) {
-             return other == kNoIndex || other == step.inputs[i] || At(other).type.is_static();
+             return other == kNoIndex || other == step.inputs[i] || At(other).type().is_static();
            });
   }
 

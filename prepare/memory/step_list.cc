@@ -6,6 +6,22 @@
 
 namespace preheat {
 
+void StepList::Reserve(size_t count) {
+  schedule_.buffers.reserve(count);
+  schedule_.placements.reserve(count);
+  schedule_.steps.reserve(count);
+}
+
+const StridedType* StepList::LayoutOf(const TensorType& type, const int64_t* strides) {
+  StridedType layout{type};
+  if (strides != nullptr) {
+    std::copy_n(strides, type.rank, layout.strides);
+  } else {
+    type.GetStrides(layout.strides);
+  }
+  return &*schedule_.layouts->insert(layout).first;
+}
+
 int StepList::AddBuffer(const Buffer& buffer) {
   schedule_.buffers.push_back(buffer);
   loop_depths_.push_back(buffer.home == Buffer::Home::kArena ? read_in_loop_.size() : 0);
@@ -23,8 +39,7 @@ int StepList::AddTensor(const TensorType& type, Buffer::Home home, size_t index)
   buffer.index = index;
   buffer.bytes = type.ByteSize();
   Placement placement;
-  placement.type = type;
-  type.GetStrides(placement.strides);
+  placement.layout = LayoutOf(type);
   placement.buffer = AddBuffer(buffer);
   placement.fills = placement.dense = true;
   placement.exact_strides = type.is_static();
@@ -33,7 +48,7 @@ int StepList::AddTensor(const TensorType& type, Buffer::Home home, size_t index)
 
 int StepList::AddSuccessor(int placement) {
   const Placement old = (*this)[placement];
-  const int successor = AddTensor(old.type, BufferOf(placement).home, BufferOf(placement).index);
+  const int successor = AddTensor(old.type(), BufferOf(placement).home, BufferOf(placement).index);
   BufferOf(successor).succeeds = old.buffer;
   (*this)[successor].continues = placement;
   return successor;
@@ -55,7 +70,7 @@ StepList::Operands StepList::OperandsOf(const Step& step) const {
   for (const std::vector<int>* side : {&step.inputs, &step.outputs}) {
     for (const int placement : *side) {
       operands.tensors.push_back(placement == kNoIndex ? Tensor() : schedule_.placements[placement].tensor());
-      operands.call.sizes_are_bounds |= placement != kNoIndex && !schedule_.placements[placement].type.is_static();
+      operands.call.sizes_are_bounds |= placement != kNoIndex && !schedule_.placements[placement].type().is_static();
     }
   }
   operands.call.kernel = step.kernel;

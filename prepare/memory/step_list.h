@@ -16,6 +16,11 @@ class StepList {
   Step& step(int index) { return schedule_.steps[index]; }
   int next_step() const { return static_cast<int>(schedule_.steps.size()); }
 
+  // Makes room for this many tensors and steps, since growing would copy the long lists of a large method.
+  void Reserve(size_t count);
+
+  // Returns the layout for a placement. Without `strides`, it has those of a dense tensor of the type.
+  const StridedType* LayoutOf(const TensorType& type, const int64_t* strides = nullptr);
   // Adds a dense tensor in a new buffer.
   int AddTensor(const TensorType& type, Buffer::Home home = Buffer::Home::kArena, size_t index = 0);
   // Adds a tensor in a new buffer that must reuse the memory of `placement`, as the new contents of a state do.

@@ -10,6 +10,7 @@
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/normalize.h"
 #include "kernels/portable/views.h"
+#include "prepare/graph/prefetched.h"
 #include "prepare/passes/match.h"
 
 namespace preheat {
@@ -101,7 +102,7 @@ Steps StepsAfter(const Node& gemm) {
 Weights ConflictingWeights(const Method& method) {
   std::unordered_map<const Value*, Steps> first_steps;
   Weights conflicting;
-  for (const Node* node : Walk(*method.body)) {
+  for (const Node* node : Prefetched(Walk(*method.body))) {
     const Value* weight = node->Is(kConv) || node->Is(kMatMul) ? node->input(gemm_input::kWeight) : nullptr;
     if (weight == nullptr || !weight->constant || weight->type.ByteSize() <= kMaxCopiedBytes) continue;
     const Steps steps = StepsAfter(*node);
@@ -165,6 +166,7 @@ Value* IntoNormalize(Rewriter& b, Node& node) {
 }  // namespace
 
 Error FoldBatchNorm(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kBinary}) || !graph.MayHave({&kConv, &kMatMul, &kNormalize})) return {};
   const Weights conflicting = ConflictingWeights(method);
   const auto into_gemm = [&](Rewriter& b, Node& node) { return IntoGemm(b, node, conflicting); };
   return ApplyRules(graph, method, {}, {into_gemm, IntoNormalize});

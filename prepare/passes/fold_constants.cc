@@ -6,6 +6,7 @@
 #include "kernels/portable/copy.h"
 #include "kernels/portable/quantize.h"
 #include "prepare/graph/evaluate.h"
+#include "prepare/graph/prefetched.h"
 #include "prepare/graph/work.h"
 
 namespace preheat {
@@ -56,6 +57,10 @@ class Folder {
   explicit Folder(Graph& graph) : graph_(graph) {}
 
   void Visit(Node& node) {
+    const auto is_computed = [&](const Value* input) {
+      return input != nullptr && !input->constant && unfolded_.count(input) == 0;
+    };
+    if (std::any_of(node.inputs.begin(), node.inputs.end(), is_computed)) return;
     Node equal = node;
     int64_t source_bytes = 0;
     for (Value*& input : equal.inputs) {
@@ -122,7 +127,7 @@ Values FoldNewNode(Builder& b, const Values& results) {
 
 Error FoldConstants(Graph& graph, Method& method) {
   Folder folder(graph);
-  for (Node* node : Walk(*method.body)) {
+  for (Node* node : Prefetched(Walk(*method.body))) {
     if (node->parent != nullptr) folder.Visit(*node);
   }
   return {};
@@ -130,7 +135,7 @@ Error FoldConstants(Graph& graph, Method& method) {
 
 // This needs no check of the depth, since a pack adds only one step to a constant that was found shallow.
 Error FoldPrepack(Graph& graph, Method& method) {
-  for (Node* node : Walk(*method.body)) {
+  for (Node* node : Prefetched(Walk(*method.body))) {
     if (node->kernel->packs && IsPureOnConstants(*node)) Fold(graph, *node, *node);
   }
   return {};

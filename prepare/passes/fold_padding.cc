@@ -106,6 +106,9 @@ Value* IntoConv(Rewriter& b, Node& node) {
 
 }  // namespace
 
-Error FoldPadding(Graph& graph, Method& method) { return ApplyRules(graph, method, {IntoConv}); }
+Error FoldPadding(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kConv, &kQuantizedConv})) return {};
+  return ApplyRules(graph, method, {IntoConv});
+}
 
 }  // namespace preheat

@@ -79,8 +79,14 @@ Value* AddActivation(Rewriter& b, Node& node) {
 
 }  // namespace
 
-Error FuseResidual(Graph& graph, Method& method) { return ApplyRules(graph, method, {AddResidual}); }
+Error FuseResidual(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kBinary}) || !graph.MayHave({&kConv, &kMatMul})) return {};
+  return ApplyRules(graph, method, {AddResidual});
+}
 
-Error FuseActivation(Graph& graph, Method& method) { return ApplyRules(graph, method, {AddActivation}); }
+Error FuseActivation(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kUnary})) return {};
+  return ApplyRules(graph, method, {AddActivation});
+}
 
 }  // namespace preheat

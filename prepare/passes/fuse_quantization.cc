@@ -12,6 +12,7 @@
 #include "kernels/portable/quantized_elementwise.h"
 #include "kernels/portable/quantized_pool.h"
 #include "prepare/graph/ops.h"
+#include "prepare/graph/prefetched.h"
 #include "prepare/passes/int8_formula.h"
 #include "prepare/passes/int8_gemm.h"
 #include "prepare/passes/remove_dead_code.h"
@@ -248,8 +249,9 @@ class Fusion {
 }  // namespace
 
 Error FuseQuantization(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kQuantize, &kDequantize})) return {};
   std::vector<Node*> pending;
-  for (Node* node : Walk(*method.body)) {
+  for (Node* node : Prefetched(Walk(*method.body))) {
     if (node->parent == nullptr) continue;
     if (MovesElements(*node)) SinkDequantize(graph, *node);
     if (node->kernel->reads_only_shapes) {

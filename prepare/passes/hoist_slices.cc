@@ -139,6 +139,9 @@ Value* Hoist(Rewriter& b, Node& node) {
 
 }  // namespace
 
-Error HoistSlices(Graph& graph, Method& method) { return ApplyRules(graph, method, {}, {Hoist}); }
+Error HoistSlices(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kSelect, &kSlice})) return {};
+  return ApplyRules(graph, method, {}, {Hoist});
+}
 
 }  // namespace preheat

@@ -1,7 +1,8 @@
 #include "prepare/passes/merge_common_subexpressions.h"
 
 #include <algorithm>
-#include <map>
+
+#include "prepare/graph/prefetched.h"
 
 namespace preheat {
 namespace {
@@ -24,10 +25,10 @@ bool SameType(const Value* a, const Value* b) {
 }  // namespace
 
 Error MergeCommonSubexpressions(Graph& /*graph*/, Method& method) {
-  std::map<std::vector<int64_t>, const Node*> latest;
-  for (Node* node : Walk(*method.body)) {
+  HashIndex<Node> latest;
+  for (Node* node : Prefetched(Walk(*method.body))) {
     if (!IsRepeatable(*node)) continue;
-    const Node*& twin = latest[StructuralKey(*node)];
+    Node*& twin = FindTwin(latest, *node);
     if (twin == nullptr || !Encloses(twin->parent, node->parent) ||
         !std::equal(node->outputs.begin(), node->outputs.end(), twin->outputs.begin(), twin->outputs.end(), SameType)) {
       twin = node;

@@ -2,6 +2,7 @@
 
 #include "kernels/portable/copy.h"
 #include "prepare/graph/builder.h"
+#include "prepare/graph/prefetched.h"
 
 namespace preheat {
 namespace {
@@ -33,7 +34,7 @@ Error NormalizeConstantLayout(Graph& graph, Method& method) {
   const Values& parameters = method.body->parameters;
   for (size_t i = parameters.size() - method.states.size(); i < parameters.size(); ++i)
     MakeContiguous(parameters[i]->type);
-  for (Node* node : Walk(*method.body)) {
+  for (Node* node : Prefetched(Walk(*method.body))) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       Value* input = node->inputs[i];
       if (input == nullptr || input->slot == nullptr || !HasOddLayout(input->type)) continue;

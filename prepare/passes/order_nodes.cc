@@ -1,10 +1,11 @@
 #include "prepare/passes/order_nodes.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "kernels/portable/copy.h"
 #include "prepare/graph/infer.h"
+#include "prepare/graph/prefetched.h"
+#include "prepare/graph/value_map.h"
 #include "prepare/passes/live_bytes.h"
 
 namespace preheat {
@@ -42,20 +43,22 @@ Order DepthFirst(const Order& given) {
   };
   std::vector<Need> needs(given.size());
   std::vector<size_t> producers;
-  std::unordered_map<int, size_t> producer_of;  // Keyed by value id.
-  for (size_t index = 0; index < given.size(); ++index) {
-    const Node& node = *given[index];
+  ValueMap<size_t> producer_of;
+  size_t index = 0;
+  for (const Node* next : Prefetched(given)) {
+    const Node& node = *next;
     Need& need = needs[index];
     need.next_producer = producers.size();
     for (const Value* input : node.inputs) {
-      if (IsComputed(input)) producers.push_back(producer_of[input->id]);
+      if (IsComputed(input)) producers.push_back(producer_of[input]);
     }
     need.end_producer = producers.size();
-    for (const Value* output : node.outputs) producer_of[output->id] = index;
+    for (const Value* output : node.outputs) producer_of[output] = index;
 
     const auto first = producers.begin() + static_cast<ptrdiff_t>(need.next_producer);
     const auto excess = [&](size_t producer) { return needs[producer].peak - needs[producer].result; };
-    std::stable_sort(first, producers.end(), [&](size_t a, size_t b) { return excess(a) > excess(b); });
+    if (producers.end() - first > 1)
+      std::stable_sort(first, producers.end(), [&](size_t a, size_t b) { return excess(a) > excess(b); });
     double held = 0;
     for (auto producer = first; producer != producers.end(); ++producer) {
       need.peak = std::max(need.peak, held + needs[*producer].peak);
@@ -63,6 +66,7 @@ Order DepthFirst(const Order& given) {
     }
     need.result = IsView(node) ? held : static_cast<double>(NewBytes(node));
     need.peak = std::max(need.peak, held + static_cast<double>(NewBytes(node)));
+    ++index;
   }
 
   Order order;
@@ -81,13 +85,14 @@ Order DepthFirst(const Order& given) {
 }  // namespace
 
 Error OrderNodes(Graph& /*graph*/, Method& method) {
+  if (!method.states.empty()) return {};
   const Order given = Walk(*method.body);
   const auto is_pinned = [](const Node* node) {
     return !node->regions.empty() || node->kernel->random || RunsAs(*node, kCopy);
   };
-  if (!method.states.empty() || std::any_of(given.begin(), given.end(), is_pinned)) return {};
+  if (std::any_of(given.begin(), given.end(), is_pinned)) return {};
   const Order order = DepthFirst(given);
-  if (order.size() < given.size() || PeakBytes(order) * kMinGain >= PeakBytes(given)) return {};
+  if (order.size() < given.size() || order == given || PeakBytes(order) * kMinGain >= PeakBytes(given)) return {};
   for (size_t i = 0; i + 1 < order.size(); ++i) Graph::MoveBefore(*order[i], *order.back());
   return {};
 }

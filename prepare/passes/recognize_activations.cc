@@ -138,6 +138,7 @@ Value* RecognizeSoftplus(Rewriter& b, Node& node) {
 }  // namespace
 
 Error RecognizeActivations(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kUnary}) || !graph.MayHave({&kBinary})) return {};
   return ApplyRules(graph, method, {Recognize, RecognizeSoftplus});
 }
 

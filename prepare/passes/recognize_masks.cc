@@ -94,6 +94,7 @@ Value* Recognize(Rewriter& b, Node& node, MaskTables& tables) {
 }  // namespace
 
 Error RecognizeMasks(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kAttention})) return {};
   MaskTables tables;
   return ApplyRules(graph, method, {}, {[&](Rewriter& b, Node& node) { return Recognize(b, node, tables); }});
 }

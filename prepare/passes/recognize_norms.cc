@@ -116,6 +116,7 @@ Value* RecognizeSafeSoftmax(Rewriter& b, Node& node) {
 }  // namespace
 
 Error RecognizeNorms(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kReduce})) return {};
   return ApplyRules(graph, method, {RecognizeNorm, RecognizeSafeSoftmax});
 }
 

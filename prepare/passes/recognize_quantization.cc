@@ -221,6 +221,7 @@ Value* RecognizeRounding(Rewriter& b, Node& node) {
 }  // namespace
 
 Error RecognizeQuantization(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kCast, &kDequantize})) return {};
   return ApplyRules(graph, method, {}, {RecognizeWeights, JoinGroups, GatherFirst, RecognizeRounding});
 }
 

@@ -1,7 +1,6 @@
 #include "prepare/passes/remove_dead_channels.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "kernels/common/operands.h"
 #include "kernels/portable/gather.h"
@@ -9,6 +8,8 @@
 #include "kernels/portable/quantized_elementwise.h"
 #include "kernels/portable/quantized_pool.h"
 #include "kernels/portable/views.h"
+#include "prepare/graph/prefetched.h"
+#include "prepare/graph/value_map.h"
 #include "prepare/passes/fold_constants.h"
 #include "prepare/passes/layer_weights.h"
 #include "prepare/passes/match.h"
@@ -79,16 +80,16 @@ struct Group {
 class Pruner {
  public:
   Pruner(Graph& graph, const Method& method) : graph_(graph), nodes_(Walk(*method.body)) {
-    for (const Node* node : nodes_) {
-      if (MixesChannels(*node) && group_of_.count(node->output()) == 0) FindGroup(node->output());
+    for (const Node* node : Prefetched(nodes_)) {
+      if (MixesChannels(*node) && group_of_[node->output()] == kNoGroup) FindGroup(node->output());
     }
   }
 
   // Known numbers travel forwards. Dropping a filter may leave an earlier channel unread, so groups shrink backwards.
   Error Run() {
-    for (Node* node : nodes_) {
-      const auto found = node->outputs.size() == 1 ? group_of_.find(node->output()) : group_of_.end();
-      if (found != group_of_.end() && !groups_[found->second].values.empty()) known_[node->output()] = Known(*node);
+    for (Node* node : Prefetched(nodes_)) {
+      const size_t group = node->outputs.size() == 1 ? group_of_.Get(node->output()) : kNoGroup;
+      if (group != kNoGroup && !groups_[group].values.empty()) known_[node->output()] = Known(*node);
     }
     for (auto group = groups_.rbegin(); group != groups_.rend(); ++group) {
       if (group->values.empty()) continue;
@@ -101,12 +102,15 @@ class Pruner {
   }
 
  private:
+  static constexpr size_t kNoGroup = SIZE_MAX;
+
   // The group is left empty if any other kind of node computes or reads one of its values.
   void FindGroup(Value* first) {
     Group group;
     bool is_closed = true;
     const auto add = [&](Value* value) {
-      if (value != nullptr && !value->constant && group_of_.emplace(value, groups_.size()).second) {
+      if (value != nullptr && !value->constant && group_of_[value] == kNoGroup) {
+        group_of_[value] = groups_.size();
         group.values.push_back(value);
       }
     };
@@ -130,7 +134,7 @@ class Pruner {
         }
       }
     }
-    groups_.push_back(is_closed ? group : Group());
+    groups_.push_back(is_closed ? std::move(group) : Group());
   }
 
   KnownChannels Known(Node& node) {
@@ -285,12 +289,15 @@ class Pruner {
   Graph& graph_;
   const std::vector<Node*> nodes_;
   std::vector<Group> groups_;
-  std::unordered_map<const Value*, size_t> group_of_;
-  std::unordered_map<const Value*, KnownChannels> known_;
+  ValueMap<size_t> group_of_{kNoGroup};
+  ValueMap<KnownChannels> known_;
 };
 
 }  // namespace
 
-Error RemoveDeadChannels(Graph& graph, Method& method) { return Pruner(graph, method).Run(); }
+Error RemoveDeadChannels(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kConv, &kMatMul, &kQuantizedConv})) return {};
+  return Pruner(graph, method).Run();
+}
 
 }  // namespace preheat

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "prepare/graph/prefetched.h"
 #include "prepare/passes/fold_constants.h"
 
 namespace preheat {
@@ -77,7 +78,7 @@ class Driver {
 
 Error ApplyRules(Graph& graph, Method& method, const Rules& repeated, const Rules& once) {
   Driver driver(graph, repeated);
-  for (Node* node : Walk(*method.body)) driver.Visit(*node, once);
+  for (Node* node : Prefetched(Walk(*method.body))) driver.Visit(*node, once);
   return {};
 }
 

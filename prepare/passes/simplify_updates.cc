@@ -62,6 +62,7 @@ Value* CopyOwnSlice(Rewriter& b, Node& node) {
 }  // namespace
 
 Error SimplifyUpdates(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kSliceUpdate})) return {};
   return ApplyRules(graph, method, {UpdateOfFillerAsPad, CopyOwnSlice});
 }
 

@@ -99,11 +99,21 @@ Value* ComputeBeforeBroadcast(Rewriter& b, Node& node) {
   return b.AddLike(*broadcast, b.AddLike(node, operands))[0];
 }
 
+// Whether `value` ends a chain of this many matmuls, in which nothing else reads a result.
+bool EndsMatMulChain(const Value* value, int length) {  // NOLINT(misc-no-recursion)
+  const Node* matmul = ExclusiveProducer(value, kMatMul);
+  return matmul != nullptr && (length == 1 || EndsMatMulChain(matmul->input(0), length - 1) ||
+                               EndsMatMulChain(matmul->input(gemm_input::kWeight), length - 1));
+}
+
 // reshape(matmul(x, y)) -> matmul(reshape(x), y) if the columns stay, or matmul(reshape(x), reshape(y)) if only the
 // batch is split. Exporters flatten before a product and restore the shape after it, so the reshapes then cancel.
 Value* ReshapeBeforeMatMul(Rewriter& b, Node& node) {
   const Node* matmul = node.kernel->view != nullptr ? ExclusiveProducer(node.input(0), kMatMul) : nullptr;
   if (matmul == nullptr || matmul->input(gemm_input::kResidual) != nullptr) return nullptr;
+  // Each reshape would rebuild all of a long chain, which takes quadratic time.
+  constexpr int kLongChain = 16;
+  if (EndsMatMulChain(matmul->output(), kLongChain)) return nullptr;
   const std::optional<Dims> dims = ReshapeSizes(b.sizes, node);
   const Sizes& before = b.sizes.Of(matmul->output());
   const Sizes& after = b.sizes.Of(node.output());

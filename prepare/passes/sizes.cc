@@ -80,7 +80,8 @@ std::optional<Sizes> BroadcastSizes(const std::vector<Sizes>& operands) {
 }
 
 const Sizes& SizeFacts::Of(Value* value) {
-  if (const auto found = sizes_.find(value->id); found != sizes_.end()) return found->second;
+  const Sizes*& stored = sizes_[value];
+  if (stored != nullptr) return *stored;
   const TensorType& type = value->type;
   Known known = type.is_static() ? Known() : value->producer == nullptr ? OfParameter(value) : Derive(*value->producer);
   known.resize(type.rank);
@@ -91,7 +92,8 @@ const Sizes& SizeFacts::Of(Value* value) {
     const bool usable = size && IsSize(size->factor) && size->unknowns.size() <= kMaxUnknowns;
     sizes.push_back(type.is_static() ? Size{type.sizes[axis]} : usable ? *size : Size{1, {{value, axis}}});
   }
-  return sizes_[value->id] = std::move(sizes);
+  stored = &*distinct_sizes_.insert(std::move(sizes)).first;
+  return *stored;
 }
 
 // Returns the sizes that a method's input has by the rules of its port. The first axis that is seen with a rule stands

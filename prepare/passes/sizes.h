@@ -4,10 +4,11 @@
 #include <array>
 #include <map>
 #include <optional>
-#include <unordered_map>
+#include <set>
 #include <vector>
 
 #include "prepare/graph/graph.h"
+#include "prepare/graph/value_map.h"
 
 namespace preheat {
 
@@ -28,6 +29,9 @@ struct Unknown {
 struct Size {
   bool operator==(const Size& other) const { return factor == other.factor && unknowns == other.unknowns; }
   bool operator!=(const Size& other) const { return !(*this == other); }
+  bool operator<(const Size& other) const {
+    return factor != other.factor ? factor < other.factor : unknowns < other.unknowns;
+  }
   bool known() const { return unknowns.empty(); }
   bool Is(int64_t number) const { return known() && factor == number; }
 
@@ -64,7 +68,8 @@ class SizeFacts {
   Known OfOperands(const Values& operands, int rank, int skipped_axes);
   Known Derive(const Node& node);
 
-  std::unordered_map<int, Sizes> sizes_;                  // Keyed by value id.
+  ValueMap<const Sizes*> sizes_;
+  std::set<Sizes> distinct_sizes_;  // Few values differ in their sizes, so equal lists are stored once.
   std::map<std::array<int64_t, 3>, Size> sizes_by_rule_;  // Keyed by symbol, factor and offset.
 };
 

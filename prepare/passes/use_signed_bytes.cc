@@ -8,6 +8,7 @@
 #include "kernels/portable/conv.h"
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/quantize.h"
+#include "prepare/graph/prefetched.h"
 #include "prepare/passes/fold_constants.h"
 #include "prepare/passes/int8_encoding.h"
 #include "prepare/passes/match.h"
@@ -111,8 +112,9 @@ class Converter {
 }  // namespace
 
 Error UseSignedBytes(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kDequantize})) return {};
   Converter converter(graph);
-  for (Node* node : Walk(*method.body)) converter.Visit(*node);
+  for (Node* node : Prefetched(Walk(*method.body))) converter.Visit(*node);
   converter.CleanUp();
   return {};
 }

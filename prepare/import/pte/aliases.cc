@@ -44,10 +44,10 @@ class AliasFinder {
     const Cell& cell = cells_[index];
     const bool by_data = cell.is_constant() && !cell.external;
     return {cell.address, cell.address ? std::string_view() : cell.text, by_data ? cell.tensor->data_index() : 0,
-            cell.type.dtype, cell.type.ElementCount()};
+            cell.type().dtype, cell.type().ElementCount()};
   }
 
-  bool HasAddress(int index) const { return cells_[index].address && cells_[index].type.ElementCount() > 0; }
+  bool HasAddress(int index) const { return cells_[index].address && cells_[index].type().ElementCount() > 0; }
 
   // The exporter numbers parameters and buffers first, then inputs, and then results and views as they arise.
   void FindFirstCells() {
@@ -136,7 +136,7 @@ class AliasFinder {
     if (persistent == persistent_.end()) {
       found_.activation_memories.insert(cell.address->first);
       Occupy(*cell.address, found_.owners[index]);
-    } else if (!SameElements(cells_[persistent->second].type, cell.type)) {
+    } else if (!SameElements(cells_[persistent->second].type(), cell.type())) {
       return BadModel("value {} is planned on top of value {}, which is in use", index, persistent->second);
     } else if (!was_resolved) {
       found_.owners[index] = persistent->second;
@@ -168,15 +168,15 @@ class AliasFinder {
     resolved_[index] = true;
     const Cell& cell = cells_[index];
     const int first = first_with_storage_.at(StorageOf(index));
-    if (cell.type.ElementCount() == 0) return {};
+    if (cell.type().ElementCount() == 0) return {};
     if (cell.is_constant()) {
       // The exporter stores equal bytes once, so shared data does not prove a view. A constant is treated as a view
       // only if that changes its element order or gives it a name.
-      const bool reordered = !cells_[first].type.IsRowMajor() && cell.type.IsRowMajor() && index > last_input_;
+      const bool reordered = !cells_[first].type().IsRowMajor() && cell.type().IsRowMajor() && index > last_input_;
       if (reordered || !cell.text.empty()) found_.owners[index] = first;
       return {};
     }
-    if (const int base = BaseAt(cell.address); base != kNoCell && SameElements(cells_[base].type, cell.type)) {
+    if (const int base = BaseAt(cell.address); base != kNoCell && SameElements(cells_[base].type(), cell.type())) {
       found_.owners[index] = base;
       return {};
     }
@@ -186,7 +186,7 @@ class AliasFinder {
       return Unsupported(
           "value {}, of {}, is a view whose base the file does not record. The exporter loses a reshape of a carry, a "
           "captured tensor or a weight inside map or scan: reshape it outside, or export with remove_view_copy=False",
-          index, cell.type);
+          index, cell.type());
     }
     if (reused || !(cell.address || marked)) return BadModel("value {} is read before anything writes it", index);
     AddState(index, first);

@@ -30,16 +30,16 @@ Value* CellAccess::ReadNumber(int index) {
 Value* CellAccess::Constant(int index) {
   const Cell& cell = cells_[index];
   if (constants_[index] != nullptr) return constants_[index];
-  const Expected<Bytes> bytes = cell.type.ElementCount() > 0 ? data_.Contents(*cell.tensor, cell.type) : Bytes();
+  const Expected<Bytes> bytes = cell.type().ElementCount() > 0 ? data_.Contents(*cell.tensor, cell.type()) : Bytes();
   if (!bytes.ok()) return b_.Fail(bytes.error());
-  TensorType type = cell.type;
+  TensorType type = cell.type();
   type.dynamism = Dynamism::kStatic;
   return constants_[index] = data_.AddWeight(b_.graph(), type, *bytes, cell.text);
 }
 
 Value* CellAccess::ReadOwner(int index) {
   if (Value* value = variables.Get(index)) return value;
-  const bool has_contents = cells_[index].is_constant() || cells_[index].type.ElementCount() == 0;
+  const bool has_contents = cells_[index].is_constant() || cells_[index].type().ElementCount() == 0;
   return has_contents ? Constant(index) : Unwritten(index);
 }
 
@@ -55,7 +55,7 @@ Value* CellAccess::Read(int index) {
     return Declared(ReshapeLike(b_, ReadOwner(owner), view), view->type);
   }
   Value* contents = ReadOwner(owner);
-  return cell.type.is_static() ? Declared(ReshapeTo(b_, contents, cell.type), cell.type) : contents;
+  return cell.type().is_static() ? Declared(ReshapeTo(b_, contents, cell.type()), cell.type()) : contents;
 }
 
 Argument CellAccess::ReadArgument(int index) {
@@ -64,7 +64,7 @@ Argument CellAccess::ReadArgument(int index) {
   if (cell.kind == Cell::Kind::kNone) return {};
   if (cell.is_tensor()) {
     Argument tensor = Argument::Tensor(Read(index));
-    tensor.dim_order.assign(cell.type.dim_order, cell.type.dim_order + cell.type.rank);
+    tensor.dim_order.assign(cell.type().dim_order, cell.type().dim_order + cell.type().rank);
     return tensor;
   }
   if (cell.is_number()) return Argument::Number(Read(index));
@@ -90,16 +90,16 @@ void CellAccess::Define(int index, Value* value) {
 }
 
 void CellAccess::DefineAsDeclared(int index, Value* value) {
-  Define(index, cells_[index].is_tensor() ? Declared(value, cells_[index].type) : value);
+  Define(index, cells_[index].is_tensor() ? Declared(value, cells_[index].type()) : value);
 }
 
 void CellAccess::DefineView(int index, Value* view) {
-  if (owners_[index] != index) variables.Set(index, Declared(view, cells_[index].type));
+  if (owners_[index] != index) variables.Set(index, Declared(view, cells_[index].type()));
 }
 
 void CellAccess::Update(int index, Value* contents) {
   const int owner = owners_[index];
-  if (cells_[owner].is_constant() && cells_[owner].type.ElementCount() > 0) {
+  if (cells_[owner].is_constant() && cells_[owner].type().ElementCount() > 0) {
     b_.Fail(BadModel("it writes to value {}, which is a constant", owner));
     return;
   }

@@ -58,7 +58,9 @@ class Decoder {
     if (Items(method_.chains()).size() > 1) return Unsupported("a method of several chains is not supported");
     const wire::Chain* chain = ItemAt(method_.chains(), 0);
     Error first;
-    for (const wire::Instruction* instruction : Items(chain != nullptr ? chain->instructions() : nullptr)) {
+    const auto& instructions = Items(chain != nullptr ? chain->instructions() : nullptr);
+    code_.steps.reserve(instructions.size());
+    for (const wire::Instruction* instruction : instructions) {
       Step& step = code_.steps.emplace_back();
       Error error = DecodeStep(*instruction, step);
       if (error.ok()) error = MarkCells(step);
@@ -168,7 +170,7 @@ class Decoder {
   // The last arguments of a cortex_m:: operator may be u8 tensors that its own kernel uses as scratch. Nothing writes
   // them, so they would pass for state.
   void DropScratch(Step& step) const {
-    const auto is_scratch = [](const Cell& cell) { return cell.is_tensor() && cell.type.dtype == DType::kU8; };
+    const auto is_scratch = [](const Cell& cell) { return cell.is_tensor() && cell.type().dtype == DType::kU8; };
     while (step.inputs.size() > 2 && is_scratch(cells_[step.inputs.back()])) step.inputs.pop_back();
   }
 

@@ -34,7 +34,7 @@ class Lowering {
     for (size_t i = 0; i < states.size(); ++i) {
       // Another method may have given a shared state another shape.
       Value* state = graph.AddParameter(b_.region(), LogicalType(graph.states[method.states[i]].type));
-      cells_.variables.Set(states[i], ReshapeTo(b_, state, code_.cells[states[i]].type));
+      cells_.variables.Set(states[i], ReshapeTo(b_, state, code_.cells[states[i]].type()));
     }
     PREHEAT_TRY(LowerBlock(source_.body));
 
@@ -105,7 +105,7 @@ class Lowering {
     const Indices targets = step.op->form == Form::kInPlace ? Indices{step.inputs[0]} : step.results;
     std::vector<TensorType> declared;
     for (const int target : targets) {
-      if (code_.cells[target].is_tensor()) declared.push_back(code_.cells[target].type);
+      if (code_.cells[target].is_tensor()) declared.push_back(code_.cells[target].type());
     }
     OpCall call(b_, *step.op, Arguments(step), std::move(declared));
     if (b_.ok()) step.op->lower(call);
@@ -144,7 +144,7 @@ class Lowering {
     if (!kKept) return static_cast<void>(b_.Fail(LeftOut("the reader of XNNPACK delegates")));
     DelegateCall call;
     call.payload = step.payload;
-    for (const int argument : step.arguments) call.types.push_back(code_.cells[argument].type);
+    for (const int argument : step.arguments) call.types.push_back(code_.cells[argument].type());
     call.read = [&](size_t i) {
       const int cell = step.arguments[i];
       return code_.cells[cell].is_tensor() ? cells_.Read(cell) : b_.Fail(BadModel("argument {} must be a tensor", i));
@@ -157,7 +157,7 @@ class Lowering {
   void LowerView(const Step& step) {
     static constexpr Operator kView = {"view", nullptr};
     OpCall call(b_, kView, Arguments(step), {});
-    const TensorType& declared = code_.cells[step.results[0]].type;
+    const TensorType& declared = code_.cells[step.results[0]].type();
     Dims sizes = call.GetDims(1);
     for (size_t axis = 0; axis < sizes.size() && axis < static_cast<size_t>(declared.rank); ++axis) {
       if (!sizes[axis].known() && !sizes[axis].value->estimate) sizes[axis].estimate = declared.sizes[axis];
@@ -192,7 +192,7 @@ class Lowering {
     b_.SetOrigin(origin);
     Value* count = cells_.Read(statement.count);
     for (const Carry& carry : statement.carries) {
-      cells_.DefineAsDeclared(carry.cell, Cast(b_, cells_.Read(carry.initial), code_.cells[carry.cell].type.dtype));
+      cells_.DefineAsDeclared(carry.cell, Cast(b_, cells_.Read(carry.initial), code_.cells[carry.cell].type().dtype));
     }
     if (count->type.dtype != DType::kI64) b_.Fail(BadModel("a loop's count must be an integer"));
     PREHEAT_TRY(Check(statement));
@@ -214,7 +214,7 @@ class Lowering {
     }
     Values next;
     for (const Carry& carry : statement.carries) {
-      next.push_back(Cast(b_, cells_.Read(carry.next), code_.cells[carry.cell].type.dtype));
+      next.push_back(Cast(b_, cells_.Read(carry.next), code_.cells[carry.cell].type().dtype));
     }
     for (size_t i = 0; i < next.size(); ++i) cells_.Update(statement.carries[i].cell, next[i]);
     PREHEAT_TRY(Check(statement));
@@ -233,7 +233,7 @@ class Lowering {
 
   // Adds a carry that starts with no rows, and gets one in each iteration.
   void StackRow(int cell, Value* row, Value* index, Value* count) {
-    const TensorType& declared = code_.cells[cell].type;
+    const TensorType& declared = code_.cells[cell].type();
     if (declared.dtype != row->type.dtype || declared.rank != row->type.rank + 1) {
       b_.Fail(BadModel("rows of {} cannot make a stack of {}", row->type, declared));
     } else if (cells_.variables.Peek(cell) != nullptr || source_.aliases.owners[cell] != cell) {

@@ -12,10 +12,10 @@ void SetNumberType(Port& port, DType dtype) {
 
 Port Describe(const Cell& cell, bool varies) {
   Port port;
-  if (cell.is_tensor() && cell.type.IsValid()) {  // An invalid type means that the method was refused.
+  if (cell.is_tensor() && cell.type().IsValid()) {  // An invalid type means that the method was refused.
     port.kind = PortKind::kTensor;
     port.literal = false;
-    port.type = cell.type;
+    port.type = cell.type();
   } else if (cell.is_number()) {
     const bool is_double = cell.kind == Cell::Kind::kDouble;
     SetNumberType(port, is_double ? DType::kF64 : cell.kind == Cell::Kind::kBool ? DType::kBool : DType::kI64);
@@ -38,6 +38,7 @@ void DescribePorts(const MethodCode& code, Method& method) {
   for (const int index : code.inputs) {
     method.inputs.push_back(Describe(code.cells[index], code.cells[index].read || outputs.count(index) > 0));
   }
+  method.outputs.reserve(code.outputs.size());
   for (const int index : code.outputs) {
     method.outputs.push_back(Describe(code.cells[index], code.cells[index].written || code.cells[index].is_input));
   }

@@ -27,9 +27,9 @@ bool SharesState(const wire::Program& program, const std::vector<AnalyzedMethod>
 Error Complete(State& state, const Cell& cell, const StoredData& data, Graph& graph) {
   if (state.name.empty()) state.name = cell.text;
   if (!cell.has_contents || state.initial != nullptr) return {};
-  PREHEAT_ASSIGN(const Bytes bytes, data.Contents(*cell.tensor, cell.type));
-  state.type = cell.type;
-  state.initial = data.AddWeight(graph, cell.type, bytes, cell.text);
+  PREHEAT_ASSIGN(const Bytes bytes, data.Contents(*cell.tensor, cell.type()));
+  state.type = cell.type();
+  state.initial = data.AddWeight(graph, cell.type(), bytes, cell.text);
   return {};
 }
 
@@ -45,11 +45,11 @@ void LinkStates(const wire::Program& program, const std::vector<AnalyzedMethod>&
       const Cell& cell = sources[i].code.cells[owner];
       size_t index = graph.states.size();
       if (sharing && cell.address && cell.address->first == kSharedMemory) {
-        index =
-            shared.try_emplace({cell.address->second, cell.type.dtype, cell.type.ElementCount()}, index).first->second;
+        index = shared.try_emplace({cell.address->second, cell.type().dtype, cell.type().ElementCount()}, index)
+                    .first->second;
       }
       if (index == graph.states.size()) {
-        graph.states.push_back({"", cell.type, nullptr});
+        graph.states.push_back({"", cell.type(), nullptr});
         graph.states.back().type.dynamism = Dynamism::kStatic;
       }
       method.states.push_back(index);

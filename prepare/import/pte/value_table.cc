@@ -1,9 +1,20 @@
 #include "prepare/import/pte/value_table.h"
 
+#include <set>
+
+#include "prepare/graph/compare_types.h"
+
 namespace preheat::pte {
 namespace {
 
-Error DecodeTensor(const wire::Tensor& tensor, Cell& cell) {
+struct TypeOrder {
+  bool operator()(const std::shared_ptr<const TensorType>& a, const std::shared_ptr<const TensorType>& b) const {
+    return CompareTypes(*a, *b) < 0;
+  }
+};
+using Types = std::set<std::shared_ptr<const TensorType>, TypeOrder>;
+
+Error DecodeTensor(const wire::Tensor& tensor, Types& types, Cell& cell) {
   cell.kind = Cell::Kind::kTensor;
   cell.tensor = &tensor;
   if (const wire::Allocation* allocation = tensor.allocation()) {
@@ -16,13 +27,14 @@ Error DecodeTensor(const wire::Tensor& tensor, Cell& cell) {
   cell.has_contents = cell.external || tensor.data_index() != 0;
   if (tensor.layout() != 0) return Unsupported("a sparse or opaque tensor layout");
   if (tensor.storage_offset() != 0) return Unsupported("a tensor with a storage offset");
-  PREHEAT_ASSIGN(cell.type, DecodeType(tensor.scalar_type(), tensor.sizes(), tensor.dim_order()));
+  PREHEAT_ASSIGN(TensorType type, DecodeType(tensor.scalar_type(), tensor.sizes(), tensor.dim_order()));
   if (flatbuffers::IsOutRange(tensor.shape_kind(), wire::ShapeKind::MIN, wire::ShapeKind::MAX)) {
     return BadModel("a tensor's shape is of an unknown kind");
   }
-  if (cell.type.rank > 0 && !cell.has_contents && tensor.shape_kind() != wire::ShapeKind::Static) {
-    cell.type.dynamism = tensor.shape_kind() == wire::ShapeKind::Bounded ? Dynamism::kBounded : Dynamism::kUnbounded;
+  if (type.rank > 0 && !cell.has_contents && tensor.shape_kind() != wire::ShapeKind::Static) {
+    type.dynamism = tensor.shape_kind() == wire::ShapeKind::Bounded ? Dynamism::kBounded : Dynamism::kUnbounded;
   }
+  cell.shared_type = *types.insert(std::make_shared<const TensorType>(type)).first;
   return {};
 }
 
@@ -37,8 +49,8 @@ Error DecodeList(const flatbuffers::Vector<Index>* stored, int min_index, size_t
   return {};
 }
 
-Error DecodeCell(const wire::Value& stored, size_t cell_count, Cell& cell) {
-  if (const wire::Tensor* tensor = stored.contents_as_Tensor()) return DecodeTensor(*tensor, cell);
+Error DecodeCell(const wire::Value& stored, size_t cell_count, Types& types, Cell& cell) {
+  if (const wire::Tensor* tensor = stored.contents_as_Tensor()) return DecodeTensor(*tensor, types, cell);
   if (const auto* list = stored.contents_as_IntList()) return DecodeList(list->indices(), 0, cell_count, cell);
   if (const auto* list = stored.contents_as_TensorList()) return DecodeList(list->indices(), 0, cell_count, cell);
   if (const auto* list = stored.contents_as_OptionalTensorList()) {
@@ -70,11 +82,17 @@ Error DecodeCell(const wire::Value& stored, size_t cell_count, Cell& cell) {
 
 }  // namespace
 
+const TensorType& Cell::type() const {
+  static constexpr TensorType kNoType;
+  return shared_type != nullptr ? *shared_type : kNoType;
+}
+
 Expected<Cells> DecodeCells(const wire::Method& method, Budget& budget, UnsupportedList& unsupported) {
   Cells cells(Items(method.values()).size());
+  Types types;
   for (size_t i = 0; i < cells.size(); ++i) {
     Cell& cell = cells[i];
-    const Error error = DecodeCell(*ItemAt(method.values(), i), cells.size(), cell);
+    const Error error = DecodeCell(*ItemAt(method.values(), i), cells.size(), types, cell);
     if (error.code() == Code::kUnsupported) {
       unsupported.Add(error.message());
     } else if (!error.ok()) {

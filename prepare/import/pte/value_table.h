@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ struct Cell {
   bool is_tensor() const { return kind == Kind::kTensor; }
   bool is_number() const { return kind == Kind::kInt || kind == Kind::kBool || kind == Kind::kDouble; }
   bool is_constant() const { return has_contents && !address; }
+  // The type has no dtype unless the cell is a supported tensor.
+  const TensorType& type() const;
 
   Kind kind = Kind::kNone;
   bool is_input = false;
@@ -37,7 +40,7 @@ struct Cell {
   std::vector<double> numbers;  // The items of a kBoolList or a kDoubleList.
 
   const wire::Tensor* tensor = nullptr;
-  TensorType type;
+  std::shared_ptr<const TensorType> shared_type;  // A type is large, so the cells with equal ones share it.
   std::optional<Address> address;
   bool external = false;
   bool has_contents = false;  // The program or a data file stores the tensor's elements.

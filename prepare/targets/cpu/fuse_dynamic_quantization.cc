@@ -224,6 +224,7 @@ Value* DequantizeAhead(Rewriter& b, Node& node) {
 }  // namespace
 
 Error FuseDynamicQuantization(Graph& graph, Method& method, const PassContext& context) {
+  if (!graph.MayHave({&kDequantize})) return {};
   return ApplyRules(graph, method, {},
                     {[&](Rewriter& b, Node& node) { return FuseBothOperands(b, node, context.cpu); },
                      [&](Rewriter& b, Node& node) { return FuseWeights(b, node, context.cpu); }, DequantizeAhead,

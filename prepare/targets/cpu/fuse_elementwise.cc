@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_map>
 
 #include "kernels/common/operands.h"
 #include "kernels/cpu/elementwise/vector_elementwise.h"
 #include "kernels/portable/views.h"
+#include "prepare/graph/prefetched.h"
+#include "prepare/graph/value_map.h"
 #include "prepare/passes/match.h"
 #include "prepare/targets/cpu/formula_writer.h"
 
@@ -59,7 +60,11 @@ bool SuitsEpilogue(const Value& operand, const Value& result) {
 class Fusion {
  public:
   Fusion(Graph& graph, const std::vector<Node*>& nodes) : graph_(graph) {
-    for (const Node* node : nodes) positions_.emplace(node, positions_.size());
+    size_t position = 0;
+    for (const Node* node : Prefetched(nodes)) {
+      for (const Value* output : node->outputs) positions_[output] = position;
+      ++position;
+    }
   }
 
   // Fuses a node with as many of the nodes before it as possible.
@@ -92,6 +97,8 @@ class Fusion {
   }
 
  private:
+  static constexpr size_t kNoPosition = SIZE_MAX;
+
   static bool SameType(const Value& a, const Value& b) {
     return a.type.dtype == b.type.dtype && a.type.dynamism == b.type.dynamism &&
            SameShape(a.type.shape(), b.type.shape());
@@ -101,8 +108,7 @@ class Fusion {
 
   void AddProducers(const Node& node, std::map<size_t, Node*>& producers) const {
     for (const Value* input : node.inputs) {
-      const auto found = input->constant ? positions_.end() : positions_.find(input->producer);
-      if (found != positions_.end()) producers.emplace(found->second, input->producer);
+      if (positions_.Get(input) != kNoPosition) producers.emplace(positions_.Get(input), input->producer);
     }
   }
 
@@ -150,8 +156,8 @@ class Fusion {
   }
 
   Graph& graph_;
-  std::unordered_map<const Node*, size_t> positions_;
-  std::vector<Node*> group_;  // In execution order.
+  ValueMap<size_t> positions_{kNoPosition};  // That of each value's producer among the original nodes.
+  std::vector<Node*> group_;                 // In execution order.
 };
 
 }  // namespace
@@ -159,8 +165,8 @@ class Fusion {
 Error FuseElementwise(Graph& graph, Method& method) {
   const std::vector<Node*> nodes = Walk(*method.body);
   Fusion fusion(graph, nodes);
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (IsCandidate(**node)) fusion.FuseInto(**node);
+  for (Node* node : Prefetched({nodes.rbegin(), nodes.rend()})) {
+    if (IsCandidate(*node)) fusion.FuseInto(*node);
   }
   return {};
 }

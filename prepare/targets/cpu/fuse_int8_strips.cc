@@ -78,6 +78,7 @@ Value* FuseTwo(Rewriter& b, Node& node) { return node.Is(kInt8Depthwise) ? AddCh
 }  // namespace
 
 Error FuseInt8Strips(Graph& graph, Method& method, const PassContext& context) {
+  if (!graph.MayHave({&kInt8Depthwise})) return {};
   if (!context.cpu.Has(isa::kArm64 | isa::kDotProduct)) return {};
   PREHEAT_TRY(ApplyRules(graph, method, {FuseThree}));
   return ApplyRules(graph, method, {FuseTwo});

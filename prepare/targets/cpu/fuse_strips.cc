@@ -77,6 +77,7 @@ Value* AddChain(Builder& b, const Node* depthwise, const Node* last, CpuFeatures
 
 // `type` is the arithmetic, kF32 or kF16, and only convs of that dtype are fused.
 Error FuseStripsIn(GemmType type, Graph& graph, Method& method, const PassContext& context) {
+  if (!graph.MayHave({&kConv})) return {};
   const Rule fuse_three = [&](Rewriter& b, Node& node) {
     return Projects(&node) ? AddChain(b, ExclusiveProducer(node.input(0), kConv), &node, context.cpu, type) : nullptr;
   };

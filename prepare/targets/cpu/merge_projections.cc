@@ -4,6 +4,7 @@
 
 #include "kernels/portable/matmul.h"
 #include "prepare/graph/ops.h"
+#include "prepare/graph/prefetched.h"
 #include "prepare/passes/fold_constants.h"
 
 namespace preheat {
@@ -59,13 +60,14 @@ void Merge(Graph& graph, const std::vector<Node*>& nodes) {
 }  // namespace
 
 Error MergeProjections(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kMatMul})) return {};
   // Another method, or other shapes, might leave the same weights apart, and the Plan would hold them twice.
   const auto takes_inputs = [](const Method& other) { return !other.inputs.empty(); };
   if (std::count_if(graph.methods.begin(), graph.methods.end(), takes_inputs) > 1) return {};
 
   std::map<std::tuple<const Region*, const Value*, bool, PooledVector<int64_t>>, size_t> group_of;
   std::vector<std::vector<Node*>> groups;
-  for (Node* node : Walk(*method.body)) {
+  for (Node* node : Prefetched(Walk(*method.body))) {
     if (!IsProjection(*node)) continue;
     const auto key = std::tuple(node->parent, node->input(0), node->input(2) != nullptr, node->attribute_words);
     const auto [found, is_new] = group_of.try_emplace(key, groups.size());

@@ -204,6 +204,7 @@ Value* Recognize(Rewriter& b, Node& node, size_t side, CpuFeatures cpu) {
 }  // namespace
 
 Error RecognizeExperts(Graph& graph, Method& method, const PassContext& context) {
+  if (!graph.MayHave({&kGather})) return {};
   return ApplyRules(graph, method, {},
                     {[&](Rewriter& b, Node& node) { return Recognize(b, node, 1, context.cpu); },
                      [&](Rewriter& b, Node& node) { return Recognize(b, node, 0, context.cpu); }});

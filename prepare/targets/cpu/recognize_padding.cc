@@ -65,6 +65,9 @@ Value* MergePads(Rewriter& b, Node& node) {
 
 }  // namespace
 
-Error RecognizePadding(Graph& graph, Method& method) { return ApplyRules(graph, method, {GatherAsPad, MergePads}); }
+Error RecognizePadding(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kGather, &kPad})) return {};
+  return ApplyRules(graph, method, {GatherAsPad, MergePads});
+}
 
 }  // namespace preheat

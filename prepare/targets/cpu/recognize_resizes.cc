@@ -187,6 +187,7 @@ Value* AsResize(Rewriter& b, const Resampling& resampling) {
 }  // namespace
 
 Error RecognizeResizes(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kGather})) return {};
   Analysis analysis;
   bool has_resized_constant = false;
   const auto recognize = [&](Rewriter& b, Node& node) -> Value* {

@@ -113,6 +113,7 @@ Value* FromPairs(Rewriter& b, Node& node) {
 }  // namespace
 
 Error RecognizeRotations(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kConcat})) return {};
   return ApplyRules(graph, method, {}, {FromHalves, FromPairs});
 }
 

@@ -7,6 +7,7 @@
 #include "kernels/portable/matmul.h"
 #include "kernels/portable/reduce.h"
 #include "prepare/graph/infer.h"
+#include "prepare/graph/prefetched.h"
 #include "prepare/passes/match.h"
 #include "prepare/targets/cpu/pack_weights.h"
 
@@ -43,7 +44,7 @@ Value* ReduceSquares(Rewriter& b, Node& node) {
 }  // namespace
 
 Error SelectF16Kernels(Graph& graph, Method& method, const PassContext& context) {
-  for (Node* node : Walk(*method.body)) {
+  for (Node* node : Prefetched(Walk(*method.body))) {
     if (AllowsF16Arithmetic(*node)) PackWeights(graph, *node, LikelyForm(*node, context.cpu, GemmType::kF16));
     if (node->Is(kAttention) && Accepts(kF16Attention, *node)) node->kernel = &kF16Attention;
   }
@@ -51,8 +52,8 @@ Error SelectF16Kernels(Graph& graph, Method& method, const PassContext& context)
 }
 
 Error SelectKernels(Graph& graph, Method& method, const PassContext& context) {
-  PREHEAT_TRY(ApplyRules(graph, method, {ReduceSquares}));
-  for (Node* node : Walk(*method.body)) {
+  if (graph.MayHave({&kReduce})) PREHEAT_TRY(ApplyRules(graph, method, {ReduceSquares}));
+  for (Node* node : Prefetched(Walk(*method.body))) {
     SelectOptimizedKernel(*node);
     SelectUnpackedMatMul(*node);
     PackInt8Weights(graph, *node, context.cpu);

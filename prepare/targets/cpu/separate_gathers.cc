@@ -53,6 +53,7 @@ Value* ComputeBeforeGather(Rewriter& b, Node& node) {
 }  // namespace
 
 Error SeparateGathers(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kGather})) return {};
   const size_t value_count = graph.value_count();
   PREHEAT_TRY(ApplyRules(graph, method, {}, {SeparateGather}));
   if (graph.value_count() == value_count) return {};

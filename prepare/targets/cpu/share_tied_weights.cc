@@ -13,6 +13,7 @@
 #include "kernels/portable/quantize.h"
 #include "prepare/graph/evaluate.h"
 #include "prepare/graph/infer.h"
+#include "prepare/graph/prefetched.h"
 #include "prepare/passes/rewrite.h"
 
 namespace preheat {
@@ -90,7 +91,7 @@ const Node* LookUpOf(const Value* value) {
 class Sharing {
  public:
   explicit Sharing(const Method& method) {
-    for (const Node* node : Walk(*method.body)) {
+    for (const Node* node : Prefetched(Walk(*method.body))) {
       const bool is_matmul = node->Is(kPackedMatMul) || node->Is(kDynamicMatMul) || node->Is(kWeightOnlyMatMul);
       const Node* pack = is_matmul ? node->input(gemm_input::kWeight)->producer : nullptr;
       if (pack == nullptr) continue;
@@ -181,6 +182,7 @@ class Sharing {
 }  // namespace
 
 Error ShareTiedWeights(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kGather})) return {};
   const Sharing sharing(method);
   return ApplyRules(graph, method, {},
                     {[&](Rewriter& b, Node& node) { return sharing.ShareFloats(b, node); },

@@ -7,12 +7,15 @@
 #include <unordered_set>
 
 #include "kernels/common/operands.h"
+#include "kernels/cpu/matmul/packed_matmul.h"
 #include "kernels/portable/attention.h"
 #include "kernels/portable/gather.h"
+#include "kernels/portable/matmul.h"
 #include "kernels/portable/positions.h"
 #include "kernels/portable/scatter.h"
 #include "kernels/portable/views.h"
 #include "prepare/graph/infer.h"
+#include "prepare/graph/prefetched.h"
 #include "prepare/passes/attention_operands.h"
 #include "prepare/passes/remove_dead_code.h"
 #include "prepare/targets/cpu/unread_tokens.h"
@@ -312,9 +315,10 @@ class Packing {
 }  // namespace
 
 Error SkipPaddedTokens(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kMatMul, &kDynamicMatMul, &kWeightOnlyMatMul})) return {};
   SizeFacts sizes;
   std::vector<const Region*> regions;
-  for (const Node* node : Walk(*method.body)) {
+  for (const Node* node : Prefetched(Walk(*method.body))) {
     if (node->Is(kYield)) regions.push_back(node->parent);
     for (Value* result : node->outputs) {
       if (!result->type.is_static()) sizes.Of(result);

@@ -58,6 +58,7 @@ Error TileIfItPays(Graph& graph, Span<Node* const> nodes, double untiled_bytes) 
 }  // namespace
 
 Error TileLargeTensors(Graph& graph, Method& method) {
+  if (!graph.MayHave({&kConv})) return {};
   const std::vector<Node*> nodes = NodesOf(*method.body);
   std::vector<bool> is_candidate;
   is_candidate.reserve(nodes.size());

@@ -144,6 +144,16 @@ TEST(SimplifyViews, TakesTheReshapesAroundAMatMulAway) {
                        {{{{1, 3, 4}}, {{2, 0, 4}}}}));
 }
 
+TEST(SimplifyViews, LeavesAReshapeAfterALongChainOfMatMuls) {
+  const auto chain = [](int length) {
+    std::string text = "$w: f32[4,4] = random\nmethod(%p0: f32[6,4]) {\n";
+    for (int i = 0; i < length; ++i) text += Format("%p{} = matmul(%p{}, $w)\n", i + 1, i);
+    return text + Format("%y = reshape(%p{}) sizes=[2,3,4]\n", length) + "yield(%y) }";
+  };
+  EXPECT_FALSE(Declines("simplify_views", chain(15)));
+  EXPECT_TRUE(Declines("simplify_views", chain(16)));
+}
+
 TEST(SimplifyViews, SplitsTheBatchOfAMatMul) {
   constexpr char kText[] = R"(method(%x: f32[2,3,4,5], %z: f32[6,5,4]) {
     %a = reshape(%x) sizes=[6,4,5]
