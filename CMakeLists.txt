@@ -82,7 +82,8 @@ endif()
 preheat_add_folder(api EXCEPT ${left_out})
 preheat_add_folder(platforms/posix)
 preheat_optimize_for_size(api/*.cc prepare/import/*.cc support/migration/*.cc support/cache_*.cc support/error.cc
-  support/loaded_plan.cc support/plan_cache.cc support/resources.cc support/source.cc support/write_plan.cc)
+  support/loaded_plan.cc support/plan_cache.cc support/resources.cc support/source.cc support/write_plan.cc
+  kernels/portable/diagonalize.cc)
 include(cmake/selection.cmake)
 # The runtime and the kernels are compiled file by file: their headers are small, and their speed depends on inlining.
 foreach(folder support prepare api)
