@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "kernels/cpu/conv/int8_winograd_functions.h"
 #include "kernels/cpu/conv/winograd_tiles.h"
@@ -21,9 +22,10 @@ constexpr int64_t kTaps = Functions::kTaps;
 constexpr int64_t kOutputs = Functions::kOutputs;
 constexpr int64_t kPoints = Functions::kPoints;
 constexpr int64_t kMaxColumns = Functions::kMaxColumns;
-constexpr int64_t kWordBytes = 4;
+constexpr int64_t kWordBytes = 4;    // The size of a sum, a bias and a scale.
+constexpr int64_t kNumberBytes = 2;  // That of a transformed input or weight.
 
-// The inputs of a block and the weights of a chunk stay in the level 2 cache.
+// The inputs of a block and the weights of a chunk stay in a level 2 cache of 512 KiB. Both count elements.
 constexpr int64_t kBlockInputs = 162 << 10;
 constexpr int64_t kChunkChannels = 64;
 constexpr int64_t kTileUnit = 6;  // The rows of the inner loops divide this.
@@ -104,9 +106,9 @@ struct Places {
   Places(const Call& call, const WeightLayout& layout, const Sizes& sizes)
       : sums(IsDynamic(layout.type) ? RoundUp(Epilogue::ScratchBytes(call), kAlignment) : 0),
         weights(sums + kOutputs * sizes.line_stride() * kWordBytes),
-        padding(weights + kPoints * sizes.weight_stride() * 2),
+        padding(weights + kPoints * sizes.weight_stride() * kNumberBytes),
         inputs(SaturatingAdd(padding, sizes.padding_size())),
-        end(SaturatingAdd(inputs, SaturatingMultiply(sizes.tile_size(), sizes.held_tiles() * 2))) {}
+        end(SaturatingAdd(inputs, SaturatingMultiply(sizes.tile_size(), sizes.held_tiles() * kNumberBytes))) {}
 
   int64_t sums;
   int64_t weights;

@@ -77,8 +77,15 @@ struct NeonInt16Tile {
     const int16x8_t columns = vld1q_s16(weights + 8 * kTerm);
     PREHEAT_UNROLL
     for (int r = 0; r < kRows; ++r) {
+#if defined(__aarch64__) && !defined(__clang__)
+      // With intrinsics, GCC moves sums and halves of vectors between registers.
+      asm("smlal %0.4s, %2.4h, %3.h[%4]\n smlal2 %1.4s, %2.8h, %3.h[%4]"
+          : "+&w"(sums[r][0]), "+&w"(sums[r][1])
+          : "w"(columns), "x"(rows[r]), "n"(kTerm));
+#else
       sums[r][0] = vmlal_lane_s16(sums[r][0], vget_low_s16(columns), rows[r], kTerm);
       sums[r][1] = vmlal_lane_s16(sums[r][1], vget_high_s16(columns), rows[r], kTerm);
+#endif
     }
   }
 };
