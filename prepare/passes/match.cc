@@ -59,6 +59,7 @@ std::optional<std::vector<double>> Elements(const Value* constant) {
 
 std::optional<double> Number(const Value* constant) {
   if (constant == nullptr || constant->type.ElementCount() != 1) return std::nullopt;
+  if (constant->constant && constant->estimate && constant->estimate->exact) return constant->estimate->real;
   const std::optional<std::vector<double>> elements = Elements(constant);
   return elements ? std::optional(elements->front()) : std::nullopt;
 }

@@ -17,13 +17,13 @@ Value* Variables::Peek(int cell) const {
   for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
     if (const auto found = frame->values.find(cell); found != frame->values.end()) return found->second;
   }
-  return nullptr;
+  return static_cast<size_t>(cell) < outermost_.size() ? outermost_[cell] : nullptr;
 }
 
 Value* Variables::Get(int cell) {
+  Value* value = Peek(cell);
+  if (value == nullptr) return nullptr;
   const auto holder = std::find_if(frames_.rbegin(), frames_.rend(), [&](Frame& f) { return f.values.count(cell); });
-  if (holder == frames_.rend()) return nullptr;
-  Value* value = holder->values[cell];
   for (auto inner = holder.base(); inner != frames_.end(); ++inner) {
     if (inner->loop != nullptr) value = Carry(*inner, {cell, value, nullptr, false}, value->type);
   }
@@ -32,7 +32,12 @@ Value* Variables::Get(int cell) {
 
 void Variables::Set(int cell, Value* value) {
   Get(cell);
-  frames_.back().values[cell] = value;
+  if (frames_.empty()) {
+    outermost_.resize(std::max<size_t>(outermost_.size(), cell + 1));
+    outermost_[cell] = value;
+  } else {
+    frames_.back().values[cell] = value;
+  }
 }
 
 bool Variables::InLoop() const {

@@ -12,7 +12,7 @@ class Variables {
  public:
   using Scope = std::map<int, Value*>;
 
-  explicit Variables(Builder& builder) : b_(builder), frames_(1) {}
+  explicit Variables(Builder& builder) : b_(builder) {}
 
   // Get and Peek return a cell's current value, or null if it has none on this path. Get also makes the cell a carry of
   // each enclosing loop, which is required before it is set there.
@@ -50,7 +50,8 @@ class Variables {
   Value* Carry(Frame& frame, Carried carried, const TensorType& type);
 
   Builder& b_;
-  std::vector<Frame> frames_;
+  std::vector<Value*> outermost_;  // What each cell holds outside all branches and loops, or null.
+  std::vector<Frame> frames_;      // The open branches and loops.
 };
 
 // Returns the type with a row-major dim order, which is how the graph's values are typed.
