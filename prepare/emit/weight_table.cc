@@ -38,7 +38,7 @@ WeightTable::WeightTable(bool lists_weights, const Plan* base, std::shared_ptr<c
     : lists_weights_(lists_weights), donor_(std::move(donor)) {
   if (donor_ != nullptr) donor_offsets_ = StoredOffsets(*donor_, static_cast<int64_t>(donor_->weights().size()));
   if (base == nullptr) return;
-  end_ = AppendOffset(*base);
+  end_ = base_end_ = AppendOffset(*base);
   stored_offsets_ = StoredOffsets(*base, end_);
 }
 
@@ -67,9 +67,13 @@ int64_t WeightTable::Add(const Value& constant, const TensorType& layout) {
   if (lists_weights_ || donor_ != nullptr) AddType(digest.Add(KeyOf(constant)), layout);
   const uint64_t key = digest.value();
   if (lists_weights_ && padded_bytes > 0) {
-    is_new = stored_offsets_.emplace(key, end_).second;
+    const auto stored = stored_offsets_.find(key);
+    if (!used_keys_.insert(key).second) return stored->second;
+    // The base is untrusted, and no verifier has seen its list of weights.
+    is_new = stored == stored_offsets_.end() || stored->second % kAlignment != 0 ||
+             padded_bytes > base_end_ - stored->second;
+    if (is_new) stored_offsets_[key] = end_;
     offset = stored_offsets_[key];
-    if (!used_keys_.insert(key).second) return offset;
   }
   if (is_new) end_ = SaturatingAdd(end_, padded_bytes);
   used_bytes_ = SaturatingAdd(used_bytes_, padded_bytes);

@@ -36,6 +36,7 @@ class WeightTable {
   bool lists_weights_;
   std::shared_ptr<const Plan> donor_;
   std::map<uint64_t, int64_t> donor_offsets_;  // By key.
+  int64_t base_end_ = 0;
   int64_t end_ = 0;
   int64_t used_bytes_ = 0;
   int64_t work_ = 0;
