@@ -102,17 +102,18 @@ void PrepareOptions::Disable(const std::string& pass) {
 
 std::vector<std::string> PassNames() {
   std::vector<std::string> names;
-  const auto add = [&](const char* name) {
-    if (std::find(names.begin(), names.end(), name) == names.end()) names.emplace_back(name);
-  };
-  // The Arm targets have every pass, and unlike the host they can be asked without settling the CPU's features.
-  const TargetPasses& own = ArmTargets()[0].passes;
-  for (const Pass& pass : PassesWith(own)) {
-    if (pass.run == own.recognize[0].run) add(kSelectKernels);
-    add(pass.name);
+  // The Arm targets have the host's passes, and can be asked without settling the CPU's features.
+  for (const Target* target : {&ArmTargets()[0], &FirmwareTargets()[0]}) {
+    auto next = names.begin();
+    for (const Pass& pass : PassesWith(target->passes)) {
+      const auto known = std::find(names.begin(), names.end(), pass.name);
+      next = known == names.end() ? names.emplace(next, pass.name) + 1 : std::max(next, known + 1);
+    }
   }
-  for (const char* name : {kPropagateChannelsLast, kAliasViews, kConcatInPlace, kReuseInPlace, kFallbackSwitch})
-    add(name);
+  const auto place_of = [&](const char* name) { return std::find(names.begin(), names.end(), name); };
+  std::rotate(place_of(ArmTargets()[0].passes.recognize[0].name), place_of(kSelectKernels),
+              place_of(kSelectKernels) + 1);
+  names.insert(names.end(), {kAliasViews, kConcatInPlace, kReuseInPlace, kFallbackSwitch});
   return names;
 }
 
