@@ -26,7 +26,7 @@ namespace {
 constexpr char kMinimumName[] = "cortex_m::minimum.out";
 
 double Ratio(double multiplier, double shift) {
-  return std::ldexp(multiplier, static_cast<int>(std::clamp(shift, -256.0, 256.0)) - 31);
+  return std::ldexp(multiplier, static_cast<int>(std::fmin(std::fmax(shift, -256), 256)) - 31);
 }
 
 // Reads a ratio from a multiplier in argument i and a shift in the next.
@@ -165,8 +165,11 @@ struct RealFilters {
     Builder& b = op.b;
     const std::vector<double> multipliers = NumbersAt(op, ratios);
     const std::vector<double> shifts = NumbersAt(op, ratios + 1);
+    if (multipliers.size() != shifts.size()) {
+      b.Fail(BadModel("there are {} multipliers, but {} shifts", multipliers.size(), shifts.size()));
+    }
     std::vector<float> scales;
-    for (size_t i = 0; i < std::min(multipliers.size(), shifts.size()); ++i) {
+    for (size_t i = 0; i < multipliers.size() && b.ok(); ++i) {
       scales.push_back(static_cast<float>(std::clamp(Ratio(multipliers[i], shifts[i]), -0x1p64, 0x1p64)));
     }
     const int64_t count[] = {static_cast<int64_t>(scales.size())};

@@ -1,4 +1,5 @@
 #include "prepare/import/pte/cpu_delegate.h"
+#include "prepare/graph/infer.h"
 
 #include <algorithm>
 #include <map>
@@ -164,13 +165,16 @@ class GraphLowering {
     const Operator* op = callees_.FindPure(name);
     if (op == nullptr || !b_.ok()) return b_.ok() ? Unsupported("it has no lowering") : b_.TakeError();
     if (op->context == nullptr) b_.graph().lowerings.insert(op->name);
-    OpCall call(b_, *op, std::move(arguments), std::move(declared));
+    OpCall call(b_, *op, std::move(arguments), declared);
     op->lower(call);
     PREHEAT_TRY(b_.TakeError());
     if (call.results().size() != names.size() || !call.mutations().empty()) {
       return BadModel("it has {} results, but the file takes {}", call.results().size(), names.size());
     }
-    for (size_t i = 0; i < names.size(); ++i) values_[names[i]] = call.results()[i];
+    for (size_t i = 0; i < names.size(); ++i) {
+      Value* result = values_[names[i]] = call.results()[i];
+      if (result != nullptr) PREHEAT_TRY(Declare(*result, declared[i]));
+    }
     return {};
   }
 
