@@ -311,8 +311,9 @@ void AddCommands(CLI::App& app, Arguments& arguments) {
             [&](const std::string& path) { arguments.trace_path = NonEmpty(path, "--trace"); });
   bench.add_flag("--json", arguments.json, "Print one JSON object");
 
-  CLI::App& prepare = AddCommand(app, arguments, "prepare", Prepare, "Save a Plan that runs without the original files",
-                                 "The Plan holds every method, and runs on CPUs like this one, or on the target.");
+  CLI::App& prepare =
+      AddCommand(app, arguments, "prepare", Prepare, "Save a Plan that runs without the original files",
+                 "The Plan holds every method, and is quickest to start on CPUs like this one, or the target.");
   prepare.add_option("-o,--output", arguments.plan_path, "The file to write")->required()->option_text("FILE.plan");
   AddMethodOption(prepare, arguments, "For a .ptl or --precision auto: the method that the inputs are for")
       ->group(kCallGroup);

@@ -107,7 +107,7 @@ public final class Model: @unchecked Sendable {
     withUnsafeHandle { _ = preheat_set_preparing_cancelled($0, cancelled ? 1 : 0) }
   }
 
-  /// Prepares every method, and writes a Plan that opens without the original files, on a CPU like this one.
+  /// Prepares every method, and writes a Plan that opens without the original files.
   public func savePlan(to url: URL) throws {
     try call { model, memory in try check(preheat_save_plan(model, memory.path(url))) }
   }

@@ -151,7 +151,7 @@ class Model:
         return PlanInfo(arena, lower_bound, state, plan, _CACHE_RESULTS[cache], note, measured_db, gain)
 
     def save_plan(self, path: PathLike) -> None:
-        """Writes a Plan of every method, which `load` opens without the original files on a CPU like this one."""
+        """Writes a Plan of every method, which `load` opens without the original files."""
         self._native.save_plan(c_path(path))
 
     def new_state(self) -> Model:
@@ -250,7 +250,7 @@ def load(
         bounds: Upper bounds for dynamic inputs. Lower ones give a smaller arena.
         disabled_passes: Optimizations to leave out, by name, or "all".
         slots: Weights to replace: tensors by name, or .safetensors files, each a path or a FileRange.
-        target: A microcontroller to prepare for, such as "cortex-m4".
+        target: Another CPU to prepare for, such as "armv8-dotprod" or "cortex-m4".
         max_shapes: How many sets of input shapes each method of a .ptl stays prepared for. 0 means 8.
         cache_key: Stands for a source in memory and for the tensors in `slots`, which the cache then does not hash.
         cache_limit_bytes: Past this, the least recently used Plans are evicted. 0 means 4 GiB.

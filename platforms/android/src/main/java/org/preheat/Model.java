@@ -137,7 +137,7 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * Prepares every method, and writes a Plan that opens without the original files, on a CPU like this one. A method
+   * Prepares every method, and writes a Plan that opens without the original files. A method
    * that needs shapes is saved for those that it has been prepared for or called with.
    */
   public void savePlan(File file) {
