@@ -17,9 +17,15 @@ def checked_archive(program: torch.export.ExportedProgram, sample: Sample, truth
     return archive_of(program)
 
 
-def archive(sample: Sample, truth: Truth) -> Iterator[tuple[str, bytes]]:
-    """Yields (suffix of the case's name, file). Raises Unfit, or whatever the exporter raises."""
-    exported = torch.export.export(sample.module, sample.inputs)
+def archive(sample: Sample, truth: Truth, *, is_dynamic: bool) -> Iterator[tuple[str, bytes]]:
+    """Yields (suffix of the case's name, file). Raises Unfit, or whatever the exporter raises.
+
+    With `is_dynamic`, each axis is dynamic if the exporter can keep it so.
+    """
+    shapes = torch.export.ShapesCollection()
+    for tensor in sample.inputs if is_dynamic else ():
+        shapes[tensor] = [torch.export.Dim.AUTO] * tensor.dim()
+    exported = torch.export.export(sample.module, sample.inputs, dynamic_shapes=shapes if is_dynamic else None)
     as_exported = checked_archive(exported, sample, truth)
     decomposed = exported.run_decompositions()
     if decomposed.graph_signature.user_inputs_to_mutate:

@@ -20,6 +20,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,7 @@ class Format:
     lower: Callable[[Sample, Truth], Iterator[tuple[str, bytes]]]
 
 
-def chosen_format(mobile: bool, pt2: bool) -> Format:
+def chosen_format(mobile: bool, pt2: bool, dynamic: bool) -> Format:
     """Returns the format to write. No single release of PyTorch can write both .pte and .ptl."""
     if mobile:
         from tools.conformance.tracing import trace
@@ -50,10 +51,10 @@ def chosen_format(mobile: bool, pt2: bool) -> Format:
     from tools.cases.exporter_caches import speed_up_exporter
 
     speed_up_exporter()
-    if pt2:
+    if pt2 or dynamic:
         from tools.conformance.archiving import archive
 
-        return Format("model.pt2", archive)
+        return Format("model.pt2", partial(archive, is_dynamic=dynamic))
     from tools.conformance.lowering import lower
 
     return Format("model.pte", lower)
@@ -182,13 +183,14 @@ def main() -> int:
     parser.add_argument("--match", default="", help="only operators whose name holds this regular expression")
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--pt2", action="store_true", help="save .pt2 files instead, as exported and decomposed")
+    formats.add_argument("--dynamic", action="store_true", help="save .pt2 files instead, with dynamic axes")
     formats.add_argument("--mobile", action="store_true", help="trace to .ptl files instead, under torch 2.12.1")
     args = parser.parse_args()
 
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     torch.set_num_threads(1)
-    form = chosen_format(args.mobile, args.pt2)
+    form = chosen_format(args.mobile, args.pt2, args.dynamic)
     args.folder.mkdir(parents=True, exist_ok=True)
     chosen = [subject for subject in subjects() if re.search(args.match, subject.name)]
     gc.freeze()  # Garbage collections would otherwise walk the databases over and over.
