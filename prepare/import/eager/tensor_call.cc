@@ -46,7 +46,9 @@ class TensorCall {
     if (!m_.ok()) return {};
     if (count > 0 && data[0].kind == Datum::Kind::kTensor) self_ = data[0].value;
 
-    Expected<Data> lowered = Lower(m_.b, signature_, std::move(data), options_.operator_version);
+    CallContext context = options_.context;
+    context.known = &m_.known;
+    Expected<Data> lowered = Lower(m_.b, signature_, std::move(data), context);
     if (!lowered.ok()) {
       // A .ptl declares no shapes, so operands that do not fit are the fault of the call's inputs, not of the file.
       const Error& error = lowered.error();
@@ -89,7 +91,7 @@ class TensorCall {
       // The result has the target's scale and zero point, but is i8 even if the target is a stored u8 tensor.
       const View& view = m_.tensors.ViewOf(target);
       const Datum levels = view.type().dtype == DType::kU8
-                               ? Invoke(m_.b, *SignatureInFormula("int_repr"), {result}, options_.operator_version)
+                               ? Invoke(m_.b, *SignatureInFormula("int_repr"), {result}, options_.context)
                                : result;
       if (m_.ok()) m_.tensors.Write(target, Checked(levels.value), view.quantization);
       returned = target;
@@ -99,7 +101,7 @@ class TensorCall {
     if (!m_.tensors.IsWritable(*m_.tensors.ViewOf(target).storage)) return;
     Data data;
     for (const Item& argument : arguments_) data.push_back(ToDatum(argument, 0));
-    const Datum next = Invoke(m_.b, *SignatureInFormula(write.update), std::move(data), options_.operator_version);
+    const Datum next = Invoke(m_.b, *SignatureInFormula(write.update), std::move(data), options_.context);
     if (m_.ok()) m_.tensors.Write(target, Checked(next.value), std::nullopt);
   }
 

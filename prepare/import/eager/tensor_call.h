@@ -6,7 +6,7 @@
 namespace preheat::eager {
 
 struct CallOptions {
-  int64_t operator_version = 0;
+  CallContext context;
   // Every result must fold to a constant, because no method exists while the module is being loaded.
   bool constants_only = false;
   bool static_only = false;  // A result whose shape is known only at run time is an error.

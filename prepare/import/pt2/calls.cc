@@ -16,7 +16,7 @@ bool IsLayoutNumber(const Item& item) { return item.Is(Kind::kPoison) && *item.t
 
 Value* IsAllZero(Builder& b, Value* x) {
   const Signature without_parameters;
-  return CompositeCall(b, without_parameters, {}, kNewestOperatorVersion)
+  return CompositeCall(b, without_parameters, {}, {kNewestOperatorVersion})
       .TensorFrom("all(x == 0)", {{"x", Datum::Tensor(x)}});
 }
 
@@ -35,7 +35,7 @@ Item DefaultOf(Machine& m, const Signature::Parameter& parameter) {
   if (parameter.fallback.empty()) return m.Fail(BadModel("the argument {} is missing", parameter.name));
   const Signature without_parameters;
   return FromDefault(m,
-                     CompositeCall(m.b, without_parameters, {}, kNewestOperatorVersion).Evaluate(parameter.fallback));
+                     CompositeCall(m.b, without_parameters, {}, {kNewestOperatorVersion}).Evaluate(parameter.fallback));
 }
 
 Argument ToArgument(Machine& m, const Item& item) {  // NOLINT(misc-no-recursion)
@@ -139,7 +139,11 @@ Items Lowering::CallComposite(const Scope& scope, const Signature& signature, co
   arguments.insert(arguments.end(), outs.begin(), outs.end());
   Signature exact = signature;
   exact.sharing = SharingOf(signature, scope.declarations, node);
-  return CallTensorOperator(m, exact, arguments, {kNewestOperatorVersion});
+  int64_t size_limit = 0;
+  for (const Json& size : scope.declarations.Tensor(node["outputs"].at(0)["as_tensor"]["name"].text())["sizes"].items) {
+    if (size["as_expr"] && !HintOf(size)) size_limit = std::max(size_limit, symbols_.UpperBound(size).value_or(0));
+  }
+  return CallTensorOperator(m, exact, arguments, {{kNewestOperatorVersion, size_limit}});
 }
 
 Items Lowering::Call(const Scope& scope, const Callee& callee, const Json& node) {  // NOLINT(misc-no-recursion)

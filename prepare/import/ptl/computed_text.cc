@@ -7,7 +7,7 @@ namespace preheat::ptl {
 
 Value* TensorFrom(Machine& m, std::string_view formula, Variables variables) {
   const Signature without_parameters;
-  return CompositeCall(m.b, without_parameters, {}, kNewestOperatorVersion).TensorFrom(formula, std::move(variables));
+  return CompositeCall(m.b, without_parameters, {}, {kNewestOperatorVersion}).TensorFrom(formula, std::move(variables));
 }
 
 Value* Limited(Builder& b, Value* row) {

@@ -136,7 +136,7 @@ class Loader {
       const Item self = Item::Boxed(Kind::kObject, object);
       const Item state = std::exchange(object->items, {})[0];
       Interpreter interpreter(m, module_.bytecode,
-                              {module_.operator_version, /*constants_only=*/true, /*static_only=*/true});
+                              {{module_.operator_version}, /*constants_only=*/true, /*static_only=*/true});
       interpreter.Call(*module_.bytecode.Find(*object->class_name, "__setstate__"), {self, state});
       if (heap_.exhausted()) return Unsupported("restoring {} takes too many steps", Describe(self));
       if (!m.ok()) object->poison = heap_.StoreText(m.b.TakeError().In("cannot restore " + Describe(self)).message());

@@ -20,7 +20,7 @@ Error Lower(Module& module, const States& states, const Function& function, cons
   arguments.insert(arguments.begin(), module.root);
   const Values before = states.Enter(m);
 
-  Interpreter interpreter(m, module.bytecode, {module.operator_version, false, open != OpenNumbers::kNone});
+  Interpreter interpreter(m, module.bytecode, {{module.operator_version}, false, open != OpenNumbers::kNone});
   Values results = GiveOutputs(m, interpreter.Call(function, std::move(arguments)), method);
   const Values after = m.ok() ? states.Leave(m) : Values();
   PREHEAT_TRY(m.b.TakeError());

@@ -10,6 +10,7 @@ from torch import Tensor, fft, linalg, special
 
 from .recipe import Inputs, Recipe, ints, over, rand, twice
 
+BATCH = torch.export.Dim("batch", min=2, max=6)
 PRECISE = {"rtol": 1e-7, "atol": 1e-8}
 OF_ANY_REAL = [
     "digamma",
@@ -118,6 +119,31 @@ def miscellany(m: Any, x: Tensor, y: Tensor, n: Tensor) -> list[Tensor]:
     ]
 
 
+def extremes(m: Any, x: Tensor, counts: Tensor) -> list[Tensor]:
+    small, scaled = counts.to(torch.uint8), torch.stack([x[:2].diag() / 8, torch.eye(2) * -1e18])
+    return [
+        *(x.erfc(), x.double().erfc(), torch.lerp(x * 1e9, x, 1.0), torch.lerp(x * 1e9, x, counts * 0 + 1.0)),
+        *(torch.angle(x / 0), torch.isclose(small, small.flip(0), atol=2), torch.einsum("i->", small * 80)),
+        *(linalg.matrix_exp(scaled), x[x > 99].median(), torch.histc(x[x > 99], 3)),
+    ]
+
+
+def extreme_inputs() -> Inputs:
+    return torch.tensor([-3, 0.3, 3.5, 5]) + rand(4) / 10, ints(0, 4, 4)
+
+
+def varying_batch(m: Any, a: Tensor, counts: Tensor) -> list[Tensor]:
+    repeated = a.repeat_interleave(counts, 0)
+    torch._check(repeated.shape[0] <= 30)
+    frames = torch.complex(a, a).flatten(0, 1).T
+    return [
+        *(linalg.inv(a), linalg.solve(a, a.mT), linalg.solve(a, a[:, 0]), linalg.svdvals(a), linalg.pinv(a)),
+        *(linalg.eigvalsh(a), a.sum_to_size(1, 4, 1), repeated, a.repeat_interleave(torch.tensor([1, 3, 0, 2]), 1)),
+        *(fft.irfft(frames), torch.istft(frames, 6, window=torch.ones(6, dtype=a.dtype))),
+        F.adaptive_avg_pool2d(a.transpose(0, 1), (None, 1)),
+    ]
+
+
 def matrices() -> Inputs:
     return doubles(3, 5, 5), doubles(3, 5, 3)
 
@@ -156,6 +182,21 @@ RECIPES = [
         lambda m, short, long: (m.lstm(short), m.lstm(long)),
         twice(lambda: (rand(3, 2, 4), rand(40, 2, 4))),
         lambda: {"lstm": torch.nn.LSTM(4, 3, bidirectional=True)},
+    ),
+    Recipe(
+        "extremes",
+        "Arguments for which the plain formula loses digits, wraps around or has no element.",
+        extremes,
+        twice(extreme_inputs),
+        tolerance={"rtol": 1e-5, "atol": 0},
+    ),
+    Recipe(
+        "varying_batch",
+        "Operators whose formulas ask for sizes, when one of those is dynamic.",
+        varying_batch,
+        lambda: [(doubles(n, 4, 4), ints(1, 5, n)) for n in (5, 3)],
+        dynamic=({0: BATCH}, {0: BATCH}),
+        tolerance=PRECISE,
     ),
     Recipe(
         "miscellany",

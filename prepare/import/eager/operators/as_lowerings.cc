@@ -34,9 +34,9 @@ void LowerComposite(OpCall& call) {
   // The out variant of a factory takes its dtype from its out tensor.
   if (signature.pure != nullptr && signature.pure->Find("dtype") == static_cast<int>(arguments.size())) {
     const Datum model = Datum::Tensor(call.b.Integer(0, call.declared().dtype));
-    arguments.push_back(Invoke(call.b, *SignatureInFormula("dtype"), {model}, kNewestOperatorVersion));
+    arguments.push_back(Invoke(call.b, *SignatureInFormula("dtype"), {model}, {kNewestOperatorVersion}));
   }
-  const Expected<Data> results = Lower(call.b, signature, std::move(arguments), kNewestOperatorVersion);
+  const Expected<Data> results = Lower(call.b, signature, std::move(arguments), {kNewestOperatorVersion});
   if (!results.ok()) return static_cast<void>(call.b.Fail(results.error()));
   for (const Datum& result : *results) {
     for (const Datum& item : result.kind == Datum::Kind::kList ? result.items : Data{result}) Return(call, item);

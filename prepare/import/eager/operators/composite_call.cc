@@ -185,7 +185,7 @@ class FormulaEvaluator {
     for (const auto& [constant, number] : kReals) {
       if (name == constant) return Datum::Number(b_.Real(number, DType::kF64));
     }
-    if (name == "operator_version") return call_.Integer(call_.operator_version());
+    if (name == "operator_version") return call_.Integer(call_.context().operator_version);
     return call_.Fail(Unsupported("a formula has no variable {}", name));
   }
 
@@ -198,7 +198,7 @@ class FormulaEvaluator {
   Datum Apply(std::string_view name, Data arguments) {
     const Signature* signature = SignatureInFormula(name);
     if (signature == nullptr) return call_.Fail(Unsupported("a formula has no operator {}", name));
-    return Invoke(b_, *signature, std::move(arguments), call_.operator_version());
+    return Invoke(b_, *signature, std::move(arguments), call_.context());
   }
 
   Datum Combine(std::string_view symbol, Data both) {
@@ -229,11 +229,11 @@ class FormulaEvaluator {
 
 }  // namespace
 
-CompositeCall::CompositeCall(Builder& builder, const Signature& signature, Data arguments, int64_t operator_version)
+CompositeCall::CompositeCall(Builder& builder, const Signature& signature, Data arguments, const CallContext& context)
     : OpCall(builder, kUnnamed, AsArguments(arguments), {}),
       signature_(signature),
       data_(std::move(arguments)),
-      operator_version_(operator_version) {}
+      context_(context) {}
 
 std::string_view CompositeCall::base_name() const {
   const std::string_view name = std::string_view(signature_.name).substr(signature_.name.find("::") + 2);
@@ -263,7 +263,7 @@ int64_t CompositeCall::IntIn(const Datum& datum) {
   if (datum.kind != Datum::Kind::kNumber) {
     b.Fail(BadModel("an argument must be a number"));
   } else if (!Operand{datum.value}.known()) {
-    b.Fail(Unsupported("an argument is computed at run time, but must be known when preparing"));
+    b.Fail(Unsupported("a size or a number that must be known when preparing is computed at run time"));
   }
   return b.ok() ? datum.value->estimate->integer : 1;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "prepare/import/eager/operators/definition.h"
+#include "prepare/import/eager/operators/operators.h"
 #include "prepare/import/operators/op_call.h"
 
 namespace preheat::eager {
@@ -15,12 +16,12 @@ using Variables = std::vector<std::pair<std::string_view, Datum>>;
 // gives a harmless value.
 class CompositeCall : public OpCall {
  public:
-  CompositeCall(Builder& builder, const Signature& signature, Data arguments, int64_t operator_version);
+  CompositeCall(Builder& builder, const Signature& signature, Data arguments, const CallContext& context);
 
   const Signature& signature() const { return signature_; }
   // Returns the operator's name without its namespace and overload.
   std::string_view base_name() const;
-  int64_t operator_version() const { return operator_version_; }
+  const CallContext& context() const { return context_; }
   const Data& data() const { return data_; }
   const Datum& operator[](size_t i) const { return data_[i]; }
 
@@ -41,11 +42,11 @@ class CompositeCall : public OpCall {
  private:
   const Signature& signature_;
   Data data_;
-  int64_t operator_version_;
+  CallContext context_;
 };
 
 // Lowers a pure operator. Arguments that have defaults may be left off the end.
-Datum Invoke(Builder& b, const Signature& signature, Data arguments, int64_t operator_version);
+Datum Invoke(Builder& b, const Signature& signature, Data arguments, const CallContext& context);
 
 // Lowers a call by a row of the table that all importers share.
 Datum InvokeShared(CompositeCall& call, const Shared& shared);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "kernels/portable/complex.h"
 #include "kernels/portable/matmul.h"
 #include "prepare/import/eager/operators/composite_call.h"
 #include "prepare/import/operators/movement.h"
@@ -149,6 +150,9 @@ Datum LowerEinsum(CompositeCall& call) {
       kept = Among(kept, operands[later].labels, false) + operands[later].labels;
     result = Contract(b, result, operands[i], kept);
   }
+  // As with `sum`, the sums of integers are i64.
+  const bool sums = result.labels.size() > output->size();
+  if (sums && !IsFloat(PartType(result.x->type.dtype))) result.x = Cast(b, result.x, DType::kI64);
   result.SumAllBut(b, *output);
   return Datum::Tensor(Permute(b, result.x, result.AxesOf(*output)));
 }
@@ -214,8 +218,8 @@ constexpr Definition kDefinitions[] = {
     {"linalg_cross(self, other, dim=-1)",
      "roll(self * roll(other, [-1], [dim]) - roll(self, [-1], [dim]) * other, [-1], [dim])"},
     {"cross(self, other, dim=None)",
-     "linalg_cross(self, other, dim != None ? dim : size(self, 0) == 3 ? 0 : size(self, 1) == 3 ? 1 :"
-     "  size(self, 2) == 3 ? 2 : refuse('cross needs its axis'))"},
+     "linalg_cross(self, other, dim != None ? dim : same_size(size(self, 0), 3) ? 0 :"
+     "  same_size(size(self, 1), 3) ? 1 : same_size(size(self, 2), 3) ? 2 : refuse('cross needs its axis'))"},
     {"einsum(equation, tensors, path=None)", LowerEinsum},
     {"tensordot(self, other, dims_self, dims_other)", LowerTensorDot},
 };

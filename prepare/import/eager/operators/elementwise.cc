@@ -60,7 +60,10 @@ constexpr Definition kDefinitions[] = {
      "to(add(self, opmath(tensor1) * tensor2, value), result_type(self, tensor1, tensor2))"},
     {"addcdiv(self, tensor1, tensor2, value=1)",
      "to(add(self, opmath(tensor1) / tensor2, value), result_type(self, tensor1, tensor2))"},
-    {"lerp.Scalar lerp.Tensor(self, end, weight)", "narrowed(self + weight * (opmath(end) - self), self, end)"},
+    // Starting from the nearer end gives both ends exactly.
+    {"lerp.Scalar lerp.Tensor(self, end, weight)",
+     "span = opmath(end) - self; is_near = abs(tensor(weight)) < 0.5; w = tensor(weight, dtype(span));"
+     "narrowed(where.self(is_near, self, end) + where.self(is_near, w, w - 1) * span, self, end)"},
     {"logaddexp(self, other)",
      "top = opmath(maximum(self, other));"
      "narrowed(where.self(isinf(top), top, top + log1p(exp(neg(abs(opmath(self) - other))))), self, other)"},
@@ -68,7 +71,7 @@ constexpr Definition kDefinitions[] = {
      "pow.Tensor_Tensor(wide(self), wide(exponent))"},
     {"heaviside(self, values)", "where.self(self == 0, values, to(self > 0, dtype(self)))"},
     {"special_ndtr(self)", "narrowed((1 + erf(opmath(self) * 0.7071067811865476)) * 0.5, self)"},
-    {"signbit(self)", "logical_or(self < 0, reciprocal(self) < 0)"},
+    {"signbit(self)", "is_float(self) ? bits_of(self) < 0 : self < 0"},
     {"copysign.Tensor copysign.Scalar(self, other)",
      "size = abs(narrowed(self, self, other)); where.self(signbit(tensor(other)), neg(size), size)"},
     {"xlogy.Tensor xlogy.Scalar_Other(self, other)",
@@ -101,7 +104,7 @@ constexpr Definition kDefinitions[] = {
     {"isposinf(self)", "self == inf"},
     {"isneginf(self)", "self == 0 - inf"},
     {"isclose(self, other, rtol=1e-05, atol=1e-08, equal_nan=False)",
-     "near = logical_and(isfinite(other), abs(self - other) <= atol + rtol * abs(other));"
+     "y = narrowed(other, other); near = logical_and(isfinite(y), abs(self - y) <= atol + rtol * abs(y));"
      "close = logical_or(self == other, near);"
      "equal_nan ? logical_or(close, logical_and(isnan(self), isnan(other))) : close"},
     {"own::choose(condition, self, other, dtype)", Shared{"where.self_out"}},
@@ -138,7 +141,6 @@ constexpr Definition kDefinitions[] = {
     {"special_sinc(self)", "sinc(self)"},
     {"special_logit(self, eps=None)", "logit(self, eps)"},
     {"special_round(self, decimals=0)", "round.decimals(self, decimals)"},
-    {"erfc special_erfc(self)", "narrowed(1 - erf(opmath(self)), self)"},
     {"special_erf(self)", "erf(self)"},
     {"special_expit(self)", "sigmoid(self)"},
     {"lgamma special_gammaln(self)", LowerLogGamma},
@@ -186,7 +188,9 @@ constexpr Definition kDefinitions[] = {
     {"view_as_real_copy view_as_complex_copy(self)", Shared{"*.out"}},
     {"real(self)", "is_complex(self) ? select(view_as_real(self), -1, 0) : self", Sharing::kAlways},
     {"imag(self)", "select(view_as_real(self), -1, 1)", Sharing::kAlways},
-    {"angle(self)", "is_complex(self) ? atan2(imag(self), real(self)) : atan2(self * 0 * self, self + 0)"},
+    {"angle(self)",
+     "is_complex(self) ? atan2(imag(self), real(self)) :"
+     "(x = narrowed(self, self); where.self(isnan(x), x, to(x < 0, dtype(x)) * pi))"},
 };
 
 }  // namespace

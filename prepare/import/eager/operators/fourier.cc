@@ -13,7 +13,7 @@ constexpr Definition kDefinitions[] = {
     {"own::fft_scale(norm, forward)", "norm == 'ortho' ? 1 : (norm == 'forward') == forward ? 2 : 0"},
     // Converts to floats, and fits axis `dim` to size n if that is given.
     {"own::fitted(self, dim, n)",
-     "x = is_float(self) ? self : to(self, float32); otherwise(n, -1) == -1 ? x : fitted_axis(x, dim, n)"},
+     "x = is_float(self) ? self : to(self, float32); same_size(otherwise(n, -1), -1) ? x : fitted_axis(x, dim, n)"},
     {"own::fft_axes(self, s, dim)",
      "dim != None ? dim : part(upto(rank(self)), s ? rank(self) - len(s) : 0, rank(self))"},
     // Fits the first `count` of the axes to the sizes `s`.
@@ -27,7 +27,7 @@ constexpr Definition kDefinitions[] = {
      "_fft_r2c(fft_input(self, s, axes, len(axes)), axes, fft_scale(norm, forward), True)"},
     {"own::fft_to_reals(self, s, dim, norm, forward)",
      "axes = fft_axes(self, s, dim); n = s ? otherwise(s[-1], -1) : -1;"
-     "n = n == -1 ? 2 * (size(self, axes[-1]) - 1) : n;"
+     "n = same_size(n, -1) ? 2 * (size(self, axes[-1]) - 1) : n;"
      "_fft_c2r(fitted(fft_input(self, s, axes, len(axes) - 1), axes[-1], n // 2 + 1), axes, fft_scale(norm, forward),"
      "  n)"},
 

@@ -87,8 +87,8 @@ constexpr Definition kDefinitions[] = {
      Shared{"*.out"}},
     // Like PyTorch, this uses a plain mean where the output size makes that equivalent.
     {"adaptive_avg_pool2d(self, output_size)",
-     "output_size[0] * output_size[-1] == 1 ? mean.dim(self, [-1, -2], True) : _adaptive_avg_pool2d(self, "
-     "output_size)"},
+     "same_size(output_size[0] * output_size[-1], 1) ? mean.dim(self, [-1, -2], True) :"
+     "_adaptive_avg_pool2d(self, output_size)"},
     {"adaptive_max_pool2d adaptive_max_pool3d(self, output_size) -> 2", Shared{"*.out", DTypeRule::kSameAndIndex}},
     {"adaptive_max_pool1d(self, output_size) -> 2",
      "without_height(adaptive_max_pool2d(unsqueeze(self, -2), [1] + output_size))"},

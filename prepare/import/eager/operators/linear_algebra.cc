@@ -187,9 +187,10 @@ constexpr Definition kDefinitions[] = {
      "(half = matrix_power(self, n // 2); y = matmul(half, half); n % 2 ? matmul(y, self) : y)"},
     // Scaling and squaring, around a Taylor series.
     {"linalg_matrix_exp matrix_exp(self)",
-     "a = square_matrix(self); halvings = most(log2(total(abs(a), -1)) + 1); a = a / pow.Scalar(2.0, wide(halvings));"
+     "a = square_matrix(self); norm = sum.dim_IntList(abs(a), [-2, -1], True);"
+     "halvings = clamp_min(nan_to_num(floor(log2(norm)) + 1, 0, 0, 0), 0); a = a / exp2(halvings);"
      "one = identities(a, size(a, -1), size(a, -1)); y = one; y = loop(k, 18, y, one + matmul(a, y) / (18 - k));"
-     "narrowed(loop(k, halvings, y, matmul(y, y)), self)"},
+     "narrowed(loop(k, most(halvings), y, where.self(halvings > k, matmul(y, y), y)), self)"},
 };
 
 }  // namespace

@@ -38,7 +38,7 @@ Datum RunOnIntegers(CompositeCall& call) {
   const Datum& input = call[0];
   Data arguments = call.data();
   arguments[0].quantization.reset();
-  Datum result = Invoke(call.b, call.signature(), std::move(arguments), call.operator_version());
+  Datum result = Invoke(call.b, call.signature(), std::move(arguments), call.context());
   ForEachLeaf(result, [&](Datum& view) {
     if (view.kind != Datum::Kind::kTensor || view.value == input.value) {
       view.quantization = input.quantization;
@@ -68,7 +68,7 @@ Datum RunOnReals(CompositeCall& call, const Datum& model) {
     to.scale = b.Real(fixed.scale, DType::kF64);
     to.zero_point = b.Integer(fixed.zero_point - (to.type == QuantizedType::kQInt8 ? 128 : 0));
   }
-  Datum result = Invoke(b, call.signature(), std::move(arguments), call.operator_version());
+  Datum result = Invoke(b, call.signature(), std::move(arguments), call.context());
   ForEachLeaf(result, [&](Datum& leaf) {
     if (leaf.kind == Datum::Kind::kTensor && IsFloat(leaf.value->type.dtype)) leaf = Quantized(b, leaf.value, to);
   });
@@ -100,13 +100,13 @@ Datum Overwriting(Builder& b, const Datum& self, Datum result) {
 }  // namespace
 
 // NOLINTNEXTLINE(misc-no-recursion): the depth is that of our own formulas.
-Datum Invoke(Builder& b, const Signature& signature, Data arguments, int64_t operator_version) {
+Datum Invoke(Builder& b, const Signature& signature, Data arguments, const CallContext& context) {
   const std::vector<Signature::Parameter>& parameters = signature.parameters;
   if (arguments.size() > parameters.size()) {
     b.Fail(BadModel("{} takes {} arguments, not {}", signature.name, parameters.size(), arguments.size()));
   }
   const Signature without_parameters;
-  CompositeCall constants(b, without_parameters, {}, operator_version);
+  CompositeCall constants(b, without_parameters, {}, context);
   for (size_t i = arguments.size(); i < parameters.size(); ++i) {
     if (parameters[i].fallback.empty())
       b.Fail(BadModel("{} needs the argument {}", signature.name, parameters[i].name));
@@ -114,16 +114,16 @@ Datum Invoke(Builder& b, const Signature& signature, Data arguments, int64_t ope
   }
   if (!b.ok()) return constants.Fail({});
 
-  CompositeCall call(b, signature, std::move(arguments), operator_version);
+  CompositeCall call(b, signature, std::move(arguments), context);
   const Datum& first = call[0].kind == Datum::Kind::kList && !call[0].items.empty() ? call[0].items[0] : call[0];
   if (!first.quantization || KnowsQuantization(signature)) return Run(call);
   return signature.sharing != Sharing::kNever && &first == &call[0] ? RunOnIntegers(call) : RunOnReals(call, first);
 }
 
-Expected<Data> Lower(Builder& b, const Signature& signature, Data arguments, int64_t operator_version) {
+Expected<Data> Lower(Builder& b, const Signature& signature, Data arguments, const CallContext& context) {
   const Datum self = signature.in_place && !arguments.empty() ? arguments[0] : Datum();
   const Signature& pure = signature.pure != nullptr ? *signature.pure : signature;
-  Datum result = Invoke(b, pure, std::move(arguments), operator_version);
+  Datum result = Invoke(b, pure, std::move(arguments), context);
   if (signature.in_place && !signature.reshapes_in_place) result = Overwriting(b, self, std::move(result));
   if (signature.result_count != 1 && result.items.size() != signature.result_count) {
     b.Fail(BadModel("{} results are expected", signature.result_count));

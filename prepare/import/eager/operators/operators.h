@@ -14,6 +14,8 @@
 
 namespace preheat::eager {
 
+class KnownValues;
+
 // Whether an operator's result aliases argument 0. If the result is a list of tensors, this applies to each.
 enum class Sharing : uint8_t {
   kNever,
@@ -75,9 +77,16 @@ struct Signature {
 // none.
 std::optional<Signature> FindSignature(std::string_view name, std::string_view overload);
 
+// What the importer knows of a call, besides its arguments.
+struct CallContext {
+  int64_t operator_version = 0;
+  int64_t size_limit = 0;  // The file's limit for a size of the result that depends on data, or 0 if it has none.
+  KnownValues* known = nullptr;
+};
+
 // Adds the nodes of one call, and gives its `result_count` results. `arguments` has no out tensors, and those that have
-// defaults may be left off its end. `operator_version` is the file's. The builder is left without an error.
-Expected<Data> Lower(Builder& b, const Signature& signature, Data arguments, int64_t operator_version);
+// defaults may be left off its end. The builder is left without an error.
+Expected<Data> Lower(Builder& b, const Signature& signature, Data arguments, const CallContext& context);
 
 // Whether objects of this class, named as in Datum::Object, are understood.
 bool IsKnownClass(std::string_view name);

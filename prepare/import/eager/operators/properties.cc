@@ -1,6 +1,10 @@
 // Helpers with which formulas query their arguments' types and sizes. The interpreter answers such queries in a model's
 // own code.
+#include "kernels/portable/binary.h"
 #include "kernels/portable/complex.h"
+#include "kernels/portable/copy.h"
+#include "kernels/portable/views.h"
+#include "kernels/portable/where.h"
 #include "prepare/import/eager/control.h"
 #include "prepare/import/eager/operators/composite_call.h"
 #include "prepare/import/operators/promotion.h"
@@ -39,11 +43,40 @@ Datum LowerIsConstant(CompositeCall& call) {
   return call.Integer((is_number ? Operand{call[0].value}.known() : bool{call.Tensor(0)->constant}) ? 1 : 0);
 }
 
+Datum LowerIsKnown(CompositeCall& call) { return call.Integer(call.GetDim(0).known() ? 1 : 0); }
+
 Datum LowerRank(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.rank); }
 
+// A file marks the fixed axes only of its own values. This follows an axis of a formula's intermediate value back to
+// one of those, through at most `depth` nodes.
+std::optional<int64_t> FixedSize(const Value& x, int64_t axis, int depth) {  // NOLINT(misc-no-recursion)
+  if (x.type.is_static()) return x.type.sizes[axis];
+  if (!x.axes.empty() && x.axes[axis].symbol == AxisRule::kFixed) return x.axes[axis].offset;
+  const Node* node = x.producer;
+  if (node == nullptr || depth == 0) return std::nullopt;
+  if (node->Is(kCast)) return FixedSize(*node->input(0), axis, depth - 1);
+  if (node->Is(kPermute))
+    return FixedSize(*node->input(0), node->attributes<PermuteAttributes>().axes.items[axis], depth - 1);
+  if (!node->Is(kBinary) && !node->Is(kWhere)) return std::nullopt;
+  for (const Value* operand : node->inputs) {
+    const int64_t own_axis = axis - (x.type.rank - operand->type.rank);
+    const std::optional<int64_t> size = own_axis >= 0 ? FixedSize(*operand, own_axis, depth - 1) : std::nullopt;
+    if (size.value_or(1) != 1) return size;
+  }
+  return std::nullopt;
+}
+
 Datum LowerSize(CompositeCall& call) {
+  constexpr int kMaxDepth = 6;
   Value* x = call.Tensor(0);
-  return call.IsNone(1) ? call.Integers(ShapeOf(call.b, x)) : call.Integer(SizeOf(call.b, x, call.Int(1)));
+  const auto size_of = [&](int64_t axis) -> Dim {
+    const std::optional<int64_t> fixed = axis < x->type.rank ? FixedSize(*x, axis, kMaxDepth) : std::nullopt;
+    return fixed ? Dim(*fixed) : SizeOf(call.b, x, axis);
+  };
+  if (!call.IsNone(1)) return call.Integer(size_of(call.Axis(1, x)));
+  Dims sizes;
+  for (int axis = 0; axis < x->type.rank; ++axis) sizes.push_back(size_of(axis));
+  return call.Integers(sizes);
 }
 
 Datum LowerCount(CompositeCall& call) {
@@ -100,6 +133,7 @@ constexpr Definition kDefinitions[] = {
     {"own::is_constant(self)", LowerIsConstant},
     {"own::is_empty(self)", LowerIsEmpty},
     {"own::is_float(self)", LowerIsFloat},
+    {"own::is_known(size)", LowerIsKnown},
     {"own::len(list)", LowerLength},
     {"own::number(self)", LowerNumber},
     {"own::numel(self)", LowerCount},
@@ -112,15 +146,23 @@ constexpr Definition kDefinitions[] = {
     {"own::size(self, dim=None)", LowerSize},
     {"own::upto(count)", LowerUpTo},
     {"own::part(list, start, stop)", "items = []; loop(i, upto(stop - start), items, items + [list[start + i]])"},
-    {"own::same_items(a, b)", "same = len(a) == len(b); loop(i, upto(same * len(a)), same, same & a[i] == b[i])"},
+    // Two sizes that both vary count as equal, and the kernels that get them check that.
+    {"own::same_size(a, b)", "is_known(a) & is_known(b) ? a == b : is_known(a) == is_known(b)"},
+    {"own::same_items(a, b)",
+     "same = len(a) == len(b); loop(i, upto(same * len(a)), same, same & same_size(a[i], b[i]))"},
+    // Gives the elements as a row, or `fill` alone if a call has none.
+    {"own::never_empty(x, fill)", "constant_pad_nd(flatten(x), [0, 0 + (numel(x) == 0)], fill)"},
 
     // A function that PyTorch computes in one step converts its operands by `wide` or `opmath`, so that its own steps
     // add no error, and its result by `narrowed`.
     {"own::wide(x)", "is_complex(tensor(x)) ? refuse('complex numbers are not supported here') : tensor(x, float64)"},
     {"own::opmath(x)", "dtype(x) == float16 | dtype(x) == bfloat16 ? to(x, float32) : x"},
     {"own::narrowed(y, a, b=None)", "t = result_type(a, b); to(y, is_float(scalar_tensor(0, t)) ? t : float32)"},
-    // Gives the largest finite element as an integer, and at least 0, for the count of a loop.
-    {"own::most(x)", "number(to(max(constant_pad_nd(flatten(nan_to_num(x, 0, 0, 0)), [0, 1])), int64))"},
+    // Gives the largest finite element as an integer, and at least 0, for the count of a loop. A count that would make
+    // the call seem to hang fails it.
+    {"own::most(x)",
+     "top = max(constant_pad_nd(flatten(nan_to_num(x, 0, 0, 0)), [0, 1]));"
+     "number(to(checked(top, top <= 100000, 'an argument of a special function is too large'), int64))"},
     {"own::total(x, dim, keepdim=False)", "sum.dim_IntList(x, [dim], keepdim)"},
 };
 

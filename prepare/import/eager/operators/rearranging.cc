@@ -1,6 +1,10 @@
 // Operators that join, pad, repeat or reorder tensors.
 #include <algorithm>
 
+#include "kernels/common/elements.h"
+#include "kernels/portable/positions.h"
+#include "prepare/graph/evaluate.h"
+#include "prepare/import/eager/known_values.h"
 #include "prepare/import/eager/operators/composite_call.h"
 #include "prepare/import/operators/movement.h"
 
@@ -69,6 +73,29 @@ Datum LowerRepeatEach(CompositeCall& call) {
   return Datum::Tensor(Reshape(b, Broadcast(b, Unsqueeze(b, x, axis + 1), spread), sizes));
 }
 
+// Where a file does not limit the result of repeat_interleave, memory is planned for this many copies of each element.
+constexpr int64_t kMostMeanRepeats = 16;
+
+// Gives the sum of the counts of repeat_interleave.
+Datum LowerTotalCount(CompositeCall& call) {
+  Value* total = call.TensorFrom("sum(counts)");
+  if (!call.b.ok()) return call.Fail({});
+  if (const Value* constant = call.context().known != nullptr ? call.context().known->Constant(total) : nullptr) {
+    const Expected<Evaluated> known = Evaluate(*constant);
+    return known.ok() ? call.Integer(Load<int64_t>(known->tensor)) : call.Fail(known.error());
+  }
+  const int64_t given = call.context().size_limit;
+  const int64_t limit = given > 0 ? given : SaturatingMultiply(call.Tensor(0)->type.ElementCount(), kMostMeanRepeats);
+  total->estimate = Estimate{limit, static_cast<double>(limit), false};
+  return Datum::Number(total);
+}
+
+Datum LowerRepeatedIndices(CompositeCall& call) {
+  Dynamic<RepeatInterleaveAttributes> repeat;
+  repeat.Set(repeat.total, call.GetDim(1));
+  return Datum::Tensor(call.b.Add(kRepeatInterleave, {call.Tensor(0)}, repeat));
+}
+
 constexpr Definition kDefinitions[] = {
     {"own::map(tensors, formula)", LowerMap},
     {"cat concat concatenate(tensors, dim=0)", Shared{"cat.out", DTypeRule::kPromoted}},
@@ -112,10 +139,13 @@ constexpr Definition kDefinitions[] = {
     {"repeat(self, repeats)", Shared{"*.out"}},
     {"tile(self, dims)", "repeat(self, len(dims) < rank(self) ? repeated(1, rank(self) - len(dims)) + dims : dims)"},
     {"repeat_interleave.self_int(self, repeats, dim=None, output_size=None)", LowerRepeatEach},
-    {"repeat_interleave.Tensor(repeats, output_size=None)", Shared{"*.Tensor_out"}},
+    {"own::total_count(counts)", LowerTotalCount},
+    {"own::repeated_indices(counts, total)", LowerRepeatedIndices},
+    {"repeat_interleave.Tensor(repeats, output_size=None)",
+     "to(repeated_indices(repeats, output_size == None ? total_count(repeats) : output_size), dtype(repeats))"},
     {"repeat_interleave.self_Tensor(self, repeats, dim=None, output_size=None)",
      "x = dim == None ? flatten(self) : self; d = otherwise(dim, 0);"
-     "numel(repeats) == 1 ? repeat_interleave(x, number(repeats), d) :"
+     "same_size(numel(repeats), 1) ? repeat_interleave(x, number(repeats), d) :"
      "index_select(x, d, repeat_interleave.Tensor(repeats, output_size))"},
 
     {"flip(self, dims)", Shared{"*.out"}},

@@ -19,8 +19,8 @@ constexpr Definition kDefinitions[] = {
     {"mean.dim(self, dim, keepdim=False, dtype=None)", Shared{"*.out"}},
     {"sum_to_size(self, size)",
      "extra = rank(self) - len(size); y = self;"
-     "reshape(loop(d, upto(rank(self)), y, (d < extra ? True : size[d - extra] != size(y, d)) ? total(y, d, True) :"
-     "y), size)"},
+     "y = loop(d, upto(rank(self)), y, (d < extra ? True : same_size(size[d - extra], 1)) ? total(y, d, True) : y);"
+     "reshape(y, size)"},
     {"nansum(self, dim=None, keepdim=False, dtype=None)",
      "sum.dim_IntList(masked_fill(self, isnan(self), 0), dim, keepdim, dtype)"},
     {"nanmean(self, dim=None, keepdim=False, dtype=None)",

@@ -20,6 +20,13 @@ constexpr Definition kDefinitions[] = {
     {"special_erfcx(self)",
      "x = wide(self); t = x; t = loop(k, 24, t, x + (24 - k) / 2 / t);"
      "narrowed(where.self(x < 2.5, exp(x * x) * (1 - erf(x)), 0.5641895835477563 / t), self)"},
+    // For all but f64, a fit with a relative error of 1.2e-7 takes the place of the loop in erfcx.
+    {"erfc special_erfc(self)",
+     "x = opmath(narrowed(self, self)); t = 1 / (1 + abs(x) / 2);"
+     "fit = -1.26551223 + t * (1.00002368 + t * (0.37409196 + t * (0.09678418 + t * (-0.18628806 + t * (0.27886807 +"
+     "  t * (-1.13520398 + t * (1.48851587 + t * (-0.82215223 + t * 0.17087277))))))));"
+     "y = dtype(x) == float64 ? special_erfcx(abs(x)) * exp(neg(x * x)) : t * exp(fit - x * x);"
+     "narrowed(where.self(x < 0, 2 - y, y), self)"},
     {"special_log_ndtr(self)",
      "t = wide(self) * 0.7071067811865476; tail = special_erfcx(abs(t)) / 2;"
      "narrowed(where.self(t < 0, log(tail) - t * t, log1p(neg(tail * exp(neg(t * t))))), self)"},

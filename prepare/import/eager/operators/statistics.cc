@@ -72,7 +72,7 @@ constexpr Definition kDefinitions[] = {
     {"median.dim(self, dim, keepdim=False) -> 2",
      "middle = kthvalue(self, (size(self, dim) + 1) // 2, dim, keepdim); top = max.dim(self, dim, keepdim);"
      "[where.self(isnan(top[0]), top[0], middle[0]), where.self(isnan(top[0]), top[1], middle[1])]"},
-    {"median(self)", "is_empty(self) ? new_full(self, [], inf - inf) : median.dim(flatten(self), 0)[0]"},
+    {"median(self)", "median.dim(never_empty(self, is_float(self) ? nan : 0), 0)[0]"},
 
     // Sorts along `dim`, which becomes the last axis. `picked` takes one position from each such row.
     {"own::sorted_rows(self, dim) -> 2", "sort(movedim.int(atleast_1d(self), dim, -1))"},
@@ -82,7 +82,7 @@ constexpr Definition kDefinitions[] = {
     {"nanmedian.dim(self, dim, keepdim=False) -> 2",
      "s = sorted_rows(self, dim); middle = last_number(s[0]) // 2;"
      "[picked(s[0], middle, self, dim, keepdim), picked(s[1], middle, self, dim, keepdim)]"},
-    {"nanmedian(self)", "is_empty(self) ? median(self) : nanmedian.dim(flatten(self), 0)[0]"},
+    {"nanmedian(self)", "nanmedian.dim(never_empty(self, is_float(self) ? nan : 0), 0)[0]"},
     // The mode is the element that is furthest from the start of its run of equal elements.
     {"mode(self, dim=-1, keepdim=False) -> 2",
      "s = sorted_rows(self, dim); i = arange(size(s[0], -1), int32);"
@@ -142,7 +142,8 @@ constexpr Definition kDefinitions[] = {
      "[low, checked(high, logical_and(isfinite(high - low), low < high), 'the range is empty or not finite')]"},
     // Elements outside of the range go to one more bin, which is dropped.
     {"histc(self, bins=100, min=0, max=0)",
-     "x = flatten(self); ends = histogram_range(x, min == max ? None : [min, max], 1); low = ends[0]; high = ends[1];"
+     "x = flatten(self); ends = histogram_range(never_empty(x, 0), min == max ? None : [min, max], 1);"
+     "low = ends[0]; high = ends[1];"
      "place = to((x - low) * bins / (high - low), dtype(x) == float64 ? float64 : float32);"
      "bin = where.self(clamp(x, low, high) == x, clamp_max(place, bins - 1), bins);"
      "to(narrow(tally(to(bin, int32), bins + 1), 0, 0, bins), dtype(self))"},
