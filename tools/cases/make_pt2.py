@@ -76,7 +76,7 @@ def jobs() -> Iterator[tuple[str, Recipe, bool]]:
                 yield "twins", recipe, TWINS[recipe.name]
     yield from (("programs", recipe, form) for recipe in archives.RECIPES for form in (False, True))
     yield from (("programs", recipe, False) for recipe in archives.AS_EXPORTED)
-    yield from (("formulas", recipe, False) for recipe in archive_operators.RECIPES)
+    yield from (("composites", recipe, False) for recipe in archive_operators.RECIPES)
 
 
 @torch.library.custom_op("app::twice", mutates_args=())

@@ -91,7 +91,7 @@ class TensorCall {
       // The result has the target's scale and zero point, but is i8 even if the target is a stored u8 tensor.
       const View& view = m_.tensors.ViewOf(target);
       const Datum levels = view.type().dtype == DType::kU8
-                               ? Invoke(m_.b, *SignatureInFormula("int_repr"), {result}, options_.context)
+                               ? Invoke(m_.b, *SignatureInDecomposition("int_repr"), {result}, options_.context)
                                : result;
       if (m_.ok()) m_.tensors.Write(target, Checked(levels.value), view.quantization);
       returned = target;
@@ -101,7 +101,7 @@ class TensorCall {
     if (!m_.tensors.IsWritable(*m_.tensors.ViewOf(target).storage)) return;
     Data data;
     for (const Item& argument : arguments_) data.push_back(ToDatum(argument, 0));
-    const Datum next = Invoke(m_.b, *SignatureInFormula(write.update), std::move(data), options_.context);
+    const Datum next = Invoke(m_.b, *SignatureInDecomposition(write.update), std::move(data), options_.context);
     if (m_.ok()) m_.tensors.Write(target, Checked(next.value), std::nullopt);
   }
 

@@ -5,9 +5,10 @@
 
 namespace preheat::ptl {
 
-Value* TensorFrom(Machine& m, std::string_view formula, Variables variables) {
+Value* TensorFrom(Machine& m, std::string_view decomposition, Variables variables) {
   const Signature without_parameters;
-  return CompositeCall(m.b, without_parameters, {}, {kNewestOperatorVersion}).TensorFrom(formula, std::move(variables));
+  return CompositeCall(m.b, without_parameters, {}, {kNewestOperatorVersion})
+      .TensorFrom(decomposition, std::move(variables));
 }
 
 Value* Limited(Builder& b, Value* row) {

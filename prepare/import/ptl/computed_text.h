@@ -9,8 +9,8 @@ namespace preheat::ptl {
 // Memory is planned for this many bytes of a string or items of a list, if nothing else limits them.
 inline constexpr int64_t kMaxLength = 1 << 14;
 
-// Evaluates a formula of composite operators, whose result is a tensor.
-Value* TensorFrom(Machine& m, std::string_view formula, Variables variables);
+// Evaluates a decomposition of composite operators, whose result is a tensor.
+Value* TensorFrom(Machine& m, std::string_view decomposition, Variables variables);
 
 // Returns a row within a bound of kMaxLength. A call in which it is longer fails.
 Value* Limited(Builder& b, Value* row);

@@ -1,4 +1,4 @@
-"""Families of operators that are formulas without a kernel of their own. f64 shows even small faults in them."""
+"""Families of composite operators, which have no kernels of their own. f64 shows even small faults in them."""
 
 from __future__ import annotations
 
@@ -192,7 +192,7 @@ RECIPES = [
     ),
     Recipe(
         "varying_batch",
-        "Operators whose formulas ask for sizes, when one of those is dynamic.",
+        "Operators whose decompositions ask for sizes, when one of those is dynamic.",
         varying_batch,
         lambda: [(doubles(n, 4, 4), ints(1, 5, n)) for n in (5, 3)],
         dynamic=({0: BATCH}, {0: BATCH}),

@@ -34,7 +34,7 @@ void LowerComposite(OpCall& call) {
   // The out variant of a factory takes its dtype from its out tensor.
   if (signature.pure != nullptr && signature.pure->Find("dtype") == static_cast<int>(arguments.size())) {
     const Datum model = Datum::Tensor(call.b.Integer(0, call.declared().dtype));
-    arguments.push_back(Invoke(call.b, *SignatureInFormula("dtype"), {model}, {kNewestOperatorVersion}));
+    arguments.push_back(Invoke(call.b, *SignatureInDecomposition("dtype"), {model}, {kNewestOperatorVersion}));
   }
   const Expected<Data> results = Lower(call.b, signature, std::move(arguments), {kNewestOperatorVersion});
   if (!results.ok()) return static_cast<void>(call.b.Fail(results.error()));

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include "prepare/import/eager/control.h"
-#include "prepare/import/eager/operators/formula.h"
+#include "prepare/import/eager/operators/decomposition.h"
 #include "prepare/import/eager/operators/signatures.h"
 #include "prepare/import/operators/promotion.h"
 
@@ -15,7 +15,7 @@ namespace {
 
 constexpr Operator kUnnamed = {"", nullptr};
 
-// NOLINTBEGIN(misc-no-recursion): the depth is that of the data, and of our own formulas.
+// NOLINTBEGIN(misc-no-recursion): the depth is that of the data, and of our own decompositions.
 std::vector<Argument> AsArguments(const Data& data) {
   std::vector<Argument> arguments;
   for (const Datum& datum : data) {
@@ -77,42 +77,42 @@ constexpr std::pair<std::string_view, double> kReals[] = {{"inf", std::numeric_l
                                                           {"nan", std::numeric_limits<double>::quiet_NaN()},
                                                           {"pi", 3.141592653589793}};
 
-class FormulaEvaluator {
+class DecompositionEvaluator {
  public:
-  FormulaEvaluator(CompositeCall& call, Variables variables)
+  DecompositionEvaluator(CompositeCall& call, Variables variables)
       : call_(call), b_(call.b), variables_(std::move(variables)) {}
 
-  Datum Evaluate(const Formula& formula) {
-    const std::vector<Formula>& operands = formula.operands;
+  Datum Evaluate(const Decomposition& decomposition) {
+    const std::vector<Decomposition>& operands = decomposition.operands;
     if (!b_.ok()) return call_.Fail({});
-    switch (formula.kind) {
-      case Formula::Kind::kInteger:
-        return call_.Integer(Parsed<int64_t>(formula.text));
-      case Formula::Kind::kReal:
-        return Datum::Number(b_.Real(Parsed<double>(formula.text), DType::kF64));
-      case Formula::Kind::kString:
-        return Datum::String(std::string(formula.text));
-      case Formula::Kind::kName:
-        return Named(formula.text);
-      case Formula::Kind::kList:
+    switch (decomposition.kind) {
+      case Decomposition::Kind::kInteger:
+        return call_.Integer(Parsed<int64_t>(decomposition.text));
+      case Decomposition::Kind::kReal:
+        return Datum::Number(b_.Real(Parsed<double>(decomposition.text), DType::kF64));
+      case Decomposition::Kind::kString:
+        return Datum::String(std::string(decomposition.text));
+      case Decomposition::Kind::kName:
+        return Named(decomposition.text);
+      case Decomposition::Kind::kList:
         return Datum::List(Each(operands));
-      case Formula::Kind::kCall:
-        return Apply(formula.text, Each(operands));
-      case Formula::Kind::kInfix:
-        return Combine(formula.text, Each(operands));
-      case Formula::Kind::kIndex: {
+      case Decomposition::Kind::kCall:
+        return Apply(decomposition.text, Each(operands));
+      case Decomposition::Kind::kInfix:
+        return Combine(decomposition.text, Each(operands));
+      case Decomposition::Kind::kIndex: {
         const Data both = Each(operands);
         return call_.Item(both[0], call_.IntIn(both[1]));
       }
-      case Formula::Kind::kChoice:
+      case Decomposition::Kind::kChoice:
         return Evaluate(operands[Holds(Evaluate(operands[0])) ? 1 : 2]);
-      case Formula::Kind::kLoop:
-        return Loop(formula);
-      case Formula::Kind::kLet:
+      case Decomposition::Kind::kLoop:
+        return Loop(decomposition);
+      case Decomposition::Kind::kLet:
         break;
     }
     Datum value = Evaluate(operands[0]);
-    variables_.emplace_back(formula.text, std::move(value));
+    variables_.emplace_back(decomposition.text, std::move(value));
     Datum result = Evaluate(operands[1]);
     variables_.pop_back();
     return result;
@@ -121,18 +121,18 @@ class FormulaEvaluator {
  private:
   Datum Truth(bool holds) { return Datum::Number(b_.Integer(holds ? 1 : 0, DType::kBool)); }
 
-  Data Each(const std::vector<Formula>& formulas) {
+  Data Each(const std::vector<Decomposition>& decompositions) {
     Data data;
-    for (const Formula& formula : formulas) data.push_back(Evaluate(formula));
+    for (const Decomposition& decomposition : decompositions) data.push_back(Evaluate(decomposition));
     return data;
   }
 
   // Evaluates a loop's body once. `carried` and the result have the form of the loop's carries: one datum or a list.
-  Datum Iterate(const Formula& loop, const Datum& index, const Datum& carried) {
-    const Formula& carries = loop.operands[1];
+  Datum Iterate(const Decomposition& loop, const Datum& index, const Datum& carried) {
+    const Decomposition& carries = loop.operands[1];
     const size_t outer = variables_.size();
     variables_.emplace_back(loop.text, index);
-    if (carries.kind == Formula::Kind::kName) variables_.emplace_back(carries.text, carried);
+    if (carries.kind == Decomposition::Kind::kName) variables_.emplace_back(carries.text, carried);
     for (size_t i = 0; i < carries.operands.size(); ++i) {
       variables_.emplace_back(carries.operands[i].text, call_.Item(carried, static_cast<int64_t>(i)));
     }
@@ -141,7 +141,7 @@ class FormulaEvaluator {
     return next;
   }
 
-  Datum Loop(const Formula& loop) {
+  Datum Loop(const Decomposition& loop) {
     const Datum count = Evaluate(loop.operands[0]);
     Datum carried = Evaluate(loop.operands[1]);
     if (count.kind == Datum::Kind::kList) {
@@ -151,7 +151,7 @@ class FormulaEvaluator {
     if (count.kind != Datum::Kind::kNumber) return call_.Fail(BadModel("an argument must be a number or a list"));
     if (Operand{count.value}.Is(0)) return carried;
 
-    const bool is_single = loop.operands[1].kind == Formula::Kind::kName;
+    const bool is_single = loop.operands[1].kind == Decomposition::Kind::kName;
     const auto tensors_in = [&](const Datum& datum) {
       Values tensors;
       for (const Datum& item : is_single ? Data{datum} : datum.items) tensors.push_back(call_.TensorIn(item));
@@ -177,7 +177,7 @@ class FormulaEvaluator {
       if (variable->first == name) return variable->second;
     }
     if (const int parameter = call_.signature().Find(name); parameter >= 0) return call_[parameter];
-    for (const auto& [dtype, scalar_type] : kFormulaDTypes) {
+    for (const auto& [dtype, scalar_type] : kDecompositionDTypes) {
       if (name == dtype) return call_.Integer(scalar_type);
     }
     if (name == "None") return {};
@@ -186,7 +186,7 @@ class FormulaEvaluator {
       if (name == constant) return Datum::Number(b_.Real(number, DType::kF64));
     }
     if (name == "operator_version") return call_.Integer(call_.context().operator_version);
-    return call_.Fail(Unsupported("a formula has no variable {}", name));
+    return call_.Fail(Unsupported("a decomposition has no variable {}", name));
   }
 
   bool Holds(const Datum& condition) {
@@ -196,8 +196,8 @@ class FormulaEvaluator {
   }
 
   Datum Apply(std::string_view name, Data arguments) {
-    const Signature* signature = SignatureInFormula(name);
-    if (signature == nullptr) return call_.Fail(Unsupported("a formula has no operator {}", name));
+    const Signature* signature = SignatureInDecomposition(name);
+    if (signature == nullptr) return call_.Fail(Unsupported("a decomposition has no operator {}", name));
     return Invoke(b_, *signature, std::move(arguments), call_.context());
   }
 
@@ -240,13 +240,13 @@ std::string_view CompositeCall::base_name() const {
   return name.substr(0, name.find('.'));
 }
 
-Datum CompositeCall::Evaluate(std::string_view formula, Variables variables) {
-  const Expected<Formula> parsed = ParseFormula(formula);
-  return parsed.ok() ? FormulaEvaluator(*this, std::move(variables)).Evaluate(*parsed) : Fail(parsed.error());
+Datum CompositeCall::Evaluate(std::string_view decomposition, Variables variables) {
+  const Expected<Decomposition> parsed = ParseDecomposition(decomposition);
+  return parsed.ok() ? DecompositionEvaluator(*this, std::move(variables)).Evaluate(*parsed) : Fail(parsed.error());
 }
 
-Value* CompositeCall::TensorFrom(std::string_view formula, Variables variables) {
-  return TensorIn(Evaluate(formula, std::move(variables)));
+Value* CompositeCall::TensorFrom(std::string_view decomposition, Variables variables) {
+  return TensorIn(Evaluate(decomposition, std::move(variables)));
 }
 
 Datum CompositeCall::Item(const Datum& container, int64_t i) {

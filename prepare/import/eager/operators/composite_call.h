@@ -25,10 +25,10 @@ class CompositeCall : public OpCall {
   const Data& data() const { return data_; }
   const Datum& operator[](size_t i) const { return data_[i]; }
 
-  // Evaluates a formula (see formula.h), in which the operator's parameters and `variables` are visible.
-  Datum Evaluate(std::string_view formula, Variables variables = {});
-  // Evaluates a formula whose result is a tensor.
-  Value* TensorFrom(std::string_view formula, Variables variables = {});
+  // Evaluates a decomposition (see decomposition.h), in which the operator's parameters and `variables` are visible.
+  Datum Evaluate(std::string_view decomposition, Variables variables = {});
+  // Evaluates a decomposition whose result is a tensor.
+  Value* TensorFrom(std::string_view decomposition, Variables variables = {});
 
   // Returns item i of a list or an object. A negative i counts from the end.
   Datum Item(const Datum& container, int64_t i);

@@ -39,16 +39,16 @@ struct Definition {
   constexpr Definition(const char* text, Shared row, Sharing shares = Sharing::kNever)
       : schema(text), shared(row), sharing(shares) {}
   constexpr Definition(const char* text, const char* expression, Sharing shares = Sharing::kNever)
-      : schema(text), formula(expression), sharing(shares) {}
+      : schema(text), decomposition(expression), sharing(shares) {}
   constexpr Definition(const char* text, CompositeLowering function, Sharing shares = Sharing::kNever)
       : schema(text), lower(function), sharing(shares) {}
 
   // The schema lists the names, the parameters and, unless it is 1, the number of results, as in "max.dim min.dim(self,
-  // dim, keepdim=False) -> 2". The default namespace is aten. Helpers that only formulas may call are in the namespace
-  // `own`. In-place and out variants are derived automatically.
+  // dim, keepdim=False) -> 2". The default namespace is aten. Helpers that only decompositions may call are in the
+  // namespace `own`. In-place and out variants are derived automatically.
   const char* schema;
   Shared shared;
-  const char* formula = nullptr;  // A lowering in the language that formula.h describes.
+  const char* decomposition = nullptr;  // A lowering in the language that decomposition.h describes.
   CompositeLowering lower = nullptr;
   Sharing sharing;
 };

@@ -30,7 +30,8 @@ void ForEachLeaf(Datum& datum, const Function& function) {
 Datum Run(CompositeCall& call) {
   const Definition& definition = *call.signature().definition;
   if (definition.lower != nullptr) return definition.lower(call);
-  return definition.formula != nullptr ? call.Evaluate(definition.formula) : InvokeShared(call, definition.shared);
+  return definition.decomposition != nullptr ? call.Evaluate(definition.decomposition)
+                                             : InvokeShared(call, definition.shared);
 }
 
 // Runs a view operator on a quantized tensor's integers, and keeps the scale and zero point.
@@ -99,7 +100,7 @@ Datum Overwriting(Builder& b, const Datum& self, Datum result) {
 
 }  // namespace
 
-// NOLINTNEXTLINE(misc-no-recursion): the depth is that of our own formulas.
+// NOLINTNEXTLINE(misc-no-recursion): the depth is that of our own decompositions.
 Datum Invoke(Builder& b, const Signature& signature, Data arguments, const CallContext& context) {
   const std::vector<Signature::Parameter>& parameters = signature.parameters;
   if (arguments.size() > parameters.size()) {

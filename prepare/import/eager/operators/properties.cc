@@ -1,5 +1,5 @@
-// Helpers with which formulas query their arguments' types and sizes. The interpreter answers such queries in a model's
-// own code.
+// Helpers with which decompositions query their arguments' types and sizes. The interpreter answers such queries in a
+// model's own code.
 #include "kernels/portable/binary.h"
 #include "kernels/portable/complex.h"
 #include "kernels/portable/copy.h"
@@ -47,8 +47,8 @@ Datum LowerIsKnown(CompositeCall& call) { return call.Integer(call.GetDim(0).kno
 
 Datum LowerRank(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.rank); }
 
-// A file marks the fixed axes only of its own values. This follows an axis of a formula's intermediate value back to
-// one of those, through at most `depth` nodes.
+// A file marks the fixed axes only of its own values. This follows an axis of a decomposition's intermediate value back
+// to one of those, through at most `depth` nodes.
 std::optional<int64_t> FixedSize(const Value& x, int64_t axis, int depth) {  // NOLINT(misc-no-recursion)
   if (x.type.is_static()) return x.type.sizes[axis];
   if (!x.axes.empty() && x.axes[axis].symbol == AxisRule::kFixed) return x.axes[axis].offset;

@@ -11,11 +11,11 @@
 namespace preheat::eager {
 namespace {
 
-// Applies the formula in argument 1, whose variable is `x`, to each tensor in argument 0.
+// Applies the decomposition in argument 1, whose variable is `x`, to each tensor in argument 0.
 Datum LowerMap(CompositeCall& call) {
-  const std::string formula = call.String(1);
+  const std::string decomposition = call.String(1);
   Data results;
-  for (const Datum& item : call[0].items) results.push_back(call.Evaluate(formula, {{"x", item}}));
+  for (const Datum& item : call[0].items) results.push_back(call.Evaluate(decomposition, {{"x", item}}));
   return Datum::List(std::move(results));
 }
 
@@ -97,7 +97,7 @@ Datum LowerRepeatedIndices(CompositeCall& call) {
 }
 
 constexpr Definition kDefinitions[] = {
-    {"own::map(tensors, formula)", LowerMap},
+    {"own::map(tensors, decomposition)", LowerMap},
     {"cat concat concatenate(tensors, dim=0)", Shared{"cat.out", DTypeRule::kPromoted}},
     {"stack(tensors, dim=0)", Shared{"stack.out", DTypeRule::kPromoted}},
     {"hstack(tensors)", "cat(map(tensors, 'atleast_1d(x)'), rank(tensors[0]) > 1 ? 1 : 0)"},

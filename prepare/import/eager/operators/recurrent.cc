@@ -104,8 +104,8 @@ Value* Scan(CompositeCall& call, const char* step, const Cell& cell, Value* x, c
   return results.back();
 }
 
-// Lowers a recurrent operator. `step` is the formula for the next states, in terms of the projected input x, the states
-// s, and the cell's weight w, bias b and projection p.
+// Lowers a recurrent operator. `step` is the decomposition for the next states, in terms of the projected input x, the
+// states s, and the cell's weight w, bias b and projection p.
 Datum Recur(CompositeCall& call, const char* step) {
   Builder& b = call.b;
   if (call.Bool(At(call, "train")) && call.Double(At(call, "dropout")) != 0)

@@ -149,7 +149,7 @@ int Signature::Find(std::string_view parameter) const {
 
 const std::map<std::string, Signature, std::less<>>& PureSignatures() { return TheIndex().by_name; }
 
-const Signature* SignatureInFormula(std::string_view name) {
+const Signature* SignatureInDecomposition(std::string_view name) {
   for (const char* space : {"own::", "aten::", ""}) {
     if (const Signature* found = TheIndex().OrFirstOverload(Format("{}{}", space, name))) return found;
   }

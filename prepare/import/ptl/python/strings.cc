@@ -87,10 +87,10 @@ Item FormatText(PythonCall& call) {
 
 Item FormatWithPercent(PythonCall& call) { return call.m.heap.NewText(Kind::kOpaqueString, std::string(call.Text(0))); }
 
-// Applies a formula to the bytes `x` of a string that depends on data.
-Item WithBytes(PythonCall& call, std::string_view formula, Variables variables) {
+// Applies a decomposition to the bytes `x` of a string that depends on data.
+Item WithBytes(PythonCall& call, std::string_view decomposition, Variables variables) {
   variables.emplace_back("x", Datum::Tensor(call[0].value));
-  return Item::ComputedString(TensorFrom(call.m, formula, std::move(variables)));
+  return Item::ComputedString(TensorFrom(call.m, decomposition, std::move(variables)));
 }
 
 Item JoinTexts(PythonCall& call) {

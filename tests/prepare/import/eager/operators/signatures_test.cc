@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <set>
 
-#include "prepare/import/eager/operators/formula.h"
+#include "prepare/import/eager/operators/decomposition.h"
 #include "prepare/import/operators/list.h"
 #include "tests/support/files.h"
 #include "tests/support/paths.h"
@@ -17,28 +17,30 @@ namespace preheat::eager {
 namespace {
 
 // NOLINTNEXTLINE(misc-no-recursion)
-void ExpectResolves(const Formula& formula, std::set<std::string_view> variables) {
-  if (formula.kind == Formula::Kind::kName) {
-    EXPECT_EQ(variables.count(formula.text), 1U) << formula.text;
-  } else if (formula.kind == Formula::Kind::kCall) {
-    const Signature* callee = SignatureInFormula(formula.text);
-    ASSERT_NE(callee, nullptr) << formula.text;
-    const size_t given = formula.operands.size();
-    ASSERT_LE(given, callee->parameters.size()) << formula.text;
-    EXPECT_TRUE(given == callee->parameters.size() || !callee->parameters[given].fallback.empty()) << formula.text;
+void ExpectResolves(const Decomposition& decomposition, std::set<std::string_view> variables) {
+  if (decomposition.kind == Decomposition::Kind::kName) {
+    EXPECT_EQ(variables.count(decomposition.text), 1U) << decomposition.text;
+  } else if (decomposition.kind == Decomposition::Kind::kCall) {
+    const Signature* callee = SignatureInDecomposition(decomposition.text);
+    ASSERT_NE(callee, nullptr) << decomposition.text;
+    const size_t given = decomposition.operands.size();
+    ASSERT_LE(given, callee->parameters.size()) << decomposition.text;
+    EXPECT_TRUE(given == callee->parameters.size() || !callee->parameters[given].fallback.empty())
+        << decomposition.text;
   }
-  for (const Formula& operand : formula.operands) {
+  for (const Decomposition& operand : decomposition.operands) {
     ExpectResolves(operand, variables);
-    if (formula.kind == Formula::Kind::kLet || formula.kind == Formula::Kind::kLoop) variables.insert(formula.text);
+    if (decomposition.kind == Decomposition::Kind::kLet || decomposition.kind == Decomposition::Kind::kLoop)
+      variables.insert(decomposition.text);
   }
 }
 
 void ExpectSound(std::string_view text, std::set<std::string_view> variables) {
   variables.insert({"None", "True", "False", "inf", "nan", "pi", "operator_version"});
-  for (const auto& [name, scalar_type] : kFormulaDTypes) variables.emplace(name);
-  const Expected<Formula> formula = ParseFormula(text);
-  ASSERT_TRUE(formula.ok()) << formula.error().message();
-  ExpectResolves(*formula, variables);
+  for (const auto& [name, scalar_type] : kDecompositionDTypes) variables.emplace(name);
+  const Expected<Decomposition> decomposition = ParseDecomposition(text);
+  ASSERT_TRUE(decomposition.ok()) << decomposition.error().message();
+  ExpectResolves(*decomposition, variables);
 }
 
 std::string BaseName(const std::string& name) { return name.substr(0, name.find('.')); }
@@ -51,16 +53,16 @@ TEST(CompositeOperators, EveryBranchOfEveryRowNamesWhatExists) {
       parameters.insert(parameter.name);
       if (!parameter.fallback.empty()) ExpectSound(parameter.fallback, {});
     }
-    if (signature.definition->formula != nullptr) ExpectSound(signature.definition->formula, parameters);
+    if (signature.definition->decomposition != nullptr) ExpectSound(signature.definition->decomposition, parameters);
     if (signature.definition->shared.name != nullptr) {
       EXPECT_NE(FindOperator(signature.definition->shared.FullName(signature)), nullptr);
     }
   }
 }
 
-TEST(CompositeOperators, AMalformedFormulaIsAnError) {
+TEST(CompositeOperators, AMalformedDecompositionIsAnError) {
   for (const char* text : {"", "f(x", "x +", "x = 1", "a ? b", "[1, 2", "'open", "x y", "loop(k, 3, x)"}) {
-    EXPECT_FALSE(ParseFormula(text).ok()) << text;
+    EXPECT_FALSE(ParseDecomposition(text).ok()) << text;
   }
 }
 
@@ -114,7 +116,7 @@ TEST(CompositeOperators, ArgumentsOfAnyKindGiveAResultOrAnError) {
       for (const Datum& rest : kinds) {
         Data arguments(signature.parameters.size(), rest);
         arguments[0] = first;
-        const Expected<Data> results = Lower(b, signature, arguments, 10);
+        const Expected<Data> results = Lower(b, signature, arguments, {kNewestOperatorVersion});
         EXPECT_TRUE(results.ok() ? results->size() == signature.result_count : !results.error().message().empty())
             << name;
       }

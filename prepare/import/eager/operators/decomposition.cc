@@ -1,4 +1,4 @@
-#include "prepare/import/eager/operators/formula.h"
+#include "prepare/import/eager/operators/decomposition.h"
 
 #include <algorithm>
 #include <cctype>
@@ -6,7 +6,7 @@
 namespace preheat::eager {
 namespace {
 
-using Kind = Formula::Kind;
+using Kind = Decomposition::Kind;
 
 // Infix operators are listed from the lowest precedence to the highest, and each symbol comes before any symbol that is
 // a prefix of it.
@@ -17,18 +17,18 @@ constexpr std::pair<std::string_view, int> kSymbols[] = {{"|", 0},  {"&", 1},  {
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 
-// NOLINTBEGIN(misc-no-recursion): the depth is that of our own formulas.
-class FormulaParser {
+// NOLINTBEGIN(misc-no-recursion): the depth is that of our own decompositions.
+class DecompositionParser {
  public:
-  explicit FormulaParser(std::string_view text) : rest_(text) {}
+  explicit DecompositionParser(std::string_view text) : rest_(text) {}
 
   bool finished() const { return !failed_ && rest_.empty(); }
   std::string_view rest() const { return rest_; }
 
-  Formula Block() {
-    Formula first = Choice();
+  Decomposition Block() {
+    Decomposition first = Choice();
     if (first.kind != Kind::kName || !Take("=")) return first;
-    Formula value = Choice();
+    Decomposition value = Choice();
     Expect(";");
     return {Kind::kLet, first.text, {std::move(value), Block()}};
   }
@@ -49,17 +49,17 @@ class FormulaParser {
     return head;
   }
 
-  Formula Choice() {
-    Formula condition = Infix(0);
+  Decomposition Choice() {
+    Decomposition condition = Infix(0);
     if (!Take("?")) return condition;
-    Formula chosen = Choice();
+    Decomposition chosen = Choice();
     Expect(":");
     return {Kind::kChoice, {}, {std::move(condition), std::move(chosen), Choice()}};
   }
 
-  Formula Infix(int level) {
+  Decomposition Infix(int level) {
     if (level == kLevels) return Indexed();
-    Formula left = Infix(level + 1);
+    Decomposition left = Infix(level + 1);
     while (true) {
       const auto* symbol = std::find_if(std::begin(kSymbols), std::end(kSymbols),
                                         [&](const auto& s) { return s.second == level && Take(s.first); });
@@ -68,8 +68,8 @@ class FormulaParser {
     }
   }
 
-  Formula Indexed() {
-    Formula value = Primary();
+  Decomposition Indexed() {
+    Decomposition value = Primary();
     while (Take("[")) {
       value = {Kind::kIndex, {}, {std::move(value), Choice()}};
       Expect("]");
@@ -77,8 +77,8 @@ class FormulaParser {
     return value;
   }
 
-  std::vector<Formula> Items(std::string_view end) {
-    std::vector<Formula> items;
+  std::vector<Decomposition> Items(std::string_view end) {
+    std::vector<Decomposition> items;
     if (Take(end)) return items;
     do {
       items.push_back(Choice());
@@ -87,7 +87,7 @@ class FormulaParser {
     return items;
   }
 
-  Formula Number() {
+  Decomposition Number() {
     size_t length = 1;
     while (length < rest_.size() && (IsDigit(rest_[length]) || rest_[length] == '.' || rest_[length] == 'e' ||
                                      (rest_[length] == '-' && rest_[length - 1] == 'e'))) {
@@ -109,19 +109,19 @@ class FormulaParser {
     return Cut(length);
   }
 
-  Formula Loop() {
+  Decomposition Loop() {
     Expect("(");
-    Formula loop{Kind::kLoop, Name(), {}};
+    Decomposition loop{Kind::kLoop, Name(), {}};
     Expect(",");
     loop.operands = Items(")");
     failed_ = failed_ || loop.operands.size() != 3;
     return loop;
   }
 
-  Formula Primary() {
+  Decomposition Primary() {
     if (Take("[")) return {Kind::kList, {}, Items("]")};
     if (Take("(")) {
-      Formula inner = Block();
+      Decomposition inner = Block();
       Expect(")");
       return inner;
     }
@@ -133,7 +133,7 @@ class FormulaParser {
     if (!rest_.empty() && (IsDigit(rest_[0]) || rest_[0] == '-')) return Number();
     const std::string_view name = Name();
     if (name == "loop") return Loop();
-    return Take("(") ? Formula{Kind::kCall, name, Items(")")} : Formula{Kind::kName, name, {}};
+    return Take("(") ? Decomposition{Kind::kCall, name, Items(")")} : Decomposition{Kind::kName, name, {}};
   }
 
   std::string_view rest_;
@@ -143,11 +143,11 @@ class FormulaParser {
 
 }  // namespace
 
-Expected<Formula> ParseFormula(std::string_view text) {
-  FormulaParser parser(text);
-  Formula formula = parser.Block();
-  if (!parser.finished()) return Unsupported("a formula is malformed before {}", Quote(parser.rest()));
-  return formula;
+Expected<Decomposition> ParseDecomposition(std::string_view text) {
+  DecompositionParser parser(text);
+  Decomposition decomposition = parser.Block();
+  if (!parser.finished()) return Unsupported("a decomposition is malformed before {}", Quote(parser.rest()));
+  return decomposition;
 }
 
 }  // namespace preheat::eager

@@ -2,10 +2,10 @@
 //
 //   "y = self - amax(self, [dim], True); weight ? exp(y) * weight : exp(y)"
 //
-// A formula is a few assignments and then its result. It has the operator's parameters as variables, Python's literals
-// and lists, inf, nan and pi, PyTorch's dtype names such as float32, calls, indexing by a known number, arithmetic
-// (+ - * / // %), comparisons, & and |, which bind less tightly than those, and `c ? a : b`. The condition must be
-// known when preparing: None, zero and an empty list are false. Several results are a list.
+// A decomposition is a few assignments and then its result. It has the operator's parameters as variables, Python's
+// literals and lists, inf, nan and pi, PyTorch's dtype names such as float32, calls, indexing by a known number,
+// arithmetic (+ - * / // %), comparisons, & and |, which bind less tightly than those, and `c ? a : b`. The condition
+// must be known when preparing: None, zero and an empty list are false. Several results are a list.
 //
 //   "total = zeros_like(x); loop(k, count, total, total + pow(x, k))"
 //
@@ -13,7 +13,7 @@
 // their last values. With a number as its count it becomes a loop of the Graph, whose carries are tensors of fixed
 // types. With a list it is unrolled, and the index stands for each item in turn.
 //
-// Formulas come only from our tables, never from a file.
+// Decompositions come only from our tables, never from a file.
 #pragma once
 
 #include <string_view>
@@ -24,13 +24,13 @@
 
 namespace preheat::eager {
 
-// The dtypes that formulas can name, with PyTorch's ScalarType number for each.
-inline constexpr std::pair<std::string_view, int64_t> kFormulaDTypes[] = {
+// The dtypes that decompositions can name, with PyTorch's ScalarType number for each.
+inline constexpr std::pair<std::string_view, int64_t> kDecompositionDTypes[] = {
     {"uint8", 0}, {"int8", 1},   {"int32", 3},   {"int64", 4},   {"float16", 5},   {"float32", 6}, {"float64", 7},
     {"bool", 11}, {"qint8", 12}, {"quint8", 13}, {"qint32", 14}, {"bfloat16", 15}, {"int16", 2},   {"uint64", 29},
 };
 
-struct Formula {
+struct Decomposition {
   enum class Kind : uint8_t {
     kInteger,
     kReal,
@@ -47,10 +47,10 @@ struct Formula {
 
   Kind kind = Kind::kName;
   std::string_view text;
-  std::vector<Formula> operands;
+  std::vector<Decomposition> operands;
 };
 
-// Parses a formula. The result points into `text`, which must outlive it.
-Expected<Formula> ParseFormula(std::string_view text);
+// Parses a decomposition. The result points into `text`, which must outlive it.
+Expected<Decomposition> ParseDecomposition(std::string_view text);
 
 }  // namespace preheat::eager
