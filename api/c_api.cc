@@ -23,10 +23,9 @@ thread_local const char* last_message_text = "";
 
 // Runs an API function's body, and turns its error or exception into a status. `present` says that no pointer which
 // the body needs is null.
-template <typename Body>
-preheat_status Guard(const char* function, bool present, const Body& body) {
+preheat_status Guard(const char* function, bool present, Error (*run)(const void*), const void* body) {
   try {
-    const Error error = present ? body() : BadArgument("{} was given a null pointer", function);
+    const Error error = present ? run(body) : BadArgument("{} was given a null pointer", function);
     if (!error.ok()) last_message_text = last_message.assign(error.message()).c_str();
     return static_cast<preheat_status>(error.code());
   } catch (const std::bad_alloc&) {
@@ -35,6 +34,12 @@ preheat_status Guard(const char* function, bool present, const Body& body) {
     last_message_text = "out of memory: a table would be far too large";
   }
   return PREHEAT_OUT_OF_MEMORY;
+}
+
+template <typename Body>
+preheat_status Guard(const char* function, bool present, const Body& body) {
+  return Guard(
+      function, present, [](const void* given) -> Error { return (*static_cast<const Body*>(given))(); }, &body);
 }
 
 Error Open(Expected<Source> source, const preheat_options* options, preheat_model** model) {

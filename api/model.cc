@@ -32,7 +32,9 @@ Expected<std::shared_ptr<Model>> Model::Open(Platform& platform, Source source, 
 
 Expected<std::shared_ptr<Model>> Model::Open(Platform& platform, Source source, Options options) {
   auto model = std::make_shared<Model>(platform, std::move(source), std::move(options));
-  PREHEAT_ASSIGN(model->preparer_, Preparer::Create(platform, model->source_, model->options_, model->custom_));
+  if constexpr (kHasPreparer) {
+    PREHEAT_ASSIGN(model->preparer_, Preparer::Create(platform, model->source_, model->options_, model->custom_));
+  }
   PREHEAT_TRY(model->Start().In(model->source_.label()));
   for (const Entry& method : model->plan_->methods()) model->signatures_.push_back(method.signature);
   return model;
@@ -41,14 +43,14 @@ Expected<std::shared_ptr<Model>> Model::Open(Platform& platform, Source source, 
 Error Model::Start() {
   const auto from_cache = [&] { return ForThisCpu(preparer_->LoadCached(), PREHEAT_CACHE_HIT, ""); };
   const bool tries_cache =
-      preparer_ != nullptr && options_.cache_dir && !(source_.is_buffer() && Plan::HasMagic(source_.bytes()));
+      kHasPreparer && options_.cache_dir && !(source_.is_buffer() && Plan::HasMagic(source_.bytes()));
   // A file is read only after the cache has missed, since even its first page may have to come from the disk.
   Expected<ReadyPlan> ready = tries_cache ? from_cache() : Error();
   if (!ready.ok() && Plan::HasMagic(source_.bytes())) {
     preparer_.reset();
     ready =
         saved_.emplace(platform_, source_, options_, custom_.kernels()).Load(CacheUse::kReuse, ProgressFor(nullptr));
-  } else if (preparer_ == nullptr) {
+  } else if (!kHasPreparer) {
     return Unsupported("it is not a saved Plan, and this build cannot prepare: make one with `preheat prepare`");
   } else {
     if (!ready.ok() && tries_cache && preparer_->AdoptCachedPlanOfEqualFiles()) ready = from_cache();
@@ -269,7 +271,7 @@ Error Model::Repair(const CallablePlan& damaged, const Error& damage, const std:
   if (!IsCurrent(damaged)) return {};
   const CacheUse use = has_been_repaired_ ? CacheUse::kBypass : CacheUse::kReplace;
   miss_reason_ = kDamagedWeightsMessage;
-  if (saved_) {
+  if (is_saved_plan()) {
     Expected<ReadyPlan> ready = saved_->Load(use, progress);
     if (!ready.ok()) return ready.error().In(source_.label());
     ready->note = Format("{}; {}", miss_reason_, ready->note);

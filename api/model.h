@@ -42,7 +42,7 @@ class Model {
   Platform& platform() const { return platform_; }
   int threads() const { return options_.threads; }
   const preheat_thread_pool& app_thread_pool() const { return options_.thread_pool; }
-  bool is_saved_plan() const { return preparer_ == nullptr; }
+  bool is_saved_plan() const { return !kHasPreparer || preparer_ == nullptr; }
   size_t method_count() const { return signatures_.size(); }
   const Signature& signature(size_t method) const { return *signatures_[method]; }
   Expected<size_t> FindMethod(const char* name) const;

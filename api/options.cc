@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "api/preparer.h"
 #include "api/signature.h"
 #include "kernels/common/elements.h"
 #include "kernels/common/half.h"
@@ -71,11 +72,13 @@ Expected<Options::Slot> CopySlot(const preheat_named_value& given) {
 
 Error ReadSlots(const preheat_options& in, Options& options) {
   PREHEAT_ASSIGN(const auto slots, ListOf(in.slots, in.slot_count, "slots"));
+  if (!kHasPreparer && !slots.empty()) return BadArgument("this build cannot prepare, so it cannot replace weights");
   for (const preheat_named_value& given : slots) {
     PREHEAT_ASSIGN(Options::Slot slot, CopySlot(given));
     options.slots.push_back(std::move(slot));
   }
-  std::sort(options.slots.begin(), options.slots.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
+  if (kHasPreparer)
+    std::sort(options.slots.begin(), options.slots.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
   PREHEAT_ASSIGN(options.slot_files, FilesOf(StringsOf(in.slot_paths, in.slot_path_count, "slot_paths"),
                                              ListOf(in.slot_ranges, in.slot_range_count, "slot_ranges")));
   return {};
@@ -99,6 +102,7 @@ Error ReadBudget(const preheat_options& in, Options& options) {
     return in.min_db == 0 && in.sample_count == 0 ? Error()
                                                   : BadArgument("min_db and samples are only for the precision auto");
   }
+  if (!kHasPreparer) return {};  // A saved Plan refuses the precision itself.
   if (!(in.min_db > 0) || std::isinf(in.min_db)) {
     return BadArgument("the precision auto needs min_db, a signal-to-noise ratio above 0 such as 35, not {}",
                        in.min_db);

@@ -1,4 +1,4 @@
-// The part of a Model that needs prepare/. A build links either api/preparer/ or api/no_preparer/.
+// The part of a Model that needs prepare/. It is implemented in api/preparer/.
 #pragma once
 
 #include <memory>
@@ -11,6 +11,13 @@
 #include "support/plan_cache.h"
 
 namespace preheat {
+
+// Without a preparer every model is a saved Plan. Knowing that lets the compiler drop what serves only the others.
+#if defined(PREHEAT_NO_PREPARER)
+inline constexpr bool kHasPreparer = false;
+#else
+inline constexpr bool kHasPreparer = true;
+#endif
 
 // Makes the Plans of one model, or finds them in the cache. Used by one thread at a time.
 class Preparer {
@@ -28,7 +35,7 @@ class Preparer {
     SymbolBounds bounds = {};  // For each method that can grow.
   };
 
-  // Returns null in a build without prepare/. All arguments are kept. It opens the files, but reads none of them.
+  // It exists only if kHasPreparer. All arguments are kept. It opens the files, but reads none of them.
   static Expected<std::unique_ptr<Preparer>> Create(Platform& platform, Source& source, const Options& options,
                                                     const CustomOperators& custom);
   virtual ~Preparer() = default;

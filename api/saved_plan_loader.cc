@@ -1,10 +1,17 @@
 #include "api/saved_plan_loader.h"
 
+#include "kernels/cpu/gemm/selected_types.h"
 #include "runtime/call_rules.h"
 #include "support/digest.h"
 #include "support/migration/migration.h"
 
 namespace preheat {
+namespace {
+
+// A library for Plans in f32 alone does without the cache, since nearly all CPUs of a kind share the layout of those.
+constexpr bool kCachesCopies = kHasAny<MicrokernelType::kHalf, MicrokernelType::kInt8, MicrokernelType::kDynamic>;
+
+}  // namespace
 
 Expected<ReadyPlan> MigrateInMemory(ReadyPlan ready, Platform& platform, KernelList custom) {
   PlanEditor editor(ready.plan);
@@ -69,21 +76,21 @@ Expected<ReadyPlan> SavedPlanLoader::Copy(PlanEditor& editor, std::string reason
                                           const Progress& progress) {
   std::optional<CacheEntry> cache;
   ReadyPlan ready{nullptr, PREHEAT_CACHE_OFF, std::move(reason), saved_};
-  if (options_.cache_dir) {
+  if (kCachesCopies && options_.cache_dir) {
     // Through its checksums, the header stands for the whole Plan.
     if (const uint64_t checksum = saved_->plan().header().header_checksum; checksum != 0) source_.SetCacheKey(checksum);
     cache.emplace(platform_, *options_.cache_dir, options_.cache_limit_bytes, Digest().Add("a saved Plan").value(),
                   std::vector<Source*>{&source_});
     ready.cache = PREHEAT_CACHE_MISS;
   }
-  if (cache && use == CacheUse::kReuse) {
+  if (kCachesCopies && cache && use == CacheUse::kReuse) {
     Expected<LoadedPlan::Shared> cached = cache->Load(custom_, options_.check_weights);
     if (!cached.ok() && cache->AdoptPlanOfEqualSources()) cached = cache->Load(custom_, options_.check_weights);
     if (cached.ok()) return ReadyPlan{*cached, PREHEAT_CACHE_HIT, "", saved_};
     ready.note = Format("{}; {}", cached.error().message(), ready.note);
   }
 
-  const bool is_stored = cache && use != CacheUse::kBypass;
+  const bool is_stored = kCachesCopies && cache && use != CacheUse::kBypass;
   PlanImage image = editor.Image(is_stored ? cache->Key() : 0);
   image.check_sources = [this] { return source_.CheckUnchanged([this] { return saved_->IsUnchanged(); }); };
   PREHEAT_TRY(image.check_sources());

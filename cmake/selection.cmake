@@ -39,11 +39,15 @@ endfunction()
 
 function(preheat_select_kernels_of_plans source)
   preheat_ask_about(PREHEAT_PLANS listing kernels --types --output "${source}")
-  string(REGEX MATCHALL "[a-z0-9]+" types "${listing}")
+  string(REGEX MATCHALL "[a-z0-9_]+" types "${listing}")
   list(JOIN types "\",\"" types)
-  set_property(SOURCE kernels/cpu/conv/conv_loops.cc kernels/cpu/gemm/microkernel_table.cc
-    kernels/cpu/isa/vector_kernels.cc support/migration/repack.cc support/migration/retarget.cc
-    APPEND PROPERTY COMPILE_DEFINITIONS "PREHEAT_SELECTED_TYPES=\"${types}\"")
+  file(GLOB_RECURSE candidates api/*.cc kernels/cpu/*.cc support/*.cc)
+  foreach(file IN LISTS candidates)
+    file(STRINGS "${file}" asks REGEX "IsSelected\\(|kHasAny<")
+    if(asks)
+      set_property(SOURCE "${file}" APPEND PROPERTY COMPILE_DEFINITIONS "PREHEAT_SELECTED_TYPES=\"${types}\"")
+    endif()
+  endforeach()
 endfunction()
 
 # Which kernels a model gets is decided on the device, so all that the remaining code could choose are kept.

@@ -75,12 +75,3 @@ function(preheat_add_folder folder)
   target_link_libraries(${target} PRIVATE preheat_internal ${arg_LIBRARIES})
   target_sources(preheat_core PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
-
-# preheat_optimize_for_size(<pattern from the project root>...)
-# Compiles these files for size, which suits those that hold much of the code and take little of the run time.
-function(preheat_optimize_for_size)
-  preheat_glob(sources ${ARGN})
-  if(NOT PREHEAT_SANITIZE AND NOT PREHEAT_QUICK_BUILD)
-    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-Os>")
-  endif()
-endfunction()

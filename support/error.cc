@@ -64,22 +64,40 @@ std::string Quote(std::string_view text) {
   return quoted + (text.empty() ? "'" : "...'");
 }
 
-std::string FormatStrings(std::string_view pattern, std::initializer_list<std::string> items) {
+std::string FormatItem::PrintText(const void* text) { return static_cast<const char*>(text); }
+
+std::string FormatItems(const char* pattern, std::initializer_list<FormatItem> items) {
   std::string text;
-  for (const std::string& item : items) {
-    const size_t gap = pattern.find("{}");
+  std::string_view rest = pattern;
+  for (const FormatItem& item : items) {
+    const size_t gap = rest.find("{}");
     if (gap == std::string_view::npos) break;
-    text.append(pattern.substr(0, gap)).append(item);
-    pattern.remove_prefix(gap + 2);
+    text.append(rest.substr(0, gap)).append(item.Print());
+    rest.remove_prefix(gap + 2);
   }
-  return text.append(pattern);
+  return text.append(rest);
 }
 
-Error::Error(const Status& status) : code_(status.code) {
+Error::Error(const Status& status) {
   if (status.ok()) return;
   char text[512];
   status.Describe(text, sizeof(text));
-  message_ = text;
+  details_ = new Details{status.code, text};
 }
+
+Error::Error(const Error& other) : details_(other.ok() ? nullptr : new Details(*other.details_)) {}
+
+const std::string& Error::message() const {
+  static const std::string none;
+  return ok() ? none : details_->message;
+}
+
+Error Error::In(std::string_view place) const { return ok() ? Error() : Error(code(), "{}: {}", place, message()); }
+
+const Error::Details* Error::NewDetails(Code code, const char* pattern, std::initializer_list<FormatItem> items) {
+  return code == Code::kOk ? nullptr : new Details{code, FormatItems(pattern, items)};
+}
+
+void Error::Delete(const Details* details) noexcept { delete details; }
 
 }  // namespace preheat

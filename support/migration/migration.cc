@@ -5,12 +5,15 @@
 #include <set>
 
 #include "kernels/cpu/gemm/driver.h"
+#include "kernels/cpu/gemm/selected_types.h"
 #include "runtime/arena_size.h"
 #include "runtime/limits.h"
 #include "support/migration/retarget.h"
 
 namespace preheat {
 namespace {
+
+constexpr bool kHasPacks = kHasAny<MicrokernelType::kPack>;
 
 bool LiesIn(const plan::Tensor& tensor, plan::Space space) { return tensor.space() == static_cast<uint32_t>(space); }
 
@@ -77,7 +80,7 @@ class MethodMigration {
     for (const plan::Instruction& instruction : original_.instructions) {
       const bool is_call = instruction.opcode() == plan::Opcode::Call;
       const Kernel* kernel = kernels_.emplace_back(is_call ? &plan_.kernel(instruction.kernel()) : nullptr);
-      if (is_call && kernel->packs && instruction.input_count() > 0 && instruction.output_count() == 1) {
+      if (kHasPacks && is_call && kernel->packs && instruction.input_count() > 0 && instruction.output_count() == 1) {
         pack_of_[Operands(original_, instruction).outputs[0]] = kernels_.size() - 1;
       }
     }
@@ -91,9 +94,9 @@ class MethodMigration {
         PREHEAT_TRY(Apply(index, *retargeting).In(Format("node {}", index)));
       }
     }
-    PREHEAT_TRY(MovePacks());
+    if (kHasPacks) PREHEAT_TRY(MovePacks());
     FitScratch();
-    PutCopiesInPlace();
+    if (kHasPacks) PutCopiesInPlace();
     if (is_edited_) Edited().arena_bytes = std::max(Edited().arena_bytes, SaturatingAdd(arena_end_, kOverreadBytes));
     return {};
   }
@@ -183,7 +186,7 @@ class MethodMigration {
     if (bypass("pack_pairs")) repacking.from.layout.kr = 1;
     if (repacking.to.float_dtype == DType::kF32 && bypass("pack_halves"))
       repacking.from = {{GemmType::kF32, repacking.from.layout.nr}};
-    if (pack == pack_of_.end()) return RepackConstant(tensor, repacking);
+    if (!kHasPacks || pack == pack_of_.end()) return RepackConstant(tensor, repacking);
     changed_packs_[pack->second][weight.pack_words].emplace(reader, weight.input);
     return tensor;
   }

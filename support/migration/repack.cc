@@ -122,7 +122,7 @@ Error RepackMatrix(const Packing& from, const Packing& to, SlabPacker& packer, c
     for (int64_t done = 0; done < slab.n; done += from.layout.nr, source += BytesOfPanel(from, format)) {
       WeightFormat panel = format;
       panel.n = std::min<int64_t>(from.layout.nr, slab.n - done);
-      if (from.depthwise) {
+      if (kHasAny<MicrokernelType::kInt8> && from.depthwise) {
         UnpackDepthwisePanel(*from.depthwise, panel, source, columns);
       } else {
         UnpackPanel(from.layout, from.float_dtype, panel, source, columns);

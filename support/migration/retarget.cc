@@ -337,8 +337,8 @@ constexpr Rule kAllRules[] = {
     {"strip_conv", MicrokernelType::kF32, RetargetStripConv<GemmType::kF32>},
     {"weight_only_expert_matmul", MicrokernelType::kDynamic, RetargetLike<RetargetWeightOnly>},
     {"weight_only_matmul", MicrokernelType::kDynamic, RetargetWeightOnly},
-    {"winograd_conv_2", MicrokernelType::kF32, RetargetWinograd<GemmType::kF32, 2>},
-    {"winograd_conv_4", MicrokernelType::kF32, RetargetWinograd<GemmType::kF32, 4>},
+    {"winograd_conv_2", MicrokernelType::kWinograd, RetargetWinograd<GemmType::kF32, 2>},
+    {"winograd_conv_4", MicrokernelType::kWinograd, RetargetWinograd<GemmType::kF32, 4>},
 };
 
 // The rows of the types that this build leaves out stay empty.

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "kernels/common/half.h"
+#include "kernels/cpu/gemm/selected_types.h"
 #include "kernels/cpu/gemm/unpack_column.h"
 #include "runtime/arithmetic.h"
 
@@ -60,10 +61,10 @@ void UnpackInt8Column(const WeightLayout& layout, const WeightFormat& format, co
 void UnpackPanel(const WeightLayout& layout, DType float_dtype, const WeightFormat& format, const std::byte* panel,
                  Columns& columns) {
   for (int64_t column = 0; column < format.n; ++column) {
-    if (IsDynamic(layout.type)) {
+    if (kHasAny<MicrokernelType::kDynamic> && IsDynamic(layout.type)) {
       columns.biases.push_back(UnpackDynamicColumn(layout, format, panel, column, Append(columns.integers, format.k),
                                                    Append(columns.scales, format.groups())));
-    } else if (layout.type == GemmType::kInt8) {
+    } else if (kHasAny<MicrokernelType::kInt8> && layout.type == GemmType::kInt8) {
       UnpackInt8Column(layout, format, panel, column, columns);
     } else {
       UnpackFloatColumn(layout, float_dtype, format.k, panel, column, columns);

@@ -36,10 +36,18 @@ def test_kernels_lists_the_types_of_microkernels(tmp_path):
     full = plan_of(DIGITS)
     dynamic = plan_of(model("quantized/dynamic_linear_xnnpack"))
     static = plan_of(model("quantized/static_per_channel_xnnpack"))
-    assert preheat("kernels", "--types", full).split() == ["f32"]
+    assert preheat("kernels", "--types", full).split() == ["f32", "winograd"]
     assert preheat("kernels", "--types", plan_of(model("dtypes/f16_cnn"))).split() == ["f32", "half"]
     assert preheat("kernels", "--types", dynamic).split() == ["dynamic", "f32"]
-    assert preheat("kernels", "--types", full, static, dynamic).split() == ["dynamic", "f32", "int8"]
+    assert preheat("kernels", "--types", full, static, dynamic).split() == ["dynamic", "f32", "int8", "winograd"]
+    for case, parts in {
+        "basic/conv_transposed": set(),
+        "basic/conv_depthwise": {"wide_depthwise"},
+        "basic/mlp": {"activation"},
+        "basic/weights_computed_at_run_time": {"pack"},
+        "control/map_with_weights": {"formula"},
+    }.items():
+        assert set(preheat("kernels", "--types", plan_of(model(case))).split()) == {"f32", *parts}
 
 
 def test_kernels_takes_only_plans_and_keeps_them(tmp_path):

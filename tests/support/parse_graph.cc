@@ -59,7 +59,7 @@ class Parser {
  private:
   bool ok() const { return in_.error().ok(); }
   template <typename... Items>
-  void Fail(std::string_view pattern, const Items&... items) {
+  void Fail(const char* pattern, const Items&... items) {
     in_.Fail(BadModel(pattern, items...));
   }
   void Check(const Error& error) {

@@ -28,4 +28,14 @@ const ConvLoops<Float16>& HostConvLoops() {
   return *HostF16Loops();
 }
 
+template <>
+const WinogradSet<float>& HostWinogradSet() {
+  return HostLoops<F32WinogradSet>();
+}
+
+template <>
+const WinogradSet<Float16>& HostWinogradSet() {
+  return *HostF16Loops();
+}
+
 }  // namespace preheat

@@ -74,19 +74,27 @@ struct WinogradTransforms {
   void (*output[3])(const WinogradOutput<T>& tile);
 };
 
+// For lines and for squares, and then for 4 and for 6 points along each axis.
+template <typename T>
+struct WinogradSet {
+  WinogradTransforms<T> transforms[2][2];
+};
+
+struct F32WinogradSet : WinogradSet<float> {
+  static const F32WinogradSet kBaseline, kAvx2, kAvx512;
+};
+
 template <typename T>
 struct ConvLoops {
   void (*store_sums)(const T* sums, int64_t stride, int64_t rows, int64_t columns, const Output<T>& to);
   void (*depthwise)(const DepthwiseArgs<T>& args);
-  // For lines and for squares, and then for 4 and for 6 points along each axis.
-  WinogradTransforms<T> winograd[2][2];
 };
 
 struct F32ConvLoops : ConvLoops<float> {
   static const F32ConvLoops kBaseline, kAvx2, kAvx512;
 };
 
-struct F16Loops : ConvLoops<Float16> {
+struct F16Loops : ConvLoops<Float16>, WinogradSet<Float16> {
   // Applies an activation in place. Gives false, and does nothing, for one that needs the accuracy of f32.
   bool (*activate)(const UnaryAttributes& activation, Float16* values, int64_t count);
 };
@@ -94,12 +102,18 @@ struct F16Loops : ConvLoops<Float16> {
 // The loops in f16, or null on a CPU that has no kF16 microkernel.
 const F16Loops* HostF16Loops();
 
-// The fastest set that this CPU can run. For f16, HostF16Loops must have one.
+// The fastest sets that this CPU can run. For f16, HostF16Loops must have them.
 template <typename T>
 const ConvLoops<T>& HostConvLoops();
 template <>
 const ConvLoops<float>& HostConvLoops();
 template <>
 const ConvLoops<Float16>& HostConvLoops();
+template <typename T>
+const WinogradSet<T>& HostWinogradSet();
+template <>
+const WinogradSet<float>& HostWinogradSet();
+template <>
+const WinogradSet<Float16>& HostWinogradSet();
 
 }  // namespace preheat

@@ -6,8 +6,9 @@
 
 namespace preheat {
 
-// Slides the window over several outputs at once, so that an input is loaded once for all that use it.
-template <typename Isa>
+// Slides the window over several outputs at once, so that an input is loaded once for all that use it. Without
+// kUnrollsWide, a window of more than 3 taps gets the general loop.
+template <typename Isa, bool kUnrollsWide = true>
 class DepthwiseLoops {
  public:
   using T = typename Isa::Element;
@@ -15,12 +16,12 @@ class DepthwiseLoops {
   static void Convolve(const DepthwiseArgs<T>& run) {
     if (run.dilation == 1 && run.stride == 1) {
       if (run.taps == 3) return Slide<3, 1>(run);
-      if (run.taps == 5) return Slide<5, 1>(run);
-      if (run.taps == 7) return Slide<7, 1>(run);
-      if (run.taps >= kPiece) return SlideInPieces(run);
+      if (kUnrollsWide && run.taps == 5) return Slide<5, 1>(run);
+      if (kUnrollsWide && run.taps == 7) return Slide<7, 1>(run);
+      if (kUnrollsWide && run.taps >= kPiece) return SlideInPieces(run);
     } else if (run.dilation == 1 && run.stride == 2) {
       if (run.taps == 3) return Slide<3, 2>(run);
-      if (run.taps == 5) return Slide<5, 2>(run);
+      if (kUnrollsWide && run.taps == 5) return Slide<5, 2>(run);
     } else if (run.dilation > 1 && run.stride == 1 && run.taps >= 3 && run.outputs > run.dilation * kOutputs * 2 / 3) {
       return Interleave(run);
     }

@@ -79,7 +79,7 @@ Status InferFloatConv(const Call& call, const PackedConvAttributes& attributes, 
   if (!TensorType::Of(weight).IsValid()) return Invalid("the weight has a negative or far too large size");
   if (const int rank = call.input(gemm_input::kWeight).rank; rank != 1)
     return Invalid("a packed weight has rank 1, not {}", rank);
-  return InferUnpacked(call, kConv, weight, Words<ConvAttributes>(attributes.conv), results);
+  return InferUnpacked(call, InferConv, weight, Words<ConvAttributes>(attributes.conv), results);
 }
 
 Status CheckPackedConv(const Call& call, const WeightLayout& layout, const ConvAttributes& conv, const Tensor& weight) {

@@ -7,9 +7,13 @@
 #include "kernels/cpu/conv/int8_winograd_conv.h"
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/driver.h"
+#include "kernels/cpu/gemm/selected_types.h"
 
 namespace preheat {
 namespace {
+
+// Without integer microkernels, the paths that only those take are left out.
+constexpr bool kHasIntegers = kHasAny<MicrokernelType::kInt8, MicrokernelType::kDynamic>;
 
 // A conv of any type, as the driver needs it.
 struct ConvGemm {
@@ -47,7 +51,7 @@ Scratch ConvScratch(const Call& call) {
   const int64_t rows = SaturatingMultiply(RowsOf(call.output()).ElementCount(), problem.conv.groups);
   return {SaturatingAdd(problem.zero_bytes(), GemmInputBytes(call, problem.key.layout.type)),
           std::max({GemmWorkerBytes(call, *microkernel, problem.format, rows, problem.weight),
-                    Int8WinogradWorkerBytes(call, problem.key.layout, problem.weight, problem.conv),
+                    kHasIntegers ? Int8WinogradWorkerBytes(call, problem.key.layout, problem.weight, problem.conv) : 0,
                     ColumnLength(problem.weight) > problem.weight.size(-1) ? WindowConvWorkerBytes(call, *microkernel)
                                                                            : 0})};
 }
@@ -83,7 +87,7 @@ Status RunPhases(const Call& call, const ConvGemm& problem) {
     RunGemm(call, gemm);
     return Ok();
   }
-  if (PrefersInt8Winograd(call, key.layout, weight, conv)) {
+  if (kHasIntegers && PrefersInt8Winograd(call, key.layout, weight, conv)) {
     RunInt8Winograd(call, gemm, weight, conv, epilogue.residual());
     return Ok();
   }
@@ -102,7 +106,7 @@ Status RunPhases(const Call& call, const ConvGemm& problem) {
     const LocalTensor out = phase.OutputsOf(call.output());
     const LocalTensor out_rows = RowsByGroup(out, conv.groups);
     const LocalTensor residual = phase.OutputsOf(epilogue.residual());
-    if (conv.transposed == 0 && RunWindowConv(call, gemm, phase, conv.groups, x, out, residual)) break;
+    if (kHasIntegers && conv.transposed == 0 && RunWindowConv(call, gemm, phase, conv.groups, x, out, residual)) break;
     const LocalTensor residual_rows = RowsByGroup(residual, conv.groups);
     const LocalTensor panels = OneForEachGroup(packed, conv.groups, group_bytes);
     const Im2col im2col(x, out, phase, conv.groups, call.shared_scratch);
@@ -178,7 +182,7 @@ Status InferDynamic(const Call& call, Results& results) {
     tap_count = SaturatingMultiply(tap_count, taps[axis]);
   if (tap_count == 0 || !IsSize(tap_count) || k % tap_count != 0)
     return Invalid("{} taps do not divide a K of {}", tap_count, k);
-  return InferDynamicGemm(call, kConv, DescribeDynamic(call).weight.shape(), Words<ConvAttributes>(conv), results);
+  return InferDynamicGemm(call, InferConv, DescribeDynamic(call).weight.shape(), Words<ConvAttributes>(conv), results);
 }
 
 Scratch Int8Scratch(const Call& call) {

@@ -71,7 +71,7 @@ class Winograd {
            const Phase& phase, const Tensor& x, const T* packed)
       : sizes_(sizes),
         microkernel_(microkernel),
-        transforms_(loops_.winograd[sizes.rank() - 1][sizes.across().points == 4 ? 0 : 1]),
+        transforms_(HostWinogradSet<T>().transforms[sizes.rank() - 1][sizes.across().points == 4 ? 0 : 1]),
         weights_(sizes, microkernel.nr()),
         epilogue_(epilogue),
         out_(sizes.Ordered(phase.OutputsOf(call.output()))),

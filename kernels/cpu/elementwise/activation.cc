@@ -5,11 +5,12 @@
 #include "kernels/common/tasks.h"
 #include "kernels/cpu/conv/conv_loops.h"
 #include "kernels/cpu/elementwise/convert.h"
+#include "kernels/cpu/gemm/selected_types.h"
 
 namespace preheat {
+namespace {
 
-void ApplyActivation(const UnaryAttributes& activation, const MappedRows<float>& rows) {
-  if (HostVectorKernels().map(activation, rows)) return;
+void ApplyPortably(const UnaryAttributes& activation, const MappedRows<float>& rows) {
   for (int64_t row = 0; row < rows.rows; ++row) {
     float* to = rows.to + row * rows.to_stride;
     if (rows.from != rows.to) std::copy_n(rows.from + row * rows.from_stride, rows.columns, to);
@@ -17,7 +18,17 @@ void ApplyActivation(const UnaryAttributes& activation, const MappedRows<float>&
   }
 }
 
-void ApplyActivation(const UnaryAttributes& activation, const MappedRows<Float16>& rows) {
+}  // namespace
+
+void ApplyActivation(const UnaryAttributes& activation, const MappedRows<float>& rows) {
+  if (!HostVectorKernels().map(activation, rows)) ApplyPortably(activation, rows);
+}
+
+void ApplyFusedActivation(const UnaryAttributes& activation, const MappedRows<float>& rows) {
+  kHasAny<MicrokernelType::kActivation> ? ApplyActivation(activation, rows) : ApplyPortably(activation, rows);
+}
+
+void ApplyFusedActivation(const UnaryAttributes& activation, const MappedRows<Float16>& rows) {
   const auto activate = HostF16Loops()->activate;
   int64_t row = 0;
   while (row < rows.rows && activate(activation, rows.to + row * rows.to_stride, rows.columns)) ++row;
@@ -27,7 +38,7 @@ void ApplyActivation(const UnaryAttributes& activation, const MappedRows<Float16
     InRuns(rows.columns, [&](int64_t first, int64_t length) {
       float run[kRunCapacity + kMaxLanes];
       ConvertToF32(DType::kF16, values + first, length, run);
-      ApplyActivation(activation, MappedRows<float>{run, 0, run, 0, 1, length});
+      ApplyFusedActivation(activation, MappedRows<float>{run, 0, run, 0, 1, length});
       ConvertFromF32(run, length, DType::kF16, values + first);
     });
   }

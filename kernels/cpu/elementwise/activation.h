@@ -7,8 +7,9 @@ namespace preheat {
 
 // Applies a checked operation. The rows are read up to kOverreadBytes too far.
 void ApplyActivation(const UnaryAttributes& activation, const MappedRows<float>& rows);
-// The same in place, for the kernels that compute in f16.
-void ApplyActivation(const UnaryAttributes& activation, const MappedRows<Float16>& rows);
+// The same in place, for the results of a conv or a GEMM.
+void ApplyFusedActivation(const UnaryAttributes& activation, const MappedRows<float>& rows);
+void ApplyFusedActivation(const UnaryAttributes& activation, const MappedRows<Float16>& rows);
 
 // Makes one long row of rows that follow each other in memory.
 template <typename T>
@@ -34,7 +35,7 @@ struct SplitActivation {
   template <typename T>
   void Finish(const Output<T>& to, int64_t rows, int64_t columns) const {
     if (rest.op == UnaryOp::kIdentity) return;
-    ApplyActivation(rest, Joined<T>({to.data, to.stride, to.data, to.stride, rows, columns}));
+    ApplyFusedActivation(rest, Joined<T>({to.data, to.stride, to.data, to.stride, rows, columns}));
   }
 
   FloatOutput bounds;

@@ -116,7 +116,7 @@ void ConvertToF32(DType dtype, const void* from, int64_t count, float* to) {
   if (dtype == DType::kF16) {
     F16ToFloats(static_cast<const uint16_t*>(from), count, to);
   } else if (dtype == DType::kBF16) {
-    ConvertRun(static_cast<const uint16_t*>(from), count, to, HostLoops<ElementLoops>().from_bf16,
+    ConvertRun(static_cast<const uint16_t*>(from), count, to, HostLoops<Bf16Loops>().from_bf16,
                [](uint16_t bits) { return BFloat16{bits}.ToFloat(); });
   } else {
     std::memcpy(to, from, count * sizeof(float));
@@ -128,7 +128,7 @@ void ConvertFromF32(const float* from, int64_t count, DType dtype, void* to) {
   if (dtype == DType::kF16) {
     FloatsToF16(from, count, static_cast<uint16_t*>(to));
   } else if (dtype == DType::kBF16) {
-    ConvertRun(from, count, static_cast<uint16_t*>(to), HostLoops<ElementLoops>().to_bf16,
+    ConvertRun(from, count, static_cast<uint16_t*>(to), HostLoops<Bf16Loops>().to_bf16,
                [](float value) { return BFloat16::From(value).bits; });
   } else {
     std::memcpy(to, from, count * sizeof(float));

@@ -12,7 +12,7 @@ class Moments {
  public:
   static constexpr int64_t kLongestRun = 1024;
 
-  void Add(const VectorKernels& kernels, const float* run, int64_t length) {
+  void Add(const LayerLoops& kernels, const float* run, int64_t length) {
     const auto count = static_cast<double>(length);
     const Deviations deviations = kernels.deviations(run, length);
     if (std::isfinite(deviations.sum_of_squares)) {

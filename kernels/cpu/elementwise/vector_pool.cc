@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kMaxTaps = 64;
 
 // The average of a larger region, from pieces of its lines.
-void AverageInPieces(const VectorKernels& kernels, const FoldRegion& region, int64_t channels, float* to) {
+void AverageInPieces(const LayerLoops& kernels, const FoldRegion& region, int64_t channels, float* to) {
   InRuns(channels, [&](int64_t channel, int64_t count) {
     double sums[kRunCapacity] = {};
     float parts[kRunCapacity] = {};
@@ -153,7 +153,7 @@ class Pooling {
     }
   }
 
-  const VectorKernels& kernels_ = HostVectorKernels();
+  const LayerLoops& kernels_ = HostLayerLoops();
   PoolAttributes pool_;
   const Tensor& x_;
   const Tensor& result_;

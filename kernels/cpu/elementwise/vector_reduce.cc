@@ -162,7 +162,7 @@ class Reducing {
   }
 
   const Tensor& in_;
-  const VectorKernels& kernels_ = HostVectorKernels();
+  const LayerLoops& kernels_ = HostLayerLoops();
   const ReduceLoops& loops_ = HostLoops<ReduceLoops>();
   ReduceAttributes reduce_;
   ReductionWalks walks_;

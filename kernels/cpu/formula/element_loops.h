@@ -27,11 +27,16 @@ struct ElementLoops {
   // Returns the loop for a checked step, or null. `source` is the widened dtype of its last source, and `result` that
   // of its result.
   Loop (*find)(const FormulaStep& step, DType source, DType result);
-  // These convert to and from f32.
-  Loop from_bf16;
-  Loop to_bf16;
 
   static const ElementLoops kBaseline, kAvx2, kAvx512;
+};
+
+// Conversions from bf16 to f32 and back.
+struct Bf16Loops {
+  ElementLoops::Loop from_bf16;
+  ElementLoops::Loop to_bf16;
+
+  static const Bf16Loops kBaseline, kAvx2, kAvx512;
 };
 
 }  // namespace preheat

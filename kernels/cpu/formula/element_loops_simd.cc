@@ -336,6 +336,7 @@ Loop Find(const FormulaStep& step, DType source, DType result) {
 
 }  // namespace
 
-const ElementLoops ElementLoops::PREHEAT_NATIVE = {Find, kLoopOf<FromBf16>, kLoopOf<ToBf16>};
+const ElementLoops ElementLoops::PREHEAT_NATIVE = {Find};
+const Bf16Loops Bf16Loops::PREHEAT_NATIVE = {kLoopOf<FromBf16>, kLoopOf<ToBf16>};
 
 }  // namespace preheat

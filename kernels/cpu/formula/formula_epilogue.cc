@@ -1,9 +1,12 @@
 #include "kernels/cpu/formula/formula_epilogue.h"
 
 #include "kernels/common/shape_rules.h"
+#include "kernels/cpu/gemm/selected_types.h"
 
 namespace preheat {
 namespace {
+
+constexpr bool kHasFormulas = IsSelected(MicrokernelType::kFormula);
 
 static_assert(WideStridedWalk::kMaxTensors == 1 + Formula::kMaxOperands);
 
@@ -20,6 +23,9 @@ FormulaEpilogue::Tensors::Tensors(const Call& call, const Tensor& result) {
 
 Status CheckFormulaEpilogue(const Call& call, const TensorType& result) {
   if (!HasFormula(call)) return Ok();
+  if (!kHasFormulas) {
+    return Failure(Code::kUnsupported, "fused formulas were left out of this build: add the Plan to PREHEAT_PLANS");
+  }
   for (size_t i = kFirstFormulaInput; i < call.inputs.size(); ++i) {
     if (!IsReal(call.inputs[i].dtype)) return Invalid("operand {} is missing or complex", i);
     PREHEAT_TRY(CheckBroadcastsTo(call, i, call.inputs[i].dtype, result.shape()));
@@ -33,10 +39,12 @@ Status CheckFormulaEpilogue(const Call& call, const TensorType& result) {
 FormulaEpilogue::FormulaEpilogue(const Call& call)
     : tensors_(call, call.output()),
       formula_(FormulaWords(call)),
-      evaluator_(formula_, tensors_.operands()),
-      walk_(tensors_.all(), WideStridedWalk::Order::kMemory) {}
+      walk_(tensors_.all(), WideStridedWalk::Order::kMemory) {
+  if (kHasFormulas) evaluator_.emplace(formula_, tensors_.operands());
+}
 
 void FormulaEpilogue::Apply(const Grid& block, int64_t rows, int64_t columns) const {
+  if (!kHasFormulas) return;
   if (block.column_stride == 1) return ApplyToRuns(block.data, block.row_stride, rows, columns);
   const int64_t height = block.row_stride == 1 ? rows : 1;
   const int64_t row_bytes = block.row_stride * ElementBytes(tensors_.items[0]->dtype);
@@ -73,7 +81,7 @@ void FormulaEpilogue::ApplyToRuns(const std::byte* first, int64_t row_stride, in
         for (int axis = 0; axis < walk_.rank(); ++axis) offset += place[axis] * walk_.stride(axis, t);
         grids[t] = {tensors_.items[t]->at(offset), step * walk_.stride(row_axis, t), walk_.run_stride(t)};
       }
-      evaluator_.Run(grids, height, width);
+      evaluator_->Run(grids, height, width);
     }
   }
 }

@@ -1,6 +1,8 @@
 // The formula that a kernel applies to its own result while that is in the cache. See WithFormula in formula.h.
 #pragma once
 
+#include <optional>
+
 #include "kernels/common/strided_walk.h"
 #include "kernels/cpu/formula/evaluator.h"
 
@@ -44,7 +46,7 @@ class FormulaEpilogue {
 
   Tensors tensors_;
   Formula formula_;
-  Evaluator evaluator_;
+  std::optional<Evaluator> evaluator_;  // It is absent from a build that leaves out formulas.
   WideStridedWalk walk_;
 };
 

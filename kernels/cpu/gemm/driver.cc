@@ -4,6 +4,7 @@
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/half_weight_loops.h"
 #include "kernels/cpu/gemm/partition.h"
+#include "kernels/cpu/gemm/selected_types.h"
 #include "kernels/cpu/simd/dispatch.h"
 
 namespace preheat {
@@ -47,12 +48,14 @@ bool HasHalfPanels(const Gemm& gemm) {
 
 // Whether a microkernel for kBf16 is given the panels of kF32 in bf16, whose rows it needs in pairs.
 bool PairsPanels(const Gemm& gemm) {
-  return gemm.microkernel->key.layout.type == GemmType::kBf16 && gemm.panels.dtype == DType::kBF16;
+  return kHasAny<MicrokernelType::kHalf> && gemm.microkernel->key.layout.type == GemmType::kBf16 &&
+         gemm.panels.dtype == DType::kBF16;
 }
 
 // The loop that takes the microkernel's place if few rows share each matrix of half weights, or null.
 HalfWeightLoops::Multiply HalfWeightLoop(const Gemm& gemm, int64_t rows_of_matrix) {
-  if (!HasHalfPanels(gemm) || gemm.im2col != nullptr || gemm.microkernel->packs_lhs()) return nullptr;
+  if (!kHasAny<MicrokernelType::kHalf> || !HasHalfPanels(gemm)) return nullptr;
+  if (gemm.im2col != nullptr || gemm.microkernel->packs_lhs()) return nullptr;
   const HalfWeightLoops& loops = HostLoops<HalfWeightLoops>();
   const bool suits = rows_of_matrix <= HalfWeightLoops::kMaxRows && gemm.format.k <= HalfWeightLoops::kMaxTerms &&
                      gemm.microkernel->nr() == loops.nr;

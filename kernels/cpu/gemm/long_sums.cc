@@ -22,7 +22,7 @@ void MultiplyPanel(const GemmMicrokernel& microkernel, const GemmArgs& whole, co
   args.has_no_bias = true;
   int64_t chunks = 0;
   const auto flush = [&] {
-    if (chunks != 0) HostVectorKernels().store_sums(part, nr, whole.m, nr, {totals, nr, totals, nr});
+    if (chunks != 0) HostLayerLoops().store_sums(part, nr, whole.m, nr, {totals, nr, totals, nr});
     chunks = 0;
   };
   // A chunk is several whole segments, or a piece of one.
@@ -54,7 +54,7 @@ void MultiplyPanel(const GemmMicrokernel& microkernel, const GemmArgs& whole, co
 
 void GemmMicrokernel::MultiplyInChunks(const GemmArgs& args) const {
   if (!IsDirectGemm(*this)) return functions->multiply(args);
-  const auto store_sums = HostVectorKernels().store_sums;
+  const auto store_sums = HostLayerLoops().store_sums;
   FloatOutput to = args.out;
   const std::byte* panel = args.panels;
   for (int64_t column = 0; column < args.n; column += nr(), panel += args.panel_bytes) {

@@ -51,13 +51,19 @@ constexpr GemmMicrokernel kRows[] = {
 };
 // clang-format on
 
+constexpr bool IsKept(const GemmMicrokernel& row) { return IsSelected(MicrokernelTypeOf(row.key.layout.type)); }
+
+constexpr size_t kKeptCount = [] {
+  size_t count = 0;
+  for (const GemmMicrokernel& row : kRows) count += IsKept(row) ? 1 : 0;
+  return count;
+}();
+
 constexpr auto kTable = [] {
-  std::array<GemmMicrokernel, std::size(kRows)> table{};
-  for (size_t row = 0; row < table.size(); ++row) {
-    table[row] = kRows[row];
-    if (IsSelected(MicrokernelTypeOf(kRows[row].key.layout.type))) continue;
-    table[row].functions = nullptr;
-    table[row].int8_blocks = nullptr;
+  std::array<GemmMicrokernel, kKeptCount> table{};
+  size_t count = 0;
+  for (const GemmMicrokernel& row : kRows) {
+    if (IsKept(row)) table[count++] = row;
   }
   return table;
 }();

@@ -45,8 +45,6 @@ Status FindHostGemm(const GemmKey& key, const Tensor& panels, const GemmMicroker
     return Failure(Code::kUnsupported, "this CPU has no microkernel for these weights, with a tile of {} by {} by {}",
                    key.mr, key.layout.nr, key.layout.kr);
   }
-  if (found->functions == nullptr)
-    return Failure(Code::kUnsupported, "this type of weights was left out of this build");
   // Some microkernels load a row of a panel with instructions that need it aligned.
   auto addresses = reinterpret_cast<uintptr_t>(panels.data);
   for (int axis = 0; axis + 1 < panels.rank; ++axis) {

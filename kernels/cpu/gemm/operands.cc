@@ -39,20 +39,19 @@ Status CheckFloatGemm(const Call& call, const GemmKey& key, int64_t run_length, 
   return dtype == DType::kF32 && run_length % 2 == 0 ? Ok() : Invalid("takes only f32 with an even number of channels");
 }
 
-Status InferUnpacked(const Call& call, const Kernel& primitive, const Tensor& weights, Span<const int64_t> words,
-                     Results& results) {
+Status InferUnpacked(const Call& call, Kernel::InferFunction primitive, const Tensor& weights,
+                     Span<const int64_t> words, Results& results) {
   Tensor inputs[] = {call.input(gemm_input::kX), weights, call.input(gemm_input::kBias),
                      call.input(gemm_input::kResidual)};
   inputs[gemm_input::kX].dtype = weights.dtype;
   Call unpacked = call;
-  unpacked.kernel = &primitive;
   unpacked.inputs = inputs;
   unpacked.attribute_words = words;
-  PREHEAT_TRY(primitive.infer(unpacked, results));
+  PREHEAT_TRY(primitive(unpacked, results));
   return CheckFormulaEpilogue(call, results[0]);
 }
 
-Status InferDynamicGemm(const Call& call, const Kernel& primitive, Span<const int64_t> weight_sizes,
+Status InferDynamicGemm(const Call& call, Kernel::InferFunction primitive, Span<const int64_t> weight_sizes,
                         Span<const int64_t> primitive_words, Results& results) {
   const auto [weights, dtype] = call.attributes<DynamicGemmAttributes>();
   const Tensor& scales = call.input(gemm_input::kRowScales);

@@ -37,8 +37,8 @@ inline int64_t GemmInputBytes(const Call& call, GemmType type) {
 
 // Runs the shape rule of the primitive that a kernel stands for. `weights` has no data, and takes the place of the
 // packed ones. The input is taken to have their dtype.
-Status InferUnpacked(const Call& call, const Kernel& primitive, const Tensor& weights, Span<const int64_t> words,
-                     Results& results);
+Status InferUnpacked(const Call& call, Kernel::InferFunction primitive, const Tensor& weights,
+                     Span<const int64_t> words, Results& results);
 
 // The attributes with which dynamic_matmul and dynamic_conv begin. Their input is i8, and they have a fifth operand of
 // scales, both as quantize_dynamically gives them. Each scale serves an equal share of the result's rows.
@@ -49,7 +49,7 @@ struct DynamicGemmAttributes {
 #define PREHEAT_DYNAMIC_GEMM_FIELDS PREHEAT_QUANTIZED_WEIGHT_FIELDS " dtype:t"
 
 // The shape rule of those two, given the sizes that the weights have for the primitive.
-Status InferDynamicGemm(const Call& call, const Kernel& primitive, Span<const int64_t> weight_sizes,
+Status InferDynamicGemm(const Call& call, Kernel::InferFunction primitive, Span<const int64_t> weight_sizes,
                         Span<const int64_t> primitive_words, Results& results);
 
 // What all kernels of these operands have in common, if they give floats.

@@ -1,5 +1,5 @@
 // The types of microkernels and loops that a build has. For PREHEAT_PLANS, cmake/selection.cmake leaves out those that
-// the Plans do not need. It tells only the files that it lists, so no other may call IsSelected.
+// the Plans do not need. It tells only the source files that name IsSelected or kHasAny, so no header may use those.
 #pragma once
 
 #include <initializer_list>
@@ -10,9 +10,20 @@
 namespace preheat {
 
 // Repacking a Plan's weights for another CPU keeps their type, or else turns half into f32.
-enum class MicrokernelType : uint8_t { kF32, kHalf, kInt8, kDynamic };
+enum class MicrokernelType : uint8_t {
+  kF32,
+  kHalf,
+  kInt8,
+  kDynamic,
+  kActivation,  // The vector loops for the activations of convs and GEMMs, other than a clamp.
+  kFormula,     // The formulas that kernels apply to their own results.
+  kPack,        // Weights are packed during a call.
+  kWinograd,
+  kWideDepthwise,  // The unrolled loops for depthwise windows of more than 3 floats along an axis.
+};
 
-inline constexpr const char* kMicrokernelTypeNames[] = {"f32", "half", "int8", "dynamic"};
+inline constexpr const char* kMicrokernelTypeNames[] = {"f32",     "half", "int8",     "dynamic",       "activation",
+                                                        "formula", "pack", "winograd", "wide_depthwise"};
 
 constexpr MicrokernelType MicrokernelTypeOf(GemmType type) {
   if (type == GemmType::kF32) return MicrokernelType::kF32;
@@ -32,6 +43,11 @@ constexpr bool IsSelected([[maybe_unused]] MicrokernelType type) {
   return true;
 #endif
 }
+
+// Whether any of the types is selected. As a constant, it removes the code that it guards at every level of
+// optimization.
+template <MicrokernelType... kTypes>
+constexpr bool kHasAny = (IsSelected(kTypes) || ...);
 
 }  // namespace
 }  // namespace preheat

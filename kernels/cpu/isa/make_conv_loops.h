@@ -7,17 +7,20 @@
 namespace preheat {
 
 // Compiles the loops of ConvLoops for one of the wrappers in simd/.
-template <typename Isa>
+template <typename Isa, bool kUnrollsWide = true>
 constexpr ConvLoops<typename Isa::Element> MakeConvLoops() {
-  return {StoreSums<Isa>,
-          DepthwiseLoops<Isa>::Convolve,
-          {{WinogradLoops<Isa, 1, 4>::All(), WinogradLoops<Isa, 1, 6>::All()},
+  return {StoreSums<Isa>, DepthwiseLoops<Isa, kUnrollsWide>::Convolve};
+}
+
+template <typename Isa>
+constexpr WinogradSet<typename Isa::Element> MakeWinogradSet() {
+  return {{{WinogradLoops<Isa, 1, 4>::All(), WinogradLoops<Isa, 1, 6>::All()},
            {WinogradLoops<Isa, 4, 4>::All(), WinogradLoops<Isa, 6, 6>::All()}}};
 }
 
 template <typename Isa>
 constexpr F16Loops MakeF16Loops() {
-  return {MakeConvLoops<Isa>(), F16Activations<Isa>::Apply};
+  return {MakeConvLoops<Isa>(), MakeWinogradSet<Isa>(), F16Activations<Isa>::Apply};
 }
 
 }  // namespace preheat

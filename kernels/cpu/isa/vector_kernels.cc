@@ -7,6 +7,8 @@
 
 namespace preheat {
 
+const LayerLoops& HostLayerLoops() { return HostLoops<LayerLoops>(); }
+
 const VectorKernels& HostVectorKernels() { return HostLoops<VectorKernels>(); }
 
 const F16Kernels* HostF16Kernels() {

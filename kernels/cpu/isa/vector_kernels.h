@@ -84,17 +84,25 @@ struct ScoreTile {
   int64_t sum_stride;
 };
 
-// Where a function has a `to`, that may be one of its inputs.
-struct VectorKernels {
+// The loops that convs, GEMMs, pools and reductions use. They also form sets of their own, so that a library which has
+// only such kernels links no other loop. Where a function has a `to`, that may be one of its inputs.
+struct LayerLoops {
+  void (*fold_columns)(FoldOp op, const FoldRegion& region, int64_t columns, float* to);
+  // fold_run and deviations add in f32, and so are meant for runs of about a thousand values at most.
+  float (*fold_run)(FoldOp op, const float* from, int64_t count);
+  Deviations (*deviations)(const float* from, int64_t count);
+  // Sends sums that are already in memory to their output.
+  void (*store_sums)(const float* sums, int64_t stride, int64_t rows, int64_t columns, const FloatOutput& to);
+
+  static const LayerLoops kBaseline, kAvx2, kAvx512;
+};
+
+struct VectorKernels : LayerLoops {
   // Gives false, and does nothing, for an operation that has no vector form.
   bool (*map)(const UnaryAttributes& unary, const MappedRows<float>& rows);
   // Applies a binary operation for which HasVectorForm holds.
   void (*combine)(BinaryOp op, const FloatRows& a, const FloatRows& b, int64_t rows, int64_t columns, float* to,
                   int64_t to_stride);
-  void (*fold_columns)(FoldOp op, const FoldRegion& region, int64_t columns, float* to);
-  // fold_run and deviations add in f32, and so are meant for runs of about a thousand values at most.
-  float (*fold_run)(FoldOp op, const float* from, int64_t count);
-  Deviations (*deviations)(const float* from, int64_t count);
   // Standardizes one row, so the strides of `scale` and `bias` are unused.
   void (*standardize)(const Standardization& how, const float* from, const FloatRows& scale, const FloatRows& bias,
                       int64_t count, float* to);
@@ -108,8 +116,6 @@ struct VectorKernels {
   void (*quantize_bounded)(const float* from, int64_t count, float factor, int zero_point, int min, int max,
                            int8_t* to);
 
-  // Sends sums that are already in memory to their output.
-  void (*store_sums)(const float* sums, int64_t stride, int64_t rows, int64_t columns, const FloatOutput& to);
   // Computes out = matrix vector.
   void (*dot_rows)(const float* vector, const StoredRows& matrix, float* out);
   // Computes sums += vector matrix, where `sums` is padded to kMaxLanes.
@@ -134,7 +140,8 @@ constexpr bool HasVectorForm(BinaryOp op) {
   return (op >= BinaryOp::kAdd && op <= BinaryOp::kMaximum) || op == BinaryOp::kPrelu;
 }
 
-// The fastest set that this CPU can run. Finding it is cheap.
+// The fastest sets that this CPU can run. Finding them is cheap.
+const LayerLoops& HostLayerLoops();
 const VectorKernels& HostVectorKernels();
 // Null unless the CPU has arithmetic in f16.
 const F16Kernels* HostF16Kernels();

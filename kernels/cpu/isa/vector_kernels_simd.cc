@@ -9,18 +9,22 @@
 
 namespace preheat {
 
-const VectorKernels VectorKernels::PREHEAT_NATIVE = {
-    ElementwiseLoops<Native>::Map,
-    ElementwiseLoops<Native>::Combine,
+constexpr LayerLoops LayerLoops::PREHEAT_NATIVE = {
     ColumnLoops<Native>::Fold,
     RowLoops<Native>::Fold,
     RowLoops<Native>::DeviationsOf,
+    StoreSums<Native>,
+};
+
+const VectorKernels VectorKernels::PREHEAT_NATIVE = {
+    LayerLoops::PREHEAT_NATIVE,
+    ElementwiseLoops<Native>::Map,
+    ElementwiseLoops<Native>::Combine,
     RowLoops<Native>::Standardize,
     RowLoops<Native>::Softmax,
     QuantizeLoops<Native>::ExtendRange,
     QuantizeLoops<Native>::Quantize<false>,
     QuantizeLoops<Native>::Quantize<VectorMath<Native>::kIsArm64>,
-    StoreSums<Native>,
     GemvLoops<Native>::DotRows,
     GemvLoops<Native>::AddRows,
     RunningSoftmaxLoops<Native>::Weigh,

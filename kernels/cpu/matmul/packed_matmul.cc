@@ -5,6 +5,7 @@
 #include "kernels/cpu/elementwise/convert.h"
 #include "kernels/cpu/gemm/driver.h"
 #include "kernels/cpu/gemm/half_weight_loops.h"
+#include "kernels/cpu/gemm/selected_types.h"
 #include "kernels/cpu/matmul/digit_matmul.h"
 #include "kernels/cpu/simd/dispatch.h"
 
@@ -56,7 +57,7 @@ Status InferFloats(const Call& call, Results& results) {
   LocalTensor b(packed);
   b.own_sizes[b.rank - 1] = a.size(-1);
   b.InsertAxis(b.rank, n);
-  return InferUnpacked(call, kMatMul, b, Words<MatMulAttributes>(matmul), results);
+  return InferUnpacked(call, InferMatMul, b, Words<MatMulAttributes>(matmul), results);
 }
 
 template <GemmType kType>
@@ -72,8 +73,9 @@ Scratch FloatScratch(const Call& call) {
 bool PrefersBf16Products(const Call& call, const FloatTile& tile) {
   constexpr int64_t kMinRows = 16;
   const Tensor& packed = call.input(gemm_input::kWeight);
-  return packed.dtype == DType::kBF16 && packed.rank == 1 && RowsOf(call.output()).ElementCount() >= kMinRows &&
-         RowLength(call) % 2 == 0 && tile.nr == HostLoops<HalfWeightLoops>().nr &&
+  return kHasAny<MicrokernelType::kHalf> && packed.dtype == DType::kBF16 && packed.rank == 1 &&
+         RowsOf(call.output()).ElementCount() >= kMinRows && RowLength(call) % 2 == 0 &&
+         tile.nr == HostLoops<HalfWeightLoops>().nr &&
          FindGemm(HostCpuFeatures(), tile.key(GemmType::kBf16)) != nullptr;
 }
 
@@ -98,7 +100,7 @@ constexpr Kernel FloatMatMulKernel(const char* name) {
 Status InferDynamic(const Call& call, Results& results) {
   const auto [gemm, matmul] = call.attributes<DynamicMatMulAttributes>();
   const int64_t sizes[] = {gemm.weights.format.k, gemm.weights.format.n};
-  return InferDynamicGemm(call, kMatMul, sizes, Words<MatMulAttributes>(matmul), results);
+  return InferDynamicGemm(call, InferMatMul, sizes, Words<MatMulAttributes>(matmul), results);
 }
 
 Scratch DynamicScratch(const Call& call) {
@@ -119,7 +121,7 @@ Status InferWeightOnly(const Call& call, Results& results) {
     return Invalid("these panels cannot be dequantized for a tile of {} columns", tile.nr);
   }
   const int64_t sizes[] = {weights.format.k, weights.format.n};
-  return InferUnpacked(call, kMatMul, {nullptr, call.input(gemm_input::kX).dtype, 2, sizes},
+  return InferUnpacked(call, InferMatMul, {nullptr, call.input(gemm_input::kX).dtype, 2, sizes},
                        Words<MatMulAttributes>(matmul), results);
 }
 

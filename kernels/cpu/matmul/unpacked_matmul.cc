@@ -79,7 +79,7 @@ Status InferUnpackedMatMul(const Call& call, Results& results) {
   if (!ComputesInF32(call.input(gemm_input::kX).dtype)) return Invalid("takes only f32, f16 and bf16");
   const Tensor& b = call.input(gemm_input::kWeight);
   if (b.dtype != call.input(gemm_input::kX).dtype) return Invalid("the operands must have one dtype");
-  return InferUnpacked(call, kMatMul, b, Words<MatMulAttributes>(call.attributes<MatMulAttributes>()), results);
+  return InferUnpacked(call, InferMatMul, b, Words<MatMulAttributes>(call.attributes<MatMulAttributes>()), results);
 }
 
 // Only the epilogue needs adjacent elements.

@@ -16,6 +16,9 @@
 
 // The body gets x0 to x7 as they were passed. It may change all vectors, and x0 to x28 except x18.
 .macro begin_streaming_function name
+#if defined(__ELF__)
+  .section .text.\name, "ax", %progbits  // The linker can then drop each function on its own.
+#endif
   .p2align 4
   .globl \name
 #if defined(__APPLE__)

@@ -26,7 +26,7 @@ void MultiplyThroughStack(const GemmArgs& args, int64_t nr, int64_t max_n, const
   for (int64_t first = 0; first < args.n; first += step) {
     const int64_t n = std::min(step, args.n - first);
     multiply(args.panels + first / nr * args.panel_bytes, n, FloatOutput{sums, step});
-    HostVectorKernels().store_sums(sums, step, args.m, n, to);
+    HostLayerLoops().store_sums(sums, step, args.m, n, to);
     to.data += n;
     if (to.addend != nullptr) to.addend += n;
   }
@@ -49,7 +49,7 @@ void MultiplyF32(const GemmArgs& args) {
   if (args.has_no_bias) return MultiplyAfterZeros<kNr>(args, MultiplyF32<kMr, kNr, kGemv, kGemm, kIndirect>);
   const auto multiply = [&](const std::byte* panels, int64_t n, const FloatOutput& to) {
     const auto* weights = reinterpret_cast<const float*>(panels);
-    if (args.k * args.segments == 0) return HostVectorKernels().store_sums(weights, 0, args.m, n, to);
+    if (args.k * args.segments == 0) return HostLayerLoops().store_sums(weights, 0, args.m, n, to);
     xnn_f32_minmax_params params;
     xnn_init_f32_minmax_scalar_params(&params, to.min, to.max);
     constexpr size_t kFloat = sizeof(float);

@@ -166,7 +166,8 @@ TEST_F(F16ConvTest, TheActivationsAreAccurateForEveryFiniteHalfAndKeepNaN) {
     const std::vector<double> exact = RunOne(kUnary, {HostTensor(DType::kF64, shape, all)}, activation).Values();
     const HostTensor halves(DType::kF16, shape, all);
     std::feclearexcept(FE_OVERFLOW);
-    ApplyActivation(activation, MappedRows<Float16>{halves.as<Float16>(), 0, halves.as<Float16>(), 0, 1, shape[0]});
+    ApplyFusedActivation(activation,
+                         MappedRows<Float16>{halves.as<Float16>(), 0, halves.as<Float16>(), 0, 1, shape[0]});
     EXPECT_EQ(std::fetestexcept(FE_OVERFLOW), 0);
     const std::vector<double> actual = halves.Values();
     EXPECT_TRUE(std::isnan(actual[0]));

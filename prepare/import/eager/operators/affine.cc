@@ -168,6 +168,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions AffineDefinitions() { return kDefinitions; }
+Definitions AffineDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

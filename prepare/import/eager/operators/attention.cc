@@ -73,6 +73,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions AttentionDefinitions() { return kDefinitions; }
+Definitions AttentionDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

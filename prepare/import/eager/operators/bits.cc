@@ -40,6 +40,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions BitDefinitions() { return kDefinitions; }
+Definitions BitDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -42,6 +42,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions CalculusDefinitions() { return kDefinitions; }
+Definitions CalculusDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

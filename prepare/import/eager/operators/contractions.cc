@@ -226,6 +226,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions ContractionDefinitions() { return kDefinitions; }
+Definitions ContractionDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

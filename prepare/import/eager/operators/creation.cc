@@ -165,6 +165,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions CreationDefinitions() { return kDefinitions; }
+Definitions CreationDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -37,6 +37,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions DetectionDefinitions() { return kDefinitions; }
+Definitions DetectionDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -195,6 +195,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions ElementwiseDefinitions() { return kDefinitions; }
+Definitions ElementwiseDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -89,6 +89,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions FourierDefinitions() { return kDefinitions; }
+Definitions FourierDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

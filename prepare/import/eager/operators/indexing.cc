@@ -110,6 +110,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions IndexingDefinitions() { return kDefinitions; }
+Definitions IndexingDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -176,6 +176,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions LayerDefinitions() { return kDefinitions; }
+Definitions LayerDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -195,6 +195,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions LinearAlgebraDefinitions() { return kDefinitions; }
+Definitions LinearAlgebraDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

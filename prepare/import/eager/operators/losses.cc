@@ -94,6 +94,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions LossDefinitions() { return kDefinitions; }
+Definitions LossDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

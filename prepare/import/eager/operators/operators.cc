@@ -28,10 +28,10 @@ void ForEachLeaf(Datum& datum, const Function& function) {
 }
 
 Datum Run(CompositeCall& call) {
-  const Definition& definition = *call.signature().definition;
-  if (definition.lower != nullptr) return definition.lower(call);
-  return definition.decomposition != nullptr ? call.Evaluate(definition.decomposition)
-                                             : InvokeShared(call, definition.shared);
+  const StoredDefinition& definition = *call.signature().definition;
+  if (definition.kind == Definition::Kind::kFunction) return definition.lower(call);
+  if (definition.kind == Definition::Kind::kDecomposition) return call.Evaluate(definition.body());
+  return InvokeShared(call, {definition.body(), definition.dtype_rule});
 }
 
 // Runs a view operator on a quantized tensor's integers, and keeps the scale and zero point.
@@ -79,7 +79,8 @@ Datum RunOnReals(CompositeCall& call, const Datum& model) {
 bool KnowsQuantization(const Signature& signature) {
   const Definitions aware = QuantizedDefinitions();
   return signature.name.rfind("aten::", 0) != 0 ||
-         std::any_of(aware.begin(), aware.end(), [&](const Definition& row) { return &row == signature.definition; });
+         std::any_of(aware.begin(), aware.end(),
+                     [&](const StoredDefinition& row) { return &row == signature.definition; });
 }
 
 // Converts a result so that it can be written in place to `self`.

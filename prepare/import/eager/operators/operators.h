@@ -29,7 +29,7 @@ enum class Sharing : uint8_t {
   kUntracked,  // The result is a view whose nodes cannot be replayed, so a write to either tensor poisons the other.
 };
 
-struct Definition;
+struct StoredDefinition;
 
 // A write that a pure operator makes to one of its arguments if a flag among them is true.
 struct ConditionalWrite {
@@ -69,7 +69,7 @@ struct Signature {
   // element is written.
   bool reshapes_in_place = false;
   Sharing sharing = Sharing::kNever;
-  const Definition* definition = nullptr;
+  const StoredDefinition* definition = nullptr;
   const Signature* pure = nullptr;  // The pure operator from which an in-place or out variant is derived.
 };
 

@@ -129,7 +129,7 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions PackedDefinitions() { return kDefinitions; }
+Definitions PackedDefinitions() { return Stored<kDefinitions>(); }
 
 bool IsKnownClass(std::string_view name) { return std::count(std::begin(kClasses), std::end(kClasses), name) != 0; }
 

@@ -82,6 +82,6 @@ PaddedSequences::PaddedSequences(CompositeCall& call, Value* data, Value* batch_
   }
 }
 
-Definitions PackedSequenceDefinitions() { return kDefinitions; }
+Definitions PackedSequenceDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

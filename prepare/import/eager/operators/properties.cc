@@ -168,6 +168,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions PropertyDefinitions() { return kDefinitions; }
+Definitions PropertyDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -203,6 +203,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions QuantizedDefinitions() { return kDefinitions; }
+Definitions QuantizedDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -187,6 +187,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions RearrangingDefinitions() { return kDefinitions; }
+Definitions RearrangingDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

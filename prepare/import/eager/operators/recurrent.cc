@@ -192,6 +192,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions RecurrentDefinitions() { return kDefinitions; }
+Definitions RecurrentDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -116,6 +116,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions ReductionDefinitions() { return kDefinitions; }
+Definitions ReductionDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -65,12 +65,12 @@ struct Index {
                                      PropertyDefinitions(),  QuantizedDefinitions(),   RearrangingDefinitions(),
                                      RecurrentDefinitions(), ReductionDefinitions(),   SpecialDefinitions(),
                                      SpectralDefinitions(),  StatisticsDefinitions(),  ViewDefinitions()}) {
-      for (const Definition& definition : family) Add(definition);
+      for (const StoredDefinition& definition : family) Add(definition);
     }
   }
 
-  void Add(const Definition& definition) {
-    const std::string_view schema = definition.schema;
+  void Add(const StoredDefinition& definition) {
+    const std::string_view schema = definition.schema();
     const size_t open = schema.find('(');
     const size_t close = schema.rfind(')');
     Signature signature;

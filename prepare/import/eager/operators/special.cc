@@ -159,6 +159,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions SpecialDefinitions() { return kDefinitions; }
+Definitions SpecialDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -108,6 +108,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions SpectralDefinitions() { return kDefinitions; }
+Definitions SpectralDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -184,6 +184,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions StatisticsDefinitions() { return kDefinitions; }
+Definitions StatisticsDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -309,6 +309,6 @@ constexpr Definition kDefinitions[] = {
 
 }  // namespace
 
-Definitions ViewDefinitions() { return kDefinitions; }
+Definitions ViewDefinitions() { return Stored<kDefinitions>(); }
 
 }  // namespace preheat::eager

@@ -53,9 +53,10 @@ TEST(CompositeOperators, EveryBranchOfEveryRowNamesWhatExists) {
       parameters.insert(parameter.name);
       if (!parameter.fallback.empty()) ExpectSound(parameter.fallback, {});
     }
-    if (signature.definition->decomposition != nullptr) ExpectSound(signature.definition->decomposition, parameters);
-    if (signature.definition->shared.name != nullptr) {
-      EXPECT_NE(FindOperator(signature.definition->shared.FullName(signature)), nullptr);
+    const StoredDefinition& row = *signature.definition;
+    if (row.kind == Definition::Kind::kDecomposition) ExpectSound(row.body(), parameters);
+    if (row.kind == Definition::Kind::kShared) {
+      EXPECT_NE(FindOperator(Shared{row.body()}.FullName(signature)), nullptr);
     }
   }
 }
