@@ -48,7 +48,7 @@ def inodes(cache):
 
 def test_every_group_has_cases():
     assert {folder.parent.name for folder in PTE_CASES} == set(GROUPS)
-    assert {folder.parent.name for folder in PT2_CASES} == {"composites", "programs", "twins"}
+    assert {folder.parent.name for folder in PT2_CASES} == {"composites", "oldest", "programs", "twins"}
     assert {folder.parent.name for folder in PTL_CASES} == {"mobile", "operators", "replaced", "scripts"}
 
 
