@@ -18,7 +18,7 @@ class RoundingNoise final : public Observer {
 
  private:
   double Uniform() { return std::uniform_real_distribution<double>(-1, 1)(random_); }
-  void Disturb(const Tensor& tensor, double relative, double absolute);
+  void Disturb(const Tensor& tensor, double relative, double absolute, bool is_systematic = false);
   void Requantize(const Call& call);
 
   std::mt19937 random_;
