@@ -113,6 +113,10 @@ bool AreFinite(const float* values, int64_t count) {
   return std::all_of(values, values + count, [](float value) { return std::isfinite(value); });
 }
 
+bool HasNan(const float* values, int64_t count) {
+  return std::any_of(values, values + count, [](float value) { return std::isnan(value); });
+}
+
 class Task {
  public:
   Task(const Problem& problem, int64_t index, std::byte* scratch)
@@ -369,7 +373,7 @@ class Task {
     if (std::isfinite(sum_of(&total(0), rows_) + sum_of(sums(0), rows_ * layout_.sum_stride))) return;
     for (int64_t row = 0; row < rows_; ++row) {
       const bool is_finite = std::isfinite(total(row)) && AreFinite(sums(row), p_.v.sizes[3]);
-      if (!is_finite && AreFinite(query(row), p_.q.sizes[3])) AttendKeyByKey(row);
+      if (!is_finite && !HasNan(query(row), p_.q.sizes[3])) AttendKeyByKey(row);
     }
   }
 

@@ -148,6 +148,15 @@ TEST(TiledAttentionTest, HiddenKeysAndValuesNeverReachTheResult) {
   }
 }
 
+// The query's score is minus infinity for the key that it sees, and infinity for the hidden one before that.
+TEST(TiledAttentionTest, HiddenKeysDoNotReachTheResultOfAnInfiniteQuery) {
+  const HostTensor q(DType::kF32, {1, 1, 1, 1}, {HUGE_VAL}), k(DType::kF32, {1, 1, 2, 1}, {1, -1});
+  const HostTensor mask(DType::kF32, {2}, {-HUGE_VAL, 0});
+  for (const Kernel* kernel : {&kAttention, &kTiledAttention}) {
+    EXPECT_EQ(RunOne(*kernel, {q, k, k, mask}, AttentionAttributes{1, 0, 0, 1}).Values(), std::vector<double>{0});
+  }
+}
+
 // The expected result comes from a mask that hides the same keys.
 TEST(TiledAttentionTest, LimitsHideKeysAsAMaskDoes) {
   for (int seed = 0; seed < 30; ++seed) {
