@@ -61,9 +61,13 @@ constexpr Definition kDefinitions[] = {
     {"addcdiv(self, tensor1, tensor2, value=1)",
      "to(add(self, opmath(tensor1) / tensor2, value), result_type(self, tensor1, tensor2))"},
     // Starting from the nearer end gives both ends exactly.
-    {"lerp.Scalar lerp.Tensor(self, end, weight)",
-     "span = opmath(end) - self; is_near = abs(tensor(weight)) < 0.5; w = tensor(weight, dtype(span));"
+    {"lerp.Tensor(self, end, weight)",
+     "span = opmath(end) - self; w = tensor(weight, dtype(span)); is_near = abs(w) < 0.5;"
      "narrowed(where.self(is_near, self, end) + where.self(is_near, w, w - 1) * span, self, end)"},
+    {"lerp.Scalar(self, end, weight)",
+     "is_constant(weight) ? (span = opmath(end) - self;"
+     "  narrowed(weight < 0.5 & weight > -0.5 ? self + span * weight : end + span * (weight - 1), self, end)) :"
+     "lerp.Tensor(self, end, weight)"},
     {"logaddexp(self, other)",
      "top = opmath(maximum(self, other));"
      "narrowed(where.self(isinf(top), top, top + log1p(exp(neg(abs(opmath(self) - other))))), self, other)"},

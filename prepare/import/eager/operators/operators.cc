@@ -101,12 +101,16 @@ Datum Overwriting(Builder& b, const Datum& self, Datum result) {
 
 }  // namespace
 
-// NOLINTNEXTLINE(misc-no-recursion): the depth is that of our own decompositions.
+// NOLINTNEXTLINE(misc-no-recursion)
 Datum Invoke(Builder& b, const Signature& signature, Data arguments, const CallContext& context) {
   const std::vector<Signature::Parameter>& parameters = signature.parameters;
   if (arguments.size() > parameters.size()) {
     b.Fail(BadModel("{} takes {} arguments, not {}", signature.name, parameters.size(), arguments.size()));
   }
+  // A decomposition may call itself as often as an argument says, as matrix_power does for each bit of its exponent.
+  constexpr int kMaxDepth = 100;
+  CallContext inner = context;
+  if (++inner.depth > kMaxDepth) b.Fail(BadModel("an argument is out of range"));
   const Signature without_parameters;
   CompositeCall constants(b, without_parameters, {}, context);
   for (size_t i = arguments.size(); i < parameters.size(); ++i) {
@@ -116,7 +120,7 @@ Datum Invoke(Builder& b, const Signature& signature, Data arguments, const CallC
   }
   if (!b.ok()) return constants.Fail({});
 
-  CompositeCall call(b, signature, std::move(arguments), context);
+  CompositeCall call(b, signature, std::move(arguments), inner);
   const Datum& first = call[0].kind == Datum::Kind::kList && !call[0].items.empty() ? call[0].items[0] : call[0];
   if (!first.quantization || KnowsQuantization(signature)) return Run(call);
   return signature.sharing != Sharing::kNever && &first == &call[0] ? RunOnIntegers(call) : RunOnReals(call, first);

@@ -82,6 +82,7 @@ struct CallContext {
   int64_t operator_version = 0;
   int64_t size_limit = 0;  // The file's limit for a size of the result that depends on data, or 0 if it has none.
   KnownValues* known = nullptr;
+  int depth = 0;  // The number of composite calls around this one.
 };
 
 // Adds the nodes of one call, and gives its `result_count` results. `arguments` has no out tensors, and those that have
