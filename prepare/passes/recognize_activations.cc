@@ -94,12 +94,19 @@ Value* HardGateOperand(const Value* value) {
   return clamp.alpha == 0 && clamp.beta == 6 ? x : nullptr;
 }
 
+// Returns x if value = log1p(exp(x)), and otherwise null.
+Value* PlainSoftplusOperand(const Value* value) {
+  return UnaryOperand(UnaryOperand(value, UnaryOp::kLog1p), UnaryOp::kExp);
+}
+
 // Returns the activation function of x that equals number * x * gate, or kIdentity if there is none.
 UnaryOp GatedActivation(double number, const Value* x, const Value* gate) {
   if (Near(number, 1, *x) && UnaryOperand(gate, UnaryOp::kSigmoid) == x) return UnaryOp::kSilu;
   if (Near(number, 1, *x) && UnaryOperand(gate, UnaryOp::kHardSigmoid) == x) return UnaryOp::kHardSwish;
   if (Near(number, 1.0 / 6, *x) && HardGateOperand(gate) == x) return UnaryOp::kHardSwish;
-  if (Near(number, 1, *x) && UnaryOperand(UnaryOperand(gate, UnaryOp::kTanh), UnaryOp::kSoftplus) == x) {
+  // Under tanh, an overflow of the plain softplus does no harm.
+  const Value* softplus = UnaryOperand(gate, UnaryOp::kTanh);
+  if (Near(number, 1, *x) && (UnaryOperand(softplus, UnaryOp::kSoftplus) == x || PlainSoftplusOperand(softplus) == x)) {
     return UnaryOp::kMish;
   }
   const auto [curve, shift] = NumberOperand(gate, BinaryOp::kAdd);
@@ -129,8 +136,7 @@ Value* Recognize(Rewriter& b, Node& node) {
 Value* RecognizeSoftplus(Rewriter& b, Node& node) {
   if (!node.Is(kWhere)) return nullptr;
   const auto [threshold, x] = BinaryOperands(node.input(0), BinaryOp::kLess);
-  if (x != node.input(1) || UnaryOperand(UnaryOperand(node.input(2), UnaryOp::kLog1p), UnaryOp::kExp) != x)
-    return nullptr;
+  if (x != node.input(1) || PlainSoftplusOperand(node.input(2)) != x) return nullptr;
   const bool is_exact = Number(threshold) >= (x->type.dtype == DType::kF64 ? 40 : 17) && Number(threshold) <= 80;
   return is_exact ? Unary(b, UnaryOp::kSoftplus, x) : nullptr;
 }

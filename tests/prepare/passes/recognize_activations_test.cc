@@ -57,6 +57,9 @@ TEST(RecognizeActivations, SoftplusAndMish) {
   EXPECT_TRUE(Becomes(softplus, "softplus"));
   EXPECT_TRUE(
       Becomes(Edited(softplus, "%y", "%s") + "\n %t = unary(%s) op=tanh\n %y = binary(%x, %t) op=multiply", "mish"));
+  EXPECT_TRUE(Becomes(
+      "%e = unary(%x) op=exp\n %s = unary(%e) op=log1p\n %t = unary(%s) op=tanh\n %y = binary(%x, %t) op=multiply",
+      "mish"));
   for (const std::string& nodes : {Edited(softplus, "f32(20)", "f32(5)"), Edited(softplus, ", %x, %l", ", %z, %l")}) {
     EXPECT_NE(Printed(Formula(nodes), {kPass}).find("where"), std::string::npos);
   }
