@@ -211,8 +211,11 @@ class Unigram final : public SubwordModel {
 SubwordModel::SubwordModel(const Value& model, const SectionReader& sections)
     : vocabulary_(sections, section::kVocabularyTrie),
       unknown_(static_cast<int32_t>(model.Integer("unk_id", kNoToken))),
-      flags_(sections.Get<uint8_t>(section::kTokenFlags)),
-      has_byte_fallback_(model.Flag("byte_fallback", false)) {}
+      flags_(sections.Get<uint8_t>(section::kTokenFlags)) {
+  if (!model.Flag("byte_fallback", false)) return;
+  for (int byte = 0; byte < 256; ++byte)
+    byte_tokens_.push_back(vocabulary_.Find(FallbackToken(static_cast<char>(byte))));
+}
 
 std::unique_ptr<SubwordModel> SubwordModel::Read(const Value& model, const SectionReader& sections) {
   const std::string& type = model.String("type");
@@ -225,9 +228,9 @@ std::unique_ptr<SubwordModel> SubwordModel::Read(const Value& model, const Secti
 }
 
 bool SubwordModel::AppendBytes(std::string_view bytes, Ids& ids) const {
-  if (!has_byte_fallback_) return false;
+  if (byte_tokens_.empty()) return false;
   const size_t first = ids.size();
-  for (const char byte : bytes) ids.push_back(vocabulary_.Find(FallbackToken(byte)));
+  for (const unsigned char byte : bytes) ids.push_back(byte_tokens_[byte]);
   if (std::find(ids.begin() + static_cast<ptrdiff_t>(first), ids.end(), kNoToken) == ids.end()) return true;
   ids.resize(first);
   return false;

@@ -34,7 +34,7 @@ class SubwordModel {
 
  private:
   Table<uint8_t> flags_;
-  bool has_byte_fallback_;
+  std::vector<int32_t> byte_tokens_;  // By byte. It is empty without byte fallback.
 };
 
 struct Merge {
