@@ -6,6 +6,11 @@ set_target_properties(preheat_tasks_objects PROPERTIES POSITION_INDEPENDENT_CODE
 target_include_directories(preheat_tasks_objects PRIVATE . api/include tasks/include)
 target_link_libraries(preheat_tasks_objects PRIVATE preheat_json preheat_text preheat_xxhash)
 preheat_optimize_for_size(tasks/jinja/*.cc)
+# At -O2, GCC does not vectorize a loop that needs a test for overlapping arrays, which makes these five times slower.
+if(NOT PREHEAT_SANITIZE)
+  preheat_glob(pixel_loops "tasks/image/*.cc")
+  set_property(SOURCE ${pixel_loops} APPEND PROPERTY COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O3>")
+endif()
 if(PREHEAT_QUICK_BUILD)
   # Only the loops over pixels and logits stay optimized, since that is how compilers vectorize them.
   list(FILTER sources EXCLUDE REGEX "/tasks/(image/.*|generation/sampler\\.cc)$")

@@ -133,9 +133,12 @@ class Painter {
       for (int y = 0; y < geometry.y.map.result_size; y += kBand) {
         StripResampler::Pixels band[kBand];
         const int height = std::min(kBand, geometry.y.map.result_size - y);
-        for (int i = 0; i < height; ++i) strip.Resample(y + i, band[i]);
-        // Each write goes along a row of the input, which is a column of the band if the frame is turned sideways.
         Element* out = origin + x * x_step + y * y_step;
+        for (int i = 0; i < height; ++i) {
+          if (x_step == 1) PrefetchRow(out + i * y_step, strip.width());
+          strip.Resample(y + i, band[i]);
+        }
+        // Each write goes along a row of the input, which is a column of the band if the frame is turned sideways.
         const auto* pixels = reinterpret_cast<const uint8_t*>(band);
         for (int i = 0; geometry.x.goes_across && i < height; ++i)
           WriteRow(band[i], strip.width(), out + i * y_step, x_step);
@@ -155,6 +158,14 @@ class Painter {
     const ptrdiff_t stride = placement.goes_across ? canvas_.columns.stride : canvas_.rows.stride;
     origin += stride * (placement.offset + (placement.is_reversed ? placement.map.result_size - 1 : 0));
     return placement.is_reversed ? -stride : stride;
+  }
+
+  // A strip's rows in the planes of the input are too short and too far apart for the hardware to foresee.
+  [[gnu::always_inline]] void PrefetchRow(const Element* out, int count) const {
+    constexpr int kLine = 64 / sizeof(Element);
+    for (int channel = 0; channel < canvas_.channels.size; ++channel) {
+      for (int i = 0; i < count; i += kLine) __builtin_prefetch(out + channel * canvas_.channels.stride + i, 1, 2);
+    }
   }
 
   // Computes whole runs of adjacent pixels instead of looking them up, which vectorizes, and gives how many it wrote.
