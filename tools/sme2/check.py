@@ -17,9 +17,10 @@ FIXTURES = [ROOT / "tests/fixtures/cases", ROOT / "tests/fixtures/ptl"]
 
 def machine_code(compiler: Sequence[str]) -> bytes:
     with tempfile.TemporaryDirectory() as name:
-        compiled, code = Path(name) / "gemm.o", Path(name) / "code"
+        compiled, linked, code = (Path(name, file) for file in ("gemm.o", "gemm.so", "code"))
         subprocess.run([*compiler, f"-I{ROOT}", "-c", ROOT / "kernels/cpu/sme2/gemm.S", "-o", compiled], check=True)
-        subprocess.run(["aarch64-linux-gnu-objcopy", "-O", "binary", "-j", ".text", compiled, code], check=True)
+        subprocess.run(["aarch64-linux-gnu-ld", "-shared", compiled, "-o", linked], check=True)  # Joins the sections.
+        subprocess.run(["aarch64-linux-gnu-objcopy", "-O", "binary", "-j", ".text", linked, code], check=True)
         return code.read_bytes()
 
 
