@@ -36,13 +36,15 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 
 # All the C++ files of one folder become one test binary.
+set(tasks_test_libraries preheat_tasks_core preheat_core)
+set(cli_test_libraries preheat_cli)
 foreach(folder runtime kernels prepare random_graphs api tasks platforms cli)
   preheat_glob(sources "tests/${folder}/*.cc")
   if(NOT sources)
     continue()
   endif()
   add_executable(${folder}_tests EXCLUDE_FROM_ALL ${sources})
-  target_link_libraries(${folder}_tests PRIVATE preheat_test_support)
+  target_link_libraries(${folder}_tests PRIVATE preheat_test_support ${${folder}_test_libraries})
   target_precompile_headers(${folder}_tests REUSE_FROM preheat_test_support)
   preheat_unite(${folder}_tests)
   add_dependencies(tests ${folder}_tests)
@@ -58,11 +60,7 @@ target_link_libraries(preheat_baremetal_objects PRIVATE preheat_internal)
 
 include(other_cpus.cmake)
 
-target_link_libraries(tasks_tests PRIVATE preheat_tasks_core preheat_core)
-if(TARGET cli_tests)
-  target_link_libraries(cli_tests PRIVATE preheat_cli)
-  add_dependencies(cli_tests preheat_command)
-endif()
+add_dependencies(cli_tests preheat_command)
 
 include(fuzz/fuzz.cmake)
 
