@@ -64,10 +64,14 @@ def group(files: list[Path], flags: dict[Path, tuple[str, ...]]) -> list[Unit]:
     return units
 
 
+def before_conditions(text: str) -> str:
+    return re.split(r"^#if", text, maxsplit=1, flags=re.M)[0]
+
+
 def unit_text(files: list[Path]) -> str:
     """Gives the source of a unit. Its headers come first, so that the renaming of constants does not reach them."""
     texts = [file.read_text() for file in files]
-    lines = [f'#include "{name}"' for text in texts for name in HEADER.findall(text.partition("\n#if")[0])]
+    lines = [f'#include "{name}"' for text in texts for name in HEADER.findall(before_conditions(text))]
     taken: set[str] = set()
     for number, (file, text) in enumerate(zip(files, texts, strict=True)):
         clashes = taken & local_constants(text)
