@@ -1,6 +1,7 @@
 #include "tests/random_graphs/shrink.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <map>
 #include <set>
 

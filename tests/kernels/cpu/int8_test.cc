@@ -196,7 +196,8 @@ void ExpectByWinograd(Dice& dice, const Problem& problem, bool is_preferred = tr
   for (const GemmMicrokernel* row : RunnableGemms()) {
     const std::string_view name = row->name;
     if (name != "int8_avx2" && name != "int8_neon" && name != "int8_neon32") continue;
-    EXPECT_EQ(PrefersInt8Winograd(call, row->key.layout, problem.operands[1], problem.conv.attributes), is_preferred);
+    EXPECT_EQ(PrefersInt8Winograd(call, row->key.layout, problem.operands[1], problem.conv.attributes), is_preferred)
+        << ::testing::PrintToString(problem.conv.x);
     problem.ExpectAsPortable(dice, Int8Tile::Of(row->key), kPackInt8Conv, kInt8Conv);
   }
 }
@@ -225,7 +226,7 @@ TEST(Int8Test, WinogradMatchesPortableAcrossBlocksChunksAndPieces) {
   };
   Dice dice(1);
   for (const Conv& conv : {SquareConv({1, 9, 131, 16}, 5, 3, 1), SquareConv({1, 7, 7, 140}, 50, 3, 1),
-                           SquareConv({1, 12, 11, 24}, 9, 5, 2), SquareConv({1, 8, 12, 32}, 2, 7, 3), strided,
+                           SquareConv({1, 12, 11, 24}, 9, 5, 2), SquareConv({1, 12, 16, 48}, 16, 7, 3), strided,
                            volume({1, 3, 8, 9, 24}, {7, 2, 3, 3, 24}), volume({1, 8, 7, 3, 24}, {7, 3, 3, 2, 24})}) {
     ExpectByWinograd(dice, Problem(dice, conv));
   }
