@@ -43,8 +43,6 @@ Datum LowerIsConstant(CompositeCall& call) {
   return call.Integer((is_number ? Operand{call[0].value}.known() : bool{call.Tensor(0)->constant}) ? 1 : 0);
 }
 
-Datum LowerIsKnown(CompositeCall& call) { return call.Integer(call.GetDim(0).known() ? 1 : 0); }
-
 Datum LowerRank(CompositeCall& call) { return call.Integer(call.Tensor(0)->type.rank); }
 
 // A file marks the fixed axes only of its own values. This follows an axis of a decomposition's intermediate value back
@@ -133,7 +131,6 @@ constexpr Definition kDefinitions[] = {
     {"own::is_constant(self)", LowerIsConstant},
     {"own::is_empty(self)", LowerIsEmpty},
     {"own::is_float(self)", LowerIsFloat},
-    {"own::is_known(size)", LowerIsKnown},
     {"own::len(list)", LowerLength},
     {"own::number(self)", LowerNumber},
     {"own::numel(self)", LowerCount},
@@ -147,7 +144,7 @@ constexpr Definition kDefinitions[] = {
     {"own::upto(count)", LowerUpTo},
     {"own::part(list, start, stop)", "items = []; loop(i, upto(stop - start), items, items + [list[start + i]])"},
     // Two sizes that both vary count as equal, and the kernels that get them check that.
-    {"own::same_size(a, b)", "is_known(a) & is_known(b) ? a == b : is_known(a) == is_known(b)"},
+    {"own::same_size(a, b)", "is_constant(a) & is_constant(b) ? a == b : is_constant(a) == is_constant(b)"},
     {"own::same_items(a, b)",
      "same = len(a) == len(b); loop(i, upto(same * len(a)), same, same & same_size(a[i], b[i]))"},
     // Gives the elements as a row, or `fill` alone if a call has none.

@@ -40,9 +40,7 @@ Datum LowerBincount(CompositeCall& call) {
   return Datum::Tensor(CountIntoBins(b, x, weights, length));
 }
 
-Datum LowerRunEdges(CompositeCall& call) {
-  return Datum::Tensor(call.b.AddNode(kRunEdges, {call.Tensor(0)}, {}, {})[0]);
-}
+Datum LowerRunEdges(CompositeCall& call) { return Datum::Tensor(call.b.Add(kRunEdges, {call.Tensor(0)})); }
 
 // Returns the indices that sort the rows of a matrix. A loop sorts stably by each column, from the last to the first.
 Datum LowerRowOrder(CompositeCall& call) {
